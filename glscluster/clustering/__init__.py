@@ -1,0 +1,1 @@
+"""From weighted colours to centres: choosing k, searching, k-means and the measures."""

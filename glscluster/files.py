@@ -1,0 +1,84 @@
+"""Writing files so that none is ever seen half-written, and naming them in messages."""
+
+import errno
+import hashlib
+import os
+from pathlib import Path
+
+from glscluster.errors import InputError, OutputError
+
+NOTHING_MORE_FITS = {errno.ENOSPC, errno.EDQUOT, errno.EROFS}
+
+
+class DiskError(OutputError):
+    """A write failed for a reason that will stop every other write too."""
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write beside `path`, then rename. The next attempt reuses the name a killed one left."""
+    unfinished = path.with_name(f".{digest(os.fsencode(path.name))[:16]}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished.unlink(missing_ok=True)
+        try:
+            with unfinished.open("xb") as file:
+                file.write(content)
+            unfinished.replace(path)
+        except BaseException:
+            unfinished.unlink(missing_ok=True)
+            raise
+    except OSError as error:
+        raise write_error(path, error) from error
+
+
+def write_error(path: Path, error: OSError) -> OutputError:
+    kind = DiskError if error.errno in NOTHING_MORE_FITS else OutputError
+    return kind(f"cannot write {printable(path)}: {reason(error)}")
+
+
+def not_ours(path: Path) -> OutputError:
+    return OutputError(
+        f"{printable(path)} is not a file that glscluster wrote; "
+        "choose another name, or replace it with --force"
+    )
+
+
+def read_error(error: OSError) -> InputError:
+    return InputError(reason(error))
+
+
+def reason(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()
+
+
+def printable(name: str | os.PathLike[str]) -> str:
+    """A name as typed, except that control characters and undecodable bytes are spelled out."""
+    text = os.fspath(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return "".join(
+        repr(letter)[1:-1] if letter < " " or "\x7f" <= letter <= "\x9f" else letter for letter in text
+    )
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def content_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise read_error(error) from error
+
+
+def path_digest(path: Path) -> str:
+    return digest(os.fsencode(os.path.realpath(path)))
+
+
+def identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name of one file, links included; `None` if there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

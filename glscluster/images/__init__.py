@@ -1,0 +1,1 @@
+"""Image files, palettes and colour spaces."""

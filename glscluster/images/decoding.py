@@ -1,0 +1,130 @@
+"""From a path or an array to samples: the choice of decoder, and its failures in plain words."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from glscluster.errors import GlsclusterError, InputError
+from glscluster.files import read_error
+from glscluster.images.decoded import Decoded, bits_of, check_size, choose_page
+from glscluster.settings import Reading, Source
+
+EXTENSIONS = frozenset(
+    ".jpg .jpeg .jpe .jfif .mpo .png .apng .tif .tiff .webp .gif .bmp .avif .heic .heif "
+    ".pbm .pgm .ppm .pnm .jp2 .ico .qoi".split()
+)
+TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+# Bytes a pixel at the peak of a job. A deep image may have as many colours as pixels.
+SHALLOW_COST, DEEP_COST = 14, 110
+
+
+def path_of(source: Source) -> Path | None:
+    return Path(source) if isinstance(source, str | os.PathLike) else None
+
+
+def decode(source: Source, reading: Reading, *, indices: bool = False) -> Decoded:
+    path = path_of(source)
+    if path is None:
+        return _from_array(source, reading)
+    from glscluster.images.pillow_files import decode_with_pillow
+
+    with opened(path) as file:
+        if _is_tiff(file):
+            from glscluster.images.tiff_files import decode_tiff
+
+            if decoded := decode_tiff(file, reading):
+                return decoded
+        return decode_with_pillow(file, reading, indices=indices)
+
+
+def memory_needed(path: Path, reading: Reading) -> int:
+    """Roughly, from the header; 0 for a file that will be refused anyway."""
+    from glscluster.images.pillow_files import open_header
+
+    try:
+        with opened(path) as file:
+            if _is_tiff(file):
+                from glscluster.images.tiff_files import decoded_bytes
+
+                pixels, size = decoded_bytes(file, reading.page)
+                is_deep = size > 4 * pixels
+            else:
+                header = open_header(file)
+                pixels, size = header.width * header.height, 0
+                is_deep = any("RGB" in str(tile.args) and "16" in str(tile.args) for tile in header.tile)
+    except InputError:
+        return 0
+    return 0 if pixels > reading.max_pixels else size + pixels * (DEEP_COST if is_deep else SHALLOW_COST)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[IO[bytes]]:
+    """An open image file. Decoders get the handle, so that no name is ever taken for an address."""
+    from glscluster.images.pillow_files import our_size_limit_only
+
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError("not a regular file")
+        if not status.st_size:
+            raise InputError("the file is empty")
+        file = path.open("rb")
+    except OSError as error:
+        raise read_error(error) from error
+    with file, our_size_limit_only():
+        try:
+            yield file
+        except (GlsclusterError, MemoryError):
+            raise
+        except Exception as error:  # Decoders raise every kind of error on damaged files.
+            detail = " ".join(str(error).split()) or type(error).__name__
+            if "truncated" in detail.lower():
+                raise InputError("the file is truncated") from error
+            raise InputError(f"the file is damaged or truncated ({detail})") from error
+
+
+def _is_tiff(file: IO[bytes]) -> bool:
+    start = file.read(4)
+    file.seek(0)
+    return start in TIFF_STARTS
+
+
+def _from_array(source: Source, reading: Reading) -> Decoded:
+    if hasattr(source, "convert") and getattr(source, "mode", "") in ("P", "PA", "CMYK", "YCbCr"):
+        source = source.convert("RGBA")  # A Pillow image whose array is not its colours.
+    try:
+        array = np.asarray(source)
+    except ValueError as error:
+        raise InputError(f"the image is not a rectangular array: {error}") from error
+    if array.dtype.kind not in "buif":
+        raise InputError(f"an image must be a path or an array of real numbers, not {array.dtype}")
+    channels = array.shape[2] if array.ndim == 3 else 1
+    if array.ndim not in (2, 3) or not array.size or (channels > 4 and not reading.bands):
+        raise InputError(
+            f"an image must have shape (height, width) or (height, width, 1 to 4), not {array.shape}"
+            + ("; choose among its channels with bands=" if channels > 4 else "")
+        )
+    check_size(array.shape[1], array.shape[0], reading.max_pixels)
+    choose_page(reading.page, 1, "page")
+
+    bits = bits_of(array.dtype)
+    if array.dtype == bool:
+        array = array * np.uint8(255)
+    elif array.dtype in (np.int32, np.int64):
+        # NumPy's default integers say nothing of the data's depth.
+        is_8_bit = array.min() >= 0 and array.max() <= 255
+        array, bits = (array.astype(np.uint8), 8) if is_8_bit else (array, None)
+    decoded = Decoded(np.atleast_3d(array), bits)
+    if reading.bands:
+        decoded.choose_bands(reading.bands)
+    else:
+        decoded.split_off_alpha()
+    if np.ma.is_masked(source):
+        decoded.include_only(~np.atleast_3d(np.ma.getmaskarray(source)).any(axis=2))
+    return decoded

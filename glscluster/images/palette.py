@@ -1,0 +1,79 @@
+"""A set of centres, with what is needed to label any image with them."""
+
+import dataclasses
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.errors import InputError
+from glscluster.images.scale import Scale, rescaled
+from glscluster.images.spaces import Space
+
+
+@dataclass(frozen=True, eq=False)
+class Palette:
+    """Numbered colours. Cluster n is the same colour in every image that a palette labels."""
+
+    centers: ndarray  # (k, 3) sRGB, in the units of `scale`.
+    scale: Scale = field(default_factory=Scale)
+    color_space: str | None = None  # Where "nearest" is judged; `None` leaves that to the caller.
+    names: Sequence[str] = ()
+    reading: dict[str, Any] = field(default_factory=dict)  # The `bands` and `icc` of its images.
+
+    def __len__(self) -> int:
+        return len(self.centers)
+
+    def __repr__(self) -> str:
+        return f"Palette({', '.join(self.hex[:8])}{', ...' * (len(self) > 8)})"
+
+    @property
+    def space(self) -> Space:
+        return Space(self.color_space or "rgb", self.scale)
+
+    @cached_property
+    def shown(self) -> ndarray:
+        """The (k, 3) uint8 colours that pictures show."""
+        return self.scale.shown_bytes(self.centers)
+
+    @property
+    def hex(self) -> list[str]:
+        return ["#" + bytes(colour).hex() for colour in self.shown]
+
+    @property
+    def id(self) -> str:
+        """Equal for palettes that label alike. The letter keeps spreadsheets from seeing a number."""
+        content = repr((self.centers.tolist(), self.space.name, self.scale))
+        return "p" + hashlib.sha256(content.encode()).hexdigest()[:11]
+
+    def name(self, index: int) -> str:
+        return self.names[index] if self.names else ""
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write `.json` (exact, for reuse), `.gpl`, `.css` or `.hex`, by the file's extension."""
+        from glscluster.images.palette_files import save_palette
+
+        save_palette(self, path, force=force)
+
+    def suited_to(self, scale: Scale, *, range_given: bool) -> "Palette":
+        """The same colours in the units of an image with this scale."""
+        if scale.depth == self.scale.depth and (not range_given or scale.range == self.scale.range):
+            return self
+        if not range_given and (scale.is_stretched or scale.range[0] or scale.range[1] % 2 != 1):
+            raise InputError(
+                f"its {scale.depth} samples do not say what white is, and the palette is "
+                f"{self.scale.depth}; give --range, such as {scale.view[0]:g},{scale.view[1]:g}"
+            )
+        centers = rescaled(self.centers, self.scale.view, scale.view)
+        return dataclasses.replace(self, centers=centers, scale=scale)
+
+
+def darkest_first(centres: ndarray) -> ndarray:
+    """The rows in order of Rec. 601 luma."""
+    red, green, blue = centres.T
+    return centres[np.lexsort((blue, red, 299 * red + 587 * green + 114 * blue))]

@@ -1,0 +1,129 @@
+"""Decoding with Pillow, through imageio: every format but deep or multiband TIFF."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from glscluster.errors import InputError
+from glscluster.images.decoded import Decoded, bits_of, check_size, choose_page
+from glscluster.settings import Reading
+
+HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
+DEEP_GREY_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
+# Not Pillow's whole list, which includes a format that runs Ghostscript on the file.
+FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000", "ICO", "QOI")
+
+_readers, _readers_lock, _pillows_limit = 0, threading.Lock(), Image.MAX_IMAGE_PIXELS
+
+
+@contextmanager
+def our_size_limit_only() -> Iterator[None]:
+    """Lift Pillow's own limit, a global, for as long as any thread is reading."""
+    global _readers, _pillows_limit
+    with _readers_lock:
+        if not _readers:
+            _pillows_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        _readers += 1
+    try:
+        yield
+    finally:
+        with _readers_lock:
+            _readers -= 1
+            if not _readers:
+                Image.MAX_IMAGE_PIXELS = _pillows_limit
+
+
+def open_header(file: IO[bytes]) -> ImageFile.ImageFile:
+    file.seek(0)
+    start = file.read(12)
+    try:
+        return Image.open(file, formats=FORMATS)
+    except UnidentifiedImageError:
+        if start[4:8] != b"ftyp" or start[8:] not in HEIF_BRANDS:
+            raise InputError("not an image in a format that glscluster reads") from None
+    try:
+        from pillow_heif import register_heif_opener
+    except ImportError:
+        raise InputError('HEIC needs the heic extra: pip install ".[heic]" in a clone') from None
+    register_heif_opener()
+    return Image.open(file, formats=["HEIF"])
+
+
+def decode_with_pillow(file: IO[bytes], reading: Reading, *, indices: bool = False) -> Decoded:
+    """With `indices`, a palette image gives its pixel values, not its colours."""
+    header = open_header(file)
+    check_size(*header.size, reading.max_pixels)
+    # The further frames of a camera's JPEG are previews and depth maps, not worth a notice.
+    frames = 1 if header.format == "MPO" and not reading.page else getattr(header, "n_frames", 1)
+    index, notices = choose_page(reading.page, frames, "page" if header.format == "TIFF" else "frame")
+    if header.format == "HEIF" and not reading.page:
+        index = header.tell()  # The primary image.
+    header.seek(index)
+    check_size(*header.size, reading.max_pixels)
+
+    if indices and header.mode == "P":
+        decoded = _palette_indices(header)
+    elif header.format == "PNG" and index == 0 and _needs_libpng(header):
+        decoded = _decode_with_libpng(file, header)
+    else:
+        decoded = _decode_with_imageio(file, header, index)
+    decoded.notices += notices
+    decoded.is_lossy = header.format in ("JPEG", "MPO")
+    if reading.bands:
+        decoded.choose_bands(reading.bands)
+    return decoded
+
+
+def _decode_with_imageio(file: IO[bytes], header: ImageFile.ImageFile, index: int) -> Decoded:
+    import imageio.v3 as iio
+
+    mode = header.mode
+    if mode not in (*DEEP_GREY_MODES, "CMYK"):
+        mode = "L" if mode in ("1", "L", "LA") else "RGB"
+        mode += "A" if header.has_transparency_data else ""
+    file.seek(0)
+    with iio.imopen(file, "r", plugin="pillow") as reader:
+        # Pillow copies the whole image even to convert it to the mode that it has.
+        converted = None if mode == header.mode else mode
+        samples = reader.read(index=index, mode=converted, writeable_output=False)
+        metadata = reader.metadata(index=index, exclude_applied=False)
+    if mode.startswith("I;") or (mode, header.format) == ("I", "PPM"):
+        samples = samples.astype(np.uint16)
+
+    profile = None if header.mode == "LAB" else metadata.get("icc_profile")
+    decoded = Decoded(np.atleast_3d(samples), bits_of(samples.dtype), profile=profile)
+    decoded.is_cmyk = mode == "CMYK"
+    if not decoded.is_cmyk:
+        decoded.split_off_alpha()
+    decoded.turn_upright(metadata.get("Orientation"))
+    return decoded
+
+
+def _needs_libpng(header: ImageFile.ImageFile) -> bool:
+    """Pillow cuts 16-bit colour to 8 bits, and misses the transparent level of 2- and 4-bit grey."""
+    stored = str(header.tile[0].args)
+    return "16" in stored or (stored in ("L;2", "L;4") and header.has_transparency_data)
+
+
+def _decode_with_libpng(file: IO[bytes], header: ImageFile.ImageFile) -> Decoded:
+    import imagecodecs
+
+    file.seek(0)
+    samples = np.atleast_3d(imagecodecs.png_decode(file.read()))
+    decoded = Decoded(samples, bits_of(samples.dtype), profile=header.info.get("icc_profile"))
+    decoded.split_off_alpha()
+    # The base class reads the tag from the header, where PNG's own method would decode again.
+    decoded.turn_upright(Image.Image.getexif(header).get(ExifTags.Base.Orientation))
+    return decoded
+
+
+def _palette_indices(image: ImageFile.ImageFile) -> Decoded:
+    decoded = Decoded(np.atleast_3d(np.asarray(image)), 8)
+    if image.has_transparency_data:
+        decoded.apply_alpha(np.asarray(image.convert("RGBA").getchannel("A")))
+    decoded.turn_upright(image.getexif().get(ExifTags.Base.Orientation))
+    return decoded

@@ -1,0 +1,137 @@
+"""Decoding the TIFFs that Pillow cuts or garbles: deep, signed, float and multiband ones."""
+
+import logging
+from typing import IO, Any
+
+import numpy as np
+import tifffile
+from numpy import ndarray
+from tifffile import EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT
+
+from glscluster.errors import InputError
+from glscluster.images.decoded import Decoded, check_size, choose_page
+from glscluster.settings import Reading
+from glscluster.threads import allowed_threads
+
+COLOUR_BANDS = {
+    PHOTOMETRIC.MINISBLACK: 1,
+    PHOTOMETRIC.MINISWHITE: 1,
+    PHOTOMETRIC.PALETTE: 1,
+    PHOTOMETRIC.RGB: 3,
+    PHOTOMETRIC.YCBCR: 3,
+    PHOTOMETRIC.CIELAB: 3,
+    PHOTOMETRIC.SEPARATED: 4,
+}
+ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+
+# Without a handler, tifffile's remarks on harmless oddities would go to standard error.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+
+def decode_tiff(file: IO[bytes], reading: Reading) -> Decoded | None:
+    """`None` for an ordinary TIFF, which is left to Pillow."""
+    with tifffile.TiffFile(file, name="image.tif") as tiff:
+        if not tiff.pages:
+            raise InputError("the file is truncated")
+        index, notices = choose_page(reading.page, len(tiff.pages), "page")
+        page: Any = tiff.pages[index].aspage()
+        check_size(page.imagewidth, page.imagelength, reading.max_pixels)
+        if any(map(lambda at, size: at + size > tiff.filehandle.size, page.dataoffsets, page.databytecounts)):
+            raise InputError("the file is truncated")
+        if _is_ordinary(page) and not reading.bands:
+            return None
+        if page.dtype is None or page.dtype.kind not in "buif":
+            raise InputError("its samples are not real numbers")
+        colour = reading.bands or range(1, _colour_bands(page) + 1)
+        decoded = _decode_page(page, _nodata(page), list(colour), chosen=bool(reading.bands))
+        decoded.turn_upright(page.tags.valueof("Orientation"))
+    decoded.notices += notices
+    return decoded
+
+
+def decoded_bytes(file: IO[bytes], page: int | None) -> tuple[int, int]:
+    """A page's pixels, and its size once decoded, from the header."""
+    with tifffile.TiffFile(file, name="image.tif") as tiff:
+        chosen = tiff.pages[(page or 1) - 1].aspage()
+        return chosen.imagewidth * chosen.imagelength, chosen.nbytes
+
+
+def _is_ordinary(page: Any) -> bool:
+    extras = page.samplesperpixel - COLOUR_BANDS.get(page.photometric, 0)
+    return bool(
+        np.max(page.bitspersample) <= 8
+        and page.sampleformat == SAMPLEFORMAT.UINT
+        and extras == 0
+        and _nodata(page) is None
+    )
+
+
+def _alpha_band(page: Any) -> int | None:
+    first = page.samplesperpixel - len(page.extrasamples)
+    return next((first + n for n, kind in enumerate(page.extrasamples) if kind in ALPHAS), None)
+
+
+def _colour_bands(page: Any) -> int:
+    bands = COLOUR_BANDS.get(page.photometric)
+    data_bands = page.samplesperpixel - (_alpha_band(page) is not None)
+    is_jpeg = page.compression == tifffile.COMPRESSION.JPEG  # Whose decoder gives RGB.
+    unconverted = page.photometric == PHOTOMETRIC.CIELAB or (
+        page.photometric == PHOTOMETRIC.YCBCR and not is_jpeg
+    )
+    if bands is None or unconverted or (bands == 1 and data_bands > 1):
+        raise InputError(
+            f"it has {page.samplesperpixel} bands that are not grey, RGB or CMYK; "
+            "choose one to three with --bands, such as 3,2,1"
+        )
+    return bands
+
+
+def _nodata(page: Any) -> float | None:
+    text = page.tags.valueof("GDAL_NODATA")
+    return None if text is None else float(text.replace(",", "."))
+
+
+def _decode_page(page: Any, nodata: float | None, colour: list[int], *, chosen: bool) -> Decoded:
+    # tifffile's normalised axes are planes, depth, rows, columns and interleaved samples.
+    stored = page.asarray(squeeze=False, maxworkers=allowed_threads())[:, 0]
+    bands = np.moveaxis(stored[..., 0], 0, -1) if len(stored) > 1 else stored[0]
+    bits = None if bands.dtype.kind == "f" else int(np.max(page.bitspersample))
+    if bits is not None and bands.dtype.kind == "i":
+        bits -= 1
+    elif bands.dtype == bool:
+        bands, bits = bands * np.uint8(255), 8
+    decoded = Decoded(bands, bits, profile=page.iccprofile)
+
+    if chosen:
+        decoded.choose_bands(colour)
+    else:
+        decoded.samples = bands[..., : len(colour)]
+    if nodata is not None:
+        with np.errstate(over="ignore"):
+            decoded.include_only((decoded.samples[..., : len(colour)] != nodata).any(axis=2))
+    alpha = _alpha_band(page)
+    if alpha is not None and alpha + 1 not in colour:
+        decoded.apply_alpha(bands[..., alpha])
+        if EXTRASAMPLE.ASSOCALPHA in page.extrasamples:
+            decoded.samples = _unmultiplied(decoded, bands[..., alpha, None])
+    if not chosen:
+        _interpret(page, decoded)
+        if unused := page.samplesperpixel - len(colour) - (alpha is not None):
+            decoded.notices.append(f"{unused} further band(s) not used; choose others with --bands")
+    return decoded
+
+
+def _unmultiplied(decoded: Decoded, alpha: ndarray) -> ndarray:
+    colour = decoded.samples / np.maximum(alpha / np.float32(decoded.white), 0.25)
+    if decoded.bits is not None:
+        colour = np.rint(colour.clip(0, decoded.white))
+    return colour.astype(decoded.samples.dtype)
+
+
+def _interpret(page: Any, decoded: Decoded) -> None:
+    samples = decoded.samples
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        decoded.samples = samples.dtype.type(decoded.white) - samples
+    elif page.photometric == PHOTOMETRIC.PALETTE:
+        decoded.samples, decoded.bits = (page.colormap.T >> 8).astype(np.uint8)[samples[..., 0]], 8
+    decoded.is_cmyk = page.photometric == PHOTOMETRIC.SEPARATED

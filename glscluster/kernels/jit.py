@@ -1,0 +1,51 @@
+"""How every kernel is compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import intrinsic
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough to vectorise sums, without assuming that infinities and NaN never occur.
+FAST_MATH = {"reassoc", "contract", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, free of the GIL, and keep the code on disk where that is possible."""
+    compiled = numba.njit(function, nogil=True, fastmath=FAST_MATH, error_model="numpy")
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # Neither the package's folder nor a home folder can be written.
+        pass
+    return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """A step of a kernel's inner loop: part of its callers, with no entry point of its own."""
+    return cast(
+        Function,
+        numba.njit(
+            function,
+            fastmath=FAST_MATH,
+            error_model="numpy",
+            forceinline=True,
+            no_cpython_wrapper=True,
+            no_cfunc_wrapper=True,
+        ),
+    )
+
+
+@intrinsic
+def count_bits(context: Any, word: Any) -> Any:
+    """The number of ones in a uint64, by the processor's own instruction."""
+    return numba.int64(numba.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest_bit(context: Any, word: Any) -> Any:
+    """The position of the lowest one in a uint64."""
+    return numba.int64(numba.uint64), lambda target, builder, _, args: builder.cttz(
+        args[0], target.get_constant(numba.boolean, False)
+    )

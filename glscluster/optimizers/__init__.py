@@ -1,0 +1,1 @@
+"""Population searches over a box. Nothing here knows of images."""

@@ -1,0 +1,50 @@
+"""The artificial bee colony (Karaboga, 2005)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.optimizers.search import Population, Search
+from glscluster.parameters import parameter
+
+
+@dataclass(frozen=True)
+class BeeColony:
+    limit: int = parameter(100, 1, 1_000_000_000)  # Failures before a source is abandoned.
+
+    def generations(self, search: Search, population: Population) -> Iterator[None]:
+        sources = max(1, len(population) // 2)
+        population.keep_best(sources)
+        failures = np.zeros(sources, int)
+        while True:
+            _forage(search, population, np.arange(sources), failures)
+
+            fitness = np.maximum(1 / (1 + population.scores), np.finfo(float).tiny)
+            onlookers = search.rng.multinomial(sources, fitness / fitness.sum())
+            # Onlookers at one source take turns, so that each builds on what the last one found.
+            for turn in range(onlookers.max()):
+                _forage(search, population, np.flatnonzero(onlookers > turn), failures)
+
+            spent = failures.argmax()
+            if failures[spent] >= self.limit:
+                scout = search.evaluate(search.uniform(1))
+                population.replace(np.arange(sources) == spent, scout)
+                failures[spent] = 0
+            yield
+
+
+def _forage(search: Search, population: Population, visited: ndarray, failures: ndarray) -> None:
+    """Change one coordinate of each visited source, and keep the change if it is better."""
+    rng, (sources, length) = search.rng, population.positions.shape
+    partners = (visited + rng.integers(1, max(sources, 2), len(visited))) % sources
+    changed = rng.integers(length, size=len(visited))
+    gaps = population.positions[visited, changed] - population.positions[partners, changed]
+    moved = population.positions[visited]
+    moved[np.arange(len(visited)), changed] += rng.uniform(-1, 1, len(visited)) * gaps
+    trials = search.evaluate(moved)
+    better = trials.scores < population.scores[visited]
+    population.positions[visited[better]] = trials.positions[better]
+    population.scores[visited[better]] = trials.scores[better]
+    failures[visited] = np.where(better, 0, failures[visited] + 1)

@@ -1,0 +1,26 @@
+"""Differential evolution, rand/1/bin."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from glscluster.optimizers.sampling import crossover_mask, others
+from glscluster.optimizers.search import Population, Search
+from glscluster.parameters import parameter
+
+
+@dataclass(frozen=True)
+class DifferentialEvolution:
+    f: float = parameter(0.8, 0, 2)
+    cr: float = parameter(0.5, 0, 1)
+
+    def generations(self, search: Search, population: Population) -> Iterator[None]:
+        while True:
+            parents = population.positions
+            size, length = parents.shape
+            base, plus, minus = parents[others(search.rng, size, 3)]
+            crossed = crossover_mask(search.rng, size, length, self.cr)
+            trials = search.evaluate(np.where(crossed, base + self.f * (plus - minus), parents))
+            population.replace(trials.scores <= population.scores, trials)
+            yield

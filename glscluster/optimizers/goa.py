@@ -1,0 +1,34 @@
+"""The grasshopper optimisation algorithm (Saremi, Mirjalili and Lewis, 2017)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.optimizers.search import Population, Search
+from glscluster.parameters import parameter
+
+
+@dataclass(frozen=True)
+class Grasshoppers:
+    c_max: float = parameter(1.0, 0, 100)
+    c_min: float = parameter(0.00004, 0, 100)
+    attraction: float = parameter(0.5, 0, 100)
+    length_scale: float = parameter(1.5, 0.01, 100)
+
+    def generations(self, search: Search, population: Population) -> Iterator[None]:
+        while True:
+            c = self.c_max + (self.c_min - self.c_max) * search.progress
+            forces = self.social_forces(population.positions)
+            swarm = search.evaluate(search.best + c * c * search.width / 2 * forces)
+            population.positions, population.scores = swarm.positions, swarm.scores
+            yield
+
+    def social_forces(self, positions: ndarray) -> ndarray:
+        """For each i, the sum over j of s(r_ij) (x_j - x_i) / dist_ij."""
+        offsets = positions[None, :] - positions[:, None]
+        distances = np.sqrt(np.einsum("ijd,ijd->ij", offsets, offsets))
+        r = 2 + distances % 2
+        strength = self.attraction * np.exp(-r / self.length_scale) - np.exp(-r)
+        return np.einsum("ij,ijd->id", strength / np.maximum(distances, 1e-100), offsets)

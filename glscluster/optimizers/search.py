@@ -1,0 +1,117 @@
+"""What every optimiser works with: a problem, a population, and the search that keeps the books."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy import ndarray
+
+
+class Problem(Protocol):
+    lower: ndarray
+    upper: ndarray
+
+    def score(self, positions: ndarray) -> ndarray:
+        """One value a row; lower is better."""
+
+
+@dataclass
+class Population:
+    positions: ndarray
+    scores: ndarray
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def keep(self, members: ndarray) -> None:
+        self.positions, self.scores = self.positions[members], self.scores[members]
+
+    def keep_best(self, size: int) -> None:
+        self.keep(np.argsort(self.scores, kind="stable")[:size])
+
+    def pool(self, others: "Population") -> None:
+        """Take the best of both, as many as there were, in order."""
+        size = len(self)
+        self.positions = np.concatenate([self.positions, others.positions])
+        self.scores = np.concatenate([self.scores, others.scores])
+        self.keep_best(size)
+
+    def replace(self, where: ndarray, rivals: "Population") -> None:
+        self.positions = np.where(where[:, None], rivals.positions, self.positions)
+        self.scores = np.where(where, rivals.scores, self.scores)
+
+
+class Steering(NamedTuple):
+    """One firing of GLS: when, the mean dispersion, and how many coordinates took each branch."""
+
+    evaluations: int
+    dispersion: float
+    exploited: int
+    explored: int
+
+
+class Optimizer(Protocol):
+    """A frozen dataclass of settings, which `--set` can reach."""
+
+    def generations(self, search: "Search", population: Population) -> Iterator[None]:
+        """Improve `population` in place for ever, yielding after each generation."""
+
+
+@dataclass
+class Search:
+    """Owns the budget, the best position so far and the history."""
+
+    problem: Problem
+    budget: int
+    rng: np.random.Generator
+    spent: int = 0
+    best: ndarray = field(default_factory=lambda: np.empty(0))
+    best_score: float = np.inf
+    history: list[tuple[int, float]] = field(default_factory=list)
+    steering: list[Steering] = field(default_factory=list)
+    memory: list[ndarray] | None = None  # When a list, it collects every position evaluated.
+
+    def run(self, optimizer: Optimizer, start: ndarray) -> "Search":
+        generations = optimizer.generations(self, self.evaluate(start))
+        while self.remaining:
+            next(generations)
+        return self
+
+    @property
+    def remaining(self) -> int:
+        return self.budget - self.spent
+
+    @property
+    def progress(self) -> float:
+        return self.spent / self.budget
+
+    @property
+    def width(self) -> ndarray:
+        return self.problem.upper - self.problem.lower
+
+    def clip(self, positions: ndarray) -> ndarray:
+        return np.minimum(np.maximum(positions, self.problem.lower), self.problem.upper)
+
+    def uniform(self, count: int) -> ndarray:
+        return self.problem.lower + self.rng.random((count, len(self.width))) * self.width
+
+    def charge(self, evaluations: int) -> None:
+        """Pay for work on the problem that was done outside `evaluate`."""
+        self.spent += evaluations
+
+    def evaluate(self, positions: ndarray) -> Population:
+        """Score positions, clipped to the box. Those past the budget score infinity."""
+        positions = self.clip(positions)
+        paid = positions[: self.remaining]
+        scores = np.full(len(positions), np.inf)
+        if len(paid):
+            scores[: len(paid)] = self.problem.score(paid)
+            self.spent += len(paid)
+            winner = scores.argmin()
+            if scores[winner] < self.best_score or not self.history:
+                self.best, self.best_score = positions[winner].copy(), float(scores[winner])
+            self.history.append((self.spent, self.best_score))
+            if self.memory is not None:
+                self.memory.append(paid.copy())
+        return Population(positions, scores)

@@ -1,0 +1,1 @@
+"""Many jobs at once: batches, evaluations and comparisons."""

@@ -1,0 +1,92 @@
+"""Synthetic pictures whose number of colours is known."""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from scipy.ndimage import gaussian_filter
+
+WIDTH, HEIGHT = 360, 240
+
+
+def distinct_colours(rng, k, gap, low=15, high=240):
+    colours = []
+    while len(colours) < k:
+        colour = rng.uniform(low, high, 3)
+        if all(np.linalg.norm(colour - other) >= gap for other in colours):
+            colours.append(colour)
+    return np.array(colours)
+
+
+def regions(rng, k, scale):
+    """Voronoi patches or soft blobs, with every class on at least 2% of the pixels."""
+    y, x = np.mgrid[: int(HEIGHT * scale), : int(WIDTH * scale)] / scale
+    while True:
+        sites = rng.random((k * rng.integers(1, 4), 2)) * (HEIGHT, WIDTH)
+        wobble = rng.uniform(0, 15)
+        wy, wx = y + wobble * np.sin(x / 23), x + wobble * np.sin(y / 19)
+        labels = np.argmin([(wy - sy) ** 2 + (wx - sx) ** 2 for sy, sx in sites], axis=0) % k
+        if np.bincount(labels.ravel(), minlength=k).min() > 0.02 * labels.size:
+            return labels
+
+
+def photographed(rng, picture, noise, blur, shading, quality):
+    y, x = np.mgrid[-1 : 1 : picture.shape[0] * 1j, -1 : 1 : picture.shape[1] * 1j]
+    angle = rng.uniform(0, 2 * np.pi)
+    light = 1 + shading * (np.cos(angle) * x + np.sin(angle) * y)
+    picture = gaussian_filter(picture * light[..., None], (blur, blur, 0))
+    pixels = (picture + rng.normal(0, noise, picture.shape)).round().clip(0, 255).astype(np.uint8)
+    if quality is None:
+        return pixels
+    jpeg = io.BytesIO()
+    Image.fromarray(pixels).save(jpeg, "JPEG", quality=quality)
+    return np.asarray(Image.open(jpeg))
+
+
+def scene(seed, scale=1):
+    """A picture with noise, blur, shading and JPEG in random amounts, and its k from 1 to 10."""
+    rng, k = np.random.default_rng(seed), 1 + seed % 10
+    colours = distinct_colours(rng, k, gap=50)
+    noise, blur, shading = rng.uniform(0, 10), rng.uniform(0, 2), rng.uniform(0, 0.12)
+    quality = [None, 95, 85, 70][rng.integers(4)]
+    picture = colours[regions(rng, k, scale)]
+    return photographed(rng, picture, noise, blur * scale, shading, quality), k
+
+
+def pale_scene(seed):
+    """Two to four colours as little as 12 levels apart, all near white."""
+    rng, k = np.random.default_rng(seed), 2 + seed % 3
+    picture = distinct_colours(rng, k, gap=12, low=220, high=245)[regions(rng, k, 1)]
+    return photographed(rng, picture, rng.uniform(0.5, 2), 1, 0.004, [None, 95][seed % 2]), k
+
+
+def patch_scene(seed):
+    """One to four large colours, and another on 1% of the pixels."""
+    rng, k = np.random.default_rng(seed), 2 + seed % 4
+    labels = regions(rng, k - 1, 1)
+    top, left = rng.integers(200, size=2)
+    labels[top : top + 29, left : left + 30] = k - 1
+    picture = distinct_colours(rng, k, gap=70)[labels]
+    return photographed(rng, picture, rng.uniform(1, 8), 1, 0.06, [None, 90][seed // 4 % 2]), k
+
+
+def drawing(seed):
+    """Anti-aliased text or thin lines, in one or two inks on paper."""
+    rng, inks = np.random.default_rng(seed), 1 + seed % 2
+    palette = [(20, 20, 25), [(200, 30, 30), (30, 70, 200)][rng.integers(2)]][:inks]
+    oversampling = int(rng.choice([1, 3]))
+    size = np.array([WIDTH, HEIGHT]) * oversampling
+    page = Image.new("RGB", tuple(size), (250, 248, 240))
+    pen = ImageDraw.Draw(page)
+    if seed // 2 % 2:
+        height = int(rng.integers(11, 26)) * oversampling
+        for line, top in enumerate(range(4, size[1] - height, int(1.4 * height))):
+            words = "Sphinx of black quartz, judge my vow. " * 3
+            pen.text((6, top), words, palette[line % inks], ImageFont.load_default(height))
+    else:
+        for line in range(24):
+            ends = (rng.random((2, 2)) * size).ravel().tolist()
+            pen.line(ends, palette[line % inks], int(rng.integers(1, 3)) * oversampling)
+    picture = np.asarray(page.reduce(oversampling), float)
+    quality = [None, None, 92][rng.integers(3)]
+    return photographed(rng, picture, rng.choice([0, 3]), 0, 0, quality), 1 + inks
