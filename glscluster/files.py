@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import os
+from collections.abc import Container
 from pathlib import Path
 
 from glscluster.errors import InputError, OutputError
@@ -43,6 +44,27 @@ def not_ours(path: Path) -> OutputError:
     )
 
 
+def check_replaceable(path: Path, mark: bytes, *, force: bool) -> None:
+    """Refuse to replace a text file unless it has, near its start, the mark that ours carry."""
+    if force or not os.path.lexists(path):
+        return
+    try:
+        with path.open("rb") as file:
+            if mark in file.read(1024):
+                return
+    except OSError as error:
+        raise write_error(path, error) from error
+    raise not_ours(path)
+
+
+def check_not_an_input(path: Path, inputs: Container[tuple[int, int] | None]) -> None:
+    """`inputs` holds their `identity`."""
+    if (found := identity(path)) is not None and found in inputs:
+        raise OutputError(
+            f"{printable(path)} is an input, and is never replaced; choose another name"
+        )
+
+
 def read_error(error: OSError) -> InputError:
     return InputError(reason(error))
 
@@ -55,7 +77,8 @@ def printable(name: str | os.PathLike[str]) -> str:
     """A name as typed, except that control characters and undecodable bytes are spelled out."""
     text = os.fspath(name).encode(errors="surrogateescape").decode(errors="backslashreplace")
     return "".join(
-        repr(letter)[1:-1] if letter < " " or "\x7f" <= letter <= "\x9f" else letter for letter in text
+        repr(letter)[1:-1] if letter < " " or "\x7f" <= letter <= "\x9f" else letter
+        for letter in text
     )
 
 
@@ -72,7 +95,8 @@ def content_digest(path: Path) -> str:
 
 
 def path_digest(path: Path) -> str:
-    return digest(os.fsencode(os.path.realpath(path)))
+    """The same however the folder is reached. A link to a file is a source of its own."""
+    return digest(os.fsencode(Path(os.path.realpath(path.parent), path.name)))
 
 
 def identity(path: Path) -> tuple[int, int] | None:

@@ -11,7 +11,7 @@ from glscluster.clustering.colours import Colours
 from glscluster.clustering.scoring import score_clustering
 from glscluster.images.palette import Palette, darkest_first
 from glscluster.images.spaces import Space
-from glscluster.kernels.tallies import cluster_means
+from glscluster.kernels.tallies import cluster_means, squared_error
 from glscluster.measures import Metrics, Weights
 
 
@@ -37,6 +37,12 @@ class Labelling:
     def sizes(self) -> ndarray:
         return self._sums[:, 3]
 
+    @property
+    def squared_error(self) -> float:
+        """The weighted sum of squared distances, in the samples' own units."""
+        colours, centres = self.colours, np.array(self.palette.centers, float, order="C")
+        return squared_error(colours.samples, colours.weights, self.labels, centres)
+
     def metrics(self, cf1_weights: Weights) -> Metrics:
         scale, colours = self.palette.scale, self.colours
         points, centres = scale.levels(colours.samples), scale.levels(self.palette.centers)
@@ -57,7 +63,9 @@ def finish(
     """
 
     def labelled(centres: ndarray) -> Labelling:
-        return Labelling.nearest(colours, Palette(darkest_first(centres), space.scale, space.name), cloud)
+        return Labelling.nearest(
+            colours, Palette(darkest_first(centres), space.scale, space.name), cloud
+        )
 
     if len(points) == len(colours):
         labelling = labelled(colours.samples.T.astype(float))

@@ -8,6 +8,7 @@ from glscluster.errors import OptionError
 from glscluster.parameters import configured
 
 GUIDED = "gls-"
+GLS_ALPHA = 30.0  # The published threshold of dispersion.
 
 
 class Method(NamedTuple):

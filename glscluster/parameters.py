@@ -25,7 +25,7 @@ def configured(method: Configurable, name: str, given: Mapping[str, float]) -> C
         if attribute not in known:
             choices = ", ".join(known) or "none"
             raise OptionError(f"{name} has no parameter {attribute!r}; it has {choices}")
-        kind = type(known[attribute].default)
+        kind: Any = type(known[attribute].default)
         lowest, highest = known[attribute].metadata["range"]
         if not lowest <= value <= highest or kind(value) != value:
             number = "a whole number" if kind is int else "a number"

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-
 from glscluster.clustering.budget import EFFORTS
 from glscluster.clustering.choose_k import Survey, score_each_k
 from glscluster.clustering.cloud import Cloud

@@ -7,24 +7,29 @@ import os
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
 from glscluster.errors import OptionError
 from glscluster.measures import CF1_WEIGHTS, OBJECTIVES, Weights
-from glscluster.methods import METHOD_NAMES, check_parameters
+from glscluster.methods import METHOD_NAMES, check_parameters, check_parameters_apply
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 Source: TypeAlias = "str | os.PathLike[str] | ArrayLike"
+Group = TypeVar("Group")
 
 MOST_CLUSTERS = 256
 MOST_WORKERS = 2000
 MOST_PIXELS = 400_000_000
 PIXEL_CEILING = 2**32 - 2  # Pixels are counted and numbered in 32 bits.
+# The paper's 50 iterations, with our choice of population.
+PAPER_POPULATION, PAPER_EVALUATIONS = 50, 2500
 EFFORTS = ("fast", "normal", "best")
 STARTS = ("uniform", "kmeans++")
 COLOR_SPACES = ("rgb", "lab", "oklab")
+CENTER_SOURCES = ("record", "means", "picture")
+WEIGHTINGS = ("pixel", "image")
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,9 @@ class Reading:
         if self.range is not None:
             black, white = _numbers("range", self.range, 2)
             if black >= white:
-                raise OptionError(f"range must go from low to high, not from {black:g} to {white:g}")
+                raise OptionError(
+                    f"range must go from low to high, not from {black:g} to {white:g}"
+                )
             _store(self, "range", (black, white))
         _store(self, "max_pixels", whole_number("max-pixels", self.max_pixels, 1, PIXEL_CEILING))
 
@@ -104,20 +111,28 @@ class Reading:
             code, _, distance = str(text).partition(":")
             colour = parse_hex(code)
             if colour is None or not re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)?\s*", distance):
-                raise OptionError(f"ignore-color must be HEX or HEX:DIST, as in fff:10, not {text!r}")
+                raise OptionError(
+                    f"ignore-color must be HEX or HEX:DIST, as in fff:10, not {text!r}"
+                )
             ignored.append((colour, float(distance.strip() or 0)))
         return ignored
 
 
-def split_options(options: Mapping[str, Any]) -> tuple[Settings, Reading]:
-    """Sort keyword options into their two groups."""
-    fitting, reading = Settings.__dataclass_fields__, Reading.__dataclass_fields__
-    for name in options.keys() - fitting.keys() - reading.keys():
-        raise OptionError(f"there is no option {name!r}; choose from {', '.join(fitting | reading)}")
+def split_options(options: Mapping[str, Any], kind: type[Group]) -> tuple[Group, Reading]:
+    """Sort keyword options into the fields of the dataclass `kind`, and those of `Reading`."""
+    own, reading = vars(kind)["__dataclass_fields__"], Reading.__dataclass_fields__
+    for name in options.keys() - own.keys() - reading.keys():
+        raise OptionError(f"there is no option {name!r}; choose from {', '.join(own | reading)}")
     return (
-        Settings(**{name: options[name] for name in fitting if name in options}),
+        kind(**{name: options[name] for name in own if name in options}),
         Reading(**{name: options[name] for name in reading if name in options}),
     )
+
+
+def fitting_options(options: Mapping[str, Any]) -> tuple[Settings, Reading]:
+    settings, reading = split_options(options, Settings)
+    check_parameters_apply(settings.set, [settings.method])
+    return settings, reading
 
 
 def with_defaults(reading: Reading, remembered: Mapping[str, Any]) -> Reading:

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
+from glscluster.errors import OptionError
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
@@ -27,6 +29,8 @@ def allowed_threads() -> int:
 @contextmanager
 def thread_limit(threads: int | None) -> Iterator[None]:
     """Let the work inside use this many threads; `None` keeps the limit in force."""
+    if threads is not None and not (isinstance(threads, int) and threads >= 1):
+        raise OptionError(f"jobs must be a whole number of at least 1, not {threads!r}")
     token = _limit.set(threads or _limit.get())
     try:
         yield

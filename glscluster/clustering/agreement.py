@@ -36,7 +36,7 @@ def cross_tabulate(first: ndarray, height: int, second: ndarray, width: int) -> 
         table = np.zeros((height + 1, width + 1), np.uint32)
         count_pairs(first.ravel(), second.ravel(), table)
         keys = np.flatnonzero(table)
-        counts = table.ravel()[keys]
+        counts: ndarray = table.ravel()[keys]
     else:
         keys, counts = np.unique(first.astype(np.int64) * (width + 1) + second, return_counts=True)
     rows, columns = np.divmod(keys, width + 1)

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 from glscluster.methods import method_named
-from glscluster.settings import Settings
+from glscluster.settings import PAPER_EVALUATIONS, PAPER_POPULATION, Settings
 
-# The paper's 50 iterations, with our choice of population, on "a few thousand" cells.
-PAPER_POPULATION, PAPER_EVALUATIONS, PAPER_CELLS = 50, 2500, 4000
+STUDY_CELLS = 4000  # For any search whose budget is the paper's or the user's.
 
 
 class Effort(NamedTuple):
@@ -40,7 +39,7 @@ class Budget(NamedTuple):
 
 def budget_for(settings: Settings, k: int) -> Budget:
     effort, enhanced = EFFORTS[settings.effort], method_named(settings.method).enhanced
-    cells = max(PAPER_CELLS, effort.cells_a_stone * k)
+    cells = max(STUDY_CELLS, effort.cells_a_stone * k)
     if not enhanced:
         usual = Budget(PAPER_POPULATION, effort.evaluations, cells)
     elif settings.objective == "mse":

@@ -24,6 +24,7 @@ class Cloud:
         self.weights = weights
         self.codes = codes
         self.variances = variances
+        self._summaries: dict[tuple[int, bool], Cloud] = {}
         count = math.ceil(len(weights) / nearest.BLOCK)
         self.blocks = np.empty((count, 3, nearest.BLOCK), np.float32)
         self.boxes = np.empty((count, 6), np.float32)
@@ -36,14 +37,19 @@ class Cloud:
         """A summary in at most `wanted` points, finest where most of the error lies."""
         if self.codes is None or len(self) <= wanted:
             return self
-        rows = cells.cut_cells(self.codes, self.points, self.weights, wanted, by_size)
-        return Cloud(rows[:3], rows[cells.WEIGHT], variances=rows[cells.SQUARES])
+        if (wanted, by_size) not in self._summaries:
+            rows = cells.cut_cells(self.codes, self.points, self.weights, wanted, by_size)
+            summary = Cloud(rows[:3], rows[cells.WEIGHT], variances=rows[cells.SQUARES])
+            self._summaries[wanted, by_size] = summary
+        return self._summaries[wanted, by_size]
 
     def nearest(self, centres: ndarray) -> tuple[ndarray, ndarray]:
         """Each point's nearest centre, and its squared distance from it."""
         shape = (len(self.blocks), nearest.BLOCK)
         labels, squared = np.empty(shape, np.int32), np.empty(shape, np.float32)
-        nearest.assign(self.blocks, self.boxes, np.array(centres, float, order="C"), labels, squared)
+        nearest.assign(
+            self.blocks, self.boxes, np.array(centres, float, order="C"), labels, squared
+        )
         return labels.ravel()[: len(self)], squared.ravel()[: len(self)]
 
     def tally(self, population: ndarray) -> ndarray:

@@ -92,4 +92,6 @@ class EnhancedGPC(Ramp):
 def _across_a_plane(rng: np.random.Generator, own: ndarray, best: ndarray) -> ndarray:
     """A worker's own stones on one side of a random plane, and the best worker's on the other."""
     normal, cut = rng.normal(size=3), rng.integers(len(own))
-    return np.concatenate([own[np.argsort(own @ normal)[:cut]], best[np.argsort(best @ normal)[cut:]]])
+    return np.concatenate(
+        [own[np.argsort(own @ normal)[:cut]], best[np.argsort(best @ normal)[cut:]]]
+    )

@@ -20,9 +20,7 @@ def kmeans(cloud: Cloud, start: ndarray, tolerance: float = 0.0) -> ndarray:
     centres = np.array(start, float, order="C")
     weights = cloud.block_weights
     labels, sums = np.full(weights.shape, UNLABELLED, np.int32), np.zeros((len(centres), 6))
-    settle(
-        cloud.blocks, cloud.boxes, weights, centres, labels, sums, MOST_STEPS, tolerance, np.inf
-    )
+    settle(cloud.blocks, cloud.boxes, weights, centres, labels, sums, MOST_STEPS, tolerance, np.inf)
     return centres
 
 

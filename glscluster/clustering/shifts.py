@@ -14,7 +14,9 @@ FIRST_TREMOR = 0.35  # In cluster radii along each axis; later ones fade to noth
 CELLS_WORTH_A_THREAD = 1000
 
 
-def work_shift(search: Search, positions: ndarray, *, hauls: int = 0, tremors: int = 0) -> Population:
+def work_shift(
+    search: Search, positions: ndarray, *, hauls: int = 0, tremors: int = 0
+) -> Population:
     """Let each worker settle through its `tremors` and try its `hauls`, then score it.
 
     One evaluation is one pass over the points. A pass over some of them costs that share, and

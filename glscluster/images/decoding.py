@@ -1,5 +1,6 @@
 """From a path or an array to samples: the choice of decoder, and its failures in plain words."""
 
+import logging
 import os
 import stat
 from collections.abc import Iterator
@@ -15,16 +16,42 @@ from glscluster.images.decoded import Decoded, bits_of, check_size, choose_page
 from glscluster.settings import Reading, Source
 
 EXTENSIONS = frozenset(
-    ".jpg .jpeg .jpe .jfif .mpo .png .apng .tif .tiff .webp .gif .bmp .avif .heic .heif "
-    ".pbm .pgm .ppm .pnm .jp2 .ico .qoi".split()
+    [
+        ".jpg",
+        ".jpeg",
+        ".jpe",
+        ".jfif",
+        ".mpo",
+        ".png",
+        ".apng",
+        ".tif",
+        ".tiff",
+        ".webp",
+        ".gif",
+        ".bmp",
+        ".avif",
+        ".heic",
+        ".heif",
+        ".pbm",
+        ".pgm",
+        ".ppm",
+        ".pnm",
+        ".jp2",
+        ".ico",
+        ".qoi",
+    ]
 )
 TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 # Bytes a pixel at the peak of a job. A deep image may have as many colours as pixels.
 SHALLOW_COST, DEEP_COST = 14, 110
 
+# Without a handler, the decoders' remarks on harmless oddities would go to standard error.
+for _decoder in ("tifffile", "imagecodecs"):
+    logging.getLogger(_decoder).addHandler(logging.NullHandler())
 
-def path_of(source: Source) -> Path | None:
+
+def path_of(source: object) -> Path | None:
     return Path(source) if isinstance(source, str | os.PathLike) else None
 
 
@@ -38,8 +65,7 @@ def decode(source: Source, reading: Reading, *, indices: bool = False) -> Decode
         if _is_tiff(file):
             from glscluster.images.tiff_files import decode_tiff
 
-            if decoded := decode_tiff(file, reading):
-                return decoded
+            return decode_tiff(file, reading, indices=indices)
         return decode_with_pillow(file, reading, indices=indices)
 
 
@@ -57,10 +83,16 @@ def memory_needed(path: Path, reading: Reading) -> int:
             else:
                 header = open_header(file)
                 pixels, size = header.width * header.height, 0
-                is_deep = any("RGB" in str(tile.args) and "16" in str(tile.args) for tile in header.tile)
+                is_deep = any(
+                    "RGB" in str(tile.args) and "16" in str(tile.args) for tile in header.tile
+                )
     except InputError:
         return 0
-    return 0 if pixels > reading.max_pixels else size + pixels * (DEEP_COST if is_deep else SHALLOW_COST)
+    return (
+        0
+        if pixels > reading.max_pixels
+        else size + pixels * (DEEP_COST if is_deep else SHALLOW_COST)
+    )
 
 
 @contextmanager
@@ -125,6 +157,6 @@ def _from_array(source: Source, reading: Reading) -> Decoded:
         decoded.choose_bands(reading.bands)
     else:
         decoded.split_off_alpha()
-    if np.ma.is_masked(source):
-        decoded.include_only(~np.atleast_3d(np.ma.getmaskarray(source)).any(axis=2))
+    if isinstance(source, np.ndarray) and np.ndim(masked := getattr(source, "mask", False)):
+        decoded.include_only(np.asarray(~np.atleast_3d(masked).any(axis=2)))
     return decoded

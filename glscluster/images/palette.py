@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -54,17 +53,11 @@ class Palette:
     def name(self, index: int) -> str:
         return self.names[index] if self.names else ""
 
-    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write `.json` (exact, for reuse), `.gpl`, `.css` or `.hex`, by the file's extension."""
-        from glscluster.images.palette_files import save_palette
-
-        save_palette(self, path, force=force)
-
     def suited_to(self, scale: Scale, *, range_given: bool) -> "Palette":
         """The same colours in the units of an image with this scale."""
         if scale.depth == self.scale.depth and (not range_given or scale.range == self.scale.range):
             return self
-        if not range_given and (scale.is_stretched or scale.range[0] or scale.range[1] % 2 != 1):
+        if not range_given and not scale.says_what_white_is:
             raise InputError(
                 f"its {scale.depth} samples do not say what white is, and the palette is "
                 f"{self.scale.depth}; give --range, such as {scale.view[0]:g},{scale.view[1]:g}"

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
@@ -54,24 +54,29 @@ def open_header(file: IO[bytes]) -> ImageFile.ImageFile:
 
 
 def decode_with_pillow(file: IO[bytes], reading: Reading, *, indices: bool = False) -> Decoded:
-    """With `indices`, a palette image gives its pixel values, not its colours."""
     header = open_header(file)
     check_size(*header.size, reading.max_pixels)
     # The further frames of a camera's JPEG are previews and depth maps, not worth a notice.
     frames = 1 if header.format == "MPO" and not reading.page else getattr(header, "n_frames", 1)
-    index, notices = choose_page(reading.page, frames, "page" if header.format == "TIFF" else "frame")
+    index, notices = choose_page(reading.page, frames, "frame")
     if header.format == "HEIF" and not reading.page:
         index = header.tell()  # The primary image.
+    decoded = decode_frame(file, index, reading, indices=indices)
+    decoded.notices += notices
+    return decoded
+
+
+def decode_frame(file: IO[bytes], index: int, reading: Reading, *, indices: bool) -> Decoded:
+    """With `indices`, a palette image gives its pixel values, not its colours."""
+    header = open_header(file)
     header.seek(index)
     check_size(*header.size, reading.max_pixels)
-
     if indices and header.mode == "P":
         decoded = _palette_indices(header)
     elif header.format == "PNG" and index == 0 and _needs_libpng(header):
         decoded = _decode_with_libpng(file, header)
     else:
         decoded = _decode_with_imageio(file, header, index)
-    decoded.notices += notices
     decoded.is_lossy = header.format in ("JPEG", "MPO")
     if reading.bands:
         decoded.choose_bands(reading.bands)
@@ -86,6 +91,7 @@ def _decode_with_imageio(file: IO[bytes], header: ImageFile.ImageFile, index: in
         mode = "L" if mode in ("1", "L", "LA") else "RGB"
         mode += "A" if header.has_transparency_data else ""
     file.seek(0)
+    reader: Any
     with iio.imopen(file, "r", plugin="pillow") as reader:
         # Pillow copies the whole image even to convert it to the mode that it has.
         converted = None if mode == header.mode else mode

@@ -41,7 +41,7 @@ def inks_to_srgb(decoded: Decoded, profile: bytes | None) -> ndarray:
         return _transform(inks, profile)
     paper = inks.dtype.type(decoded.white) - inks
     rgb = np.empty((*inks.shape[:2], 3), inks.dtype)
-    for row, (light, converted) in enumerate(zip(paper, rgb, strict=True)):
+    for light, converted in zip(paper, rgb, strict=True):  # By rows, to spare memory.
         product = light[:, :3] * (light[:, 3:] / np.float32(decoded.white))
         converted[:] = product if decoded.bits is None else np.rint(product)
     return rgb

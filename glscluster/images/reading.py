@@ -36,6 +36,14 @@ class Image:
     def excluded_pixels(self) -> int:
         return self.indexed.places.size - round(self.colours.weights.sum())
 
+    def shown(self, places: ndarray, scale: Scale) -> ndarray:
+        """Some of the pixels, given as a part of `indexed.places`, as uint8 RGBA."""
+        rgba = np.empty((*places.shape, 4), np.uint8)
+        samples = self.colours.samples.take(places, axis=1, mode="clip")
+        rgba[..., :3] = np.moveaxis(scale.shown_bytes(samples), 0, -1)
+        rgba[..., 3] = 255 * (places < len(self.colours))
+        return rgba
+
 
 def read_image(source: Source, reading: Reading) -> Image:
     decoded = decode(source, reading)
@@ -59,7 +67,9 @@ def read_image(source: Source, reading: Reading) -> Image:
         indexed = indexed.recoloured(colours_to_srgb(samples, white, profile))
     scale = Scale.of(bits, indexed.colours.samples, reading.range)
     if reading.ignore_color:
-        indexed = _keep(indexed, _not_ignored(indexed, scale, reading), "--ignore-color leaves no pixel")
+        indexed = _keep(
+            indexed, _not_ignored(indexed, scale, reading), "--ignore-color leaves no pixel"
+        )
     return Image(indexed, bits, scale, notices)
 
 
@@ -71,7 +81,7 @@ def check_same_size(shape: tuple[int, ...], image_shape: tuple[int, ...]) -> Non
 
 
 @contextmanager
-def about(source: Source, role: str = "") -> Iterator[None]:
+def about(source: "Source | None", role: str = "") -> Iterator[None]:
     """Name the file, and the part that it plays, in any error about it."""
     try:
         yield

@@ -44,9 +44,9 @@ class Scale:
         return self == _PLAIN
 
     @property
-    def is_stretched(self) -> bool:
-        """Whether what is shown was chosen by looking at the data."""
-        return self.view != self.range
+    def says_what_white_is(self) -> bool:
+        """Whether black and white follow from the type of the samples, not from their values."""
+        return self.view == self.range and (self.depth != FLOAT or self.range == (0, 1))
 
     def levels(self, samples: ndarray) -> ndarray:
         """On the measures' 0-255 scale."""
@@ -57,6 +57,8 @@ class Scale:
         return samples if self.is_plain else rescaled(samples, self.view, (0, PEAK))
 
     def shown_bytes(self, samples: ndarray) -> ndarray:
+        if self.is_plain and samples.dtype == np.uint8:
+            return samples
         return np.rint(self.shown(samples)).clip(0, PEAK).astype(np.uint8)
 
 

@@ -74,7 +74,9 @@ def to_srgb(axes: ndarray, name: str) -> ndarray:
     roots = _mixed(np.linalg.inv(space.to_axes), axes - [[space.offset], [0], [0]])
     cones = roots**3
     if space.foot:
-        cones = np.where(roots < space.foot, (roots - 2 * space.foot / 3) * 3 * space.foot**2, cones)
+        cones = np.where(
+            roots < space.foot, (roots - 2 * space.foot / 3) * 3 * space.foot**2, cones
+        )
     linear = _mixed(np.linalg.inv(space.to_cones), cones)
     curved = 1.055 * np.maximum(linear, 0) ** (1 / 2.4) - 0.055
     return PEAK * np.where(linear > 0.04045 / 12.92, curved, 12.92 * linear)

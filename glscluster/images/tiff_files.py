@@ -1,6 +1,5 @@
-"""Decoding the TIFFs that Pillow cuts or garbles: deep, signed, float and multiband ones."""
+"""TIFF files. tifffile decodes those that Pillow cuts or garbles: deep, float and multiband ones."""
 
-import logging
 from typing import IO, Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT
 
 from glscluster.errors import InputError
 from glscluster.images.decoded import Decoded, check_size, choose_page
+from glscluster.images.pillow_files import decode_frame
 from glscluster.settings import Reading
 from glscluster.threads import allowed_threads
 
@@ -24,27 +24,28 @@ COLOUR_BANDS = {
 }
 ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
-# Without a handler, tifffile's remarks on harmless oddities would go to standard error.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
-
-def decode_tiff(file: IO[bytes], reading: Reading) -> Decoded | None:
-    """`None` for an ordinary TIFF, which is left to Pillow."""
+def decode_tiff(file: IO[bytes], reading: Reading, *, indices: bool = False) -> Decoded:
+    """Ordinary pages go to Pillow, which knows more of their colour models."""
     with tifffile.TiffFile(file, name="image.tif") as tiff:
-        if not tiff.pages:
-            raise InputError("the file is truncated")
-        index, notices = choose_page(reading.page, len(tiff.pages), "page")
-        page: Any = tiff.pages[index].aspage()
+        page, notices = _choose_page(tiff, reading.page)
         check_size(page.imagewidth, page.imagelength, reading.max_pixels)
-        if any(map(lambda at, size: at + size > tiff.filehandle.size, page.dataoffsets, page.databytecounts)):
+        if np.add(page.dataoffsets, page.databytecounts).max() > tiff.filehandle.size:
             raise InputError("the file is truncated")
         if _is_ordinary(page) and not reading.bands:
-            return None
-        if page.dtype is None or page.dtype.kind not in "buif":
+            decoded = decode_frame(file, page.index, reading, indices=indices)
+        elif page.dtype is None or page.dtype.kind not in "buif":
             raise InputError("its samples are not real numbers")
-        colour = reading.bands or range(1, _colour_bands(page) + 1)
-        decoded = _decode_page(page, _nodata(page), list(colour), chosen=bool(reading.bands))
-        decoded.turn_upright(page.tags.valueof("Orientation"))
+        else:
+            colour = reading.bands or range(1, _colour_bands(page) + 1)
+            decoded = _decode_page(page, list(colour), chosen=bool(reading.bands))
+            decoded.turn_upright(page.tags.valueof("Orientation"))
+        # GDAL keeps the validity of a JPEG-compressed image's pixels on the next page.
+        for mask in (
+            following.aspage() for following in tiff.pages[page.index + 1 : page.index + 2]
+        ):
+            if mask.is_mask and mask.shape == decoded.samples.shape[:2]:
+                decoded.include_only(mask.asarray() != 0)
     decoded.notices += notices
     return decoded
 
@@ -52,8 +53,18 @@ def decode_tiff(file: IO[bytes], reading: Reading) -> Decoded | None:
 def decoded_bytes(file: IO[bytes], page: int | None) -> tuple[int, int]:
     """A page's pixels, and its size once decoded, from the header."""
     with tifffile.TiffFile(file, name="image.tif") as tiff:
-        chosen = tiff.pages[(page or 1) - 1].aspage()
+        chosen, _ = _choose_page(tiff, page)
         return chosen.imagewidth * chosen.imagelength, chosen.nbytes
+
+
+def _choose_page(tiff: tifffile.TiffFile, number: int | None) -> tuple[Any, list[str]]:
+    """Thumbnails, overviews and masks are stored as pages too, but a viewer does not count them."""
+    pages: list[Any] = [page.aspage() for page in tiff.pages]
+    pages = [page for page in pages if not (page.is_reduced or page.is_mask)] or pages
+    if not pages:
+        raise InputError("the file is truncated")
+    index, notices = choose_page(number, len(pages), "page")
+    return pages[index], notices
 
 
 def _is_ordinary(page: Any) -> bool:
@@ -91,7 +102,7 @@ def _nodata(page: Any) -> float | None:
     return None if text is None else float(text.replace(",", "."))
 
 
-def _decode_page(page: Any, nodata: float | None, colour: list[int], *, chosen: bool) -> Decoded:
+def _decode_page(page: Any, colour: list[int], *, chosen: bool) -> Decoded:
     # tifffile's normalised axes are planes, depth, rows, columns and interleaved samples.
     stored = page.asarray(squeeze=False, maxworkers=allowed_threads())[:, 0]
     bands = np.moveaxis(stored[..., 0], 0, -1) if len(stored) > 1 else stored[0]
@@ -106,7 +117,7 @@ def _decode_page(page: Any, nodata: float | None, colour: list[int], *, chosen: 
         decoded.choose_bands(colour)
     else:
         decoded.samples = bands[..., : len(colour)]
-    if nodata is not None:
+    if (nodata := _nodata(page)) is not None:
         with np.errstate(over="ignore"):
             decoded.include_only((decoded.samples[..., : len(colour)] != nodata).any(axis=2))
     alpha = _alpha_band(page)

@@ -87,7 +87,13 @@ def cut_cells(
                 continue
             split = _split_point(codes, starts[cell], starts[following[cell]])
             row = split // STRIDE
-            sums = running[row, 0], running[row, 1], running[row, 2], running[row, 3], running[row, 4]
+            sums = (
+                running[row, 0],
+                running[row, 1],
+                running[row, 2],
+                running[row, 3],
+                running[row, 4],
+            )
             _store(before, made, _add_moments(points, weights, row * STRIDE, split, sums))
             starts[made], following[made], following[cell] = split, following[cell], made
             for half in (cell, made):

@@ -22,7 +22,9 @@ def fuzzy_step(points: ndarray, weights: ndarray, centres: ndarray, m: float) ->
         for c in range(k):
             x, y, z = centres[c, 0], centres[c, 1], centres[c, 2]
             for i in range(len(masses)):
-                closeness[c, i] = 1 / ((xs[i] - x) ** 2 + (ys[i] - y) ** 2 + (zs[i] - z) ** 2 + 1e-24)
+                closeness[c, i] = 1 / (
+                    (xs[i] - x) ** 2 + (ys[i] - y) ** 2 + (zs[i] - z) ** 2 + 1e-24
+                )
             if m != 2:
                 for i in range(len(masses)):
                     closeness[c, i] **= 1 / (m - 1)

@@ -1,9 +1,11 @@
 """How every kernel is compiled."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -15,10 +17,8 @@ FAST_MATH = {"reassoc", "contract", "nsz"}
 def kernel(function: Function) -> Function:
     """Compile on first use, free of the GIL, and keep the code on disk where that is possible."""
     compiled = numba.njit(function, nogil=True, fastmath=FAST_MATH, error_model="numpy")
-    try:
+    with suppress(RuntimeError):  # Neither the package's folder nor a home folder can be written.
         compiled.enable_caching()
-    except RuntimeError:  # Neither the package's folder nor a home folder can be written.
-        pass
     return cast(Function, compiled)
 
 
@@ -35,6 +35,22 @@ def inlined(function: Function) -> Function:
             no_cfunc_wrapper=True,
         ),
     )
+
+
+@contextmanager
+def announcing_compilation(announce: Callable[[], None]) -> Iterator[None]:
+    """Call `announce` once, when the first kernel turns out not to be in the cache."""
+    pending = [announce]
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            if pending:
+                pending.pop()()
+
+        def on_end(self, _: Any) -> None: ...
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
 
 
 @intrinsic

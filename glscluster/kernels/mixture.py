@@ -28,8 +28,16 @@ def _gaussian(moments: ndarray) -> tuple:
     """A component's mean, the upper triangle of its precision, and its log-determinant."""
     weight = moments[0]
     x, y, z = moments[1] / weight, moments[2] / weight, moments[3] / weight
-    xx, yy, zz = moments[4] / weight - x * x, moments[5] / weight - y * y, moments[6] / weight - z * z
-    xy, xz, yz = moments[7] / weight - x * y, moments[8] / weight - x * z, moments[9] / weight - y * z
+    xx, yy, zz = (
+        moments[4] / weight - x * x,
+        moments[5] / weight - y * y,
+        moments[6] / weight - z * z,
+    )
+    xy, xz, yz = (
+        moments[7] / weight - x * y,
+        moments[8] / weight - x * z,
+        moments[9] / weight - y * z,
+    )
     a, b, c = yy * zz - yz * yz, xx * zz - xz * xz, xx * yy - xy * xy
     ab, ac, bc = xz * yz - xy * zz, xy * yz - xz * yy, xy * xz - xx * yz
     det = xx * a + xy * ab + xz * ac
@@ -140,8 +148,15 @@ def _squared_gap_to_a_line(means: ndarray, c: int) -> float:
             if one != c and other != c:
                 length = along = squared = 0.0
                 for axis in range(3):
-                    line, offset = means[other, axis] - means[one, axis], means[c, axis] - means[one, axis]
-                    length, along, squared = length + line**2, along + line * offset, squared + offset**2
+                    line, offset = (
+                        means[other, axis] - means[one, axis],
+                        means[c, axis] - means[one, axis],
+                    )
+                    length, along, squared = (
+                        length + line**2,
+                        along + line * offset,
+                        squared + offset**2,
+                    )
                 if 0 < along < length:
                     least = min(least, squared - along**2 / length)
     return least

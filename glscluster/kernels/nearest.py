@@ -438,12 +438,18 @@ def _set_down(
 ) -> None:
     """Move the lifted stone to a point of the target's cluster, drawn by its share of the error."""
     blocks, weights, labels = part
-    x, y, z = np.float32(stones[target, 0]), np.float32(stones[target, 1]), np.float32(stones[target, 2])
+    x, y, z = (
+        np.float32(stones[target, 0]),
+        np.float32(stones[target, 1]),
+        np.float32(stones[target, 2]),
+    )
     errors, masses = np.empty((used, BLOCK), np.float32), np.empty(used)
     for block in range(used):
         mass = 0.0
         for i in range(BLOCK):
-            errors[block, i] = _to_point(blocks, block, i, x, y, z) * np.float32(labels[block, i] == target)
+            errors[block, i] = _to_point(blocks, block, i, x, y, z) * np.float32(
+                labels[block, i] == target
+            )
             mass += weights[block, i] * errors[block, i]
         masses[block] = mass
     block, i = _draw(masses, weights, errors, uniform)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from glscluster.kernels.jit import kernel
+from glscluster.kernels.jit import inlined, kernel
 
 GREY_LEVELS = 256
 
@@ -23,6 +23,22 @@ def cluster_means(points: ndarray, weights: ndarray, labels: ndarray, k: int) ->
 
 
 @kernel
+def squared_error(points: ndarray, weights: ndarray, labels: ndarray, centres: ndarray) -> float:
+    total = 0.0
+    for i in range(len(weights)):
+        total += weights[i] * _squared_distance(points, i, centres, labels[i])
+    return total
+
+
+@inlined
+def _squared_distance(points: ndarray, i: int, centres: ndarray, cluster: int) -> float:
+    squared = 0.0
+    for channel in range(3):
+        squared += (points[channel, i] - centres[np.uint32(cluster), channel]) ** 2
+    return squared
+
+
+@kernel
 def tally_labelled(
     points: ndarray, weights: ndarray, labels: ndarray, centres: ndarray, greys: ndarray
 ) -> ndarray:
@@ -32,9 +48,7 @@ def tally_labelled(
     """
     tallies = np.zeros((len(centres), 3))
     for i in range(len(weights)):
-        cluster, squared = labels[i], 0.0
-        for channel in range(3):
-            squared += (points[channel, i] - centres[cluster, channel]) ** 2
+        cluster, squared = labels[i], _squared_distance(points, i, centres, labels[i])
         tallies[cluster, 0] += weights[i]
         tallies[cluster, 1] += weights[i] * np.sqrt(squared)
         tallies[cluster, 2] += weights[i] * squared

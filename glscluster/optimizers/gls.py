@@ -7,6 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.kernels.moves import leap_from_best
+from glscluster.methods import GLS_ALPHA
 from glscluster.optimizers.search import Optimizer, Population, Search, Steering
 from glscluster.parameters import parameter
 
@@ -34,7 +35,7 @@ class Guidance:
 class GLS:
     host: Optimizer
     guidance: Guidance
-    alpha: float = parameter(30.0, 0, 1000)
+    alpha: float = parameter(GLS_ALPHA, 0, 1000)
     memory: int = parameter(5, 2, 1_000_000)  # C_max, in populations.
 
     def generations(self, search: Search, population: Population) -> Iterator[None]:

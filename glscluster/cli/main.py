@@ -1,0 +1,77 @@
+"""The entry point, and the one place where errors become messages."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+
+import click
+
+from glscluster.cli.cluster import cluster
+from glscluster.cli.compare import compare
+from glscluster.cli.evaluate import evaluate
+from glscluster.errors import GlsclusterError, OptionError
+from glscluster.files import printable, reason
+from glscluster.version import __version__
+
+FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+
+
+@click.group(
+    commands=[cluster, evaluate, compare],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="glscluster")
+def glscluster() -> None:
+    """Cluster the colours of images, score clusterings and compare methods.
+
+    \b
+    Examples:
+      glscluster cluster photo.jpg
+      glscluster cluster photos/ -k 8 -o out/
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    try:
+        return int(glscluster.main(arguments, "glscluster", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return WRONG_CALL
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "glscluster"
+        return _fail(
+            f"{' '.join(error.format_message().split())} See {command} --help.", WRONG_CALL
+        )
+    except OptionError as error:
+        return _fail(str(error), WRONG_CALL)
+    except GlsclusterError as error:
+        return _fail(str(error), FAILED)
+    except OSError as error:
+        return _fail(f"{error.filename or 'input or output failed'}: {reason(error)}", FAILED)
+    except MemoryError:
+        return _fail("there is not enough memory; try -j 1, or fewer or smaller images", FAILED)
+    except (click.Abort, KeyboardInterrupt):
+        return _fail(
+            "interrupted; with cluster and compare, --resume goes on from here", INTERRUPTED
+        )
+
+
+def _fail(message: str, status: int) -> int:
+    click.echo(f"error: {printable(message)}", err=True)
+    return status
+
+
+def run() -> None:
+    """The `glscluster` program: `main`, in a process that is ours to set up for a quick start."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here gains from its threads.
+    gc.set_threshold(200_000)  # Importing numba makes many objects and no garbage.
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    status = main()
+    if status == INTERRUPTED:
+        os._exit(status)  # A normal exit would wait for the kernels that are still running.
+    gc.freeze()  # Spares the collections at exit.
+    sys.exit(status)

@@ -1,0 +1,96 @@
+"""The tables of `cluster` and `evaluate`, from the objects of their JSON."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from glscluster.measures import AGREEMENTS, title
+from glscluster.reports.tables import Cell, Table, duration, number
+
+Summary = Mapping[str, Any]
+
+SHOWN_MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db")
+CENTRES_FROM = {
+    "record": "Centres are those in the picture's record.",
+    "means": "Centres are the cluster means.",
+    "picture": "Centres are the picture's colours.",
+}
+
+
+def colours_table(summary: Summary) -> Table:
+    clusters = summary["clusters"]
+    named = any(cluster["name"] for cluster in clusters)
+    digits = 1 if max(abs(value) for cluster in clusters for value in cluster["center"]) > 2 else 4
+    rows = [
+        [
+            Cell(str(cluster["index"])),
+            Cell(colours=((cluster["hex"], 1.0),)),
+            Cell(cluster["hex"]),
+            *[Cell(cluster["name"])] * named,
+            *(Cell(f"{value:.{digits}f}") for value in cluster["center"]),
+            Cell(f"{cluster['pixels']:,}"),
+            Cell(f"{cluster['fraction']:.1%}"),
+        ]
+        for cluster in clusters
+    ]
+    headers = ["Cluster", "", "Hex", *["Name"] * named, "R", "G", "B", "Pixels", "Share"]
+    heading = summary["image"] + (f" -> {summary['output']}" if "output" in summary else "")
+    notes = (
+        [f"{summary['excluded_pixels']:,} pixels are excluded."]
+        if summary["excluded_pixels"]
+        else []
+    )
+    return Table(heading, headers, rows, 3 + named, notes)
+
+
+def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table:
+    """A row for each, or two where the search's objective is shown before and after k-means."""
+    staged = any("search" in summary for summary in summaries)
+    measures = [*SHOWN_MEASURES, *(name for name in AGREEMENTS if name in summaries[0]["metrics"])]
+    rows = []
+    for summary in summaries:
+        bar = Cell(
+            colours=tuple((cluster["hex"], cluster["fraction"]) for cluster in summary["clusters"])
+        )
+        for stage, key in (("search", "search"), ("k-means", "metrics")):
+            if key in summary:
+                labels = [Cell(summary["image"]), *[Cell(stage)] * staged, *[bar] * bars]
+                values = (Cell(number(summary[key].get(name))) for name in measures)
+                time = Cell(duration(summary["seconds"]) if key == "metrics" else "")
+                rows.append([*labels, Cell(str(summary["k"])), *values, time])
+    headers = [
+        "Image",
+        *["After"] * staged,
+        *["Colours"] * bars,
+        "k",
+        *map(title, measures),
+        "Time",
+    ]
+    sources = dict.fromkeys(summary.get("centers") for summary in summaries)
+    notes = [CENTRES_FROM[source] for source in sources if source in CENTRES_FROM]
+    return Table("", headers, rows, 1 + staged + bars, notes)
+
+
+def image_tables(summaries: Sequence[Summary]) -> list[Table]:
+    """One image gets its colours in full. Several get a row each, and their palette if they share one."""
+    done = [summary for summary in summaries if "error" not in summary]
+    if not done:
+        return []
+    if len(summaries) == 1:
+        return [colours_table(done[0]), measures_table(done)]
+    shared = len(done) > 1 and len({summary["palette_id"] for summary in done}) == 1
+    return [*([colours_table(_totals(done))] if shared else []), measures_table(done, bars=True)]
+
+
+def _totals(summaries: Sequence[Summary]) -> Summary:
+    sizes = [
+        sum(sizes)
+        for sizes in zip(*([c["pixels"] for c in s["clusters"]] for s in summaries), strict=True)
+    ]
+    return {
+        "image": f"The palette, over all {len(summaries)} images",
+        "excluded_pixels": sum(summary["excluded_pixels"] for summary in summaries),
+        "clusters": [
+            cluster | {"pixels": size, "fraction": size / sum(sizes)}
+            for cluster, size in zip(summaries[0]["clusters"], sizes, strict=True)
+        ],
+    }

@@ -1,0 +1,200 @@
+"""The plots of a comparison. Each method has its own colour, dash and marker, so grey loses nothing."""
+
+import io
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from numpy import ndarray
+
+from glscluster.measures import title
+from glscluster.methods import GLS_ALPHA
+from glscluster.reports.samples import STAGES, Samples
+
+# Okabe and Ito's colours for the colour-blind, less their yellow.
+COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
+DASHES = ("-", "--", "-.", ":")
+MARKERS = "os^vDPX*<>hpd8H+"
+PANEL = (4.2, 3.2)  # Inches.
+
+
+@dataclass(frozen=True)
+class PlotJob:
+    samples: Samples  # Of one image.
+    pictures: dict[tuple[str, str], ndarray]  # By row heading and method; ("", "") is the original.
+
+
+def draw_plots(job: PlotJob) -> dict[tuple[str, str], bytes]:
+    """Files by kind and extension."""
+    figures = {
+        "convergence": _convergence(job.samples),
+        "boxes": _boxes(job.samples),
+        "pictures": _pictures(job),
+        "gls": _steering(job.samples),
+    }
+    files = {}
+    with warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing"
+        )  # A name in a script that the font lacks.
+        for kind, figure in figures.items():
+            if figure is None:
+                continue
+            figure.suptitle(job.samples.images[0], parse_math=False)
+            for suffix, metadata in (("png", None), ("pdf", {"CreationDate": None})):
+                file = io.BytesIO()
+                figure.savefig(file, format=suffix, dpi=110, metadata=metadata)
+                figure.set_layout_engine("none")  # Laying out is half the cost, and is done.
+                files[kind, suffix] = file.getvalue()
+    return files
+
+
+def _panels(rows: int, columns: int) -> tuple[Figure, Any]:
+    figure = Figure(
+        figsize=(max(PANEL[0] * columns, 6), PANEL[1] * rows + 0.7), layout="constrained"
+    )
+    return figure, figure.subplots(rows, columns, squeeze=False)
+
+
+def _style(samples: Samples, method: str) -> dict[str, Any]:
+    """The last method, usually ours, is solid black."""
+    n = len(samples.plan.methods) - 1 - samples.plan.methods.index(method)
+    return {
+        "color": COLOURS[n % len(COLOURS)],
+        "linestyle": DASHES[n % len(DASHES)],
+        "marker": MARKERS[n % len(MARKERS)],
+        "markersize": 5,
+        "label": method,
+    }
+
+
+def _legend(figure: Figure, axes: Any) -> None:
+    entries = {
+        label: handle
+        for axis in axes.flat
+        for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
+    }
+    columns = min(len(entries), int(figure.get_figwidth() / 1.5))
+    figure.legend(
+        entries.values(),
+        entries,
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+        handlelength=3,
+    )
+
+
+def _fit_scale(axis: Axes) -> None:
+    """Logarithmic where one method is so far behind that it would flatten the rest."""
+    low, high = axis.dataLim.intervaly
+    axis.grid(alpha=0.25)
+    if 0 < 4 * low < high:
+        axis.set_yscale("log")
+        axis.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        axis.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+        axis.yaxis.set_minor_formatter(NullFormatter())
+    else:
+        axis.ticklabel_format(axis="y", useOffset=False)
+
+
+def _convergence(samples: Samples) -> Figure | None:
+    if not any(run["convergence"] for run in samples.runs):
+        return None
+    figure, axes = _panels(1, len(samples.blocks))
+    for axis, (image, objective) in zip(axes[0], samples.blocks, strict=True):
+        for n, method in enumerate(samples.plan.methods):
+            runs = samples.group(image, objective, method)
+            if runs[0]["convergence"]:
+                curves = np.array([run["convergence"] for run in runs], float)
+                scores = np.sort(curves[..., 1], axis=0)  # NaN, for an empty cluster, sorts last.
+                low, middle, high = (
+                    scores[round(share * (len(runs) - 1))] for share in (0.25, 0.5, 0.75)
+                )
+                style = _style(samples, method)
+                axis.plot(curves[0, :, 0], middle, markevery=(n, 10), **style)
+                axis.fill_between(
+                    curves[0, :, 0], low, high, color=style["color"], alpha=0.15, lw=0
+                )
+        axis.set(xlabel="Evaluations", ylabel=f"Best {title(objective)} (median, quartiles)")
+        _fit_scale(axis)
+    _legend(figure, axes)
+    return figure
+
+
+def _boxes(samples: Samples) -> Figure:
+    methods = samples.plan.methods
+    figure, axes = _panels(len(STAGES), len(samples.blocks))
+    for row, (stage, when) in zip(axes, STAGES.items(), strict=True):
+        for axis, (image, objective) in zip(row, samples.blocks, strict=True):
+            values = (
+                samples.values(image, objective, method, stage, objective) for method in methods
+            )
+            axis.boxplot(
+                [each[~np.isnan(each)] for each in values],
+                medianprops={"color": COLOURS[1], "linewidth": 2},
+                flierprops={"markersize": 3},
+            )
+            axis.set_xticks(range(1, len(methods) + 1), methods, rotation=40, ha="right")
+            axis.set_ylabel(f"{title(objective)} {when}")
+            _fit_scale(axis)
+    return figure
+
+
+def _pictures(job: PlotJob) -> Figure:
+    """One mosaic on one axes: dozens of axes would take seconds to lay out."""
+    original, methods = job.pictures["", ""], job.samples.plan.methods
+    headings = list(dict.fromkeys(heading for heading, _ in job.pictures if heading))
+    rows = [
+        [original, *(job.pictures[heading, method] for method in methods)] for heading in headings
+    ]
+    tiles = np.pad(rows, [(0, 0), (0, 0), (3, 3), (3, 3), (0, 0)])
+    down, across, height, width = tiles.shape[:4]
+    inches = 1.4 * np.array([across, down * np.clip(height / width, 0.4, 2)]) + (1.3, 0.9)
+    figure = Figure(figsize=tuple(inches), layout="constrained")
+    axis = figure.subplots()
+    axis.imshow(np.hstack(list(np.hstack(list(tiles)))))
+    axis.set_xticks(width * (np.arange(across) + 0.5), ["original", *methods])
+    axis.set_yticks(height * (np.arange(down) + 0.5), headings)
+    axis.tick_params(length=0, labeltop=True, labelbottom=False)
+    axis.set_frame_on(False)
+    return figure
+
+
+def _steering(samples: Samples) -> Figure | None:
+    if not any(run["steering"] for run in samples.runs):
+        return None
+    figure, axes = _panels(2, len(samples.blocks))
+    for (upper, lower), (image, objective) in zip(axes.T, samples.blocks, strict=True):
+        for method in samples.plan.methods:
+            firings = np.array(
+                [
+                    each
+                    for run in samples.group(image, objective, method)
+                    for each in run["steering"]
+                ]
+            )
+            if len(firings):
+                # Runs fire at different moments, so firings are averaged in twentieths of the budget.
+                periods = 20 * firings[:, 0] // samples.plan.evaluations
+                spent, dispersion, exploited, explored = np.array(
+                    [firings[periods == period].mean(axis=0) for period in np.unique(periods)]
+                ).T
+                upper.plot(spent, dispersion, **_style(samples, method))
+                lower.plot(spent, exploited / (exploited + explored), **_style(samples, method))
+        alpha = samples.plan.set.get("gls.alpha", GLS_ALPHA)
+        upper.axhline(alpha, color="grey", linewidth=1, label="threshold")
+        upper.set(title=title(objective), ylabel="Dispersion V")
+        lower.set(
+            xlabel="Evaluations", ylabel="Share exploiting (the rest explore)", ylim=(-0.05, 1.05)
+        )
+        for axis in (upper, lower):
+            axis.set_xlim(0, samples.plan.evaluations)
+            axis.xaxis.set_major_locator(MaxNLocator(5))
+            axis.grid(alpha=0.25)
+    _legend(figure, axes)
+    return figure

@@ -1,0 +1,42 @@
+"""Where jobs run: on threads, on processes, or on a Dask cluster. The jobs are the same for all."""
+
+import signal
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from glscluster.studies.pool import Pool
+from glscluster.threads import allowed_threads
+
+
+@contextmanager
+def open_pool(
+    jobs: int, scheduler: str | None = None, *, processes: bool = False
+) -> Iterator[Pool]:
+    """A pool for this many jobs. Those that spend their time in Python need `processes`."""
+    threads = allowed_threads()
+    workers = max(1, min(threads, jobs))
+    if scheduler is not None:
+        from glscluster.studies.remote import open_dask_pool
+
+        with open_dask_pool(scheduler) as pool:
+            yield pool
+    elif processes and workers > 1:
+        # Unlike `multiprocessing`, loky neither forks threads nor runs the user's script again.
+        import loky
+
+        ignore_interrupts = (signal.SIGINT, signal.SIG_IGN)
+        helpers = loky.ProcessPoolExecutor(
+            workers, initializer=signal.signal, initargs=ignore_interrupts
+        )
+        try:
+            yield Pool(helpers, workers)
+        finally:
+            helpers.shutdown(kill_workers=True)
+    else:
+        # Even one job runs on a thread: the main one stays free to hear Ctrl-C during a kernel.
+        executor = ThreadPoolExecutor(workers)
+        try:
+            yield Pool(executor, workers, threads // workers)
+        finally:
+            executor.shutdown(wait=False, cancel_futures=True)
