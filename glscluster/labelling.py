@@ -11,7 +11,7 @@ from glscluster.clustering.colours import Colours
 from glscluster.clustering.scoring import score_clustering
 from glscluster.images.palette import Palette, darkest_first
 from glscluster.images.spaces import Space
-from glscluster.kernels.tallies import cluster_means, squared_error
+from glscluster.kernels.tallies import cluster_means, empty_clusters, squared_error
 from glscluster.measures import Metrics, Weights
 
 
@@ -91,8 +91,8 @@ def finish(
 def _faulty(labelling: Labelling) -> ndarray:
     """The centres that hold no colour, or show as the same 8-bit colour as a truer one."""
     palette = labelling.palette
-    faulty = labelling.sizes == 0
-    if palette.scale.is_plain:
+    faulty = empty_clusters(labelling.labels, len(palette))
+    if palette.scale.is_plain and len(set(palette.hex)) < len(palette):
         codes = _packed(palette.shown.T)
         order = np.lexsort((np.abs(palette.centers - palette.shown).sum(axis=1), faulty, codes))
         faulty[order[1:]] |= codes[order[1:]] == codes[order[:-1]]

@@ -1,5 +1,6 @@
 """The table of methods, which feeds the options, the help, `compare` and the contract tests."""
 
+import functools
 import pkgutil
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -77,5 +78,6 @@ def check_parameters_apply(parameters: Mapping[str, float], methods: Sequence[st
             raise OptionError(f"{key} belongs to no method in use ({', '.join(methods)})")
 
 
+@functools.cache
 def _load(path: str) -> Any:
     return pkgutil.resolve_name(f"glscluster.{path}")

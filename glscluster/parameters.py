@@ -15,6 +15,8 @@ def parameter(default: float, lowest: float, highest: float) -> Any:
 
 def configured(method: Configurable, name: str, given: Mapping[str, float]) -> Configurable:
     """A copy of `method` with each of the `given` parameters whose key starts with `name`."""
+    if not given:
+        return method
     dataclass: Any = method
     known = {field.name: field for field in dataclasses.fields(dataclass) if field.metadata}
     changes = {}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from glscluster.methods import method_named
 from glscluster.settings import PAPER_EVALUATIONS, PAPER_POPULATION, Settings
 
-STUDY_CELLS = 4000  # For any search whose budget is the paper's or the user's.
+STUDY_CELLS = 2500  # For any search whose budget is the paper's or the user's.
 
 
 class Effort(NamedTuple):

@@ -12,7 +12,7 @@ from glscluster.clustering.kmeans import kmeans
 from glscluster.kernels.mixture import TERMS, count_blends, expect_and_maximise, merge_closest
 from glscluster.kernels.texture import survey_pixels
 
-SURVEYED_PIXELS = 12_000
+SURVEYED_PIXELS = 8000
 EDGE_SHARE = 0.3
 SPARE_COMPONENTS = 4  # The first mixture has these over the largest k, to find small classes.
 SAMPLE_SIZE = 2500  # Fixed, so that the score does not depend on the resolution.

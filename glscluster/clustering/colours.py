@@ -11,6 +11,10 @@ from glscluster.threads import allowed_threads, slices, thread_map
 PIXELS_A_THREAD = 500_000
 MOST_PARTS = 8  # Each part of an image has its own table of counts.
 
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise a small image
+# spends a quarter of its time on faulting in the same few megabytes at every call.
+np.empty(16 << 20, np.uint8)
+
 
 @dataclass(frozen=True)
 class Colours:
@@ -88,16 +92,16 @@ def _index_bytes(pixels: ndarray, included: ndarray) -> Indexed:
     places = np.empty(pixels.shape[:2], np.uint32)
     parts = _row_ranges(places)
 
-    def mark(rows: slice) -> ndarray:
-        seen = np.zeros(counting.WORDS, np.uint64)
-        counting.mark_codes(pixels[rows], included[rows], places[rows], seen)
-        return seen
+    def mark(rows: slice) -> tuple[ndarray, ndarray]:
+        marks = np.empty(counting.WORDS, np.uint64), np.zeros(counting.PAGES, bool)
+        counting.mark_codes(pixels[rows], included[rows], places[rows], *marks)
+        return marks
 
-    seen, *also_seen = thread_map(mark, parts)
-    for other in also_seen:
-        seen |= other
+    (seen, opened), *others = thread_map(mark, parts)
+    for marks in others:
+        counting.merge_marks(seen, opened, *marks)
     ranks = np.empty(counting.WORDS, np.uint32)
-    codes = counting.list_codes(seen, ranks)
+    codes = counting.list_codes(seen, opened, ranks)
 
     def count(rows: slice) -> ndarray:
         counts = np.zeros(len(codes) + 1, np.uint32)
@@ -117,28 +121,43 @@ def _index_deep(pixels: ndarray, included: ndarray) -> Indexed:
     with np.errstate(over="ignore", invalid="ignore"):
         bits = pixels if is_16_bit else np.add(pixels, 0, dtype=np.float32).view(np.uint32)
     numbers = np.empty(pixels.shape[:2], np.uint32)
-    met = counting.number_colours(_three_channels(bits), included, numbers)
-    samples = met.astype(np.float32) if is_16_bit else met.view(np.float32)
+    met = np.empty((numbers.size, 3), np.uint32)  # Only the pages that get used take up memory.
+    met = met[: counting.number_colours(_three_channels(bits), included, numbers, met)]
+    rows = met.astype(np.float32) if is_16_bit else met.view(np.float32)
+    del bits, met
 
-    codes = counting.deep_codes(samples)
+    codes = counting.deep_codes(rows)
     order = np.argsort(codes)
-    codes = codes[order]
-    if (codes[1:] == codes[:-1]).any():
-        _break_ties(order, codes, samples)
+    codes, rows = codes[order], rows.take(order, axis=0)
+    is_new = _changes(rows)
+    if (is_new[1:] & (codes[1:] == codes[:-1])).any():
+        _break_ties(codes, rows, order)
+        is_new = _changes(rows)
 
-    place_of_number = np.full(len(order) + 1, len(order), np.uint32)
-    place_of_number[order + 1] = np.arange(len(order), dtype=np.uint32)
+    count = int(is_new.sum())
+    place_of_number = np.full(len(order) + 1, count, np.uint32)
+    place_of_number[1:][order] = is_new.cumsum(dtype=np.uint32) - 1
     counting.look_up(place_of_number, numbers.ravel(), numbers.ravel())
-    counts = np.zeros(len(order) + 1)
+    counts = np.zeros(count + 1)
     counting.count_places(numbers.ravel(), counts)
-    return Indexed(Colours(samples.take(order, axis=1), counts[:-1], codes), numbers)
+    samples = np.ascontiguousarray(rows.compress(is_new, axis=0).T)
+    return Indexed(Colours(samples, counts[:-1], codes[is_new]), numbers)
 
 
-def _break_ties(order: ndarray, codes: ndarray, samples: ndarray) -> None:
-    """Order floats too close for their codes to differ by value, not by where they were met."""
+def _changes(rows: ndarray) -> ndarray:
+    """Which rows differ from the one before, bit for bit."""
+    bits, changes = rows.view(np.uint32), np.ones(len(rows), bool)
+    differs = bits[1:] != bits[:-1]
+    changes[1:] = differs[:, 0] | differs[:, 1] | differs[:, 2]
+    return changes
+
+
+def _break_ties(codes: ndarray, rows: ndarray, order: ndarray) -> None:
+    """Sort, in place and by value, the floats that are too close for their codes to differ."""
     same = codes[1:] == codes[:-1]
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
-    order[tied] = order[tied][np.lexsort((*samples[:, order[tied]], codes[tied]))]
+    by_value = tied[np.lexsort((*rows[tied].view(np.uint32).T, codes[tied]))]
+    rows[tied], order[tied] = rows[by_value], order[by_value]
 
 
 def _three_channels(pixels: ndarray) -> ndarray:

@@ -8,13 +8,14 @@ from numpy import ndarray
 
 from glscluster.clustering.problem import problem_of
 from glscluster.clustering.shifts import work_shift
-from glscluster.kernels.moves import match_stones, squared_gaps
+from glscluster.kernels.moves import follow_neighbours, match_stones
 from glscluster.optimizers.gpc import Ramp
 from glscluster.optimizers.sampling import crossover_mask, others
 from glscluster.optimizers.search import Population, Search
 from glscluster.parameters import parameter
 
 FULL_SPEED = np.array([[1.0], [0.0]])  # The ramp's draws for its longest travel.
+LEAST_STRIDE, PULL = 0.45, 0.6
 
 
 @dataclass(frozen=True)
@@ -72,18 +73,18 @@ class EnhancedGPC(Ramp):
         problem, rng, size = problem_of(search), search.rng, len(population)
         workers = problem.stones(population.positions)
         workers = match_stones(workers, workers[0])
-        by_distance = squared_gaps(workers.reshape(size, -1)).argsort(axis=1)
-        leaders = workers[by_distance[:, : self.neighbours].min(axis=1)]
-        one, other = workers[others(rng, size, 2)]
-        stride = 0.45 + 0.55 * self._effort(rng, size)[1, :, None, None]
-        pushed = workers + stride * (0.6 * (leaders - workers) + one - other)
+        strides = LEAST_STRIDE + (1 - LEAST_STRIDE) * self._effort(rng, size)[1]
+        pushed = follow_neighbours(
+            workers.reshape(size, -1), self.neighbours, others(rng, size, 2), strides, PULL
+        )
         substituted = crossover_mask(rng, size, problem.k, self.substitution)
-        trials = np.where(substituted[..., None], pushed, workers)
+        trials = np.where(substituted[..., None], problem.stones(pushed), workers)
 
-        hauling = np.flatnonzero(rng.random(size) < self.far_moves * (1 - search.progress))
-        trials[hauling] = workers[hauling]
-        lifted = rng.integers(problem.k, size=len(hauling))
-        trials[hauling, lifted] = problem.far_places(rng, len(hauling))
+        (hauling,) = (rng.random(size) < self.far_moves * (1 - search.progress)).nonzero()
+        if len(hauling):
+            trials[hauling] = workers[hauling]
+            lifted = (rng.random(len(hauling)) * problem.k).astype(int)
+            trials[hauling, lifted] = problem.far_places(rng, len(hauling))
 
         rivals = search.evaluate(trials.reshape(size, -1))
         population.replace(rivals.scores <= population.scores, rivals)

@@ -23,6 +23,7 @@ class CentreProblem:
     ) -> None:
         self.cloud, self.k, self.objective, self.weights = cloud, k, objective, weights
         self.lower, self.upper = np.tile(box, k)
+        self._middle = cloud.boxes[:, :3].mean(axis=0)
 
     @property
     def settles(self) -> bool:
@@ -38,11 +39,10 @@ class CentreProblem:
         Unless stones settle, these are pushed outwards by up to their distance from the middle:
         the objectives that reward separation have their minima around the rim of the colours.
         """
-        points = self.cloud.points
-        places = points.T[rng.integers(len(self.cloud), size=shape)]
+        places = self.cloud.points.T[(rng.random(shape) * len(self.cloud)).astype(int)]
         if self.settles:
             return places
-        return places + (places - points.mean(axis=1)) * rng.random((*shape, 1))
+        return places + (places - self._middle) * rng.random((*shape, 1))
 
     def score(self, positions: ndarray) -> ndarray:
         population = self.stones(positions)
@@ -50,7 +50,7 @@ class CentreProblem:
         values = OBJECTIVES[self.objective](terms, self.weights)
         if self.settles or not terms.empty.any():
             return values
-        tie_break = np.arctan(np.arcsinh(np.nan_to_num(values))) / np.pi + 0.5
+        tie_break = np.fmin(np.arctan(np.arcsinh(values)) / np.pi + 0.5, 1.0)
         return np.where(terms.empty > 0, PENALTY * (terms.empty + tie_break), values)
 
 

@@ -11,6 +11,7 @@ from glscluster.optimizers.search import Search
 from glscluster.settings import Settings
 from glscluster.threads import thread_map
 
+STONES_WORTH_A_THREAD = 16  # With fewer, a crew spends most of its time in Python.
 FINE_CELLS = 16_000
 POLISH_WORKERS, POLISH_EVALUATIONS, POLISH_SPREAD = 16, 1200, 0.015
 
@@ -33,7 +34,8 @@ def search_centres(
     problem, rng = problem_on(budget.cells), np.random.default_rng(settings.seed)
     if budget.crews == 1:
         return run(rng)
-    winners = np.array([crew.best for crew in thread_map(run, rng.spawn(budget.crews))])
+    crews = thread_map(run, rng.spawn(budget.crews), worthwhile=k >= STONES_WORTH_A_THREAD)
+    winners = np.array([crew.best for crew in crews])
     return _polish(Search(problem_on(FINE_CELLS), POLISH_EVALUATIONS, rng), winners, settings)
 
 

@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -14,11 +16,29 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 FAST_MATH = {"reassoc", "contract", "nsz"}
 
 
+class _QuickCache(FunctionCache):
+    """Loads machine code without first importing numba's whole compiler, and SciPy with it.
+
+    That is a third of a short command's time. A compilation still imports them for itself.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with suppress(OSError):
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, code: Any) -> None:
+        with suppress(OSError):  # A full disk is no reason to lose the result.
+            super().save_overload(signature, code)
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, free of the GIL, and keep the code on disk where that is possible."""
     compiled = numba.njit(function, nogil=True, fastmath=FAST_MATH, error_model="numpy")
     with suppress(RuntimeError):  # Neither the package's folder nor a home folder can be written.
         compiled.enable_caching()
+        if hasattr(FunctionCache, "_load_overload"):
+            compiled._cache = _QuickCache(function)
     return cast(Function, compiled)
 
 

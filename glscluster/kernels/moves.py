@@ -77,3 +77,49 @@ def squared_gaps(rows: ndarray) -> ndarray:
                 gap += (rows[one, i] - rows[other, i]) ** 2
             gaps[one, other] = gaps[other, one] = gap
     return gaps
+
+
+@kernel
+def pick_others(draws: ndarray) -> ndarray:
+    """For each column, as many other columns as there are rows: all different, if there are enough."""
+    count, size = draws.shape
+    picks = np.empty((count, size), np.int64)
+    for member in range(size):
+        for row in range(count):
+            # The n-th member not yet taken is the smallest one that has n free ones before it.
+            taken = row if row < size - 1 else 0
+            wanted = int(draws[row, member] * (size - 1 - taken))
+            pick, before = wanted, -1
+            while pick != before:
+                before, pick = pick, wanted + (member <= pick)
+                for earlier in range(taken):
+                    pick += picks[earlier, member] <= before
+            picks[row, member] = min(pick, size - 1)
+    return picks
+
+
+@kernel
+def follow_neighbours(
+    workers: ndarray, neighbours: int, pairs: ndarray, strides: ndarray, pull: float
+) -> ndarray:
+    """The enhanced GPC's q = (p + d) + x e, for workers in order of merit, a row each.
+
+    d leads towards the best of a worker's nearest `neighbours`, itself included. e is the
+    difference between the two workers that `pairs` names.
+    """
+    gaps = squared_gaps(workers)
+    pushed = np.empty_like(workers)
+    for worker in range(len(workers)):
+        leader = 0
+        while leader < worker:
+            nearer = 0
+            for other in range(len(workers)):
+                nearer += gaps[worker, other] < gaps[worker, leader]
+            if nearer < neighbours:
+                break
+            leader += 1
+        for i in range(workers.shape[1]):
+            towards = pull * (workers[leader, i] - workers[worker, i])
+            across = workers[pairs[0, worker], i] - workers[pairs[1, worker], i]
+            pushed[worker, i] = workers[worker, i] + strides[worker] * (towards + across)
+    return pushed

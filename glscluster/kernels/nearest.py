@@ -159,6 +159,17 @@ def tally_population(
         _load(population[member], k, places)
         for block in range(len(blocks)):
             listed = _shortlist(boxes, block, places, k, candidates)
+            if listed == 1:  # Most blocks: no labels are needed.
+                c = candidates[0]
+                x, y, z = places[0, c], places[1, c], places[2, c]
+                total = length = squares = np.float32(0)
+                for i in range(BLOCK):
+                    squared = _to_point(blocks, block, i, x, y, z) + variances[block, i]
+                    total += weights[block, i]
+                    length += weights[block, i] * np.sqrt(squared)
+                    squares += weights[block, i] * squared
+                _add(tallies, member, c, total, length, squares)
+                continue
             _nearest(blocks, block, listed, workspace)
             for i in range(BLOCK):
                 distances[i] += variances[block, i]
@@ -171,10 +182,17 @@ def tally_population(
                     total += weight
                     length += weight * lengths[i]
                     squares += weight * distances[i]
-                tallies[member, c, 0] += total
-                tallies[member, c, 1] += length
-                tallies[member, c, 2] += squares
+                _add(tallies, member, c, total, length, squares)
     return tallies
+
+
+@inlined
+def _add(
+    tallies: ndarray, member: int, c: int, total: float, length: float, squares: float
+) -> None:
+    tallies[member, c, 0] += total
+    tallies[member, c, 1] += length
+    tallies[member, c, 2] += squares
 
 
 @inlined
@@ -188,6 +206,25 @@ def _join(sums: ndarray, cluster: int, point: tuple, weight: float, sign: int) -
     sums[cluster, WEIGHT] += weight
     sums[cluster, SQUARES] += weight * _squared(x, y, z)
     sums[cluster, MEMBERS] += sign
+
+
+@inlined
+def _join_block(sums: ndarray, cluster: int, blocks: ndarray, weights: ndarray, block: int) -> None:
+    """`_join` for all the points of a block, as vector sums."""
+    sum_x = sum_y = sum_z = total = squares = members = 0.0
+    for i in range(BLOCK):
+        (x, y, z), weight = _point(blocks, block, i), weights[block, i]
+        sum_x, sum_y, sum_z = sum_x + weight * x, sum_y + weight * y, sum_z + weight * z
+        total, squares = total + weight, squares + weight * _squared(x, y, z)
+        members += weight > 0
+    for column, value in enumerate((sum_x, sum_y, sum_z, total, squares, members)):
+        sums[cluster, column] += value
+
+
+@inlined
+def _point(blocks: ndarray, block: int, i: int) -> tuple:
+    x, y, z = blocks[block, 0, i], blocks[block, 1, i], blocks[block, 2, i]
+    return np.float64(x), np.float64(y), np.float64(z)
 
 
 @inlined
@@ -233,12 +270,16 @@ def settle(
     k = len(centres)
     workspace = places, candidates, nearest, _ = _workspace(k)
     _load(centres, k, places)
+    owners = np.full(len(blocks), UNLABELLED, np.int32)  # Of the blocks that are all one cluster.
     error, momentum, step = np.inf, 0.0, 0
     while step < limit:
         step += 1
         changes = 0
         for block in range(len(blocks)):
             listed = _shortlist(boxes, block, places, k, candidates)
+            if listed == 1 and owners[block] == candidates[0]:
+                continue
+            owners[block] = candidates[0] if listed == 1 else UNLABELLED
             if listed == 1:
                 for i in range(BLOCK):
                     nearest[i] = candidates[0]
@@ -247,15 +288,16 @@ def settle(
             moved = np.uint64(0)
             for i in range(BLOCK):
                 moved |= np.uint64(nearest[i] != labels[block, i]) << np.uint64(i)
+            if listed == 1 and labels[block, 0] == UNLABELLED:
+                _join_block(sums, candidates[0], blocks, weights, block)
+                for i in range(BLOCK):
+                    labels[block, i] = candidates[0]
+                continue
             while moved:
                 i = lowest_bit(moved)
                 moved &= moved - np.uint64(1)
                 if weights[block, i] > 0:
-                    point = (
-                        np.float64(blocks[block, 0, i]),
-                        np.float64(blocks[block, 1, i]),
-                        np.float64(blocks[block, 2, i]),
-                    )
+                    point = _point(blocks, block, i)
                     if labels[block, i] != UNLABELLED:
                         _join(sums, labels[block, i], point, weights[block, i], -1)
                     _join(sums, nearest[i], point, weights[block, i], 1)

@@ -23,6 +23,14 @@ def cluster_means(points: ndarray, weights: ndarray, labels: ndarray, k: int) ->
 
 
 @kernel
+def empty_clusters(labels: ndarray, k: int) -> ndarray:
+    empty = np.ones(k, np.bool_)
+    for i in range(len(labels)):
+        empty[np.uint32(labels[i])] = False
+    return empty
+
+
+@kernel
 def squared_error(points: ndarray, weights: ndarray, labels: ndarray, centres: ndarray) -> float:
     total = 0.0
     for i in range(len(weights)):

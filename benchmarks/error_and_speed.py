@@ -1,0 +1,106 @@
+"""Error and time, array to labels, beside every peer in one run."""
+
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import peers
+from benchmarks.common import (
+    load,
+    mean_squared_error,
+    numbers,
+    parser_for,
+    photo_paths,
+    show,
+    timed,
+)
+
+
+def measure(contestants, photos, k):
+    """By contestant, each photo's seconds and its MSE over that of the better reference peer."""
+    seconds, errors = ({name: [] for name in contestants} for _ in range(2))
+    for pixels in photos:
+        for name, prepare in contestants.items():
+            time, (centres, labels) = timed(prepare(pixels, k))
+            seconds[name].append(time)
+            errors[name].append(mean_squared_error(pixels, centres, labels))
+    best = np.min([errors[name] for name in (peers.REFERENCE, "bkmeans") if name in errors], axis=0)
+    return {name: (np.array(seconds[name]), np.array(errors[name]) / best) for name in contestants}
+
+
+def report(k, results):
+    normal, fast = results["glscluster normal"][0], results["glscluster fast"][0]
+    rows = [
+        [
+            name,
+            f"{errors.mean():.5f}",
+            f"{errors.max():.4f}",
+            f"{1000 * seconds.mean():.1f}",
+            f"{seconds.sum() / normal.sum():.1f} ({(seconds / normal).min():.1f})",
+            f"{seconds.sum() / fast.sum():.1f}",
+        ]
+        for name, (seconds, errors) in results.items()
+    ]
+    headers = ["", "Mean error", "Worst error", "ms", "Time over normal's (least)", "Over fast's"]
+    show(f"k = {k}", headers, rows)
+
+
+def plot(results_by_k, path):
+    from matplotlib.figure import Figure
+
+    from glscluster.reports.plots import COLOURS, MARKERS
+
+    figure = Figure(figsize=(12, 7), layout="constrained")
+    axes = list(figure.subplots(2, len(results_by_k) // 2 + 1, squeeze=False).flat)
+    for axis, (k, results) in zip(axes, results_by_k.items(), strict=False):
+        points = {
+            name: (1000 * time.mean(), 100 * (error.mean() - 1))
+            for name, (time, error) in results.items()
+        }
+        own = [points.pop(name) for name in list(points) if name.startswith("glscluster")]
+        axis.plot(
+            *zip(*own, strict=True), "o-", color=COLOURS[0], label="glscluster: fast, normal, best"
+        )
+        for n, (name, point) in enumerate(points.items()):
+            axis.plot(*point, MARKERS[1 + n], color=COLOURS[1 + n % 6], markersize=8, label=name)
+        axis.set(
+            title=f"k = {k}",
+            xscale="log",
+            xlabel="Milliseconds",
+            ylabel="Error above the better peer",
+        )
+        axis.set_yscale("symlog", linthresh=1)
+        axis.set_ylim(-2, 1000)
+        axis.yaxis.set_major_formatter("{x:g}%")
+        axis.grid(alpha=0.25)
+    for spare in axes[len(results_by_k) :]:
+        spare.axis("off")
+    axes[-1].legend(*axes[0].get_legend_handles_labels(), loc="center", frameon=False)
+    figure.savefig(path, dpi=90)
+
+
+def main():
+    parser = parser_for(__doc__)
+    parser.add_argument("-k", type=numbers, default=[3, 8, 16, 64, 256])
+    parser.add_argument("--only", help="the peers to run besides scikit-learn, with commas")
+    parser.add_argument("--plot", type=Path, help="where to save error against time")
+    arguments = parser.parse_args()
+
+    contestants, missing = peers.available()
+    if arguments.only is not None:
+        kept = ("glscluster", peers.REFERENCE, *filter(None, arguments.only.split(",")))
+        contestants = {name: each for name, each in contestants.items() if name.startswith(kept)}
+    photos = [load(path) for path in photo_paths(arguments.images)]
+    for prepare in contestants.values():
+        prepare(photos[0][:120, :120], 8)()
+    print(f"{len(photos)} photos. Not installed: {', '.join(missing) or 'none'}.\n")
+    results_by_k = {}
+    for k in arguments.k:
+        results_by_k[k] = measure(contestants, photos, k)
+        report(k, results_by_k[k])
+    if arguments.plot:
+        plot(results_by_k, arguments.plot)
+
+
+if __name__ == "__main__":
+    main()
