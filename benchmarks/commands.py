@@ -19,7 +19,8 @@ PROGRAM = (sys.executable, "-m", "glscluster", "cluster")
 SCRIPT = (sys.executable, Path(__file__).with_name("kmeans_script.py"))
 # A child's peak starts at its parent's size, so a small parent stands between.
 PEAK_OF_CHILD = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+    "import resource, subprocess, sys;"
+    "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
 
@@ -67,8 +68,8 @@ def beside_the_script(work, small, large):
         ours, _ = timed(
             lambda: run_command(*PROGRAM, *sources, "-k", k, "-o", tempfile.mkdtemp(dir=work)),
             seconds=7,
-        )  # noqa: B023
-        theirs, _ = timed(lambda: run_command(*SCRIPT, work, *sources), seconds=12)  # noqa: B023
+        )
+        theirs, _ = timed(lambda: run_command(*SCRIPT, work, *sources), seconds=12)
         rows.append([name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}"])
     show("The whole command", ["", "glscluster, s", "Script, s", "Times faster"], rows)
 
@@ -77,11 +78,11 @@ def beside_decoding(large):
     rows = []
     for path in large:
         pixels = load(path)
-        decoding, _ = timed(lambda: Image.open(path).load(), seconds=2)  # noqa: B023
+        decoding, _ = timed(lambda: Image.open(path).load(), seconds=2)
         both, one = (
             timed(lambda: glscluster.cluster(pixels, 8, jobs=jobs).labels, seconds=2)[0]
             for jobs in (None, 1)
-        )  # noqa: B023
+        )
         rows.append(
             [
                 f"{pixels.size / 3e6:.0f} megapixels",

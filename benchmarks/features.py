@@ -112,7 +112,7 @@ def time_estimator(pixels):
         ours, theirs = (
             timed(lambda: model.fit(colours))[0]
             for model in (glscluster.GLSKMeans(8, 0), KMeans(8, n_init=10))
-        )  # noqa: B023
+        )
         rows.append([name, f"{1000 * ours:.1f}", f"{ours / function:.2f}", f"{theirs / ours:.0f}"])
     show(
         "GLSKMeans(8).fit",

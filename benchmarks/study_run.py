@@ -46,8 +46,8 @@ def main():
     for path in photo_paths(parser_for(__doc__).parse_args().images)[:3]:
         pixels = load(path)
         with_glscluster(pixels)
-        ours, our_score = timed(lambda: with_glscluster(pixels))  # noqa: B023
-        theirs, their_score = timed(lambda: with_mealpy(pixels))  # noqa: B023
+        ours, our_score = timed(lambda: with_glscluster(pixels))
+        theirs, their_score = timed(lambda: with_mealpy(pixels))
         rows.append(
             [
                 path.name,

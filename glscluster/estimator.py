@@ -79,7 +79,7 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         labelling = fit_centres(colours, space, min(k, len(colours)), settings).labelling
         centres = labelling.palette.centers
         if len(centres) < k:
-            message = f"There are only {len(centres)} distinct colours for n_clusters={k}; the last centre is repeated."
+            message = f"Only {len(centres)} distinct colours for n_clusters={k}, so centres repeat."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.cluster_centers_ = np.pad(centres, [(0, k - len(centres)), (0, 0)], mode="edge")
         self._scale, self._n_features_out = space.scale, k

@@ -55,7 +55,7 @@ class Result:
 
     @cached_property
     def metrics(self) -> Metrics:
-        """MSE, PSNR, CF1, CF2, CF3, DB and entropy over every included pixel; `None` if undefined."""
+        """MSE, PSNR, CF1, CF2, CF3, DB and entropy over the included pixels, or `None`."""
         return self.fit.labelling.metrics(self.request.settings.weights)
 
     @property

@@ -91,8 +91,6 @@ def cluster(
             "failed": watcher.failures,
         }
         tally = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
-        click.echo(
-            f"{tally} in {duration(time.perf_counter() - started)}; results are in {printable(batch.output)}",
-            err=True,
-        )
+        elapsed = duration(time.perf_counter() - started)
+        click.echo(f"{tally} in {elapsed}; results are in {printable(batch.output)}", err=True)
     return int(watcher.failures > 0)

@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 import click
@@ -67,6 +68,10 @@ def run() -> None:
     """The `glscluster` program: `main`, in a process that is ours to set up for a quick start."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here gains from its threads.
     gc.set_threshold(200_000)  # Importing numba makes many objects and no garbage.
+    if not sys.warnoptions:
+        warnings.simplefilter(
+            "ignore"
+        )  # Such as Pillow's on odd EXIF: nothing for a user to act on.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

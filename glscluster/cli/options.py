@@ -166,7 +166,7 @@ truth = click.option(
     multiple=True,
     type=PATH,
     metavar="FILE|DIR",
-    help="A reference segmentation, for the Rand indices and VOI. Repeatable; a folder is matched by name.",
+    help="A reference segmentation. Repeatable; a folder is matched by name.",
 )
 
 running = group(

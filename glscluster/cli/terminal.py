@@ -11,7 +11,7 @@ import click
 from glscluster.reports.tables import Table
 from glscluster.studies.events import Watcher
 
-COMPILING = "compiling for this machine, which takes up to a minute and is done once"
+COMPILING = "compiling for this machine, which takes about 20 seconds; later runs reuse the code"
 
 
 class TerminalWatcher(Watcher):

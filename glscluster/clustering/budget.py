@@ -5,6 +5,7 @@ from typing import NamedTuple
 from glscluster.methods import method_named
 from glscluster.settings import PAPER_EVALUATIONS, PAPER_POPULATION, Settings
 
+LEAST_PASSES = 40
 STUDY_CELLS = 2500  # For any search whose budget is the paper's or the user's.
 
 
@@ -24,8 +25,8 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "fast": Effort(2, 5, 200, 25, 300, 2, 1000, 1e-3),
-    "normal": Effort(2, 30, 1000, 70, 600, 10, PAPER_EVALUATIONS, 0.0),
+    "fast": Effort(2, 6, 200, 25, 300, 2, 1000, 1e-3),
+    "normal": Effort(2, 45, 1000, 70, 600, 10, PAPER_EVALUATIONS, 0.0),
     "best": Effort(4, 130, 6000, 200, 2000, 32, 10_000, 0.0),
 }
 
@@ -43,7 +44,7 @@ def budget_for(settings: Settings, k: int) -> Budget:
     if not enhanced:
         usual = Budget(PAPER_POPULATION, effort.evaluations, cells)
     elif settings.objective == "mse":
-        passes = min(effort.passes_a_stone * k, effort.most_passes)
+        passes = min(max(LEAST_PASSES, effort.passes_a_stone * (k - 1)), effort.most_passes)
         usual = Budget(effort.workers, passes, max(effort.least_cells, effort.cells_a_stone * k))
     else:
         usual = Budget(PAPER_POPULATION, PAPER_EVALUATIONS, max(1500, 25 * k), effort.crews)

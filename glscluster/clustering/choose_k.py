@@ -15,11 +15,11 @@ from glscluster.kernels.texture import survey_pixels
 SURVEYED_PIXELS = 8000
 EDGE_SHARE = 0.3
 SPARE_COMPONENTS = 4  # The first mixture has these over the largest k, to find small classes.
-SAMPLE_SIZE = 2500  # Fixed, so that the score does not depend on the resolution.
-OVERLAP_WEIGHT = 0.4
+SAMPLE_SIZE = 1500  # Fixed, so that the score does not depend on the resolution.
+OVERLAP_WEIGHT = 0.7
 
 # Colour differences below the largest of these are no evidence of separate classes.
-FLOOR_OF_SPREAD = 0.06
+FLOOR_OF_SPREAD = 0.05
 FLOOR_OF_NOISE = 0.75
 FLOOR_IN_8_BIT_LEVELS = 2.0
 # Light varies too, so a colour is also blurred towards black, by the smaller of these.
@@ -32,7 +32,7 @@ RARE, MINOR, DIFFUSE = 0.0025, 0.035, 4.0
 
 @dataclass(frozen=True)
 class Survey:
-    """A sample of an image's pixels without those of blurred edges, which are blends, not classes."""
+    """A sample of an image's pixels, less those on blurred edges: blends are no class."""
 
     colours: Colours
     noise: float  # The deviation of a channel from pixel to pixel, in the samples' units.

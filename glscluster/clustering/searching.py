@@ -19,7 +19,7 @@ POLISH_WORKERS, POLISH_EVALUATIONS, POLISH_SPREAD = 16, 1200, 0.015
 def search_centres(
     cloud: Cloud, k: int, box: ndarray, settings: Settings, *, exact: bool = False
 ) -> Search:
-    """Run the method's optimiser on cells of `cloud` or, with `exact`, on the colours themselves."""
+    """Run the method's optimiser on cells of `cloud` or, with `exact`, on its own colours."""
     budget = budget_for(settings, k)
     optimizer = build(settings.method, settings.set)
 
@@ -57,7 +57,7 @@ def starts(
 def _polish(search: Search, winners: ndarray, settings: Settings) -> Search:
     """Search closely around the best crew's centres, on finer cells.
 
-    These objectives favour very small clusters, whose radii coarse cells get wrong by a few percent.
+    These objectives favour very small clusters, whose radii coarse cells misjudge.
     """
     search.evaluate(winners)
     offsets = search.rng.normal(0, POLISH_SPREAD * search.width, (POLISH_WORKERS, len(search.best)))

@@ -76,10 +76,9 @@ def memory_needed(path: Path, reading: Reading) -> int:
     try:
         with opened(path) as file:
             if _is_tiff(file):
-                from glscluster.images.tiff_files import decoded_bytes
+                from glscluster.images.tiff_files import page_size
 
-                pixels, size = decoded_bytes(file, reading.page)
-                is_deep = size > 4 * pixels
+                pixels, size, is_deep = page_size(file, reading.page)
             else:
                 header = open_header(file)
                 pixels, size = header.width * header.height, 0
@@ -139,7 +138,7 @@ def _from_array(source: Source, reading: Reading) -> Decoded:
     channels = array.shape[2] if array.ndim == 3 else 1
     if array.ndim not in (2, 3) or not array.size or (channels > 4 and not reading.bands):
         raise InputError(
-            f"an image must have shape (height, width) or (height, width, 1 to 4), not {array.shape}"
+            f"an image must be (height, width) or (height, width, 1 to 4), not {array.shape}"
             + ("; choose among its channels with bands=" if channels > 4 else "")
         )
     check_size(array.shape[1], array.shape[0], reading.max_pixels)

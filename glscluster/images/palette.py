@@ -46,7 +46,7 @@ class Palette:
 
     @property
     def id(self) -> str:
-        """Equal for palettes that label alike. The letter keeps spreadsheets from seeing a number."""
+        """Equal for palettes that label alike. The letter keeps it text in a spreadsheet."""
         content = repr((self.centers.tolist(), self.space.name, self.scale))
         return "p" + hashlib.sha256(content.encode()).hexdigest()[:11]
 

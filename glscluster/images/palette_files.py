@@ -28,7 +28,7 @@ Entry = tuple[tuple[int, ...], str]
 
 
 def load_palette(source: PaletteSource) -> Palette:
-    """A palette from a `.json`, `.gpl`, `.css` or `.hex` file, or from colours such as "f80,036"."""
+    """Read a `.json`, `.gpl`, `.css` or `.hex` file, or colours such as "f80,036"."""
     if isinstance(source, Palette):
         return source
     if not isinstance(source, str | os.PathLike):
@@ -36,10 +36,10 @@ def load_palette(source: PaletteSource) -> Palette:
     typed = os.fspath(source)
     if not os.path.lexists(typed) and not re.search(r"[./\\]", typed):
         try:
-            return _from_entries(list(_hex_entries(typed.replace(" ", ","))))
+            words = re.findall(r"[^\s,;]+", typed)
+            return _from_entries([(_colour(word, "it is no file"), "") for word in words])
         except InputError as error:
-            cause = str(error).removeprefix("line 1: ")
-            raise OptionError(f"the palette is neither a file nor hex colours: {cause}") from error
+            raise OptionError(f"the palette: {error}") from error
     with about(typed, "the palette"):
         return _read(Path(typed))
 
@@ -164,16 +164,25 @@ def _colour(text: Any, where: str) -> tuple[int, ...]:
 
 
 def _hex_entries(text: str) -> Iterator[Entry]:
-    """Colours with commas between them, or one a line, perhaps followed by its name."""
+    """On each line, several colours, or one colour and its name."""
     for number, line in _lines(text):
-        fields = [field.strip("\"' ") for field in re.split(r"[,;\t]", line) if field.strip("\"' ")]
-        words = " ".join(fields).split()
-        # A bare three-letter word after a space, such as "bed", is a name.
-        is_list = len(fields) == len(words) or all(len(word) > 3 for word in words)
-        if len(fields) > 2 or (is_list and all(map(parse_hex, words))) or "," in text == line:
-            yield from ((_colour(word, f"line {number}"), "") for word in words)
-        elif words:
-            yield _colour(words[0], f"line {number}"), " ".join(words[1:])
+        for match in re.finditer(r"""[^\s,;"']+""", line):
+            colour = _colour(match[0], f"line {number}")
+            rest = line[match.end() :].strip(" \t,;\"'")
+            if _is_name(rest, after_space=line[match.end() :].startswith(" ")):
+                yield colour, rest
+                break
+            yield colour, ""
+
+
+def _is_name(text: str, *, after_space: bool) -> bool:
+    """What looks like a colour is one, even mistyped; but after a space, "bed" is a name."""
+    word = re.split(r"""[\s,;"']""", text)[0]
+    if after_space and re.fullmatch(r"[a-fA-F]{3}", word):
+        return True
+    return bool(word) and not (
+        parse_hex(word) or re.fullmatch(r"#\w+|(?=.*\d)[0-9a-fA-F]{4,}", word)
+    )
 
 
 def _gpl_entries(text: str) -> Iterator[Entry]:

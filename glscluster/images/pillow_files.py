@@ -13,6 +13,7 @@ from glscluster.images.decoded import Decoded, bits_of, check_size, choose_page
 from glscluster.settings import Reading
 
 HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"hevx", b"heim", b"heis", b"mif1", b"msf1")
+SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8")
 DEEP_GREY_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
 # Not Pillow's whole list, which includes a format that runs Ghostscript on the file.
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000", "ICO", "QOI")
@@ -43,6 +44,8 @@ def open_header(file: IO[bytes]) -> ImageFile.ImageFile:
     try:
         return Image.open(file, formats=FORMATS)
     except UnidentifiedImageError:
+        if start.startswith(SIGNATURES) or start[4:] == b"ftypavif" or start[8:] == b"WEBP":
+            raise InputError("the file is damaged or truncated") from None
         if start[4:8] != b"ftyp" or start[8:] not in HEIF_BRANDS:
             raise InputError("not an image in a format that glscluster reads") from None
     try:
@@ -110,7 +113,7 @@ def _decode_with_imageio(file: IO[bytes], header: ImageFile.ImageFile, index: in
 
 
 def _needs_libpng(header: ImageFile.ImageFile) -> bool:
-    """Pillow cuts 16-bit colour to 8 bits, and misses the transparent level of 2- and 4-bit grey."""
+    """Pillow cuts 16-bit colour to 8 bits, and misses transparency in 2- and 4-bit grey."""
     stored = str(header.tile[0].args)
     return "16" in stored or (stored in ("L;2", "L;4") and header.has_transparency_data)
 

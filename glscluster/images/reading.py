@@ -1,4 +1,4 @@
-"""The one reader: what a viewer would show, less the pixels that are left out, as weighted colours."""
+"""The one reader: what a viewer would show, less any excluded pixels, as weighted colours."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -75,9 +75,8 @@ def read_image(source: Source, reading: Reading) -> Image:
 
 def check_same_size(shape: tuple[int, ...], image_shape: tuple[int, ...]) -> None:
     if shape[:2] != image_shape[:2]:
-        raise InputError(
-            f"its size is {shape[1]}x{shape[0]}, but the image's is {image_shape[1]}x{image_shape[0]}"
-        )
+        own, image = (f"{width}x{height}" for height, width, *_ in (shape, image_shape))
+        raise InputError(f"its size is {own}, but the image's is {image}")
 
 
 @contextmanager

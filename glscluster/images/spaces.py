@@ -93,13 +93,13 @@ def _linear_table() -> ndarray:
 
 
 def _mixed(matrix: ndarray, colours: ndarray) -> ndarray:
-    """Not `@`: BLAS would start threads of its own, and round a colour by its place in the array."""
+    """Not `@`: BLAS starts threads of its own, and rounds a colour by its place in the array."""
     return np.einsum("ij,jn->in", matrix, colours)
 
 
 @dataclass(frozen=True)
 class Space:
-    """From an image's samples to the points that are clustered, with lightness on 0-255, and back."""
+    """From an image's samples to the points that are clustered (lightness 0-255), and back."""
 
     name: str
     scale: Scale
@@ -116,7 +116,7 @@ class Space:
         return rescaled(srgb, (0, PEAK), self.scale.view)
 
     def sample_range(self, samples: ndarray) -> tuple[float, float]:
-        """Where a centre may lie: anywhere in the 8-bit cube, or in the range that deep data uses."""
+        """Where a centre may lie: the whole 8-bit cube, or the range that deep data uses."""
         if samples.dtype == np.uint8:
             return 0.0, float(PEAK)
         return float(samples.min()), float(samples.max())

@@ -1,4 +1,4 @@
-"""TIFF files. tifffile decodes those that Pillow cuts or garbles: deep, float and multiband ones."""
+"""TIFF files. tifffile decodes the deep and multiband ones, which Pillow cuts or garbles."""
 
 from typing import IO, Any
 
@@ -32,6 +32,7 @@ def decode_tiff(file: IO[bytes], reading: Reading, *, indices: bool = False) -> 
         check_size(page.imagewidth, page.imagelength, reading.max_pixels)
         if np.add(page.dataoffsets, page.databytecounts).max() > tiff.filehandle.size:
             raise InputError("the file is truncated")
+        valid = _validity(tiff, page)
         if _is_ordinary(page) and not reading.bands:
             decoded = decode_frame(file, page.index, reading, indices=indices)
         elif page.dtype is None or page.dtype.kind not in "buif":
@@ -40,21 +41,19 @@ def decode_tiff(file: IO[bytes], reading: Reading, *, indices: bool = False) -> 
             colour = reading.bands or range(1, _colour_bands(page) + 1)
             decoded = _decode_page(page, list(colour), chosen=bool(reading.bands))
             decoded.turn_upright(page.tags.valueof("Orientation"))
-        # GDAL keeps the validity of a JPEG-compressed image's pixels on the next page.
-        for mask in (
-            following.aspage() for following in tiff.pages[page.index + 1 : page.index + 2]
-        ):
-            if mask.is_mask and mask.shape == decoded.samples.shape[:2]:
-                decoded.include_only(mask.asarray() != 0)
+    if valid is not None and valid.shape == decoded.samples.shape[:2]:
+        decoded.include_only(valid)
     decoded.notices += notices
     return decoded
 
 
-def decoded_bytes(file: IO[bytes], page: int | None) -> tuple[int, int]:
-    """A page's pixels, and its size once decoded, from the header."""
+def page_size(file: IO[bytes], page: int | None) -> tuple[int, int, bool]:
+    """From the header: its pixels, its bytes once decoded, and whether a pixel has deep colour."""
     with tifffile.TiffFile(file, name="image.tif") as tiff:
         chosen, _ = _choose_page(tiff, page)
-        return chosen.imagewidth * chosen.imagelength, chosen.nbytes
+        bits = np.max(chosen.bitspersample)
+        is_deep = bits > (16 if chosen.samplesperpixel == 1 else 8)
+        return chosen.imagewidth * chosen.imagelength, chosen.nbytes, is_deep
 
 
 def _choose_page(tiff: tifffile.TiffFile, number: int | None) -> tuple[Any, list[str]]:
@@ -65,6 +64,17 @@ def _choose_page(tiff: tifffile.TiffFile, number: int | None) -> tuple[Any, list
         raise InputError("the file is truncated")
     index, notices = choose_page(number, len(pages), "page")
     return pages[index], notices
+
+
+def _validity(tiff: tifffile.TiffFile, page: Any) -> ndarray | None:
+    """GDAL keeps which pixels of a JPEG-compressed image are valid on the next page."""
+    for following in tiff.pages[page.index + 1 : page.index + 2]:
+        if (mask := following.aspage()).is_mask and mask.shape == (
+            page.imagelength,
+            page.imagewidth,
+        ):
+            return mask.asarray() != 0
+    return None
 
 
 def _is_ordinary(page: Any) -> bool:

@@ -81,7 +81,7 @@ def squared_gaps(rows: ndarray) -> ndarray:
 
 @kernel
 def pick_others(draws: ndarray) -> ndarray:
-    """For each column, as many other columns as there are rows: all different, if there are enough."""
+    """For each column, another column in each row: all different, if there are enough."""
     count, size = draws.shape
     picks = np.empty((count, size), np.int64)
     for member in range(size):

@@ -509,7 +509,7 @@ def haul(
     draws: ndarray,
     allowance: int,
 ) -> float:
-    """A worker's shift, in place: settle through `tremors`, then try a haul for each row of `draws`.
+    """A worker's shift, in place: settle through `tremors`, then try a haul a row of `draws`.
 
     A tremor shakes every stone, in units of its cluster's radius, after one Lloyd step. A haul
     lifts a stone that is little missed and sets it down where the error is high. Only the stones

@@ -21,6 +21,10 @@ class DifferentialEvolution:
             size, length = parents.shape
             base, plus, minus = parents[others(search.rng, size, 3)]
             crossed = crossover_mask(search.rng, size, length, self.cr)
-            trials = search.evaluate(np.where(crossed, base + self.f * (plus - minus), parents))
+            mutants = base + self.f * (plus - minus)
+            # Halfway to a crossed bound does better here than clipping, or drawing again.
+            clipped = search.clip(mutants)
+            mutants = np.where(clipped == mutants, mutants, (clipped + parents) / 2)
+            trials = search.evaluate(np.where(crossed, mutants, parents))
             population.replace(trials.scores <= population.scores, trials)
             yield

@@ -71,7 +71,7 @@ def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table
 
 
 def image_tables(summaries: Sequence[Summary]) -> list[Table]:
-    """One image gets its colours in full. Several get a row each, and their palette if they share one."""
+    """One image gets its colours in full. Several get a row each, and any palette they share."""
     done = [summary for summary in summaries if "error" not in summary]
     if not done:
         return []

@@ -1,4 +1,4 @@
-"""The plots of a comparison. Each method has its own colour, dash and marker, so grey loses nothing."""
+"""The plots of a comparison. Methods differ in dash and marker too, so grey loses nothing."""
 
 import io
 import warnings
@@ -179,7 +179,7 @@ def _steering(samples: Samples) -> Figure | None:
                 ]
             )
             if len(firings):
-                # Runs fire at different moments, so firings are averaged in twentieths of the budget.
+                # Runs fire at different moments: average them in twentieths of the budget.
                 periods = 20 * firings[:, 0] // samples.plan.evaluations
                 spent, dispersion, exploited, explored = np.array(
                     [firings[periods == period].mean(axis=0) for period in np.unique(periods)]

@@ -40,7 +40,7 @@ class Samples:
         return np.array([(run[stage] or run["refined"])[measure] for run in runs], float)
 
     def typical_centres(self, image: str) -> Iterator[tuple[str, str, list[list[float]]]]:
-        """A heading, a method and its median run's centres: for each objective, then after k-means."""
+        """Heading, method and the median run's centres: by objective, then after k-means."""
         objectives = self.plan.objectives
         for objective, stage in [
             *((each, "search") for each in objectives),

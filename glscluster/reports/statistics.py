@@ -33,8 +33,8 @@ def friedman(means: ndarray) -> tuple[ndarray, str]:
     elif (ranks == ranks[:, :1]).all():
         verdict = "all methods tie everywhere, so there is nothing to test"
     else:
-        test = stats.friedmanchisquare(*ranks.T)
-        verdict = f"Friedman chi-square {test.statistic:.1f} over {blocks} problems, p = {test.pvalue:.2g}"
+        chi_square, p = stats.friedmanchisquare(*ranks.T)
+        verdict = f"Friedman chi-square {chi_square:.1f} over {blocks} problems, p = {p:.2g}"
     return ranks.mean(axis=0), verdict
 
 

@@ -126,7 +126,7 @@ def _tests_table(samples: Samples, stage: str) -> Table:
         cells.append([_contrast_cell(contrast) for contrast in contrasts(own, theirs)])
     note = (
         f"Each cell says whether that method is better or worse than {reference} at p < {LEVEL} "
-        f"(Holm's correction within the row), then p, then A12: the chance that {reference} beats it."
+        f"(Holm's correction by row), then p, then A12: the chance that {reference} beats it."
     )
     return _by_block(samples, heading, others, cells, [note])
 

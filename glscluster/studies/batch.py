@@ -201,8 +201,9 @@ class Batch:
             seconds = outcome.seconds and round(outcome.seconds, 6)
             summary = {"image": item.name, "output": printable(picture), "seconds": seconds}
             summary |= outcome.summary
-            self._pass_on(item, outcome)
         self.ledger.add(summary, picture, path_digest(item.path))
+        if picture is not None:
+            self._pass_on(item, outcome)
         if self.ledger.is_due:
             self._write_tables()
         self.watcher.advance()

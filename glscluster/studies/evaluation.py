@@ -49,13 +49,13 @@ class Evaluation:
         return np.array([cluster["center"] for cluster in self.summary["clusters"]])
 
     def __repr__(self) -> str:
-        return f"Evaluation(k={self.k}, mse={self.metrics['mse']:.4g}, centers={self.summary['centers']!r})"
+        return f"Evaluation(k={self.k}, mse={self.metrics['mse']:.4g})"
 
 
 def evaluate_clustering(
     request: Request, clustering: Source, truths: Sequence[Source], centers: str | None
 ) -> Evaluation:
-    """No pixel is reassigned. `centers` of `None` means the record's if there is one, else means."""
+    """No pixel is reassigned. `centers` defaults to the record if there is one, else means."""
     started, path = time.perf_counter(), path_of(clustering)
     record = _usable_record(path) if path else None
     centers = centers or ("record" if record else "means")

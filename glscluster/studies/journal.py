@@ -23,8 +23,10 @@ class Journal:
         changed = [key for key in self.heading if heading.get(key) != self.heading[key]]
         if changed and (resume or not force):
             raise OutputError(
-                f"{printable(self.path.parent)} holds a study with other settings ({', '.join(changed)}); "
-                f"choose another -o, or start over with --force{' and without --resume' * resume}"
+                f"{printable(self.path.parent)} holds a study with other settings "
+                f"({', '.join(changed)}); choose another -o, or start over with --force"
+                + " and without --resume"
+                * resume
             )
         runs = runs if resume else []
         write_whole(self.path, _encoded([self.heading, *runs]))

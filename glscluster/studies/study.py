@@ -40,7 +40,8 @@ class Study:
         return {"settings": vars(self.plan), "runs": self.runs, "errors": errors}
 
     def __repr__(self) -> str:
-        return f"Study({len(self.samples.images)} image(s), {len(self.plan.methods)} methods, {len(self.records)} runs)"
+        images, methods = len(self.samples.images), len(self.plan.methods)
+        return f"Study({images} image(s), {methods} methods, {len(self.records)} runs)"
 
     def _repr_html_(self) -> str:
         from glscluster.reports.pages import tables_as_html

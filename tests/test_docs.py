@@ -1,0 +1,82 @@
+"""The manual's commands run, and it lists exactly the options that exist."""
+
+import dataclasses
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+import glscluster
+from glscluster import api
+from glscluster.cli.main import glscluster as program
+from glscluster.methods import METHODS, build
+from glscluster.plan import Plan
+from glscluster.settings import Reading, Settings
+from tests.samples import ROOT, photo, save
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+RUNNABLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if RUNNABLE.search(page.read_text())],
+    ids=lambda page: page.name,
+)
+def test_the_examples_run(page, call, monkeypatch):
+    """In order, on small copies of the samples. Blocks marked `console` are not run."""
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    for path in (ROOT / "sample_images").glob("*g"):
+        save(Path("sample_images", path.name), photo(path.name, step=8))
+    names = {}
+    for language, block in RUNNABLE.findall(page.read_text()):
+        if language == "python":
+            exec(block, names)
+            continue
+        for line in block.replace("\\\n", "").splitlines():
+            words = shlex.split(line, comments=True)
+            if words[:1] == ["glscluster"]:
+                shorter = ["--runs", "2"] if words[1] == "compare" else []
+                done = call("", *words[1:], *shorter)
+                assert done.status == 0, f"{line}\n{done.err}"
+            else:
+                assert shutil.which(words[0]) or "activate" in line, line
+
+
+def test_the_commands_page_lists_every_option_and_no_other():
+    options = {
+        name
+        for command in program.commands.values()
+        for each in command.params
+        for name in each.opts
+        if name.startswith("-")
+    }
+    table_rows = re.findall(
+        r"^\| (`-.*?) \| ", (ROOT / "docs/commands.md").read_text(), re.MULTILINE
+    )
+    assert set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", " ".join(table_rows))) == options
+
+
+def test_the_method_page_lists_every_parameter_with_its_default():
+    owners = {name: build(name, {}) for name in METHODS} | {"gls": build("gls-gpc", {})}
+    text = (ROOT / "docs/method.md").read_text()
+    for name, owner in owners.items():
+        fields = [field for field in dataclasses.fields(owner) if field.metadata]
+        listed = " ".join(re.findall(rf"^\| [^|]*`{name}`[^|]*\|(.*)$", text, re.MULTILINE))
+        assert all(f"`{field.name}={field.default:g}`" in listed for field in fields), name
+
+
+def test_the_python_page_and_the_typed_keywords_are_complete():
+    text = (ROOT / "docs/python.md").read_text()
+    assert [name for name in glscluster.__all__ if name not in text] == ["__version__"]
+    reading = Reading.__dataclass_fields__.keys()
+    assert api.Options.__optional_keys__ == (Settings.__dataclass_fields__.keys() | reading) - {"k"}
+    assert api.StudyOptions.__optional_keys__ == Plan.__dataclass_fields__.keys() | reading
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
