@@ -11,6 +11,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.errors import InputError
+from glscluster.files import printable
 from glscluster.images.scale import Scale, rescaled
 from glscluster.images.spaces import Space
 
@@ -51,7 +52,7 @@ class Palette:
         return "p" + hashlib.sha256(content.encode()).hexdigest()[:11]
 
     def name(self, index: int) -> str:
-        return self.names[index] if self.names else ""
+        return printable(self.names[index]) if self.names else ""
 
     def suited_to(self, scale: Scale, *, range_given: bool) -> "Palette":
         """The same colours in the units of an image with this scale."""

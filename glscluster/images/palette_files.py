@@ -151,7 +151,7 @@ def _check_count(count: int) -> None:
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(text.replace("\N{NO-BREAK SPACE}", " ").splitlines(), 1):
         if line.strip() and not re.match(r"\s*(;|//|#(\s|$))", line):
             yield number, line.strip()
 
@@ -220,7 +220,8 @@ def _from_json(text: str) -> Palette:
     for known, entry in [(_HEADING_KEYS, stored), *((_CLUSTER_KEYS, entry) for entry in clusters)]:
         if unknown := sorted(entry.keys() - set(known)):
             raise InputError(f"the key {unknown[0]!r} is not one of {', '.join(known)}")
-    if stored.get("color_space") not in (None, *COLOR_SPACES):
+    space = str(stored.get("color_space") or "").strip().lower() or None
+    if space not in (None, *COLOR_SPACES):
         raise InputError(f'"color_space" must be one of {", ".join(COLOR_SPACES)}')
     try:
         scale = scale_from_json(stored["scale"]) if "scale" in stored else Scale()
@@ -233,7 +234,7 @@ def _from_json(text: str) -> Palette:
         raise InputError('its "scale" or "reading" is not as --save-palette wrote it') from error
     centres = [_centre(entry, scale, f"cluster {index}") for index, entry in enumerate(clusters)]
     names = ["" if entry.get("name") is None else str(entry["name"]).strip() for entry in clusters]
-    return Palette(np.array(centres, float), scale, stored.get("color_space"), names, reading)
+    return Palette(np.array(centres, float), scale, space, names, reading)
 
 
 _HEADING_KEYS = ("format", "version", "color_space", "scale", "reading", "clusters")

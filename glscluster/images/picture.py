@@ -71,5 +71,7 @@ def read_record(path: Path, *, whole: bool = False) -> Record | None:
 
 def check_version(stored: dict[str, Any], newest: int) -> None:
     version = stored.get("version", newest)
-    if version not in range(1, newest + 1):
-        raise InputError(f"its format is version {version!r}, which needs a newer glscluster")
+    if not isinstance(version, int | float):
+        raise InputError(f'its "version" must be a number, not {version!r}')
+    if version > newest:
+        raise InputError(f"its format is version {version}, which needs a newer glscluster")
