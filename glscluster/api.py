@@ -180,8 +180,7 @@ def evaluate(
         if clustering is None:
             ks = list(k) if isinstance(k, Iterable) and not isinstance(k, str) else [k]
             return evaluate_each_k(request, ks, truths)
-        labels = clustering.labels if isinstance(clustering, Result) else clustering
-        return evaluate_clustering(request, labels, truths, centers)
+        return evaluate_clustering(request, clustering, truths, centers)
 
 
 def compare(

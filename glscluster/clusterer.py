@@ -33,7 +33,9 @@ def cluster_image(request: Request, image: Image | None = None) -> Result:
         )
     else:
         range_given = request.reading.range is not None
-        palette = request.palette.suited_to(image.scale, range_given=range_given)
+        palette = request.palette.suited_to(
+            image.scale, image.colours.samples, range_given=range_given
+        )
         fitted = Fit(Labelling.nearest(image.colours, palette))
     return Result(request, image, fitted, time.perf_counter() - started)
 

@@ -31,6 +31,8 @@ MOST_CLUSTERS = 4096  # What the distance kernel can number.
 class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
     """`KMeans` for an (n, 3) array of colours, in any units; answers are in the same units.
 
+    Colours are told apart to the precision of float32.
+
     Parameters
     ----------
     n_clusters : int, default=8

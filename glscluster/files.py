@@ -15,9 +15,13 @@ class DiskError(OutputError):
     """A write failed for a reason that will stop every other write too."""
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write beside `path`, then rename. The next attempt reuses the name a killed one left."""
-    unfinished = path.with_name(f".{digest(os.fsencode(path.name))[:16]}.part")
+def write_whole(path: Path, content: bytes, *, under_lock: bool = False) -> None:
+    """Write beside `path`, then rename.
+
+    Under a lock there is no rival, so the name is reused, and what a killed run left goes away.
+    """
+    tag = digest(os.fsencode(path.name))[:16] if under_lock else os.urandom(8).hex()
+    unfinished = path.with_name(f".{tag}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         unfinished.unlink(missing_ok=True)

@@ -71,7 +71,9 @@ def fit_centres(colours: Colours, space: Space, k: int, settings: Settings) -> F
     are_means = settings.method != "fcm" and (search is None or settings.refine)
     labelling, moved = finish(colours, cloud, space, centres, are_means=are_means)
     notices = []
-    if moved and not are_means:
+    if len(labelling.palette) < k:
+        notices.append(f"its colours are too close, for their range, to make {k} clusters")
+    elif moved and not are_means:
         notices.append(f"{moved} empty or repeated centre(s) moved to the worst-served colours")
     return Fit(labelling, search, unrefined, notices=notices)
 

@@ -111,13 +111,17 @@ class Result:
         """The labels as they are stored in the PNG: uint8, with k for an excluded pixel."""
         return self.image.indexed.paint(self.fit.labelling.labels, self.k % 256, np.uint8)
 
+    def record(self, fingerprint: dict[str, Any]) -> dict[str, Any]:
+        scale = dataclasses.asdict(self.palette.scale)
+        return {"job": fingerprint, "scale": scale, "result": self.summary()}
+
     def png(self, fingerprint: dict[str, Any]) -> bytes:
         from glscluster.images.picture import encode_picture
 
-        scale = dataclasses.asdict(self.palette.scale)
-        record = {"job": fingerprint, "scale": scale, "result": self.summary()}
         has_excluded = self.image.excluded_pixels > 0
-        return encode_picture(self.pixel_values, self.palette.shown, has_excluded, record)
+        return encode_picture(
+            self.pixel_values, self.palette.shown, has_excluded, self.record(fingerprint)
+        )
 
     def previews(self) -> tuple[str, str]:
         """Small pictures of the image before and after, as data addresses for a page."""

@@ -63,6 +63,7 @@ class Settings:
         _store(self, "weights", _numbers("weights", self.weights, 3))
         if min(self.weights) < 0 or not any(self.weights):
             raise OptionError("weights must not be negative or all zero")
+        _check_flag("refine", self.refine)
         one_of("method", self.method, METHOD_NAMES)
         one_of("objective", self.objective, OBJECTIVES)
         one_of("effort", self.effort, EFFORTS)
@@ -89,6 +90,7 @@ class Reading:
         if isinstance(self.ignore_color, str):
             _store(self, "ignore_color", (self.ignore_color,))
         self.ignored()
+        _check_flag("icc", self.icc)
         if self.bands is not None:
             if not isinstance(self.bands, Collection) or not 1 <= len(self.bands) <= 3:
                 raise OptionError("bands must be one to three band numbers, such as 4,3,2")
@@ -161,7 +163,13 @@ def whole_number(name: str, value: Any, lowest: int, highest: int, also: str = "
 
 def one_of(name: str, value: Any, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise OptionError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        given = " ".join(repr(value).split())[:60]
+        raise OptionError(f"{name} must be one of {', '.join(choices)}, not {given}")
+
+
+def _check_flag(name: str, value: Any) -> None:
+    if not isinstance(value, bool):
+        raise OptionError(f"{name} must be True or False, not {value!r}")
 
 
 def _numbers(name: str, values: Any, count: int) -> tuple[float, ...]:

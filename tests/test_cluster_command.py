@@ -75,6 +75,7 @@ def test_a_shaped_objective_is_shown_before_and_after(call, ok):
         "-j 0",
         "--seed -1",
         "--frobnicate",
+        "-o out.jpg",
         "--report r.txt",
         "--save-palette p.doc",
         "--max-pixels inf",
@@ -309,3 +310,15 @@ def test_shell_completion():
         check=True,
     )
     assert "plain,gls-goa" in done.stdout.split()
+
+
+def test_a_project_that_has_moved_keeps_its_pictures_and_rows(ok, monkeypatch):
+    save("old/in/a.png", photo())
+    save("old/in/a.bmp", photo()[1:])
+    monkeypatch.chdir("old")
+    before = [each["output"] for each in ok("cluster in -k 2")]
+    monkeypatch.chdir("..")
+    monkeypatch.chdir(Path("old").rename("new"))
+    for _ in range(2):
+        assert [each["output"] for each in ok("cluster in -k 2 --resume")] == before
+    assert len(rows("clustered/metrics.csv")) == 2

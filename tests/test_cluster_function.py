@@ -203,6 +203,7 @@ def test_colour_spaces_invert_and_leave_the_measures_in_rgb(space):
         (lambda pixels: pixels.astype(np.uint16) * 257, 257),
         (lambda pixels: pixels.astype(">u2") * 257, 257),
         (lambda pixels: pixels.astype(int), 1),
+        (lambda pixels: pixels.astype(np.uint32), 1),
         (lambda pixels: pixels.tolist(), 1),
         (np.asfortranarray, 1),
         (Image.fromarray, 1),
@@ -250,6 +251,7 @@ def test_a_wrong_option_is_named(options, words):
     "image",
     [
         np.zeros(5),
+        np.zeros((500, 3)),
         np.zeros((0, 4, 3)),
         np.zeros((4, 4, 7)),
         None,

@@ -139,3 +139,12 @@ def test_contrasts_and_ranks():
     ranks, verdict = statistics.friedman(means)
     assert ranks.tolist() == [1, 2.375, 2.625]
     assert "over 4 problems" in verdict
+
+
+def test_a_study_resumes_once_a_broken_file_is_gone(call, ok):
+    save("in/a.png", photo())
+    Path("in/b.png").touch()
+    first = call("compare in --runs 1 --methods kmeans --format json").json
+    Path("in/b.png").unlink()
+    assert ok("compare in --runs 1 --methods kmeans --resume")["runs"] == first["runs"]
+    assert [each["image"] for each in ok("cluster . -r -k 2")] == ["in/a.png"]

@@ -136,3 +136,39 @@ def test_label_arrays_with_excluded_pixels():
         assert found.metrics["rand"] == pytest.approx(
             rand_score(TRUTHS[1][TRUTHS[0] > 0], result.labels[TRUTHS[0] > 0])
         )
+
+
+def test_a_stale_picture_is_not_scored_unasked(call, ok):
+    ok("cluster -k 2", save("a.png", photo()))
+    save("a.png", photo()[::-1])
+    call("evaluate a.png clustered/a.png").fails_with(1, "another image", "--centers")
+    assert ok("evaluate a.png clustered/a.png --centers means")[0]["k"] == 2
+
+
+def test_no_image_borrows_what_is_anothers(call):
+    for name in (
+        "in/s.png",
+        "in/s_1.png",
+        "truth/s_1.png",
+        "r/a.png",
+        "r/day2/a.png",
+        "masks/a.png",
+        "two/a.png",
+        "two/a.bmp",
+    ):
+        save(name, TRUTHS[1])
+    call("evaluate in -k 2 --truth truth").fails_with(1, "s.png", "no reference")
+    call("evaluate r -r -k 2 --mask masks").fails_with(1, "day2", "no mask")
+    assert call("evaluate two masks").err.count("another image's") == 2
+
+
+def test_a_result_is_scored_with_its_own_centres():
+    result = glscluster.cluster(photo(), 3, objective="cf2", refine=False, effort="fast", bands=[2])
+    assert glscluster.evaluate(photo(), result).metrics == pytest.approx(result.metrics)
+    with pytest.raises(glscluster.OptionError, match="record, means"):
+        glscluster.evaluate(photo(), result.labels, centers=result.centers)
+
+
+def test_very_large_labels_stay_apart():
+    for dtype in (np.uint32, np.int64):
+        assert glscluster.evaluate(photo(), TRUTHS[0].astype(dtype) + 2**25).k == 4

@@ -9,14 +9,19 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
+from glscluster import GlsclusterError
+from glscluster.files import write_whole
 from glscluster.settings import Reading
 from glscluster.studies import memory, remote
+from glscluster.studies.executors import open_pool
+from glscluster.threads import thread_limit
 from tests.samples import photo, rows, save, snapshot
 
 BATCH = "cluster in -k 12 --labels --masks"
@@ -228,3 +233,18 @@ def test_an_interrupted_study_resumes_to_the_same_numbers(call, ok):
     ok(f"{study} -o whole -j 1")
     assert table("out") == table("whole")
     assert journal.read_text().splitlines()[: len(kept)] == kept
+
+
+def test_a_killed_worker_process_is_one_line():
+    with (
+        pytest.raises(GlsclusterError, match="killed"),
+        thread_limit(2),
+        open_pool(2, processes=True) as pool,
+    ):
+        list(pool.map(os._exit, [1]))
+
+
+def test_rival_writers_of_one_file_both_succeed(tmp_path):
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda n: write_whole(tmp_path / "a", bytes([n]) * 9999), range(200)))
+    assert [len(set(path.read_bytes())) for path in tmp_path.iterdir()] == [1]

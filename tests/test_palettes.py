@@ -201,3 +201,17 @@ def test_the_stored_formats_of_version_1_open(ok):
     ok("cluster -o . -k 2", save("in/new.png", photo()))
     assert rows("clusters.csv")[2:] == rows(stored / "clustered" / "clusters.csv")
     assert json.loads((stored / "palette.json").read_text())["version"] == 1
+
+
+def test_a_palette_in_other_units_is_refused_or_keeps_its_id():
+    dim = stripes(5, 10, 15)
+    for fitted, other in (
+        (dim.astype(np.uint16) * 257, dim),
+        (dim / 20, dim * 9.5),
+        (dim * 9.5, dim / 20),
+    ):
+        with pytest.raises(glscluster.InputError, match="--range"):
+            glscluster.cluster(other, palette=glscluster.cluster(fitted, 3).palette)
+    result = glscluster.cluster(photo(), 3)
+    assert glscluster.cluster(photo() / 255, palette=result.palette).palette.id == result.palette.id
+    assert_array_equal(glscluster.cluster(photo(), palette=result.centers).labels, result.labels)

@@ -11,7 +11,7 @@ import pillow_heif
 import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 import glscluster
 from glscluster import InputError, cluster
@@ -360,3 +360,50 @@ def test_every_error_is_of_one_family():
         glscluster.SchedulerError,
     )
     assert all(issubclass(kind, glscluster.GlsclusterError) for kind in kinds)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"compression": name} for name in ("jpeg2000", "webp", "lerc", "zstd", "png")]
+    + [{"bigtiff": True, "byteorder": ">"}],
+)
+def test_tiffs_that_pillow_cannot_decode(options):
+    assert_array_equal(cluster(tiff(PIXELS, **options), 3).picture, PIXELS)
+
+
+def test_a_png_with_a_long_history():
+    text = PngImagePlugin.PngInfo()
+    text.add_itxt("XML:com.adobe.xmp", "x" * 1_200_000, zip=True)
+    assert cluster(save("a.png", PIXELS, pnginfo=text), 3).k == 3
+
+
+def test_floats_that_overshoot_or_hold_8_bit_values_keep_their_colours():
+    for floats in (PIXELS.astype(np.float32), np.where(PIXELS == 220, 1.05, PIXELS / 255)):
+        assert cluster(floats, 3).palette.hex[0] == "#1428c8"
+    nearly = cluster(stripes(0.5, 1.0000001, dtype=np.float32), 1)
+    assert nearly.metrics["mse"] == pytest.approx(3 * 63.75**2)
+
+
+def test_fill_values_are_excluded_and_large_floats_do_not_overflow():
+    pixels = stripes(1e20, 5e20, 9.96921e36, -3.4e38, dtype=np.float32)
+    assert cluster(pixels).labels[0, ::10].tolist() == [0, 1, -1, -1]
+
+
+def test_an_open_pillow_image_is_read_as_its_file_is():
+    assert_allclose(cluster(Image.fromarray(PIXELS).convert("HSV"), 3).picture, PIXELS, atol=4)
+    exif = Image.Exif()
+    exif[274] = 6
+    save("a.png", stripes(0, 90, 200), exif=exif, transparency=90)
+    assert_array_equal(cluster(Image.open("a.png"), 3).labels, cluster("a.png", 3).labels)
+
+
+def test_lossy_and_inverted_masks():
+    box = np.pad(np.full((30, 50), 255, np.uint8), [(23, 27), (33, 37)])
+    for mask in (
+        save("m.webp", box),
+        save("m.avif", box),
+        save("exact.webp", box // 255, lossless=True),
+    ):
+        assert_array_equal(cluster(photo(), 2, mask=mask).labels >= 0, box > 0)
+    with pytest.raises(InputError, match="min-is-white"):
+        cluster(photo(), 2, mask=tiff(box > 0))

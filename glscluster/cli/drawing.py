@@ -1,8 +1,11 @@
 """Tables, swatches and the progress bar on a terminal, with rich."""
 
 import bisect
+import dataclasses
 import itertools
+import os
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 from rich import box
@@ -35,30 +38,73 @@ def draw_tables(tables: Sequence[Table]) -> None:
             console.print()
         if table.title:
             console.print(table.title, style="bold")
-        if table.rows:
-            for part in _fitted(table, console.width):
-                console.print(part)
+        for heading, part in _narrowed(table, console.width) if table.rows else ():
+            if heading:
+                console.print(heading, style="italic")
+            for number, drawn in enumerate(_fitted(part, console.width)):
+                if number:
+                    console.print()
+                console.print(drawn)
         for note in table.notes:
             console.print(note, style="dim")
 
 
+def _layout(table: Table, *, stacked: bool) -> tuple[list[list[Text]], list[int]]:
+    """The cells, and each column's width with the gap after it."""
+    rows = [
+        [_text(cell, stacked and n >= table.labels) for n, cell in enumerate(row)]
+        for row in table.rows
+    ]
+    columns = zip(table.headers, *([text.plain for text in row] for row in rows), strict=True)
+    return rows, [
+        1 + max(cell_len(line) for text in column for line in text.split("\n"))
+        for column in columns
+    ]
+
+
+def _narrowed(table: Table, width: int) -> list[tuple[str, Table]]:
+    """Where a table is too wide, what its images' names have in common becomes a heading."""
+
+    def fits(table: Table) -> bool:
+        return sum(_layout(table, stacked=True)[1]) <= width
+
+    if table.headers[0] != "Image" or fits(table):
+        return [("", table)]
+    names = list(dict.fromkeys(row[0].text for row in table.rows))
+    if len(names) == 1 or len(names) < len(table.rows):
+        return [
+            (
+                name,
+                Table(
+                    "",
+                    table.headers[1:],
+                    [row[1:] for row in table.rows if row[0].text == name],
+                    table.labels - 1,
+                ),
+            )
+            for name in names
+        ]
+    folder = next(
+        (
+            f"{up}{os.sep}"
+            for up in PurePath(names[0]).parents
+            if all(name.startswith(f"{up}{os.sep}") for name in names)
+        ),
+        "",
+    )
+    rows = [[Cell(row[0].text.removeprefix(folder)), *row[1:]] for row in table.rows]
+    table = dataclasses.replace(table, rows=rows)
+    return [(folder and f"In {folder}", table if fits(table) else table.without_colours())]
+
+
 def _fitted(table: Table, width: int) -> list[RichTable]:
     """No number is ever cut: cells are stacked, then names folded, then the columns split."""
-    for stacked in (False, True):
-        rows = [
-            [_text(cell, stacked and n >= table.labels) for n, cell in enumerate(row)]
-            for row in table.rows
-        ]
-        columns = zip(table.headers, *([text.plain for text in row] for row in rows), strict=True)
-        widths = [
-            1 + max(cell_len(line) for text in column for line in text.split("\n"))
-            for column in columns
-        ]
-        if sum(widths) <= width:
-            break
-    name = max(range(table.labels), key=widths.__getitem__)
-    if widths[name] > LEAST_NAME_WIDTH:
-        widths[name] = max(LEAST_NAME_WIDTH, min(widths[name], widths[name] + width - sum(widths)))
+    rows, widths = _layout(table, stacked=False)
+    if sum(widths) > width:
+        rows, widths = _layout(table, stacked=True)
+    for name in range(table.labels):
+        if widths[name] > LEAST_NAME_WIDTH:
+            widths[name] = max(LEAST_NAME_WIDTH, widths[name] - max(0, sum(widths) - width))
 
     labels = list(range(table.labels))
     parts: list[list[int]] = [[]]

@@ -58,7 +58,13 @@ def score_each_k(sample: Survey, max_k: int) -> dict[int, float]:
     many components down, merging two at a time, so that a small class, once found, is kept.
     """
     colours = sample.colours
-    cells = Cloud(colours.samples, colours.weights, codes=colours.codes).cells(300 + 10 * max_k)
+    is_8_bit = colours.samples.dtype == np.uint8
+    unit = (
+        1.0 if is_8_bit else float(np.abs(colours.samples).max()) or 1.0
+    )  # Lest squares overflow.
+    cells = Cloud(colours.samples / np.float32(unit), colours.weights, codes=colours.codes).cells(
+        300 + 10 * max_k
+    )
     weights = cells.weights / cells.weights.sum()
     centred = cells.points - (cells.points @ weights)[:, None]
     spread = math.sqrt((centred**2 @ weights).sum())
@@ -66,8 +72,8 @@ def score_each_k(sample: Survey, max_k: int) -> dict[int, float]:
         return {1: 0.0}
     floor = max(
         FLOOR_OF_SPREAD * spread,
-        FLOOR_OF_NOISE * sample.noise,
-        FLOOR_IN_8_BIT_LEVELS * (colours.samples.dtype == np.uint8),
+        FLOOR_OF_NOISE * sample.noise / unit,
+        FLOOR_IN_8_BIT_LEVELS * is_8_bit,
     )
     own_variances = 0 if cells.variances is None else cells.variances / 3
     points = point_moments(centred / floor, 1 + own_variances / floor**2)

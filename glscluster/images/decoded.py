@@ -17,6 +17,7 @@ class Decoded:
     profile: bytes | None = None
     is_cmyk: bool = False
     is_lossy: bool = False
+    is_inverted: bool = False  # The file stores white as 0.
     notices: list[str] = field(default_factory=list)
 
     @property

@@ -127,30 +127,29 @@ def _is_tiff(file: IO[bytes]) -> bool:
 
 
 def _from_array(source: Source, reading: Reading) -> Decoded:
-    if hasattr(source, "convert") and getattr(source, "mode", "") in ("P", "PA", "CMYK", "YCbCr"):
-        source = source.convert("RGBA")  # A Pillow image whose array is not its colours.
+    if hasattr(source, "getexif") and not reading.bands:
+        from glscluster.images.pillow_files import decode_open_image
+
+        return decode_open_image(source)  # type: ignore[arg-type]
     try:
         array = np.asarray(source)
     except ValueError as error:
         raise InputError(f"the image is not a rectangular array: {error}") from error
     if array.dtype.kind not in "buif":
         raise InputError(f"an image must be a path or an array of real numbers, not {array.dtype}")
-    channels = array.shape[2] if array.ndim == 3 else 1
-    if array.ndim not in (2, 3) or not array.size or (channels > 4 and not reading.bands):
-        raise InputError(
-            f"an image must be (height, width) or (height, width, 1 to 4), not {array.shape}"
-            + ("; choose among its channels with bands=" if channels > 4 else "")
-        )
+    _check_shape(array.shape, has_bands=bool(reading.bands))
     check_size(array.shape[1], array.shape[0], reading.max_pixels)
     choose_page(reading.page, 1, "page")
 
     bits = bits_of(array.dtype)
     if array.dtype == bool:
         array = array * np.uint8(255)
-    elif array.dtype in (np.int32, np.int64):
-        # NumPy's default integers say nothing of the data's depth.
-        is_8_bit = array.min() >= 0 and array.max() <= 255
-        array, bits = (array.astype(np.uint8), 8) if is_8_bit else (array, None)
+    elif array.dtype.kind == "i" or (array.dtype.kind == "u" and array.itemsize > 2):
+        # Such types are chosen for arithmetic, and say nothing of the data's depth.
+        if array.min() >= 0 and array.max() <= 255:
+            array, bits = array.astype(np.uint8), 8
+        elif array.itemsize > 2:
+            bits = None
     decoded = Decoded(np.atleast_3d(array), bits)
     if reading.bands:
         decoded.choose_bands(reading.bands)
@@ -159,3 +158,18 @@ def _from_array(source: Source, reading: Reading) -> Decoded:
     if isinstance(source, np.ndarray) and np.ndim(masked := getattr(source, "mask", False)):
         decoded.include_only(np.asarray(~np.atleast_3d(masked).any(axis=2)))
     return decoded
+
+
+def _check_shape(shape: tuple[int, ...], *, has_bands: bool) -> None:
+    if len(shape) == 2 and shape[1] == 3 and shape[0] > 100:
+        raise InputError(
+            f"an array of shape {shape} looks like a list of colours; "
+            "reshape it to (height, width, 3), or use GLSKMeans"
+        )
+    too_many = len(shape) == 3 and shape[2] > 4 and not has_bands
+    if len(shape) not in (2, 3) or 0 in shape or too_many:
+        advice = "; put its channels last, or choose among them with bands="
+        raise InputError(
+            f"an image must be (height, width) or (height, width, 1 to 4), not {shape}"
+            + advice * too_many
+        )

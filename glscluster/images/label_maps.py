@@ -16,7 +16,7 @@ from glscluster.settings import Reading, Source
 MOST_COLOURS = 1024
 MOST_LABELS = 4096
 MOST_SEGMENTS = 65536
-MOST_IN_A_JPEG = 32
+MOST_IF_LOSSY = 32
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def read_label_map(
     """In an array of integers, a negative label marks an excluded pixel."""
     if path_of(source) is None and (array := np.asarray(source)).dtype.kind == "i":
         array = array.reshape(shape) if array.shape == (shape[0] * shape[1],) else array
-        decoded = decode(array.astype(np.float32), Reading(max_pixels=max_pixels))
+        decoded = decode(_small(array).astype(np.float32), Reading(max_pixels=max_pixels))
         if array.ndim == 2:
             decoded.include_only(array >= 0)
         elif array.shape[2] == 4:
@@ -51,17 +51,26 @@ def read_label_map(
     else:
         decoded = decode(source, Reading(max_pixels=max_pixels), indices=True)
     check_same_size(decoded.samples.shape, shape)
-    samples = inks_to_srgb(decoded, None) if decoded.is_cmyk else decoded.samples
+    samples = inks_to_srgb(decoded, None) if decoded.is_cmyk else _small(decoded.samples)
     labels = LabelMap(index_pixels(samples, decoded.included))
     _check_is_a_clustering(decoded, len(labels), is_reference)
     return labels
 
 
+def _small(labels: ndarray) -> ndarray:
+    """Renumbered if they are too large for float32, in which deep values are indexed."""
+    if labels.dtype.kind in "iu" and labels.itemsize > 2 and labels.size and labels.max() > 2**24:
+        return np.searchsorted(np.unique(labels), labels)
+    return labels
+
+
 def _check_is_a_clustering(decoded: Decoded, count: int, is_reference: bool) -> None:
     most = MOST_LABELS if decoded.samples.shape[2] == 1 else MOST_COLOURS
-    most = MOST_IN_A_JPEG if decoded.is_lossy else MOST_SEGMENTS if is_reference else most
+    most = MOST_IF_LOSSY if decoded.is_lossy else MOST_SEGMENTS if is_reference else most
     if count > most:
         advice = (
-            "JPEG blurs labels, so save it as PNG" if decoded.is_lossy else f"the limit is {most:,}"
+            "lossy formats blur labels, so save it as PNG"
+            if decoded.is_lossy
+            else f"the limit is {most:,}"
         )
         raise InputError(f"it has {count:,} distinct colours, so it is no clustering; {advice}")

@@ -12,7 +12,7 @@ from numpy import ndarray
 
 from glscluster.errors import InputError
 from glscluster.files import printable
-from glscluster.images.scale import Scale, rescaled
+from glscluster.images.scale import FLOAT, ROUNDING, Scale, rescaled
 from glscluster.images.spaces import Space
 
 
@@ -25,6 +25,7 @@ class Palette:
     color_space: str | None = None  # Where "nearest" is judged; `None` leaves that to the caller.
     names: Sequence[str] = ()
     reading: dict[str, Any] = field(default_factory=dict)  # The `bands` and `icc` of its images.
+    origin: str | None = None  # The `id` of the palette that this one restates in other units.
 
     def __len__(self) -> int:
         return len(self.centers)
@@ -49,22 +50,40 @@ class Palette:
     def id(self) -> str:
         """Equal for palettes that label alike. The letter keeps it text in a spreadsheet."""
         content = repr((self.centers.tolist(), self.space.name, self.scale))
-        return "p" + hashlib.sha256(content.encode()).hexdigest()[:11]
+        return self.origin or "p" + hashlib.sha256(content.encode()).hexdigest()[:11]
 
     def name(self, index: int) -> str:
         return printable(self.names[index]) if self.names else ""
 
-    def suited_to(self, scale: Scale, *, range_given: bool) -> "Palette":
-        """The same colours in the units of an image with this scale."""
+    def suited_to(self, scale: Scale, samples: ndarray, *, range_given: bool) -> "Palette":
+        """The same colours in the units of an image with this scale and these samples."""
         if scale.depth == self.scale.depth and (not range_given or scale.range == self.scale.range):
+            if scale.depth == FLOAT and not range_given:
+                self._check_covers(float(samples.min()), float(samples.max()))
             return self
-        if not range_given and not scale.says_what_white_is:
+        if not range_given and not (scale.says_what_white_is and self.scale.says_what_white_is):
             raise InputError(
-                f"its {scale.depth} samples do not say what white is, and the palette is "
-                f"{self.scale.depth}; give --range, such as {scale.view[0]:g},{scale.view[1]:g}"
+                f"it is {scale.depth} and the palette {self.scale.depth}, and their scales may "
+                "differ; give the image's black and white with --range, such as "
+                f"{scale.view[0]:g},{scale.view[1]:g}"
             )
         centers = rescaled(self.centers, self.scale.view, scale.view)
-        return dataclasses.replace(self, centers=centers, scale=scale)
+        return dataclasses.replace(self, centers=centers, scale=scale, origin=self.id)
+
+    def _check_covers(self, low: float, high: float) -> None:
+        """Floats in other units would all fall into one cluster."""
+        black, white = self.scale.range
+        slack, reach = ROUNDING * (white - black), 10 * (white - black)
+        if (
+            high < black - slack
+            or low > white + slack
+            or low < black - reach
+            or high > white + reach
+        ):
+            raise InputError(
+                f"its samples run from {low:g} to {high:g}, and the palette's from {black:g} to "
+                f"{white:g}; give the image's black and white with --range"
+            )
 
 
 def darkest_first(centres: ndarray) -> ndarray:

@@ -23,14 +23,22 @@ PALETTE_VERSION = 1
 MARK = "glscluster palette"
 MOST_BYTES = 1_000_000
 
-PaletteSource = Palette | str | os.PathLike[str] | Sequence[str]
+PaletteSource = (
+    Palette | str | os.PathLike[str] | Sequence[str] | Sequence[Sequence[float]] | np.ndarray
+)
 Entry = tuple[tuple[int, ...], str]
 
 
 def load_palette(source: PaletteSource) -> Palette:
-    """Read a `.json`, `.gpl`, `.css` or `.hex` file, or colours such as "f80,036"."""
+    """Read a palette's file, hex colours such as "f80,036", or RGB rows."""
     if isinstance(source, Palette):
         return source
+    if not isinstance(source, str | os.PathLike) and not all(
+        isinstance(each, str) for each in source
+    ):
+        rows = [{"center": np.asarray(each).tolist()} for each in source]
+        with about(None, "the palette"):
+            return _from_json(json.dumps(rows, default=str))
     if not isinstance(source, str | os.PathLike):
         source = ",".join(map(str, source))
     typed = os.fspath(source)

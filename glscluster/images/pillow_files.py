@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 
 from glscluster.errors import InputError
 from glscluster.images.decoded import Decoded, bits_of, check_size, choose_page
@@ -18,16 +18,20 @@ DEEP_GREY_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
 # Not Pillow's whole list, which includes a format that runs Ghostscript on the file.
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000", "ICO", "QOI")
 
-_readers, _readers_lock, _pillows_limit = 0, threading.Lock(), Image.MAX_IMAGE_PIXELS
+MOST_TEXT = 64 << 20  # In one PNG chunk: editors store long histories there.
+
+_readers, _readers_lock = 0, threading.Lock()
+_pillows_limits = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
 
 
 @contextmanager
 def our_size_limit_only() -> Iterator[None]:
-    """Lift Pillow's own limit, a global, for as long as any thread is reading."""
-    global _readers, _pillows_limit
+    """Lift Pillow's own limits, which are globals, for as long as any thread is reading."""
+    global _readers, _pillows_limits
     with _readers_lock:
         if not _readers:
-            _pillows_limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+            _pillows_limits = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
+            Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = None, MOST_TEXT
         _readers += 1
     try:
         yield
@@ -35,7 +39,7 @@ def our_size_limit_only() -> Iterator[None]:
         with _readers_lock:
             _readers -= 1
             if not _readers:
-                Image.MAX_IMAGE_PIXELS = _pillows_limit
+                Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = _pillows_limits
 
 
 def open_header(file: IO[bytes]) -> ImageFile.ImageFile:
@@ -74,25 +78,35 @@ def decode_frame(file: IO[bytes], index: int, reading: Reading, *, indices: bool
     header = open_header(file)
     header.seek(index)
     check_size(*header.size, reading.max_pixels)
+    is_lossy = _is_lossy(file, header)
     if indices and header.mode == "P":
         decoded = _palette_indices(header)
     elif header.format == "PNG" and index == 0 and _needs_libpng(header):
         decoded = _decode_with_libpng(file, header)
     else:
         decoded = _decode_with_imageio(file, header, index)
-    decoded.is_lossy = header.format in ("JPEG", "MPO")
+    decoded.is_lossy = is_lossy
     if reading.bands:
         decoded.choose_bands(reading.bands)
     return decoded
 
 
+def decode_open_image(image: Image.Image) -> Decoded:
+    """An image that the caller has opened with Pillow, read as its file would be."""
+    mode = _plain_mode(image)
+    samples = np.asarray(image.convert(mode) if mode != image.mode else image)
+    return _interpreted(
+        samples,
+        image,
+        image.info.get("icc_profile"),
+        image.getexif().get(ExifTags.Base.Orientation),
+    )
+
+
 def _decode_with_imageio(file: IO[bytes], header: ImageFile.ImageFile, index: int) -> Decoded:
     import imageio.v3 as iio
 
-    mode = header.mode
-    if mode not in (*DEEP_GREY_MODES, "CMYK"):
-        mode = "L" if mode in ("1", "L", "LA") else "RGB"
-        mode += "A" if header.has_transparency_data else ""
+    mode = _plain_mode(header)
     file.seek(0)
     reader: Any
     with iio.imopen(file, "r", plugin="pillow") as reader:
@@ -100,16 +114,33 @@ def _decode_with_imageio(file: IO[bytes], header: ImageFile.ImageFile, index: in
         converted = None if mode == header.mode else mode
         samples = reader.read(index=index, mode=converted, writeable_output=False)
         metadata = reader.metadata(index=index, exclude_applied=False)
-    if mode.startswith("I;") or (mode, header.format) == ("I", "PPM"):
-        samples = samples.astype(np.uint16)
+    return _interpreted(samples, header, metadata.get("icc_profile"), metadata.get("Orientation"))
 
-    profile = None if header.mode == "LAB" else metadata.get("icc_profile")
-    decoded = Decoded(np.atleast_3d(samples), bits_of(samples.dtype), profile=profile)
-    decoded.is_cmyk = mode == "CMYK"
+
+def _plain_mode(image: Image.Image) -> str:
+    if image.mode in (*DEEP_GREY_MODES, "CMYK"):
+        return image.mode
+    return ("L" if image.mode in ("1", "L", "LA") else "RGB") + "A" * image.has_transparency_data
+
+
+def _interpreted(
+    samples: np.ndarray, image: Image.Image, profile: bytes | None, orientation: object
+) -> Decoded:
+    if image.mode.startswith("I;") or (image.mode, image.format) == ("I", "PPM"):
+        samples = samples.astype(np.uint16)
+    decoded = Decoded(np.atleast_3d(samples), bits_of(samples.dtype), is_cmyk=image.mode == "CMYK")
+    decoded.profile = None if image.mode == "LAB" else profile  # Pillow has converted that.
     if not decoded.is_cmyk:
         decoded.split_off_alpha()
-    decoded.turn_upright(metadata.get("Orientation"))
+    decoded.turn_upright(orientation)
     return decoded
+
+
+def _is_lossy(file: IO[bytes], header: ImageFile.ImageFile) -> bool:
+    if header.format != "WEBP":
+        return header.format in ("JPEG", "MPO", "AVIF", "HEIF")
+    file.seek(0)
+    return b"VP8L" not in file.read(8192)  # The chunk of a lossless image.
 
 
 def _needs_libpng(header: ImageFile.ImageFile) -> bool:

@@ -16,6 +16,8 @@ from glscluster.images.profiles import colours_to_srgb, inks_to_srgb, profile_to
 from glscluster.images.scale import Scale
 from glscluster.settings import Reading, Source
 
+FILL_VALUES = 1e30  # Floats this large stand for no data, like netCDF's 9.97e36 or GDAL's -3.4e38.
+
 
 @dataclass(frozen=True)
 class Image:
@@ -60,8 +62,8 @@ def read_image(source: Source, reading: Reading) -> Image:
     del decoded  # The pixels are the largest thing in memory.
 
     samples = indexed.colours.samples
-    if samples.dtype != np.uint8 and not (finite := np.isfinite(samples).all(axis=0)).all():
-        indexed = _keep(indexed, finite, "every pixel is NaN or infinite")
+    if bits is None and not (real := (np.abs(samples) < FILL_VALUES).all(axis=0)).all():
+        indexed = _keep(indexed, real, "every pixel is NaN, infinite or a fill value")
         samples = indexed.colours.samples
     if profile and samples.min() >= 0 and samples.max() <= white:
         indexed = indexed.recoloured(colours_to_srgb(samples, white, profile))
@@ -94,8 +96,12 @@ def _apply_mask(decoded: Decoded, source: Source, max_pixels: int) -> None:
     with about(source, "the mask"):
         mask = decode(source, Reading(max_pixels=max_pixels))
         check_same_size(mask.samples.shape, decoded.samples.shape)
+        if mask.is_inverted:
+            raise InputError(
+                "it is a min-is-white TIFF, whose set pixels show as black; save it as PNG"
+            )
         samples = inks_to_srgb(mask, None) if mask.is_cmyk else mask.samples
-        # JPEG sprinkles the black around every edge with faint specks.
+        # Lossy compression sprinkles the black around every edge with faint specks.
         black = samples.max() / 2 if mask.is_lossy else 0
         for_each_channel = (np.abs(samples[..., c]) > black for c in range(samples.shape[2]))
         mask.include_only(np.logical_or.reduce(list(for_each_channel)))

@@ -9,6 +9,7 @@ from numpy import ndarray
 from glscluster.measures import PEAK
 
 EIGHT_BIT, FLOAT = "8-bit", "float"
+ROUNDING = 1e-4  # Floats this little outside 0-1 count as within it.
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,17 @@ class Scale:
         if depth == EIGHT_BIT:
             return cls()
         low, high = float(samples.min()), float(samples.max())
-        if bits is None and not 0 <= low <= high <= 1:
+        if bits is None and not -ROUNDING <= low <= high <= 1 + ROUNDING:
             used = (low, high) if low < high else (min(low, 0.0), max(high, 0.0))
+            # A photograph cast to floats, or overshooting after a filter, keeps its colours.
+            for white in (1.0, 255.0):
+                if -white / 4 < low < high - white / 4 < white:
+                    return cls(depth, used, (0.0, white))
             return cls(depth, used, used)
 
         full = view = (0.0, 1.0 if bits is None else 2.0**bits - 1)
         # Data in a corner of its range, such as 12 bits in 16, would be shown as black.
-        if low < 0:
+        if low < 0 and bits is not None:
             view = (low, max(high, 0.0))
         elif 0 < high <= full[1] / 4:
             view = (0.0, high if bits is None else 2.0 ** int(high).bit_length() - 1)

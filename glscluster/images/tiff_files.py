@@ -5,7 +5,7 @@ from typing import IO, Any
 import numpy as np
 import tifffile
 from numpy import ndarray
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT
 
 from glscluster.errors import InputError
 from glscluster.images.decoded import Decoded, check_size, choose_page
@@ -22,6 +22,8 @@ COLOUR_BANDS = {
     PHOTOMETRIC.CIELAB: 3,
     PHOTOMETRIC.SEPARATED: 4,
 }
+# None, the three CCITT schemes, LZW, both JPEGs, both Deflates and PackBits.
+BASIC_COMPRESSIONS = {1, 2, 3, 4, 5, 6, 7, 8, 32946, 32773}
 ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 
@@ -44,6 +46,8 @@ def decode_tiff(file: IO[bytes], reading: Reading, *, indices: bool = False) -> 
     if valid is not None and valid.shape == decoded.samples.shape[:2]:
         decoded.include_only(valid)
     decoded.notices += notices
+    decoded.is_inverted = page.photometric == PHOTOMETRIC.MINISWHITE
+    decoded.is_lossy = page.compression == COMPRESSION.JPEG
     return decoded
 
 
@@ -83,6 +87,8 @@ def _is_ordinary(page: Any) -> bool:
         np.max(page.bitspersample) <= 8
         and page.sampleformat == SAMPLEFORMAT.UINT
         and extras == 0
+        and page.compression in BASIC_COMPRESSIONS
+        and not page.parent.is_bigtiff
         and _nodata(page) is None
     )
 
@@ -95,7 +101,7 @@ def _alpha_band(page: Any) -> int | None:
 def _colour_bands(page: Any) -> int:
     bands = COLOUR_BANDS.get(page.photometric)
     data_bands = page.samplesperpixel - (_alpha_band(page) is not None)
-    is_jpeg = page.compression == tifffile.COMPRESSION.JPEG  # Whose decoder gives RGB.
+    is_jpeg = page.compression == COMPRESSION.JPEG  # Whose decoder gives RGB.
     unconverted = page.photometric == PHOTOMETRIC.CIELAB or (
         page.photometric == PHOTOMETRIC.YCBCR and not is_jpeg
     )

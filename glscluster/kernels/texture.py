@@ -21,7 +21,7 @@ def survey_pixels(places: ndarray, samples: ndarray, stride: int, reach: int) ->
     height, width = places.shape
     excluded = samples.shape[1]
     survey = np.empty((3, (places.size + stride - 1) // stride))
-    offsets = np.empty((4, len(DOWN)), np.float32)
+    offsets = np.empty((4, len(DOWN)))
     found = 0
     for start in range(0, places.size, stride):
         # A fixed scramble within each stride, lest it fall into step with a pattern in the image.
@@ -30,21 +30,21 @@ def survey_pixels(places: ndarray, samples: ndarray, stride: int, reach: int) ->
         here = places[y, x]
         if here == excluded:
             continue
-        farthest, most = 0, np.float32(0)
+        farthest, most = 0, 0.0
         for n in range(len(DOWN)):
             row = np.uint64(min(max(y + reach * DOWN[n], 0), height - 1))
             there = places[row, np.uint64(min(max(x + reach * ACROSS[n], 0), width - 1))]
             there = here if there == excluded else there
-            squared = np.float32(0)
+            squared = 0.0
             for channel in range(3):
-                offset = np.float32(samples[channel, there]) - np.float32(samples[channel, here])
+                offset = np.float64(samples[channel, there]) - np.float64(samples[channel, here])
                 offsets[channel, n] = offset
                 squared += offset * offset
             offsets[3, n] = squared
             farthest, most = (n, squared) if squared > most else (farthest, most)
-        beyond = np.float32(0)
+        beyond = 0.0
         for n in range(len(DOWN)):
-            along = np.float32(0)
+            along = 0.0
             for channel in range(3):
                 along += offsets[channel, n] * offsets[channel, farthest]
             beyond = max(beyond, -along)

@@ -111,10 +111,11 @@ def _convergence(samples: Samples) -> Figure | None:
             runs = samples.group(image, objective, method)
             if runs[0]["convergence"]:
                 curves = np.array([run["convergence"] for run in runs], float)
-                scores = np.sort(curves[..., 1], axis=0)  # NaN, for an empty cluster, sorts last.
-                low, middle, high = (
-                    scores[round(share * (len(runs) - 1))] for share in (0.25, 0.5, 0.75)
+                # A run with an empty cluster has no score, and ranks last.
+                quartiles = np.quantile(
+                    np.nan_to_num(curves[..., 1], nan=1e300), [0.25, 0.5, 0.75], axis=0
                 )
+                low, middle, high = np.where(quartiles < 1e200, quartiles, np.nan)
                 style = _style(samples, method)
                 axis.plot(curves[0, :, 0], middle, markevery=(n, 10), **style)
                 axis.fill_between(

@@ -8,7 +8,7 @@ from numpy import ndarray
 
 LEVEL = 0.05
 LEAST_RUNS = 4  # With fewer, no rank-sum test can reach the level.
-DIGITS = 6  # Runs that end at the same optimum differ only further down than this.
+DIGITS = 4  # As in the tables. Runs that end in the same valley differ further down.
 
 
 class Contrast(NamedTuple):

@@ -104,6 +104,7 @@ def _ranks_table(samples: Samples) -> Table:
             [Cell(when), *(Cell(f"{rank:.2f}", best=bool(rank == ranks.min())) for rank in ranks)]
         )
         notes.append(f"{when.capitalize()}: {verdict}.")
+    notes.append("Ranks ignore how small a difference is, and after k-means most are tiny.")
     return Table(
         "Mean rank by objective value (1 is best)", ["Stage", *samples.plan.methods], rows, 1, notes
     )

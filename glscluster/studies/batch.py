@@ -16,11 +16,13 @@ from glscluster.files import (
     printable,
     write_whole,
 )
+from glscluster.images.decoding import EXTENSIONS, path_of
 from glscluster.images.palette import Palette
 from glscluster.images.palette_files import check_palette_target, load_palette, save_palette
 from glscluster.reports.pages import PAGE_MARK, batch_page
 from glscluster.request import Request
 from glscluster.settings import Reading, Settings
+from glscluster.studies.counterparts import gather_inputs
 from glscluster.studies.events import Watcher
 from glscluster.studies.executors import open_pool
 from glscluster.studies.folder import OutputFolder, locked
@@ -28,7 +30,7 @@ from glscluster.studies.jobs import Job, Outcome, run_job
 from glscluster.studies.ledger import Ledger
 from glscluster.studies.pool import Pool
 from glscluster.studies.shared_palette import Contribution, contribute, fit_shared
-from glscluster.studies.sources import Input, Masks, find_inputs
+from glscluster.studies.sources import Input
 
 Summary = dict[str, Any]
 
@@ -60,14 +62,13 @@ class Batch:
     ) -> None:
         self.options, self.watcher = options, watcher
         self.template = Request(Path(), settings, reading)
-        self.masks = Masks(reading)
-        self.inputs = find_inputs(
-            paths, recursive=options.recursive, skipped=[options.output, *self.masks.places]
-        )
-        read = [item.path for item in self.inputs] + self.masks.files
         if options.palette is not None:
             self.template = self.template.with_palette(load_palette(options.palette))
-            read.append(Path(options.palette))
+        self.inputs = gather_inputs(
+            paths, self.template.reading, recursive=options.recursive, skipped=options.output
+        )
+        sources = [source for item in self.inputs for source in (item.path, item.reading.mask)]
+        read = [path for source in (*sources, options.palette) if (path := path_of(source))]
 
         is_named = options.output.suffix.lower() == ".png" and not options.output.is_dir()
         root, only = (options.output.parent, options.output) if is_named else (options.output, None)
@@ -82,7 +83,7 @@ class Batch:
         """An object of the JSON for each input."""
         with self._lock():  # Shows at once whether the folder can be written.
             if self.has_tables:
-                self.ledger.check()
+                self.folder.listed = self.ledger.pictures_by_image()
         with open_pool(len(self.inputs), self.options.scheduler) as pool:
             if self.options.shared_palette:
                 self._fit_shared_palette(pool)
@@ -103,6 +104,10 @@ class Batch:
         options, several = self.options, len(self.inputs) > 1
         if options.shared_palette and options.palette:
             raise OptionError("--palette fits nothing, so it cannot go with --shared-palette")
+        if options.output.suffix.lower() in EXTENSIONS - {".png"} and not options.output.is_dir():
+            raise OptionError(
+                f"pictures are PNG, so -o must end in .png, not {printable(options.output)}"
+            )
         if several and self.folder.only:
             raise OptionError(
                 f"-o names one picture, but there are {len(self.inputs)} inputs; name a folder"
@@ -121,8 +126,7 @@ class Batch:
     def _request(self, item: Input) -> Request:
         if item.error:
             raise InputError(item.error)
-        reading = self.masks.reading_for(item, self.template.reading)
-        return dataclasses.replace(self.template, source=item.path.absolute(), reading=reading)
+        return dataclasses.replace(self.template, source=item.path.absolute(), reading=item.reading)
 
     def _fit_shared_palette(self, pool: Pool) -> None:
         requests = {}

@@ -15,13 +15,13 @@ from glscluster.images.spaces import Space
 from glscluster.plan import Plan
 from glscluster.request import reading_options, source_digest
 from glscluster.settings import Reading, Source
+from glscluster.studies.counterparts import gather_inputs
 from glscluster.studies.evaluation import truth_tables
 from glscluster.studies.events import Watcher
 from glscluster.studies.executors import open_pool
 from glscluster.studies.folder import locked
 from glscluster.studies.journal import Journal
 from glscluster.studies.runs import Run, RunJob, Subject, do_runs
-from glscluster.studies.sources import Input, Masks, References, find_inputs
 from glscluster.studies.study import Study
 from glscluster.studies.study_files import StudyFolder
 
@@ -62,26 +62,19 @@ def entries_for(
 ) -> list[Entry]:
     paths = [path for image in images if (path := path_of(image))]
     truth_paths = [path for truth in truths if (path := path_of(truth))]
-    masks = Masks(reading)
-    skipped = [*masks.places, *truth_paths, *([output] if output else [])]
-    inputs = find_inputs(paths, recursive=recursive, skipped=skipped)
-    arrays = [image for image in images if path_of(image) is None]
-    references = References(truth_paths, len(inputs))
     truth_arrays = [truth for truth in truths if path_of(truth) is None]
-
-    def entry(item: Input) -> Entry:
-        try:
-            own_truths = [*references.of(item), *truth_arrays]
-            return Entry(
-                item.name, item.path, masks.reading_for(item, reading), own_truths, item.error
-            )
-        except InputError as error:
-            return Entry(item.name, item.path, reading, [], str(error))
-
-    named = (
-        Entry(f"array {number}", array, reading, truths) for number, array in enumerate(arrays, 1)
-    )
-    return [*map(entry, inputs), *named]
+    inputs = gather_inputs(paths, reading, truth_paths, recursive=recursive, skipped=output)
+    arrays = [image for image in images if path_of(image) is None]
+    return [
+        *(
+            Entry(item.name, item.path, item.reading, [*item.truths, *truth_arrays], item.error)
+            for item in inputs
+        ),
+        *(
+            Entry(f"array {number}", array, reading, truths)
+            for number, array in enumerate(arrays, 1)
+        ),
+    ]
 
 
 class Comparison:

@@ -4,7 +4,6 @@ import dataclasses
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from glscluster.clusterer import cluster_image
 from glscluster.clustering.agreement import Contingency, agreement, cross_tabulate
 from glscluster.clustering.colours import Colours
 from glscluster.errors import InputError
+from glscluster.files import content_digest
 from glscluster.images.decoding import path_of
 from glscluster.images.label_maps import LabelMap, read_label_map
 from glscluster.images.palette import Palette
@@ -25,7 +25,7 @@ from glscluster.kernels.tallies import cluster_means
 from glscluster.labelling import Labelling
 from glscluster.measures import CF1_WEIGHTS, Metrics
 from glscluster.request import Request
-from glscluster.result import describe
+from glscluster.result import Result, describe
 from glscluster.settings import CENTER_SOURCES, Reading, Source, one_of, with_defaults
 
 
@@ -53,12 +53,23 @@ class Evaluation:
 
 
 def evaluate_clustering(
-    request: Request, clustering: Source, truths: Sequence[Source], centers: str | None
+    request: Request, clustering: "Source | Result", truths: Sequence[Source], centers: str | None
 ) -> Evaluation:
     """No pixel is reassigned. `centers` defaults to the record if there is one, else means."""
-    started, path = time.perf_counter(), path_of(clustering)
-    record = _usable_record(path) if path else None
-    centers = centers or ("record" if record else "means")
+    started = time.perf_counter()
+    if isinstance(clustering, Result):
+        record: Record | None = clustering.record(clustering.request.fingerprint())
+        clustering = (
+            clustering.picture
+            if isinstance(centers, str) and centers == "picture"
+            else clustering.labels
+        )
+    else:
+        record = _usable_record(clustering)
+    if record and centers is None:
+        _check_made_from(request.source, clustering, record)
+    if centers is None:
+        centers = "record" if record else "means"
     one_of("centers", centers, CENTER_SOURCES)
     reading, weights = request.reading, request.settings.weights
     if record:
@@ -141,12 +152,23 @@ def _by_colour(image: Image, label_map: LabelMap) -> Contingency:
     )
 
 
-def _usable_record(path: Path) -> Record | None:
-    record = read_record(path)
+def _usable_record(clustering: Source) -> Record | None:
+    path = path_of(clustering)
+    record = read_record(path) if path else None
     if record is not None:
         with about(path, "the clustering"):
             check_version(record, RECORD_VERSION)
     return record if record and "result" in record else None
+
+
+def _check_made_from(source: Source, clustering: Source, record: Record) -> None:
+    path = path_of(source)
+    if path and record["job"]["content"] not in (None, content_digest(path)):
+        with about(clustering, "the clustering"):
+            raise InputError(
+                "it was made from another image, or another version of this one; "
+                "to score it anyway, choose --centers"
+            )
 
 
 def _recorded(record: Record | None, label_map: LabelMap) -> tuple[Palette, ndarray]:
@@ -159,7 +181,11 @@ def _recorded(record: Record | None, label_map: LabelMap) -> tuple[Palette, ndar
     centres = np.array([cluster["center"] for cluster in result["clusters"]])
     names = [cluster["name"] for cluster in result["clusters"]]
     return Palette(
-        centres, scale_from_json(record["scale"]), result["color_space"], names
+        centres,
+        scale_from_json(record["scale"]),
+        result["color_space"],
+        names,
+        origin=result["palette_id"],
     ), label_map.values
 
 

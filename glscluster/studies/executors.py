@@ -2,9 +2,10 @@
 
 import signal
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 
+from glscluster.errors import GlsclusterError
 from glscluster.studies.pool import Pool
 from glscluster.threads import allowed_threads
 
@@ -31,6 +32,10 @@ def open_pool(
         )
         try:
             yield Pool(helpers, workers)
+        except BrokenExecutor as error:
+            raise GlsclusterError(
+                "a worker process was killed; try a lower -j, with --resume"
+            ) from error
         finally:
             helpers.shutdown(kill_workers=True)
     else:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from glscluster.errors import OutputError
+from glscluster.errors import InputError, OutputError
 from glscluster.files import (
     check_not_an_input,
+    content_digest,
     identity,
     not_ours,
     path_digest,
@@ -16,6 +17,7 @@ from glscluster.files import (
     write_whole,
 )
 from glscluster.images.picture import RECORD_VERSION, Record, read_record
+from glscluster.reports.csv_files import cell
 from glscluster.studies.jobs import Outcome, companion_record
 from glscluster.studies.sources import Input, folded
 
@@ -49,6 +51,7 @@ class OutputFolder:
         """`only` is the one picture's path, where the user has named it."""
         self.root, self.force, self.only = root, force, only
         self.inputs = {identity(path) for path in inputs}
+        self.listed: dict[str, Path] = {}  # The tables' pictures, by their `image` cell.
         self._spellings: dict[Path, dict[str, str]] = {}
 
     def picture_for(self, source: Input) -> Path:
@@ -59,9 +62,20 @@ class OutputFolder:
         tagged = plain.with_stem(f"{plain.stem}-{owner[:8]}")
         if _owner(tagged) == owner or _owner(plain) == owner:
             return tagged if _owner(tagged) == owner else plain
+        if (moved := self._from_before_a_move(source, plain)) is not None:
+            return moved
         spelling = self._names_in(plain.parent).get(folded(plain.name), plain.name)
         is_taken = spelling != plain.name or _owner(plain) is not None
         return tagged if is_taken or folded(plain.name).endswith(LABELS_SUFFIX) else plain
+
+    def _from_before_a_move(self, source: Input, plain: Path) -> Path | None:
+        """A picture listed under this name, of this content, is this source's wherever it lies."""
+        listed = self.listed.get(cell(source.name))
+        if listed is None or listed.parent != plain.parent or not (record := read_record(listed)):
+            return None
+        with suppress(InputError):
+            return listed if record["job"].get("content") == content_digest(source.path) else None
+        return None
 
     def earlier_companions(self, picture: Path) -> tuple[bool, bool]:
         """Whether it has a label map, and masks. A new picture must not leave them out of date."""
@@ -103,7 +117,7 @@ class OutputFolder:
             except OSError as error:
                 raise write_error(path, error) from error
         for path, content in files.items():
-            write_whole(path, content)
+            write_whole(path, content, under_lock=True)
         self._names_in(picture.parent).setdefault(folded(picture.name), picture.name)
         return picture
 

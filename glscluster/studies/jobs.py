@@ -8,7 +8,7 @@ from typing import Any
 
 from glscluster.clusterer import cluster_image
 from glscluster.errors import GlsclusterError
-from glscluster.files import digest
+from glscluster.files import digest, printable
 from glscluster.images.palette import Palette
 from glscluster.images.picture import Record, encode_label_map, encode_mask
 from glscluster.request import Request
@@ -48,6 +48,8 @@ def run_job(job: Job | Outcome) -> Outcome:
             return _cluster(job)
     except GlsclusterError as error:
         return Outcome(error=str(error))
+    except Exception as error:  # Even a fault of ours must not cost the rest of the batch.
+        return Outcome(error=printable(f"unexpected {error!r}; please report this"))
 
 
 def _cluster(job: Job) -> Outcome:

@@ -7,20 +7,28 @@ from typing import Any
 from glscluster.errors import OutputError
 from glscluster.files import check_replaceable, printable, write_error, write_whole
 from glscluster.studies.runs import Run
+from glscluster.studies.sources import STUDY_JOURNAL
 
-NAME, MARK, VERSION = "study.jsonl", "glscluster study", 1
+MARK, VERSION = "glscluster study", 1
 
 
 class Journal:
     def __init__(self, folder: Path, design: dict[str, Any]) -> None:
-        self.path = folder / NAME
+        self.path = folder / STUDY_JOURNAL
         self.heading = json.loads(json.dumps({"format": MARK, "version": VERSION} | design))
 
     def open(self, *, resume: bool, force: bool) -> list[Run]:
         """The runs that need not be done again. A study of another design is never lost unasked."""
         check_replaceable(self.path, MARK.encode(), force=force)
         heading, *runs = self._lines() or [self.heading]
-        changed = [key for key in self.heading if heading.get(key) != self.heading[key]]
+        # An image that has no runs, such as a broken file, may have been mended or removed since.
+        idle = {name for name, _ in heading.get("images", ())} - {run["image"] for run in runs}
+        old, new = (
+            design
+            | {"images": [image for image in design.get("images", ()) if image[0] not in idle]}
+            for design in (heading, self.heading)
+        )
+        changed = [key for key in new if old.get(key) != new[key]]
         if changed and (resume or not force):
             raise OutputError(
                 f"{printable(self.path.parent)} holds a study with other settings "
@@ -29,7 +37,7 @@ class Journal:
                 * resume
             )
         runs = runs if resume else []
-        write_whole(self.path, _encoded([self.heading, *runs]))
+        write_whole(self.path, _encoded([self.heading, *runs]), under_lock=True)
         return runs
 
     def append(self, runs: list[Run]) -> None:

@@ -42,10 +42,12 @@ class Ledger:
         except OutputError:
             return False
 
-    def check(self) -> None:
-        """Refuse, before any work is done, a folder whose tables are not ours to change."""
-        self._read(METRICS, METRICS_COLUMNS)
+    def pictures_by_image(self) -> dict[str, Path]:
+        """By the `image` cell. Refuses, before any work is done, tables that are not ours."""
         self._read(CLUSTERS, CLUSTERS_COLUMNS)
+        rows = self._read(METRICS, METRICS_COLUMNS)
+        names = {row[0]: Path(row[OUTPUT].removeprefix("'")) for row in rows if row[OUTPUT]}
+        return {image: self.folder / name for image, name in names.items()}
 
     def add(self, summary: dict[str, Any], picture: Path | None, source_digest: str) -> None:
         output = picture and printable(picture.relative_to(self.folder).as_posix())
@@ -60,8 +62,16 @@ class Ledger:
         if not self._waiting:
             return
         started = time.monotonic()
-        write_whole(self.folder / CLUSTERS, encoded(as_csv(CLUSTERS_COLUMNS, self._clusters())))
-        write_whole(self.folder / METRICS, encoded(as_csv(METRICS_COLUMNS, self._metrics())))
+        write_whole(
+            self.folder / CLUSTERS,
+            encoded(as_csv(CLUSTERS_COLUMNS, self._clusters())),
+            under_lock=True,
+        )
+        write_whole(
+            self.folder / METRICS,
+            encoded(as_csv(METRICS_COLUMNS, self._metrics())),
+            under_lock=True,
+        )
         self._waiting = []
         self._due = time.monotonic() + max(LEAST_INTERVAL, 30 * (time.monotonic() - started))
 

@@ -93,9 +93,9 @@ class StudyFolder:
         for name in files:
             self._check(name)
         self.ours |= files.keys()
-        write_whole(self.root / MANIFEST, json.dumps(sorted(self.ours)).encode())
+        write_whole(self.root / MANIFEST, json.dumps(sorted(self.ours)).encode(), under_lock=True)
         for name, content in files.items():
-            write_whole(self.root / name, content)
+            write_whole(self.root / name, content, under_lock=True)
 
 
 def _stems(images: list[str]) -> list[str]:
