@@ -6,59 +6,69 @@ import glscluster
 from benchmarks.common import load, parser_for, photo_paths, show, timed
 
 
-def with_mealpy(pixels):
-    from mealpy import DE, FloatVar
+def cf2(radii, centres):
+    gap = np.linalg.norm(centres - np.roll(centres, 1, axis=0), axis=1).min()
+    return float((radii.max() + radii.mean()) / gap) if gap and np.isfinite(radii).all() else 1e9
 
+
+def broadcasting(pixels):
+    """The vectorised objective as it is usually written."""
+    rows = pixels.reshape(-1, 3).astype(np.float32)
+
+    def objective(position):
+        centres = position.reshape(3, 3).astype(np.float32)
+        distances = np.linalg.norm(rows[:, None] - centres, axis=2)
+        labels = distances.argmin(axis=1)
+        return cf2(
+            np.bincount(labels, distances.min(axis=1), 3) / np.bincount(labels, None, 3), centres
+        )
+
+    return objective
+
+
+def matrix_products(pixels):
+    """The fastest that we could write in NumPy: channel-major, float32, on BLAS."""
     channels = np.ascontiguousarray(pixels.reshape(-1, 3).T, np.float32)
     norms = (channels**2).sum(axis=0)
 
-    def cf2(position):
+    def objective(position):
         centres = position.reshape(3, 3).astype(np.float32)
         squared = (centres**2).sum(axis=1)[:, None] - 2 * centres @ channels
         least = squared.min(axis=0)
         members = (squared == least).astype(np.float32)
-        sizes = members.sum(axis=1)
-        gap = np.linalg.norm(centres - np.roll(centres, 1, axis=0), axis=1).min()
-        if not sizes.all() or not gap:
-            return 1e9
-        radii = members @ np.sqrt(np.maximum(least + norms, 0)) / sizes
-        return float((radii.max() + radii.mean()) / gap)
+        return cf2(members @ np.sqrt(np.maximum(least + norms, 0)) / members.sum(axis=1), centres)
 
-    problem = {
-        "obj_func": cf2,
-        "bounds": FloatVar([0] * 9, [255] * 9),
-        "minmax": "min",
-        "log_to": None,
-    }
-    return (
-        DE.OriginalDE(epoch=49, pop_size=50, wf=0.8, cr=0.5).solve(problem, seed=0).target.fitness
-    )
+    return objective
+
+
+def with_mealpy(objective):
+    from mealpy import DE, FloatVar
+
+    problem = {"obj_func": objective, "bounds": FloatVar([0] * 9, [255] * 9), "log_to": None}
+    with np.errstate(invalid="ignore"):
+        DE.OriginalDE(epoch=49, pop_size=50, wf=0.8, cr=0.5).solve(problem, seed=0)
 
 
 def with_glscluster(pixels):
-    return glscluster.compare(pixels, methods="de", objectives="cf2", runs=1).runs[0]["search"][
-        "cf2"
-    ]
+    glscluster.compare(pixels, methods="de", objectives="cf2", runs=1)
 
 
 def main():
-    rows = []
-    for path in photo_paths(parser_for(__doc__).parse_args().images)[:3]:
-        pixels = load(path)
-        with_glscluster(pixels)
-        ours, our_score = timed(lambda: with_glscluster(pixels))
-        theirs, their_score = timed(lambda: with_mealpy(pixels))
+    photos = [load(path) for path in photo_paths(parser_for(__doc__).parse_args().images)[:2]]
+    with_glscluster(photos[0])
+    with_mealpy(matrix_products(photos[0][:20, :20]))
+    ours = np.mean([timed(lambda: with_glscluster(pixels))[0] for pixels in photos])
+    rows = [["glscluster.compare, with k-means and exact measures", f"{1000 * ours:.0f}", "1"]]
+    for make in (broadcasting, matrix_products):
+        theirs = np.mean([timed(lambda: with_mealpy(make(pixels)))[0] for pixels in photos])
         rows.append(
             [
-                path.name,
-                f"{1000 * ours:.1f}",
+                f"mealpy, {make.__name__.replace('_', ' ')}",
                 f"{1000 * theirs:.0f}",
                 f"{theirs / ours:.0f}",
-                f"{our_score:.3f}",
-                f"{their_score:.3f}",
             ]
         )
-    show(__doc__, ["", "glscluster, ms", "mealpy, ms", "Times faster", "Our CF2", "Its CF2"], rows)
+    show("DE, 2,500 evaluations of CF2", ["", "ms", "Time over ours"], rows)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from glscluster.files import write_whole
 from glscluster.settings import Reading
 from glscluster.studies import memory, remote
 from glscluster.studies.executors import open_pool
+from glscluster.studies.folder import locked
 from glscluster.threads import thread_limit
 from tests.samples import photo, rows, save, snapshot
 
@@ -248,3 +249,14 @@ def test_rival_writers_of_one_file_both_succeed(tmp_path):
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(lambda n: write_whole(tmp_path / "a", bytes([n]) * 9999), range(200)))
     assert [len(set(path.read_bytes())) for path in tmp_path.iterdir()] == [1]
+
+
+def test_a_run_waits_for_the_folders_lock(ok):
+    ok("cluster -k 2 -o warm", save("a.png", photo()))
+    run = threading.Thread(target=ok, args=["cluster a.png -k 2"])
+    with locked(Path("clustered")):
+        run.start()
+        run.join(1)
+        assert not Path("clustered/a.png").exists()
+    run.join()
+    assert len(rows("clustered/metrics.csv")) == 1

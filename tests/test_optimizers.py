@@ -189,3 +189,20 @@ def test_both_branches_of_gls_run_on_a_photograph():
 def test_parameters_reach_the_host_and_the_guide():
     guided = build("gls-de", {"de.f": 0.5, "gls.alpha": 10.0})
     assert (guided.host.f, guided.host.cr, guided.alpha, guided.memory) == (0.5, 0.5, 10, 5)
+
+
+def test_a_gls_candidate_replaces_its_member_only_if_strictly_better():
+    class Given(Guidance):
+        def explore(self, search, members):
+            return np.array([[1.0], [-1], [5]])
+
+    class Idle:
+        def generations(self, search, population):
+            while True:
+                search.evaluate(population.positions)
+                yield
+
+    search = Search(Function(sphere, 1), 100, np.random.default_rng(0))
+    population = search.evaluate(np.full((3, 1), 3.0))
+    next(GLS(Idle(), Given(), memory=2).generations(search, population))
+    assert population.positions.ravel().tolist() == [1, 3, 3]
