@@ -1,6 +1,7 @@
 """The entry point, and the one place where errors become messages."""
 
 import gc
+import logging
 import os
 import sys
 import warnings
@@ -72,6 +73,7 @@ def run() -> None:
         warnings.simplefilter(
             "ignore"
         )  # Such as Pillow's on odd EXIF: nothing for a user to act on.
+    logging.disable()  # Dask logs a traceback for each failure that we report in one line.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

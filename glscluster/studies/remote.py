@@ -1,7 +1,6 @@
 """A pool on a Dask cluster that the user runs."""
 
 import importlib.metadata
-import logging
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future, wait
@@ -32,8 +31,10 @@ class DaskPool(Pool):
         except GlsclusterError:
             raise
         except (Exception, CancelledError) as error:
-            cause = " ".join(f"{type(error).__name__}: {error}".split())[:200]
-            raise SchedulerError(f"the Dask cluster at {self.address} failed ({cause})") from error
+            cause = " ".join(str(error).split())[:200] or "the connection was lost"
+            raise SchedulerError(
+                f"the Dask cluster at {self.address} failed ({cause}); --resume goes on from here"
+            ) from error
 
     def _check_for_workers(self) -> None:
         deadline = time.monotonic() + WORKERLESS_SECONDS
@@ -68,7 +69,6 @@ def open_dask_pool(address: str) -> Iterator[Pool]:
         raise SchedulerError(
             '--scheduler needs the dask extra: pip install ".[dask]" in a clone'
         ) from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
