@@ -260,3 +260,13 @@ def test_a_run_waits_for_the_folders_lock(ok):
         assert not Path("clustered/a.png").exists()
     run.join()
     assert len(rows("clustered/metrics.csv")) == 1
+
+
+def test_workers_do_not_outlive_a_killed_study(call):
+    save("a.png", photo())
+    journal = Path("comparison/study.jsonl")
+    with running("compare a.png --runs 500 -j 2", stderr=subprocess.PIPE) as process:
+        wait_until(lambda: journal.exists() and journal.read_text().count("\n") > 10)
+        process.kill()
+        process.communicate(timeout=30)  # The pipe closes only when all who share it are gone.
+    assert process.returncode == -signal.SIGKILL

@@ -1,6 +1,9 @@
 """Where jobs run: on threads, on processes, or on a Dask cluster. The jobs are the same for all."""
 
+import os
 import signal
+import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -26,10 +29,7 @@ def open_pool(
         # Unlike `multiprocessing`, loky neither forks threads nor runs the user's script again.
         import loky
 
-        ignore_interrupts = (signal.SIGINT, signal.SIG_IGN)
-        helpers = loky.ProcessPoolExecutor(
-            workers, initializer=signal.signal, initargs=ignore_interrupts
-        )
+        helpers = loky.ProcessPoolExecutor(workers, initializer=_serve, initargs=(os.getpid(),))
         try:
             yield Pool(helpers, workers)
         except BrokenExecutor as error:
@@ -45,3 +45,16 @@ def open_pool(
             yield Pool(executor, workers, threads // workers)
         finally:
             executor.shutdown(wait=False, cancel_futures=True)
+
+
+def _serve(parent: int) -> None:
+    """Leave Ctrl-C to the parent process, and do not outlive it if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # Elsewhere a launcher may stand between the two.
+        threading.Thread(target=watch, daemon=True).start()
