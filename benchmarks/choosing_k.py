@@ -29,7 +29,7 @@ def is_steady(pixels):
 def main():
     parser = parser_for(__doc__)
     parser.add_argument(
-        "--first-seed", type=int, default=10_000, help="the constants were tuned below 1000"
+        "--first-seed", type=int, default=20_000, help="the constants were tuned below 1000"
     )
     arguments = parser.parse_args()
     rows = []

@@ -17,6 +17,7 @@ EDGE_SHARE = 0.3
 SPARE_COMPONENTS = 4  # The first mixture has these over the largest k, to find small classes.
 SAMPLE_SIZE = 1500  # Fixed, so that the score does not depend on the resolution.
 OVERLAP_WEIGHT = 0.7
+EM_STEPS, EM_TOLERANCE = 100, 1e-4  # Any looser, and k wavers between copies of a photograph.
 
 # Colour differences below the largest of these are no evidence of separate classes.
 FLOOR_OF_SPREAD = 0.05
@@ -89,7 +90,7 @@ def score_each_k(sample: Survey, max_k: int) -> dict[int, float]:
 
     scores: dict[int, float] = {}
     for k in range(len(moments), 0, -1):
-        likelihood, overlap = expect_and_maximise(points, weights, moments, 30, 1e-3)
+        likelihood, overlap = expect_and_maximise(points, weights, moments, EM_STEPS, EM_TOLERANCE)
         classes = max(1, k - count_blends(moments, RARE, MINOR, DIFFUSE))
         if classes <= max_k:
             misfit = 2 * SAMPLE_SIZE * (OVERLAP_WEIGHT * overlap - likelihood)
