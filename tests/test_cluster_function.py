@@ -287,3 +287,7 @@ def test_a_result_has_a_short_repr_and_a_notebook_view():
     assert all(
         part in result._repr_html_() for part in ("data:image/png", "&lt;b&gt; 50.0%", "#1428c8")
     )
+
+
+def test_a_photograph_in_one_hue_is_not_one_colour():
+    assert glscluster.cluster(photo("cat.png", step=1)).k > 1

@@ -27,6 +27,9 @@ FLOOR_IN_8_BIT_LEVELS = 2.0
 SHADE_OF_BRIGHTNESS = 0.04
 SHADE_OF_SPREAD = 0.12
 
+# One colour spreads by no more than this share of its brightness, plus this many times its noise.
+ONE_COLOUR_SHADE, ONE_COLOUR_GRAIN = 0.12, 4
+
 # What marks a component as a blend: shares of the pixels, and a deviation in floors.
 RARE, MINOR, DIFFUSE = 0.0025, 0.035, 4.0
 
@@ -98,6 +101,13 @@ def score_each_k(sample: Survey, max_k: int) -> dict[int, float]:
             scores[classes] = min(score, scores.get(classes, math.inf))
         if k > 1:
             moments = merge_closest(moments)
+    # A photograph in shades of one hue can pass for a single wide Gaussian, but is not one colour.
+    grain = max(sample.noise / unit, FLOOR_IN_8_BIT_LEVELS * is_8_bit)
+    if (
+        len(scores) > 1
+        and spread > ONE_COLOUR_SHADE * (brightness @ weights) + ONE_COLOUR_GRAIN * grain
+    ):
+        scores.pop(1, None)
     return dict(sorted(scores.items()))
 
 
