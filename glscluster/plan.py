@@ -13,6 +13,7 @@ from glscluster.settings import (
     PAPER_POPULATION,
     Settings,
     one_of,
+    store,
     whole_number,
 )
 
@@ -43,9 +44,9 @@ class Plan:
             )
             if not unique:
                 raise OptionError(f"{name} must name at least one")
-            object.__setattr__(self, name, unique)
-        object.__setattr__(self, "k", whole_number("k", self.k, 2, MOST_CLUSTERS))
-        object.__setattr__(self, "runs", whole_number("runs", self.runs, 1, MOST_RUNS))
+            store(self, name, unique)
+        store(self, "k", whole_number("k", self.k, 2, MOST_CLUSTERS))
+        store(self, "runs", whole_number("runs", self.runs, 1, MOST_RUNS))
         for method in self.methods:
             for objective in self.objectives:
                 self.settings(method, objective, 0)

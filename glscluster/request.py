@@ -38,7 +38,7 @@ class Request:
 
     def input_files(self) -> list[Path]:
         sources = (self.source, self.reading.mask)
-        return [path for source in sources if source is not None and (path := path_of(source))]
+        return [path for source in sources if (path := path_of(source))]
 
     def fingerprint(self) -> dict[str, Any]:
         """Equal for two requests only if their pictures are the same. It is plain JSON."""

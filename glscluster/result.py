@@ -14,8 +14,9 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.errors import OptionError
-from glscluster.files import check_not_an_input, identity, not_ours, printable, write_whole
-from glscluster.images.palette import Palette
+from glscluster.files import identity, printable, write_whole
+from glscluster.images.palette import Palette, rgba_table
+from glscluster.images.picture import Record, check_picture_target, encode_picture, encode_preview
 from glscluster.images.reading import Image
 from glscluster.labelling import Labelling
 from glscluster.measures import Metrics
@@ -71,7 +72,7 @@ class Result:
     @property
     def picture(self) -> ndarray:
         """The clustered image as uint8 RGB, or RGBA if some pixels are excluded."""
-        colours = np.vstack([np.insert(self.palette.shown, 3, 255, axis=1), np.zeros(4, np.uint8)])
+        colours = rgba_table(self.palette.shown)
         return colours[:, : 4 if self.image.excluded_pixels else 3].take(self.labels, axis=0)
 
     @property
@@ -81,12 +82,13 @@ class Result:
 
     def summary(self) -> dict[str, Any]:
         """The command's JSON object, less the file names and the time."""
-        settings, fitted = self.request.settings, self.request.palette is None
+        settings = self.request.settings
+        fitted = self.request.palette is None or self.request.shared
         summary = describe(self.fit.labelling, self.image.shape, self.metrics)
         summary |= {
-            "method": settings.method if fitted or self.request.shared else "palette",
-            "objective": settings.objective if fitted or self.request.shared else None,
-            "seed": settings.seed if fitted or self.request.shared else None,
+            "method": settings.method if fitted else "palette",
+            "objective": settings.objective if fitted else None,
+            "seed": settings.seed if fitted else None,
         }
         if self.fit.unrefined is not None:
             unrefined = Labelling.nearest(self.image.colours, self.fit.unrefined)
@@ -96,37 +98,28 @@ class Result:
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the indexed PNG with its record. Only `force` replaces a file that is not ours."""
-        from glscluster.images.picture import read_record
-
         target = Path(path)
         if target.suffix.lower() != ".png":
             raise OptionError(f"the picture is a PNG, so {printable(target)} must end in .png")
-        check_not_an_input(target, {identity(file) for file in self.request.input_files()})
-        if os.path.lexists(target) and not force and read_record(target) is None:
-            raise not_ours(target)
-        write_whole(target, self.png(self.request.fingerprint()))
+        inputs = {identity(file) for file in self.request.input_files()}
+        check_picture_target(target, inputs, force=force)
+        write_whole(target, self.png(self.record(self.request.fingerprint())))
 
     @cached_property
     def pixel_values(self) -> ndarray:
         """The labels as they are stored in the PNG: uint8, with k for an excluded pixel."""
         return self.image.indexed.paint(self.fit.labelling.labels, self.k % 256, np.uint8)
 
-    def record(self, fingerprint: dict[str, Any]) -> dict[str, Any]:
+    def record(self, fingerprint: dict[str, Any]) -> Record:
         scale = dataclasses.asdict(self.palette.scale)
         return {"job": fingerprint, "scale": scale, "result": self.summary()}
 
-    def png(self, fingerprint: dict[str, Any]) -> bytes:
-        from glscluster.images.picture import encode_picture
-
+    def png(self, record: Record) -> bytes:
         has_excluded = self.image.excluded_pixels > 0
-        return encode_picture(
-            self.pixel_values, self.palette.shown, has_excluded, self.record(fingerprint)
-        )
+        return encode_picture(self.pixel_values, self.palette.shown, has_excluded, record)
 
     def previews(self) -> tuple[str, str]:
         """Small pictures of the image before and after, as data addresses for a page."""
-        from glscluster.images.picture import encode_picture, encode_preview
-
         places = self.image.indexed.places
         step = max(1, max(places.shape) // (2 * PREVIEW_SIDE))
         before = encode_preview(

@@ -52,15 +52,15 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.k != "auto":
-            _store(self, "k", whole_number("k", self.k, 1, MOST_CLUSTERS, ", or auto"))
-        _store(self, "max_k", whole_number("max-k", self.max_k, 1, MOST_CLUSTERS))
-        _store(self, "seed", whole_number("seed", self.seed, 0, 2**63 - 1))
+            store(self, "k", whole_number("k", self.k, 1, MOST_CLUSTERS, ", or auto"))
+        store(self, "max_k", whole_number("max-k", self.max_k, 1, MOST_CLUSTERS))
+        store(self, "seed", whole_number("seed", self.seed, 0, 2**63 - 1))
         if self.population is not None:
-            _store(self, "population", whole_number("population", self.population, 2, MOST_WORKERS))
+            store(self, "population", whole_number("population", self.population, 2, MOST_WORKERS))
         if self.evaluations is not None:
             least = self.population or 2
-            _store(self, "evaluations", whole_number("evaluations", self.evaluations, least, 10**9))
-        _store(self, "weights", _numbers("weights", self.weights, 3))
+            store(self, "evaluations", whole_number("evaluations", self.evaluations, least, 10**9))
+        store(self, "weights", _numbers("weights", self.weights, 3))
         if min(self.weights) < 0 or not any(self.weights):
             raise OptionError("weights must not be negative or all zero")
         _check_flag("refine", self.refine)
@@ -70,7 +70,7 @@ class Settings:
         one_of("color-space", self.color_space, COLOR_SPACES)
         if self.init is not None:
             one_of("init", self.init, STARTS)
-        _store(self, "set", {key: _numbers(key, [value], 1)[0] for key, value in self.set.items()})
+        store(self, "set", {key: _numbers(key, [value], 1)[0] for key, value in self.set.items()})
         check_parameters(self.set)
 
 
@@ -88,23 +88,23 @@ class Reading:
 
     def __post_init__(self) -> None:
         if isinstance(self.ignore_color, str):
-            _store(self, "ignore_color", (self.ignore_color,))
+            store(self, "ignore_color", (self.ignore_color,))
         self.ignored()
         _check_flag("icc", self.icc)
         if self.bands is not None:
             if not isinstance(self.bands, Collection) or not 1 <= len(self.bands) <= 3:
                 raise OptionError("bands must be one to three band numbers, such as 4,3,2")
-            _store(self, "bands", tuple(whole_number("a band", n, 1, 65535) for n in self.bands))
+            store(self, "bands", tuple(whole_number("a band", n, 1, 65535) for n in self.bands))
         if self.page is not None:
-            _store(self, "page", whole_number("page", self.page, 1, 10**9))
+            store(self, "page", whole_number("page", self.page, 1, 10**9))
         if self.range is not None:
             black, white = _numbers("range", self.range, 2)
             if black >= white:
                 raise OptionError(
                     f"range must go from low to high, not from {black:g} to {white:g}"
                 )
-            _store(self, "range", (black, white))
-        _store(self, "max_pixels", whole_number("max-pixels", self.max_pixels, 1, PIXEL_CEILING))
+            store(self, "range", (black, white))
+        store(self, "max_pixels", whole_number("max-pixels", self.max_pixels, 1, PIXEL_CEILING))
 
     def ignored(self) -> list[tuple[tuple[int, ...], float]]:
         """Each colour to leave out, with the distance within which others go with it."""
@@ -183,5 +183,6 @@ def _numbers(name: str, values: Any, count: int) -> tuple[float, ...]:
     return tuple(float(value) for value in values)
 
 
-def _store(frozen: object, name: str, value: Any) -> None:
+def store(frozen: object, name: str, value: Any) -> None:
+    """Put a checked value back into a frozen dataclass."""
     object.__setattr__(frozen, name, value)

@@ -70,9 +70,8 @@ def run() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here gains from its threads.
     gc.set_threshold(200_000)  # Importing numba makes many objects and no garbage.
     if not sys.warnoptions:
-        warnings.simplefilter(
-            "ignore"
-        )  # Such as Pillow's on odd EXIF: nothing for a user to act on.
+        # Such as Pillow's on odd EXIF: nothing for a user to act on.
+        warnings.simplefilter("ignore")
     logging.disable()  # Dask logs a traceback for each failure that we report in one line.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -63,9 +63,8 @@ def score_each_k(sample: Survey, max_k: int) -> dict[int, float]:
     """
     colours = sample.colours
     is_8_bit = colours.samples.dtype == np.uint8
-    unit = (
-        1.0 if is_8_bit else float(np.abs(colours.samples).max()) or 1.0
-    )  # Lest squares overflow.
+    # Deep samples are scaled down, lest their squares overflow.
+    unit = 1.0 if is_8_bit else float(np.abs(colours.samples).max()) or 1.0
     cells = Cloud(colours.samples / np.float32(unit), colours.weights, codes=colours.codes).cells(
         300 + 10 * max_k
     )

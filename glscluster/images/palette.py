@@ -86,6 +86,11 @@ class Palette:
             )
 
 
+def rgba_table(shown: ndarray) -> ndarray:
+    """(n, 3) uint8 colours made opaque, and a last, transparent row for excluded pixels."""
+    return np.vstack([np.insert(shown, 3, 255, axis=1), np.zeros(4, np.uint8)])
+
+
 def darkest_first(centres: ndarray) -> ndarray:
     """The rows in order of Rec. 601 luma."""
     red, green, blue = centres.T

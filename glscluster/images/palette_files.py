@@ -33,13 +33,10 @@ def load_palette(source: PaletteSource) -> Palette:
     """Read a palette's file, hex colours such as "f80,036", or RGB rows."""
     if isinstance(source, Palette):
         return source
-    if not isinstance(source, str | os.PathLike) and not all(
-        isinstance(each, str) for each in source
-    ):
-        rows = [{"center": np.asarray(each).tolist()} for each in source]
-        with about(None, "the palette"):
-            return _from_json(json.dumps(rows, default=str))
     if not isinstance(source, str | os.PathLike):
+        if not all(isinstance(each, str) for each in source):
+            with about(None, "the palette"):
+                return _from_stored([{"center": np.asarray(each).tolist()} for each in source])
         source = ",".join(map(str, source))
     typed = os.fspath(source)
     if not os.path.lexists(typed) and not re.search(r"[./\\]", typed):
@@ -217,6 +214,10 @@ def _from_json(text: str) -> Palette:
         stored = json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(f"line {error.lineno}: not valid JSON ({error.msg.lower()})") from error
+    return _from_stored(stored)
+
+
+def _from_stored(stored: Any) -> Palette:
     stored = {"clusters": stored} if isinstance(stored, list) else stored
     if not isinstance(stored, dict) or not isinstance(stored.get("clusters"), list):
         raise InputError('it has no "clusters" list; see the file that --save-palette writes')

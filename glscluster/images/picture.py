@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from numpy import ndarray
 from PIL import Image, PngImagePlugin
 
 from glscluster.errors import InputError
+from glscluster.files import check_not_an_input, not_ours
 
 RECORD_KEY = "glscluster"
 RECORD_VERSION = 1
@@ -67,6 +70,15 @@ def read_record(path: Path, *, whole: bool = False) -> Record | None:
     except (OSError, SyntaxError, KeyError, ValueError):
         return None
     return record if isinstance(record, dict) and "version" in record else None
+
+
+def check_picture_target(
+    path: Path, inputs: Container[tuple[int, int] | None], *, force: bool
+) -> None:
+    """Refuse to replace one of the `inputs` or, without `force`, a file that has no record."""
+    check_not_an_input(path, inputs)
+    if os.path.lexists(path) and not force and read_record(path) is None:
+        raise not_ours(path)
 
 
 def check_version(stored: dict[str, Any], newest: int) -> None:

@@ -68,14 +68,15 @@ def decode_with_pillow(file: IO[bytes], reading: Reading, *, indices: bool = Fal
     index, notices = choose_page(reading.page, frames, "frame")
     if header.format == "HEIF" and not reading.page:
         index = header.tell()  # The primary image.
-    decoded = decode_frame(file, index, reading, indices=indices)
+    decoded = decode_frame(file, header, index, reading, indices=indices)
     decoded.notices += notices
     return decoded
 
 
-def decode_frame(file: IO[bytes], index: int, reading: Reading, *, indices: bool) -> Decoded:
+def decode_frame(
+    file: IO[bytes], header: ImageFile.ImageFile, index: int, reading: Reading, *, indices: bool
+) -> Decoded:
     """With `indices`, a palette image gives its pixel values, not its colours."""
-    header = open_header(file)
     header.seek(index)
     check_size(*header.size, reading.max_pixels)
     is_lossy = _is_lossy(file, header)

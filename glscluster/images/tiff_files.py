@@ -9,7 +9,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT
 
 from glscluster.errors import InputError
 from glscluster.images.decoded import Decoded, check_size, choose_page
-from glscluster.images.pillow_files import decode_frame
+from glscluster.images.pillow_files import decode_frame, open_header
 from glscluster.settings import Reading
 from glscluster.threads import allowed_threads
 
@@ -36,7 +36,7 @@ def decode_tiff(file: IO[bytes], reading: Reading, *, indices: bool = False) -> 
             raise InputError("the file is truncated")
         valid = _validity(tiff, page)
         if _is_ordinary(page) and not reading.bands:
-            decoded = decode_frame(file, page.index, reading, indices=indices)
+            decoded = decode_frame(file, open_header(file), page.index, reading, indices=indices)
         elif page.dtype is None or page.dtype.kind not in "buif":
             raise InputError("its samples are not real numbers")
         else:

@@ -38,9 +38,8 @@ def draw_plots(job: PlotJob) -> dict[tuple[str, str], bytes]:
     }
     files = {}
     with warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing"
-        )  # A name in a script that the font lacks.
+        # A name in a script that the font lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
         for kind, figure in figures.items():
             if figure is None:
                 continue

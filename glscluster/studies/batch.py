@@ -37,18 +37,18 @@ Summary = dict[str, Any]
 
 @dataclass(frozen=True)
 class BatchOptions:
-    output: Path = Path("clustered")
-    recursive: bool = False
-    shared_palette: bool = False
-    weight_by: str = "pixel"
-    palette: str | None = None
-    save_palette: Path | None = None
-    labels: bool = False
-    masks: bool = False
-    report: Path | None = None
-    resume: bool = False
-    force: bool = False
-    scheduler: str | None = None
+    output: Path
+    recursive: bool
+    shared_palette: bool
+    weight_by: str
+    palette: str | None
+    save_palette: Path | None
+    labels: bool
+    masks: bool
+    report: Path | None
+    resume: bool
+    force: bool
+    scheduler: str | None
 
 
 class Batch:

@@ -57,20 +57,17 @@ def evaluate_clustering(
 ) -> Evaluation:
     """No pixel is reassigned. `centers` defaults to the record if there is one, else means."""
     started = time.perf_counter()
+    if centers is not None:
+        one_of("centers", centers, CENTER_SOURCES)
     if isinstance(clustering, Result):
         record: Record | None = clustering.record(clustering.request.fingerprint())
-        clustering = (
-            clustering.picture
-            if isinstance(centers, str) and centers == "picture"
-            else clustering.labels
-        )
+        clustering = clustering.picture if centers == "picture" else clustering.labels
     else:
         record = _usable_record(clustering)
-    if record and centers is None:
-        _check_made_from(request.source, clustering, record)
     if centers is None:
+        if record:
+            _check_made_from(request.source, clustering, record)
         centers = "record" if record else "means"
-    one_of("centers", centers, CENTER_SOURCES)
     reading, weights = request.reading, request.settings.weights
     if record:
         reading = with_defaults(reading, record["job"]["reading"])

@@ -7,16 +7,14 @@ from pathlib import Path
 
 from glscluster.errors import InputError, OutputError
 from glscluster.files import (
-    check_not_an_input,
     content_digest,
     identity,
-    not_ours,
     path_digest,
     printable,
     write_error,
     write_whole,
 )
-from glscluster.images.picture import RECORD_VERSION, Record, read_record
+from glscluster.images.picture import RECORD_VERSION, Record, check_picture_target, read_record
 from glscluster.reports.csv_files import cell
 from glscluster.studies.jobs import Outcome, companion_record
 from glscluster.studies.sources import Input, folded
@@ -60,12 +58,14 @@ class OutputFolder:
             return self.only
         plain, owner = self.root / source.relative.with_suffix(".png"), path_digest(source.path)
         tagged = plain.with_stem(f"{plain.stem}-{owner[:8]}")
-        if _owner(tagged) == owner or _owner(plain) == owner:
-            return tagged if _owner(tagged) == owner else plain
+        if _owner(tagged) == owner:
+            return tagged
+        if (holder := _owner(plain)) == owner:
+            return plain
         if (moved := self._from_before_a_move(source, plain)) is not None:
             return moved
         spelling = self._names_in(plain.parent).get(folded(plain.name), plain.name)
-        is_taken = spelling != plain.name or _owner(plain) is not None
+        is_taken = spelling != plain.name or holder is not None
         return tagged if is_taken or folded(plain.name).endswith(LABELS_SUFFIX) else plain
 
     def _from_before_a_move(self, source: Input, plain: Path) -> Path | None:
@@ -106,12 +106,12 @@ class OutputFolder:
             files[label_map_of(picture)] = outcome.label_map
         files[picture] = outcome.picture
         for path in files:
-            self.check_replaceable(path)
+            check_picture_target(path, self.inputs, force=self.force)
         surplus = (
             [path for path in _our_masks(picture) if path not in files] if outcome.masks else []
         )
         for path in surplus:
-            self.check_replaceable(path)
+            check_picture_target(path, self.inputs, force=self.force)
             try:
                 path.unlink()
             except OSError as error:
@@ -120,11 +120,6 @@ class OutputFolder:
             write_whole(path, content, under_lock=True)
         self._names_in(picture.parent).setdefault(folded(picture.name), picture.name)
         return picture
-
-    def check_replaceable(self, path: Path) -> None:
-        check_not_an_input(path, self.inputs)
-        if os.path.lexists(path) and not self.force and read_record(path) is None:
-            raise not_ours(path)
 
     def _names_in(self, folder: Path) -> dict[str, str]:
         """Names by their folded form: the folder may be copied to a disk that ignores case."""
@@ -141,14 +136,16 @@ def label_map_of(picture: Path) -> Path:
     return picture.with_name(picture.stem + LABELS_SUFFIX)
 
 
+def _masks_folder(picture: Path) -> Path:
+    return picture.with_name(picture.stem + MASKS_SUFFIX)
+
+
 def masks_of(picture: Path, k: int) -> list[Path]:
-    return [
-        picture.with_name(picture.stem + MASKS_SUFFIX) / f"{cluster}.png" for cluster in range(k)
-    ]
+    return [_masks_folder(picture) / f"{cluster}.png" for cluster in range(k)]
 
 
 def _our_masks(picture: Path) -> list[Path]:
-    folder = picture.with_name(picture.stem + MASKS_SUFFIX)
+    folder = _masks_folder(picture)
     paths = folder.glob("*.png") if os.path.isdir(folder) else []  # noqa: PTH112
     return [path for path in paths if path.stem.isdigit() and _owner(path) is not None]
 

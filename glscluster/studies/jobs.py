@@ -59,19 +59,20 @@ def _cluster(job: Job) -> Outcome:
         return Outcome(finished["result"])
 
     result = cluster_image(job.request)
-    outcome = Outcome(result.summary(), palette=result.palette, notices=result.notices)
+    record = result.record(fingerprint)
+    outcome = Outcome(record["result"], palette=result.palette, notices=result.notices)
     outcome.k_scores = result.fit.k_scores
     outcome.previews = result.previews() if job.previews else None
     if finished:
         return outcome
 
-    outcome.picture = result.png(fingerprint)
-    record, values = companion_record(fingerprint), result.pixel_values
+    outcome.picture = result.png(record)
+    companion, values = companion_record(fingerprint), result.pixel_values
     if job.labels:
         excluded_value = result.k if result.image.excluded_pixels else None
-        outcome.label_map = encode_label_map(values, excluded_value, record)
+        outcome.label_map = encode_label_map(values, excluded_value, companion)
     if job.masks:
-        outcome.masks = [encode_mask(values == cluster, record) for cluster in range(result.k)]
+        outcome.masks = [encode_mask(values == cluster, companion) for cluster in range(result.k)]
     outcome.seconds = time.perf_counter() - started
     return outcome
 

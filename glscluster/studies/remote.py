@@ -3,7 +3,7 @@
 import importlib.metadata
 import time
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, Future, wait
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any
 
@@ -30,7 +30,7 @@ class DaskPool(Pool):
             return future.result()
         except GlsclusterError:
             raise
-        except (Exception, CancelledError) as error:
+        except Exception as error:
             cause = " ".join(str(error).split())[:200] or "the connection was lost"
             raise SchedulerError(
                 f"the Dask cluster at {self.address} failed ({cause}); --resume goes on from here"

@@ -59,13 +59,15 @@ def do_runs(job: RunJob) -> list[Run]:
 def _do_run(job: RunJob, cloud: Cloud, number: int) -> Run:
     subject, k = job.subject, job.plan.k
     settings = job.plan.settings(job.method, job.objective, number)
-    box, search = subject.space.box(subject.colours.samples), None
+    box = subject.space.box(subject.colours.samples)
+    search = found = None
     started = time.perf_counter()
     if job.objective is None:
         refined = fit_without_search(cloud, k, box, settings)
     else:
         search = search_centres(cloud, k, box, settings, exact=job.plan.exact)
-        refined = kmeans(cloud, search.best.reshape(k, 3))
+        found = search.best.reshape(k, 3)
+        refined = kmeans(cloud, found)
     run: Run = {
         "image": subject.name,
         "method": job.method,
@@ -75,7 +77,6 @@ def _do_run(job: RunJob, cloud: Cloud, number: int) -> Run:
         "evaluations": search and search.spent,
         "seconds": round(time.perf_counter() - started, 6),
     }
-    found = None if search is None else search.best.reshape(k, 3)
     for stage, points in (("search", found), ("refined", refined)):
         run[stage] = run[f"{stage}_centers"] = None
         if points is not None:

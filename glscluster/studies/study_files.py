@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from glscluster.clustering.colours import Indexed
 from glscluster.files import check_not_an_input, digest, identity, not_ours, write_whole
-from glscluster.images.palette import Palette
+from glscluster.images.palette import Palette, rgba_table
 from glscluster.images.spaces import Space
 from glscluster.labelling import Labelling
 from glscluster.reports.csv_files import convergence_csv, encoded, runs_csv
@@ -113,8 +113,7 @@ def _pictures(
     """The image, and each method's median run at each stage, as RGBA by (row, column)."""
 
     def painted(shown: ndarray) -> ndarray:
-        table = np.vstack([np.insert(shown, 3, 255, axis=1), np.zeros(4, np.uint8)])
-        return table[preview.places]
+        return rgba_table(shown)[preview.places]
 
     pictures = {("", ""): painted(space.scale.shown_bytes(preview.colours.samples).T)}
     for row, method, centres in study.samples.typical_centres(image):
