@@ -1,4 +1,11 @@
-"""Every error that glscluster raises on purpose."""
+"""Every error that glscluster raises on purpose.
+
+Messages name an option as Python spells it, in backticks: `max_pixels=`, `force=True`. The
+commands respell those as flags.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class GlsclusterError(Exception):
@@ -13,9 +20,50 @@ class InputError(GlsclusterError, ValueError):
     """An image, mask or palette cannot be used."""
 
 
+class MissingFileError(InputError):
+    """There is no file of that name."""
+
+
 class OutputError(GlsclusterError, OSError):
     """A result cannot be written, or would replace a file that must be kept."""
 
 
+class DiskError(OutputError):
+    """A write failed for a reason that will stop every other write too."""
+
+
 class SchedulerError(GlsclusterError, ConnectionError):
     """A Dask scheduler or its workers cannot do the work."""
+
+
+class OptimizerError(GlsclusterError, RuntimeError):
+    """An optimiser raised an error, or did not keep to the protocol."""
+
+
+@contextmanager
+def naming(subject: str) -> Iterator[None]:
+    """Put `subject`, such as a file's name, before the message of any `InputError` inside."""
+    try:
+        yield
+    except InputError as error:
+        if not subject:
+            raise
+        raise type(error)(f"{subject}: {error}") from error
+
+
+def printable(name: object) -> str:
+    """Text as typed, except that control characters and undecodable bytes are spelled out."""
+
+    def spelled(letter: str) -> str:
+        if "\udc80" <= letter <= "\udcff":
+            return f"\\x{ord(letter) - 0xDC00:02x}"
+        is_odd = letter < " " or "\x7f" <= letter <= "\x9f" or "\ud800" <= letter <= "\udfff"
+        return repr(letter)[1:-1] if is_odd else letter
+
+    text = str(name)
+    return text if text.isprintable() else "".join(map(spelled, text))
+
+
+def one_line(error: BaseException) -> str:
+    """What another library's error says."""
+    return printable(" ".join(str(error).split()))[:300] or type(error).__name__

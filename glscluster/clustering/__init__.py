@@ -1,1 +1,1 @@
-"""From weighted colours to centres: choosing k, searching, k-means and the measures."""
+"""From weighted points of any width to centres. Nothing here knows of images or colour."""

@@ -2,32 +2,65 @@
 
 from typing import NamedTuple
 
-from glscluster.methods import method_named
-from glscluster.settings import PAPER_EVALUATIONS, PAPER_POPULATION, Settings
+from glscluster.options.search import PAPER_EVALUATIONS, PAPER_POPULATION, SearchOptions
 
 LEAST_PASSES = 40
+# With many features there are more ways to group the same points, and Lloyd's steps find fewer.
+LEAST_WIDE_PASSES = 500
 STUDY_CELLS = 2500  # For any search whose budget is the paper's or the user's.
 
 
 class Effort(NamedTuple):
     # The enhanced GPC under MSE:
     workers: int
-    passes_a_stone: int
+    passes_a_centre: int
     most_passes: int
-    cells_a_stone: int
+    cells_a_centre: int
     least_cells: int
     # Under the other objectives it repeats a search of the paper's size:
-    crews: int
+    restarts: int
     # The other optimisers:
     evaluations: int
+    # Points that nearly all differ are sampled down to this many:
+    sample: int
     # The closing k-means stops at this relative gain:
     tolerance: float
 
 
 EFFORTS = {
-    "fast": Effort(2, 6, 200, 25, 300, 2, 1000, 1e-3),
-    "normal": Effort(2, 45, 1000, 70, 600, 10, PAPER_EVALUATIONS, 0.0),
-    "best": Effort(4, 130, 6000, 200, 2000, 32, 10_000, 0.0),
+    "fast": Effort(
+        workers=2,
+        passes_a_centre=6,
+        most_passes=200,
+        cells_a_centre=25,
+        least_cells=300,
+        restarts=2,
+        evaluations=1000,
+        sample=1 << 13,
+        tolerance=1e-3,
+    ),
+    "normal": Effort(
+        workers=2,
+        passes_a_centre=45,
+        most_passes=1000,
+        cells_a_centre=70,
+        least_cells=600,
+        restarts=10,
+        evaluations=PAPER_EVALUATIONS,
+        sample=1 << 17,
+        tolerance=0.0,
+    ),
+    "best": Effort(
+        workers=4,
+        passes_a_centre=130,
+        most_passes=6000,
+        cells_a_centre=200,
+        least_cells=2000,
+        restarts=32,
+        evaluations=10_000,
+        sample=1 << 20,
+        tolerance=0.0,
+    ),
 }
 
 
@@ -35,21 +68,23 @@ class Budget(NamedTuple):
     population: int
     evaluations: int
     cells: int
-    crews: int = 1  # Independent searches of this size.
+    restarts: int = 1  # Independent searches of this size.
 
 
-def budget_for(settings: Settings, k: int) -> Budget:
-    effort, enhanced = EFFORTS[settings.effort], method_named(settings.method).enhanced
-    cells = max(STUDY_CELLS, effort.cells_a_stone * k)
-    if not enhanced:
+def budget_for(options: SearchOptions, k: int, width: int) -> Budget:
+    effort = EFFORTS[options.effort]
+    cells = max(STUDY_CELLS, effort.cells_a_centre * k)
+    if not options.is_enhanced:
         usual = Budget(PAPER_POPULATION, effort.evaluations, cells)
-    elif settings.objective == "mse":
-        passes = min(max(LEAST_PASSES, effort.passes_a_stone * (k - 1)), effort.most_passes)
-        usual = Budget(effort.workers, passes, max(effort.least_cells, effort.cells_a_stone * k))
+    elif options.objective == "mse":
+        passes = min(max(LEAST_PASSES, effort.passes_a_centre * (k - 1)), effort.most_passes)
+        if width > 3 and effort.tolerance == 0:
+            passes = max(passes, LEAST_WIDE_PASSES)
+        usual = Budget(effort.workers, passes, max(effort.least_cells, effort.cells_a_centre * k))
     else:
-        usual = Budget(PAPER_POPULATION, PAPER_EVALUATIONS, max(1500, 25 * k), effort.crews)
-    if settings.population is None and settings.evaluations is None:
+        usual = Budget(PAPER_POPULATION, PAPER_EVALUATIONS, max(1500, 25 * k), effort.restarts)
+    if options.population is None and options.evaluations is None:
         return usual
-    population = settings.population or usual.population
-    evaluations = settings.evaluations or usual.evaluations * population // usual.population
+    population = options.population or usual.population
+    evaluations = options.evaluations or usual.evaluations * population // usual.population
     return Budget(min(population, evaluations), evaluations, cells)

@@ -1,12 +1,13 @@
-"""Placing k centres, posed as a problem for any optimiser: a position is k colours end to end."""
+"""Placing k centres, posed as a problem for any optimiser: a position is k points end to end."""
+
+from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
 
 from glscluster.clustering.cloud import Cloud
-from glscluster.kernels.tallies import measure_terms
-from glscluster.measures import CF1_WEIGHTS, OBJECTIVES, Terms, Weights
-from glscluster.optimizers.search import Search
+from glscluster.kernels.terms import SQUARES, WEIGHT, measure_terms
+from glscluster.options.measures import CF1_WEIGHTS, OBJECTIVES, Terms, Weights
 
 # Scores from here up count empty clusters first, and the measure second.
 PENALTY = 1e30
@@ -19,41 +20,51 @@ class CentreProblem:
         k: int,
         box: ndarray,
         objective: str = "mse",
-        weights: Weights = CF1_WEIGHTS,
+        cf1_weights: Weights = CF1_WEIGHTS,
     ) -> None:
-        self.cloud, self.k, self.objective, self.weights = cloud, k, objective, weights
+        self.cloud, self.k, self.objective, self.cf1_weights = cloud, k, objective, cf1_weights
         self.lower, self.upper = np.tile(box, k)
-        self._middle = cloud.boxes[:, :3].mean(axis=0)
 
     @property
-    def settles(self) -> bool:
+    def has_minima_at_means(self) -> bool:
         """Whether Lloyd's steps help. The other objectives have their minima off the means."""
         return self.objective == "mse"
 
-    def stones(self, positions: ndarray) -> ndarray:
-        return positions.reshape(*positions.shape[:-1], self.k, 3)
+    def centres(self, positions: ndarray) -> ndarray:
+        return positions.reshape(*positions.shape[:-1], self.k, self.cloud.width)
 
     def far_places(self, rng: np.random.Generator, *shape: int) -> ndarray:
-        """Colours drawn from the points, for stones that are hauled far.
+        """Points drawn from the cloud, for centres that are moved far.
 
-        Unless stones settle, these are pushed outwards by up to their distance from the middle:
-        the objectives that reward separation have their minima around the rim of the colours.
+        Except under MSE, these are pushed outwards by up to their distance from the middle: the
+        objectives that reward separation have their minima around the rim of the points.
         """
-        places = self.cloud.points.T[(rng.random(shape) * len(self.cloud)).astype(int)]
-        if self.settles:
+        places = self.cloud.rows[(rng.random(shape) * len(self.cloud)).astype(int)]
+        if self.has_minima_at_means:
             return places
         return places + (places - self._middle) * rng.random((*shape, 1))
 
     def score(self, positions: ndarray) -> ndarray:
-        population = self.stones(positions)
-        terms = Terms(*measure_terms(population, self.cloud.tally(population)))
-        values = OBJECTIVES[self.objective](terms, self.weights)
-        if self.settles or not terms.empty.any():
+        population, pinned = self.centres(positions), self.cloud.pinned
+        if len(pinned):
+            population = np.hstack([population, np.tile(pinned, (len(population), 1, 1))])
+        tallies = self.cloud.tally(population)
+        if self.has_minima_at_means:
+            totals = tallies.sum(axis=1)
+            return totals[:, SQUARES] / totals[:, WEIGHT]
+        terms = terms_of(population, tallies)
+        values = OBJECTIVES[self.objective](terms, self.cf1_weights)
+        if not terms.empty.any():
             return values
         tie_break = np.fmin(np.arctan(np.arcsinh(values)) / np.pi + 0.5, 1.0)
         return np.where(terms.empty > 0, PENALTY * (terms.empty + tie_break), values)
 
+    @cached_property
+    def _middle(self) -> ndarray:
+        return self.cloud.rows.mean(axis=0)
 
-def problem_of(search: Search) -> CentreProblem:
-    assert isinstance(search.problem, CentreProblem)
-    return search.problem
+
+def terms_of(population: ndarray, tallies: ndarray) -> Terms:
+    terms = np.empty((len(Terms._fields), len(population)))
+    measure_terms(np.ascontiguousarray(population), tallies, terms)
+    return Terms(*terms)

@@ -5,62 +5,61 @@ from numpy import ndarray
 
 from glscluster.clustering.budget import budget_for
 from glscluster.clustering.cloud import Cloud
+from glscluster.clustering.methods import build
 from glscluster.clustering.problem import CentreProblem
-from glscluster.methods import build, method_named
 from glscluster.optimizers.search import Search
-from glscluster.settings import Settings
-from glscluster.threads import thread_map
+from glscluster.options.search import SearchOptions
+from glscluster.parallel.threads import thread_map
 
-STONES_WORTH_A_THREAD = 16  # With fewer, a crew spends most of its time in Python.
+CENTRES_WORTH_A_THREAD = 16  # With fewer, a search spends most of its time in Python.
 FINE_CELLS = 16_000
 POLISH_WORKERS, POLISH_EVALUATIONS, POLISH_SPREAD = 16, 1200, 0.015
 
 
 def search_centres(
-    cloud: Cloud, k: int, box: ndarray, settings: Settings, *, exact: bool = False
+    cloud: Cloud, k: int, box: ndarray, options: SearchOptions, *, exact: bool = False
 ) -> Search:
-    """Run the method's optimiser on cells of `cloud` or, with `exact`, on its own colours."""
-    budget = budget_for(settings, k)
-    optimizer = build(settings.method, settings.set)
+    """Run the method's optimiser on cells of `cloud` or, with `exact`, on its own points."""
+    budget, optimizer = budget_for(options, k, cloud.width), build(options.method, options.set)
 
     def problem_on(cells: int) -> CentreProblem:
-        points = cloud if exact else cloud.cells(cells, by_size=settings.objective != "mse")
-        return CentreProblem(points, k, box, settings.objective, settings.weights)
+        points = cloud if exact else cloud.cells(cells, by_size=options.objective != "mse")
+        return CentreProblem(points, k, box, options.objective, options.weights)
 
     def run(rng: np.random.Generator) -> Search:
         search = Search(problem, budget.evaluations, rng)
-        return search.run(optimizer, starts(problem, budget.population, settings, rng))
+        return search.run(optimizer, starts(problem, budget.population, options, rng))
 
-    problem, rng = problem_on(budget.cells), np.random.default_rng(settings.seed)
-    if budget.crews == 1:
+    problem, rng = problem_on(budget.cells), np.random.default_rng(options.seed)
+    if budget.restarts == 1:
         return run(rng)
-    crews = thread_map(run, rng.spawn(budget.crews), worthwhile=k >= STONES_WORTH_A_THREAD)
-    winners = np.array([crew.best for crew in crews])
-    return _polish(Search(problem_on(FINE_CELLS), POLISH_EVALUATIONS, rng), winners, settings)
+    searches = thread_map(run, rng.spawn(budget.restarts), worthwhile=k >= CENTRES_WORTH_A_THREAD)
+    winners = np.array([search.best for search in searches])
+    return _polish(Search(problem_on(FINE_CELLS), POLISH_EVALUATIONS, rng), winners, options)
 
 
-def fit_without_search(cloud: Cloud, k: int, box: ndarray, settings: Settings) -> ndarray:
+def fit_directly(cloud: Cloud, k: int, box: ndarray, options: SearchOptions) -> ndarray:
     """The centres of a method that iterates from one start."""
     problem = CentreProblem(cloud, k, box)
-    start = starts(problem, 1, settings, np.random.default_rng(settings.seed))
-    return build(settings.method, settings.set).fit(cloud, start.reshape(k, 3))
+    (start,) = starts(problem, 1, options, np.random.default_rng(options.seed))
+    return build(options.method, options.set).fit(cloud, problem.centres(start))
 
 
 def starts(
-    problem: CentreProblem, count: int, settings: Settings, rng: np.random.Generator
+    problem: CentreProblem, count: int, options: SearchOptions, rng: np.random.Generator
 ) -> ndarray:
-    if (settings.init or method_named(settings.method).init) == "uniform":
+    if options.start == "uniform":
         return rng.uniform(problem.lower, problem.upper, (count, len(problem.lower)))
     return np.array([problem.cloud.seed(problem.k, rng).ravel() for _ in range(count)])
 
 
-def _polish(search: Search, winners: ndarray, settings: Settings) -> Search:
-    """Search closely around the best crew's centres, on finer cells.
+def _polish(search: Search, winners: ndarray, options: SearchOptions) -> Search:
+    """Search closely around the best of the winners, on finer cells.
 
     These objectives favour very small clusters, whose radii coarse cells misjudge.
     """
     search.evaluate(winners)
     offsets = search.rng.normal(0, POLISH_SPREAD * search.width, (POLISH_WORKERS, len(search.best)))
     offsets[0] = 0
-    local = build("egpc", {**settings.set, "egpc.scattered": 0, "egpc.far_moves": 0})
+    local = build("egpc", {**options.set, "egpc.scattered": 0, "egpc.far_moves": 0})
     return search.run(local, search.best + offsets)

@@ -1,1 +1,1 @@
-"""Compiled loops. No file here imports another kernel file: numba's cache would go stale."""
+"""Compiled loops. Each is serial, free of the GIL, and writes into arrays that it is given."""

@@ -1,117 +1,112 @@
-"""Cutting a list of colours in code order into compact cells."""
+"""Cutting points that lie along a space-filling curve into compact cells."""
 
 import numpy as np
 from numpy import ndarray
 
+from glscluster.kernels.blocks import Blocks, width_of
 from glscluster.kernels.jit import inlined, kernel
+from glscluster.kernels.lanes import BLOCK, as_float64, repeated, row, total, where
 
-STRIDE = 8  # Running moments are stored once in this many colours.
-WEIGHT, SQUARES = 3, 4  # Columns of a row of moments, after the three channels' sums.
+WEIGHT, SQUARES, SUMS = 0, 1, 2  # The columns of a row of moments; the sums have one an axis.
+START, NEXT = 0, 1  # The columns of a cell's links: its first point, and the cell after it.
+END = 1  # The cell that only marks where the last one stops.
+SPLIT_SHARE = 0.6  # Each round halves the cells with this share of the largest error, or more.
 
-
-@inlined
-def _add_moments(points: ndarray, weights: ndarray, start: int, stop: int, sums: tuple) -> tuple:
-    """Moments are about the first colour, lest a narrow range far from zero cancel out."""
-    sum_x, sum_y, sum_z, total, squares = sums
-    for i in range(np.uint64(start), np.uint64(stop)):
-        x = np.float64(points[0, i] - points[0, 0])
-        y = np.float64(points[1, i] - points[1, 0])
-        z = np.float64(points[2, i] - points[2, 0])
-        weight = weights[i]
-        sum_x, sum_y, sum_z = sum_x + weight * x, sum_y + weight * y, sum_z + weight * z
-        total, squares = total + weight, squares + weight * (x * x + y * y + z * z)
-    return sum_x, sum_y, sum_z, total, squares
+_LANES = np.arange(BLOCK, dtype=np.int32)
 
 
 @inlined
-def _store(table: ndarray, row: int, sums: tuple) -> None:
-    table[row, 0], table[row, 1], table[row, 2], table[row, WEIGHT], table[row, SQUARES] = sums
-
-
-@inlined
-def _variance(before: ndarray, start: int, stop: int) -> float:
-    weight = before[stop, WEIGHT] - before[start, WEIGHT]
-    if weight <= 0:
-        return 0.0
-    variance = (before[stop, SQUARES] - before[start, SQUARES]) / weight
-    for channel in range(3):
-        variance -= ((before[stop, channel] - before[start, channel]) / weight) ** 2
-    return max(variance, 0.0)
+def _add_block(
+    blocks: Blocks, weights: ndarray, block: int, count: int, before: ndarray, after: ndarray
+) -> None:
+    """`after` is `before` plus the moments of the block's first `count` points."""
+    share = as_float64(where(row(_LANES, 0) < count, row(weights, block), 0))
+    squares = repeated(share, 0.0)
+    for axis in range(width_of(blocks)):
+        values = as_float64(row(blocks.values, block, axis))
+        after[SUMS + axis] = before[SUMS + axis] + total(share * values)
+        squares += values * values
+    after[WEIGHT] = before[WEIGHT] + total(share)
+    after[SQUARES] = before[SQUARES] + total(share * squares)
 
 
 @inlined
 def _split_point(codes: ndarray, start: int, stop: int) -> int:
     """Where the highest bit in which these codes differ turns on: a plane across their box."""
     low, high = start, stop - 1
-    if codes[low] == codes[high]:
+    first, last = codes[low], codes[high]
+    if first == last:
         return (start + stop) // 2
     while high - low > 1:
-        middle = (low + high) // 2
-        in_lower_half = codes[middle] ^ codes[start] < codes[middle] ^ codes[stop - 1]
-        low, high = (middle, high) if in_lower_half else (low, middle)
+        middle = (low + high) >> 1
+        code = codes[np.uint64(middle)]
+        in_lower_half = code ^ first < code ^ last
+        low = middle if in_lower_half else low
+        high = high if in_lower_half else middle
     return high
+
+
+@inlined
+def _describe(before: ndarray, cell: int, following: int, described: ndarray) -> None:
+    """From the moments before a cell and before the next, to its weight, variance and mean."""
+    weight = before[following, WEIGHT] - before[cell, WEIGHT]
+    per_weight = 1 / weight if weight > 0 else 0.0
+    variance = (before[following, SQUARES] - before[cell, SQUARES]) * per_weight
+    for column in range(SUMS, before.shape[1]):
+        mean = described[column] = (before[following, column] - before[cell, column]) * per_weight
+        variance -= mean * mean
+    described[WEIGHT] = weight if weight > 0 else 0.0
+    described[SQUARES] = variance if variance > 0 else 0.0
 
 
 @kernel
 def cut_cells(
-    codes: ndarray, points: ndarray, weights: ndarray, wanted: int, by_size: bool
-) -> ndarray:
-    """Halve the cells of most squared error until there are `wanted`.
+    blocks: Blocks,
+    weights: ndarray,
+    codes: ndarray,
+    by_size: bool,
+    running: ndarray,
+    before: ndarray,
+    links: ndarray,
+    urgency: ndarray,
+    cells: ndarray,
+) -> int:
+    """Halve the cells of most squared error until `cells` is full; returns how many there are.
 
-    With `by_size` weight counts for less, so that rare, outlying colours get cells of their own.
-    Returns five rows: the cells' means, weights and variances.
+    Each row of `cells` gets a weight, a variance and a mean. With `by_size` weight counts for less,
+    so that rare, outlying points get cells of their own. The other arrays are zeroed room: `running`
+    for the moments before each block, and the rest for each cell and `END`.
     """
-    count = weights.size
-    running = np.empty((count // STRIDE + 1, 5))
-    sums = (0.0, 0.0, 0.0, 0.0, 0.0)
-    for row in range(running.shape[0]):
-        _store(running, row, sums)
-        sums = _add_moments(points, weights, row * STRIDE, min(count, row * STRIDE + STRIDE), sums)
-
-    # Cell c runs from colour `starts[c]` to the start of cell `following[c]`; cell 1 is the end.
-    starts = np.zeros(wanted + 1, np.int64)
-    following = np.ones(wanted + 1, np.int64)
-    before = np.zeros((wanted + 1, 5))
-    urgency = np.zeros(wanted + 1)
-    starts[1], urgency[0] = count, np.inf if count > 1 else 0.0
-    _store(before, 1, sums)
+    for block in range(len(blocks.values)):
+        _add_block(blocks, weights, block, np.int64(BLOCK), running[block], running[block + 1])
+    for column in range(before.shape[1]):
+        before[END, column] = running[len(blocks.values), column]
+    links[0, NEXT], links[END, START], urgency[0] = END, len(codes), np.inf
     made = 2
-    while made <= wanted:
-        threshold = 0.0
+    while made <= len(cells):
+        largest = 0.0
         for cell in range(made):
-            threshold = max(threshold, 0.6 * urgency[cell])
-        if threshold == 0:
+            largest = urgency[cell] if urgency[cell] > largest else largest
+        if largest == 0:
             break
         for cell in range(made):
-            if urgency[cell] < threshold or made > wanted:
+            if urgency[cell] < SPLIT_SHARE * largest or made > len(cells):
                 continue
-            split = _split_point(codes, starts[cell], starts[following[cell]])
-            row = split // STRIDE
-            sums = (
-                running[row, 0],
-                running[row, 1],
-                running[row, 2],
-                running[row, 3],
-                running[row, 4],
-            )
-            _store(before, made, _add_moments(points, weights, row * STRIDE, split, sums))
-            starts[made], following[made], following[cell] = split, following[cell], made
+            split = _split_point(codes, links[cell, START], links[links[cell, NEXT], START])
+            block = split // BLOCK
+            _add_block(blocks, weights, block, split % BLOCK, running[block], before[made])
+            links[made, START], links[made, NEXT] = split, links[cell, NEXT]
+            links[cell, NEXT] = made
             for half in (cell, made):
-                end = following[half]
-                weight = max(before[end, WEIGHT] - before[half, WEIGHT], 0.0)
-                error = _variance(before, half, end) * (np.sqrt(weight) if by_size else weight)
-                urgency[half] = max(error, 1e-300) if starts[end] - starts[half] > 1 else 0.0
+                _describe(before, half, links[half, NEXT], cells[0])
+                weight, variance = cells[0, WEIGHT], cells[0, SQUARES]
+                error = variance * (np.sqrt(weight) if by_size else weight) + 1e-300
+                can_split = links[links[half, NEXT], START] - links[half, START] > 1
+                urgency[half] = error if can_split else 0.0
             made += 1
 
-    cells = np.empty((5, made - 1))
-    cell = 0
-    for column in range(made - 1):
-        end = following[cell]
-        weight = before[end, WEIGHT] - before[cell, WEIGHT]
-        for channel in range(3):
-            offset = (before[end, channel] - before[cell, channel]) / weight if weight > 0 else 0.0
-            cells[channel, column] = points[channel, 0] + offset
-        cells[WEIGHT, column] = max(weight, 0.0)
-        cells[SQUARES, column] = _variance(before, cell, end)
-        cell = end
-    return cells
+    cell = np.int64(0)
+    for position in range(made - 1):
+        _describe(before, cell, links[cell, NEXT], cells[position])
+        cell = links[cell, NEXT]
+    return made - 1

@@ -1,50 +1,40 @@
 """One step of fuzzy c-means."""
 
-import numpy as np
 from numpy import ndarray
 
-from glscluster.kernels.jit import kernel
+from glscluster.kernels.blocks import Blocks, width_of
+from glscluster.kernels.jit import inlined, kernel
+from glscluster.kernels.lanes import BLOCK, as_float64, repeated, row, store, total
+from glscluster.kernels.nearest import squared_distances
 
-CHUNK = 256
+
+@inlined
+def _raise(table: ndarray, line: int, exponent: float) -> None:
+    if exponent != 1:
+        for i in range(BLOCK):
+            table[line, i] **= exponent
 
 
 @kernel
-def fuzzy_step(points: ndarray, weights: ndarray, centres: ndarray, m: float) -> ndarray:
-    """The means of the points, each weighted by its membership to the power m."""
-    k = len(centres)
-    sums = np.zeros((k, 4))
-    closeness, totals = np.empty((k, CHUNK)), np.empty(CHUNK)
-    for start in range(0, len(weights), CHUNK):
-        xs, ys, zs = points[0, start:], points[1, start:], points[2, start:]
-        masses = weights[start : start + CHUNK]
-        for i in range(CHUNK):
-            totals[i] = 0.0
-        for c in range(k):
-            x, y, z = centres[c, 0], centres[c, 1], centres[c, 2]
-            for i in range(len(masses)):
-                closeness[c, i] = 1 / (
-                    (xs[i] - x) ** 2 + (ys[i] - y) ** 2 + (zs[i] - z) ** 2 + 1e-24
-                )
-            if m != 2:
-                for i in range(len(masses)):
-                    closeness[c, i] **= 1 / (m - 1)
-            for i in range(len(masses)):
-                totals[i] += closeness[c, i]
-        for c in range(k):
-            if m != 2:
-                for i in range(len(masses)):
-                    closeness[c, i] = totals[i] * (closeness[c, i] / totals[i]) ** (m / 2)
-            x = y = z = total = 0.0
-            for i in range(len(masses)):
-                pull = masses[i] * (closeness[c, i] / totals[i]) ** 2
-                x, y, z, total = x + pull * xs[i], y + pull * ys[i], z + pull * zs[i], total + pull
-            sums[c, 0] += x
-            sums[c, 1] += y
-            sums[c, 2] += z
-            sums[c, 3] += total
-    moved = centres.copy()
-    for c in range(k):
-        for channel in range(3):
-            if sums[c, 3] > 0:
-                moved[c, channel] = sums[c, channel] / sums[c, 3]
-    return moved
+def fuzzy_sums(
+    blocks: Blocks, weights: ndarray, places: ndarray, m: float, shares: ndarray, sums: ndarray
+) -> None:
+    """Add up the points, and last their weights, each times its membership to the power m.
+
+    `shares[centre, point]` is room for a block's memberships.
+    """
+    width = width_of(blocks)
+    for block in range(len(blocks.values)):
+        whole = repeated(row(shares, 0), 0.0)
+        for centre in range(len(sums)):
+            squared = as_float64(squared_distances(blocks, block, places, centre))
+            store(shares, 1 / (squared + 1e-24), centre)
+            _raise(shares, centre, 1 / (m - 1))
+            whole += row(shares, centre)
+        for centre in range(len(sums)):
+            store(shares, row(shares, centre) / whole, centre)
+            _raise(shares, centre, m / 2)
+            pull = row(shares, centre) * row(shares, centre) * as_float64(row(weights, block))
+            for axis in range(width):
+                sums[centre, axis] += total(pull * as_float64(row(blocks.values, block, axis)))
+            sums[centre, width] += total(pull)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
+from glscluster.optimizers.parameters import parameter
 from glscluster.optimizers.search import Population, Search
-from glscluster.parameters import parameter
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from glscluster.optimizers.parameters import parameter
 from glscluster.optimizers.sampling import crossover_mask, others
 from glscluster.optimizers.search import Population, Search
-from glscluster.parameters import parameter
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from glscluster.kernels.moves import leap_from_best
-from glscluster.methods import GLS_ALPHA
+from glscluster.optimizers.parameters import parameter
 from glscluster.optimizers.search import Optimizer, Population, Search, Steering
-from glscluster.parameters import parameter
 
 
 class Guidance:
@@ -20,8 +18,9 @@ class Guidance:
         return memory.std(axis=0, ddof=1) * 200 / search.width
 
     def exploit(self, search: Search, members: ndarray, dispersion: ndarray) -> ndarray:
-        draws = search.rng.random(members.shape)
-        leaps = leap_from_best(search.best, search.width, dispersion, draws)
+        """A Cauchy step of scale W / V from the best position."""
+        cauchy = np.tan(np.pi * (search.rng.random(members.shape) - 0.5))
+        leaps = search.best + cauchy * search.width / np.maximum(dispersion, 1e-100)
         return np.where(leaps == search.clip(leaps), leaps, search.uniform(len(members)))
 
     def explore(self, search: Search, members: ndarray) -> ndarray:
@@ -35,7 +34,7 @@ class Guidance:
 class GLS:
     host: Optimizer
     guidance: Guidance
-    alpha: float = parameter(GLS_ALPHA, 0, 1000)
+    alpha: float = parameter(30.0, 0, 1000)  # The published threshold of dispersion.
     memory: int = parameter(5, 2, 1_000_000)  # C_max, in populations.
 
     def generations(self, search: Search, population: Population) -> Iterator[None]:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
+from glscluster.optimizers.parameters import parameter
+from glscluster.optimizers.sampling import squared_gaps
 from glscluster.optimizers.search import Population, Search
-from glscluster.parameters import parameter
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Grasshoppers:
 
     def social_forces(self, positions: ndarray) -> ndarray:
         """For each i, the sum over j of s(r_ij) (x_j - x_i) / dist_ij."""
-        offsets = positions[None, :] - positions[:, None]
-        distances = np.sqrt(np.einsum("ijd,ijd->ij", offsets, offsets))
+        distances = np.sqrt(squared_gaps(positions))
         r = 2 + distances % 2
         strength = self.attraction * np.exp(-r / self.length_scale) - np.exp(-r)
-        return np.einsum("ij,ijd->id", strength / np.maximum(distances, 1e-100), offsets)
+        pulls = strength / np.where(distances > 1e-9, distances, np.inf)
+        return np.einsum("ij,jd->id", pulls, positions) - pulls.sum(axis=1)[:, None] * positions

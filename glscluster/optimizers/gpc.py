@@ -1,16 +1,16 @@
 """Giza Pyramids Construction (Harifi and others, 2021), as in its author's MATLAB code."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.kernels.moves import push_stones, ramp
+from glscluster.optimizers.parameters import parameter
 from glscluster.optimizers.sampling import crossover_mask
 from glscluster.optimizers.search import Population, Search
-from glscluster.parameters import parameter
 
 
 @dataclass(frozen=True)
@@ -23,26 +23,29 @@ class Ramp:
     max_friction: float = parameter(10.0, 0, 1000)
     substitution: float = parameter(0.5, 0, 1)
 
-    def travel(self, draws: ndarray) -> ndarray:
-        """The stones' displacements d and the workers' movements x."""
-        return ramp(draws, self.gravity, self.angle, self.min_friction, self.max_friction)
+    def travel(self, draws: Any) -> tuple[Any, Any]:
+        """The stones' displacements d and the workers' movements x, from two rows of draws."""
+        sine, cosine = math.sin(math.radians(self.angle)), math.cos(math.radians(self.angle))
+        friction = self.min_friction + draws[1] * (self.max_friction - self.min_friction)
+        height = draws[0] ** 2 / (2 * self.gravity)
+        return height / (sine + friction * cosine), height / sine
 
 
 @dataclass(frozen=True)
 class GPC(Ramp):
     """The published, multiplicative move: q = (p + d) x e."""
 
-    additive: ClassVar[bool] = False
+    def push(self, displaced: ndarray, steps: ndarray) -> ndarray:
+        return displaced * steps
 
     def generations(self, search: Search, population: Population) -> Iterator[None]:
         rng = search.rng
         while True:
             workers = population.positions
             size, length = workers.shape
-            travel = self.travel(rng.random((2, size)))
-            pushed = push_stones(
-                workers, travel, rng.random(workers.shape), search.width, self.additive
-            )
+            d, x = self.travel(rng.random((2, size, 1)))
+            e = (rng.random(workers.shape) - 0.5) * search.width
+            pushed = self.push(workers + d, x * e)
             substituted = crossover_mask(rng, size, length, self.substitution)
             population.pool(search.evaluate(np.where(substituted, pushed, workers)))
             yield
@@ -52,4 +55,5 @@ class GPC(Ramp):
 class AdditiveGPC(GPC):
     """The author's alternative move: q = (p + d) + x e."""
 
-    additive: ClassVar[bool] = True
+    def push(self, displaced: ndarray, steps: ndarray) -> ndarray:
+        return displaced + steps

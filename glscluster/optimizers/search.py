@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -86,7 +87,7 @@ class Search:
     def progress(self) -> float:
         return self.spent / self.budget
 
-    @property
+    @cached_property
     def width(self) -> ndarray:
         return self.problem.upper - self.problem.lower
 

@@ -1,0 +1,1 @@
+"""Many images into one folder. Nothing here knows a task by name."""

@@ -1,0 +1,50 @@
+"""What choosing k needs to know about the pixels of an image, or of many."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.clustering.cloud import Cloud
+from glscluster.clustering.points import Points
+
+SPACED_AREAS = 5000
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Weights are in pixels. An area is a fixed share of its image, whatever the resolution."""
+
+    pixels: Points  # Single pixels, less those on blurred edges: a blend is no class.
+    areas: Points  # The means of small areas, which overlap.
+    deviations: ndarray  # Within each area.
+    noise: float  # The deviation of a feature from one pixel to the next.
+    step: float  # Between 8-bit levels; 0 for deeper samples.
+    has_structure: bool  # More than noise and a slow change of the light.
+    grey: ndarray  # The direction in which only brightness changes, of length 1.
+
+    @cached_property
+    def spaced(self) -> ndarray:
+        """The numbers of enough areas to stand for all."""
+        step = len(self.areas) // SPACED_AREAS | 1  # Odd, lest it keep to the same columns.
+        return np.arange(0, len(self.areas), step)
+
+    @cached_property
+    def area_cloud(self) -> Cloud:
+        return Cloud.of(self.areas.take(self.spaced))
+
+    def converted(
+        self, convert: Callable[[ndarray], ndarray], factor: float, grey: ndarray
+    ) -> "Survey":
+        """In other coordinates, where distances are about `factor` times as long."""
+        return Survey(
+            Points(convert(self.pixels.rows), self.pixels.weights, self.pixels.codes),
+            Points(convert(self.areas.rows), self.areas.weights),
+            self.deviations * factor,
+            self.noise * factor,
+            self.step * factor,
+            self.has_structure,
+            grey,
+        )

@@ -1,0 +1,1 @@
+"""The enhanced GPC. In GPC's words a *worker* is a candidate, and its *stones* are its centres."""

@@ -1,0 +1,40 @@
+"""From a method's name to the object that does its work."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from glscluster.clustering.direct import FuzzyCMeans, KMeans
+from glscluster.clustering.egpc.guidance import StoneGuidance
+from glscluster.clustering.egpc.optimizer import EnhancedGPC
+from glscluster.optimizers.abc import BeeColony
+from glscluster.optimizers.de import DifferentialEvolution
+from glscluster.optimizers.ga import GeneticAlgorithm
+from glscluster.optimizers.gls import GLS, Guidance
+from glscluster.optimizers.goa import Grasshoppers
+from glscluster.optimizers.gpc import GPC, AdditiveGPC
+from glscluster.optimizers.parameters import configured
+from glscluster.optimizers.pso import ParticleSwarm
+from glscluster.options.search import GUIDED
+
+CLASSES: dict[str, Any] = {
+    "egpc": EnhancedGPC,
+    "gpc": GPC,
+    "gpc-sum": AdditiveGPC,
+    "ga": GeneticAlgorithm,
+    "de": DifferentialEvolution,
+    "abc": BeeColony,
+    "goa": Grasshoppers,
+    "pso": ParticleSwarm,
+    "kmeans": KMeans,
+    "fcm": FuzzyCMeans,
+}
+
+
+def build(method: str, parameters: Mapping[str, float]) -> Any:
+    """Raises `OptionError` for a parameter that the method lacks, or one out of its range."""
+    name = method.removeprefix(GUIDED)
+    host = configured(CLASSES[name](), name, parameters)
+    if name == method:
+        return host
+    guided = GLS(host, StoneGuidance(), memory=3) if name == "egpc" else GLS(host, Guidance())
+    return configured(guided, "gls", parameters)

@@ -1,0 +1,94 @@
+"""The paper's four steps, from a cloud of points to centres."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.clustering.auto.choice import Choice
+from glscluster.clustering.budget import EFFORTS
+from glscluster.clustering.cloud import Cloud
+from glscluster.clustering.components import MOST_COMPONENTS, components_that_matter, principal_axes
+from glscluster.clustering.searching import fit_directly, search_centres
+from glscluster.optimizers.search import Search
+from glscluster.options.search import SearchOptions
+
+# With this many values the last label changes take long and are worth nothing.
+MANY_VALUES, THEIR_TOLERANCE = 400_000, 2e-5
+LEAST_COMPONENTS, COMPONENT_CELLS = 8, 600
+
+
+class Solution(NamedTuple):
+    centres: ndarray  # Those that the cloud has pinned come last.
+    pinned: int
+    steps: int = 0  # Of the closing k-means.
+    search: Search | None = None
+    unrefined: ndarray | None = None  # The search's own centres.
+
+
+def find_centres(
+    cloud: Cloud, k: int, box: ndarray, options: SearchOptions, *, exact: bool = False
+) -> Solution:
+    """Steps two to four, for k centres beside any that the cloud has pinned."""
+
+    def with_pinned(centres: ndarray) -> ndarray:
+        return np.concatenate([centres, cloud.pinned])
+
+    pinned = len(cloud.pinned)
+    if k == 0:
+        return Solution(cloud.pinned, pinned)
+    if k == 1 and not pinned:
+        return Solution(cloud.kmeans(box[:1])[0], 0, steps=1)
+    if not options.searches:
+        return Solution(with_pinned(fit_directly(cloud, k, box, options)), pinned)
+    if cloud.width > 3 and options.is_default_search and not (pinned or exact):
+        return _along_principal_axes(cloud, k, options)
+
+    # 2. The optimiser, by default GPC steered by GLS, searches for k centres.
+    search = search_centres(cloud, k, box, options, exact=exact)
+    # 3. At the end of its budget it hands over the best that it found.
+    found = search.best.reshape(k, cloud.width)
+    # 4. k-means refines them.
+    centres, steps = refine(cloud, found, options) if options.refine else (found, 0)
+    return Solution(with_pinned(centres), pinned, steps, search, with_pinned(found))
+
+
+def find_chosen_centres(
+    cloud: Cloud, choice: Choice, box: ndarray, options: SearchOptions
+) -> Solution:
+    """The same after step one, where a Gaussian mixture has chosen k and the classes to keep.
+
+    Their centres are held in place for the search. k-means may move them, if it loses no class.
+    """
+    held = cloud.around(np.concatenate([choice.kept, cloud.pinned])) if len(choice.kept) else cloud
+    solution = find_centres(held, choice.k - len(choice.kept), box, options)
+    if len(choice.kept) and options.ends_at_means:
+        moved, steps = refine(cloud, solution.centres[: choice.k], options)
+        moved = np.concatenate([moved, cloud.pinned])
+        if choice.holds_for(moved):
+            return solution._replace(centres=moved, pinned=len(cloud.pinned), steps=steps)
+    return solution
+
+
+def refine(cloud: Cloud, centres: ndarray, options: SearchOptions) -> tuple[ndarray, int]:
+    is_large = len(cloud) * cloud.width > MANY_VALUES
+    return cloud.kmeans(centres, max(EFFORTS[options.effort].tolerance, THEIR_TOLERANCE * is_large))
+
+
+def _along_principal_axes(cloud: Cloud, k: int, options: SearchOptions) -> Solution:
+    """Squared error does not mind rotation, and boxes rule out most along the principal axes.
+
+    Minor axes are left out until the last steps.
+    """
+    cells = cloud.cells(max(COMPONENT_CELLS, 4 * k))
+    middle = np.average(cells.rows, axis=0, weights=cells.weights)
+    variances, axes = principal_axes(cells.rows - middle, cells.weights, MOST_COMPONENTS)
+    axes = axes[: max(LEAST_COMPONENTS, components_that_matter(variances, k))]
+    turned = cloud.projected(axes)
+    search = search_centres(turned, k, turned.bounds, options)
+    found = search.best.reshape(k, len(axes))
+    centres, steps = refine(turned, found, options)
+    found, centres = (middle + (each - axes @ middle) @ axes for each in (found, centres))
+    if len(axes) < cloud.width:
+        centres, steps = refine(cloud, centres, options)
+    return Solution(centres, 0, steps, search, found)

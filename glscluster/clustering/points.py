@@ -1,0 +1,155 @@
+"""Weighted points: what the core is given."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.kernels.blocks import axes_for
+from glscluster.kernels.rows import flag_outside, hash_rows, sum_by_label
+from glscluster.parallel.threads import chunks, thread_map
+
+MOST_FEATURES = 1024
+KERNEL_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
+VALUES_A_CHUNK = 200_000  # These stay in the cache from one kernel to the next.
+GOLDEN_RATIO = (5**0.5 - 1) / 2
+RARE = 2e-4  # The share at either end of a feature that a sample keeps whole.
+
+_UNWEIGHTED = np.empty(0)
+
+
+class Frame:
+    """From rows to the coordinates in which distances are taken, and back.
+
+    That is a shift and a scale, which the kernels make as they read. A subclass may `convert` first.
+    """
+
+    def __init__(self, origin: Any = 0.0, factor: float = 1.0, dtype: Any = np.float32) -> None:
+        self.origin, self.factor, self.dtype = origin, factor, dtype
+
+    def convert(self, rows: ndarray) -> ndarray:
+        return rows
+
+    def restore(self, converted: ndarray) -> ndarray:
+        return converted
+
+    def inward(self, rows: ndarray) -> ndarray:
+        return np.subtract(self.convert(rows), self.origin, dtype=float) * self.factor
+
+    def outward(self, coordinates: ndarray) -> ndarray:
+        return self.restore(coordinates / self.factor + self.origin)
+
+
+AS_GIVEN = Frame()
+
+
+@dataclass(frozen=True)
+class Points:
+    rows: ndarray  # (n, features)
+    weights: ndarray | None = None  # (n,) float64, all positive; `None` means 1 for each.
+    codes: ndarray | None = None  # Set where the rows already lie along a space-filling curve.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rows", for_kernels(self.rows))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def width(self) -> int:
+        return self.rows.shape[1]
+
+    @property
+    def total(self) -> float:
+        return len(self) if self.weights is None else float(self.weights.sum())
+
+    def all_weights(self) -> ndarray:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    def kernel_weights(self, part: slice) -> ndarray:
+        return _UNWEIGHTED if self.weights is None else self.weights[part]
+
+    def take(self, chosen: ndarray) -> "Points":
+        """The points with these numbers, which ascend."""
+        weights, codes = (a if a is None else a[chosen] for a in (self.weights, self.codes))
+        return Points(self.rows.take(chosen, axis=0), weights, codes)
+
+    def chunks(self, least: int = 1024) -> list[slice]:
+        """The same however many threads there are, so that sums over them are too."""
+        return chunks(len(self), max(least, VALUES_A_CHUNK // self.width))
+
+    def sums(self, labels: ndarray, k: int) -> ndarray:
+        """A row a label: the weighted sum of its points, and then their weight."""
+
+        def add_up(part: slice) -> ndarray:
+            sums, weights = np.zeros((k, self.width + 1)), self.kernel_weights(part)
+            sum_by_label(self.rows[part], axes_for(self.width), weights, labels[part], sums)
+            return sums
+
+        return sum(thread_map(add_up, chunks(len(self), 1 << 19)), np.zeros(1))
+
+    def hashes(self) -> ndarray:
+        hashes = np.empty(len(self), np.uint64)
+        hash_rows(self.rows, axes_for(self.width), hashes)
+        return hashes
+
+    def outside(self, low: ndarray, high: ndarray) -> ndarray:
+        """The numbers of the points that lie outside this box."""
+        bounds = [
+            np.tile(side.astype(self.rows.dtype), -(-512 // self.width)) for side in (low, high)
+        ]
+
+        def find(part: slice) -> ndarray:
+            values = self.rows[part].ravel()
+            flags = np.empty(len(values), bool)
+            flag_outside(values, bounds[0], bounds[1], flags)
+            found = np.flatnonzero(flags) // self.width
+            return found[np.diff(found, prepend=-1) > 0] + part.start
+
+        return np.concatenate(thread_map(find, self.chunks()))
+
+    def sample(self, size: int) -> "Points":
+        """About `size` points that stand for all, with the outermost and the heaviest kept whole.
+
+        Those can decide where a centre goes, however few they are.
+        """
+        if len(self) <= 2 * size:
+            return self
+        drawn = spread_over(len(self), size)
+        tails = np.sort(self.rows.take(drawn[::16], axis=0), axis=0)
+        end = int(RARE * len(tails) * 3 / max(3, self.width))
+        whole = self.outside(tails[end], tails[-1 - end])
+        if self.weights is not None:
+            whole = np.union1d(whole, np.flatnonzero(self.weights > self.total / size))
+        whole = whole if len(whole) <= size else whole[:0]
+        drawn = drawn[~np.isin(drawn, whole)]
+        chosen = np.concatenate([drawn, whole])
+        weights = np.ones(len(chosen)) if self.weights is None else self.weights[chosen]
+        weights[: len(drawn)] *= (self.total - weights[len(drawn) :].sum()) / weights[
+            : len(drawn)
+        ].sum()
+        return Points(self.rows.take(chosen, axis=0), weights)
+
+
+def spread_over(count: int, size: int) -> ndarray:
+    """At most `size` numbers below `count`: one from each stretch, never in step with a pattern."""
+    if count <= size:
+        return np.arange(count)
+    stride = count / size
+    steps = np.arange(size, dtype=float)
+    scrambled = steps * steps * GOLDEN_RATIO
+    offsets = (scrambled - np.floor(scrambled)) * (stride - 1)
+    return np.minimum(np.ceil(steps * stride + offsets), count - 1).astype(np.int64)
+
+
+def for_kernels(array: ndarray) -> ndarray:
+    """Of one layout, read-only and of few types, since numba compiles again for each."""
+    kind: type[np.number] = np.float64
+    for candidate in KERNEL_TYPES:
+        if array.dtype == candidate or np.can_cast(array.dtype, candidate):
+            kind = candidate
+            break
+    view = np.ascontiguousarray(array, kind).view()
+    view.flags.writeable = False
+    return view

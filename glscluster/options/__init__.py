@@ -1,0 +1,1 @@
+"""What a user can ask for, checked once. Nothing here imports NumPy, so `--help` is quick."""

@@ -1,0 +1,1 @@
+"""Threads, processes, Dask, memory and progress. Nothing here knows what the work is."""

@@ -1,0 +1,107 @@
+"""An image as the tasks see it: what a viewer would show, less any excluded pixels."""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.clustering.counting import Counted
+from glscluster.clustering.points import Points
+from glscluster.colour.display import Composite
+from glscluster.colour.scale import Depth, Extent, Scale
+
+
+class Placement(Protocol):
+    """Where an image lies in the world, or at least how large its pixels are."""
+
+    @property
+    def unit(self) -> str | None:
+        """Of areas: "m2", "um2", or `None` if they are unknown."""
+
+    def areas(self, top: int, bottom: int) -> ndarray | float:
+        """Of the pixels in these lines: one for each, or one for all."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the columns of the samples are. Images that share a fit must agree in it."""
+
+    depth: Depth
+    bands: tuple[int, ...]  # Their numbers in the file. Up to three always make three columns.
+    shown: tuple[int, ...] | None  # The columns that pictures show, unless they are a colour.
+    has_alpha: bool = False  # In a fourth column, from 0 to 255.
+
+    @property
+    def width(self) -> int:
+        return max(3, len(self.bands))
+
+
+@dataclass(frozen=True)
+class Image:
+    counted: Counted
+    shape: tuple[int, int]
+    layout: Layout
+    extent: Extent
+    scale: Scale
+    strays: ndarray  # The numbers of the points that no fit should heed.
+    notices: list[str]
+    placement: Placement | None = None
+    top: int = 0  # Its first line, where it is a strip of a larger image.
+
+    @property
+    def points(self) -> Points:
+        return self.counted.points
+
+    @property
+    def excluded_pixels(self) -> int:
+        return len(self.counted) - round(self.points.total)
+
+    @cached_property
+    def without_strays(self) -> "Image":
+        if not len(self.strays):
+            return self
+        kept = np.ones(len(self.points), bool)
+        kept[self.strays] = False
+        return self.only(kept)
+
+    @cached_property
+    def included(self) -> ndarray | None:
+        """(height, width), or `None` if every pixel is."""
+        if self.counted.places is None or not self.excluded_pixels:
+            return None
+        return (self.counted.places < len(self.points)).reshape(self.shape)
+
+    @cached_property
+    def composite(self) -> Composite | None:
+        return None if self.layout.shown is None else Composite.of(self.points, self.layout.shown)
+
+    def only(self, kept: ndarray) -> "Image":
+        """With the pixels of all but the `kept` points excluded."""
+        strays = (kept.cumsum() - 1)[self.strays[kept[self.strays]]]
+        return dataclasses.replace(self, counted=self.counted.only(kept), strays=strays)
+
+    def paint(self, values: ndarray, excluded: int, dtype: type[np.integer]) -> ndarray:
+        """(height, width): each pixel's entry of `values`, which has one for each point."""
+        return self.counted.spread(values, excluded, dtype).reshape(self.shape)
+
+    def samples(self, lines: slice = slice(None), step: int = 1) -> ndarray:
+        """(lines, width, columns), of every `step`th pixel. An excluded one holds another's."""
+        if self.counted.places is None:
+            return self.points.rows.reshape(*self.shape, -1)[lines][::step, ::step]
+        places = self.counted.places.reshape(self.shape)[lines][::step, ::step]
+        return self.points.rows.take(places, axis=0, mode="clip")
+
+    def shown(self, scale: Scale, step: int = 1, lines: slice = slice(None)) -> ndarray:
+        """Every `step`th pixel as uint8 RGBA."""
+        samples = self.samples(lines, step)
+        rgba = np.empty((*samples.shape[:2], 4), np.uint8)
+        rgba[..., :3] = (
+            self.composite.shown(samples) if self.composite else scale.shown_bytes(samples[..., :3])
+        )
+        rgba[..., 3] = samples[..., 3] if self.layout.has_alpha else 255
+        if self.included is not None:
+            rgba *= self.included[lines][::step, ::step, None]
+        return rgba

@@ -1,0 +1,99 @@
+"""Surveying an image for `-k auto`: single pixels, and a thumbnail of a fixed size."""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.clustering.auto.survey import Survey
+from glscluster.clustering.counting import Counted
+from glscluster.clustering.points import Points, spread_over
+from glscluster.kernels.blocks import axes_for
+from glscluster.kernels.survey import DOWN, probe_edges, sum_areas
+
+SURVEYED_PIXELS = 6000
+EDGE_SHARE = 0.3
+THUMBNAIL_CELLS = 16_000
+TAPS = 4  # Along each side of a cell.
+# Structure is at least this many times the grain of the thumbnail, or of 8-bit levels.
+STRUCTURE = 1.6
+
+_EACH_ITS_OWN = np.empty(0, np.uint32)
+
+
+def survey(counted: Counted, shape: tuple[int, int], step: float) -> Survey:
+    pixels, noise = _single_pixels(counted, shape)
+    sums = _thumbnail(counted, shape)
+    # An area is two cells by two, so that a patch of three by three fills one wherever it lies.
+    across = sums[:, 1:] + sums[:, :-1] if sums.shape[1] > 1 else sums
+    sums = across[1:] + across[:-1] if len(sums) > 1 else across
+    grey = np.full(pixels.width, pixels.width**-0.5)
+    filled = sums[..., -1] > sums[..., -1].max() / 2
+    if not filled.any():  # The taps missed the few pixels that are included.
+        return Survey(pixels, pixels, np.zeros(len(pixels)), noise, step, False, grey)
+    has_structure = _has_structure(sums[::2, ::2], filled[::2, ::2], step)
+    # A row a sum, since NumPy is slow over a short last axis.
+    sums = np.ascontiguousarray(sums.reshape(filled.size, -1).compress(filled.ravel(), axis=0).T)
+    taps, offsets = sums[-1], sums[:-2] / sums[-1]
+    deviations = np.sqrt((sums[-2] / taps - (offsets * offsets).sum(axis=0)).clip(0))
+    means = (offsets + counted.points.rows[0][:, None]).T
+    areas = Points(means, taps * (counted.points.total / taps.sum()))
+    return Survey(pixels, areas, deviations, noise, step, has_structure, grey)
+
+
+def _as_kernels_take_it(counted: Counted) -> tuple[ndarray, ndarray, tuple[int, ...]]:
+    places = _EACH_ITS_OWN if counted.places is None else counted.places
+    return counted.points.rows, places, axes_for(counted.points.width)
+
+
+def _single_pixels(counted: Counted, shape: tuple[int, int]) -> tuple[Points, float]:
+    points = counted.points
+    included_share = points.total / len(counted)
+    chosen = spread_over(len(counted), math.ceil(SURVEYED_PIXELS / included_share))
+    chosen = chosen[counted.places_of(chosen) < len(points)]
+    reach = max(1, round(math.sqrt(points.total) / 400))
+    depth, roughness = found = np.empty((2, len(chosen)))
+    room = np.empty((len(DOWN), points.width))
+    probe_edges(*_as_kernels_take_it(counted), shape, chosen, reach, room, found)
+    is_flat = depth <= _quantile(depth, 1 - EDGE_SHARE)
+    seen, counts = np.unique(counted.places_of(chosen[is_flat]), return_counts=True)
+    flat = points.take(seen)
+    # Two pixels differ by twice the noise's variance in each feature.
+    noise = math.sqrt(_quantile(roughness[is_flat], 0.5) / (2 * points.width))
+    return Points(flat.rows, counts * (points.total / counts.sum()), flat.codes), noise
+
+
+def _thumbnail(counted: Counted, shape: tuple[int, int]) -> ndarray:
+    """By cell: the sums of its taps' values and squares, and how many taps are included."""
+    side = max(1.0, math.sqrt(math.prod(shape) / THUMBNAIL_CELLS))
+    taps = min(TAPS, math.ceil(1.3 * side))
+
+    def taps_along(length: int) -> ndarray:
+        count = taps * max(1, round(length / side))
+        if length > 2 * count:
+            return spread_over(length, count).reshape(-1, taps)
+        return ((np.arange(count) + 0.5) * (length / count)).astype(np.int64).reshape(-1, taps)
+
+    starts, columns = taps_along(shape[0]) * shape[1], taps_along(shape[1])
+    sums = np.zeros((len(starts), len(columns), counted.points.width + 2))
+    sum_areas(*_as_kernels_take_it(counted), starts, columns, sums)
+    return sums
+
+
+def _has_structure(sums: ndarray, filled: ndarray, step: float) -> bool:
+    """Whether areas differ from a smooth surface by more than from the next area."""
+    means = sums[..., : -2 : 1 + sums.shape[2] // 8] / np.maximum(sums[..., -1:], 1)
+    pairs = filled[:, 1:] & filled[:, :-1]
+    if pairs.sum() < 10:
+        return False
+    grain = np.mean(np.diff(means, axis=1)[pairs] ** 2) / 2
+    y, x = np.nonzero(filled) / np.array(filled.shape)[:, None]
+    surface, values = np.array([y**0, y, x, y * y, x * y, x * x]), means[filled]
+    values = values - values[0]
+    fitted = np.linalg.lstsq(surface @ surface.T, surface @ values)[0]
+    return bool(np.mean((values - surface.T @ fitted) ** 2) > STRUCTURE**2 * max(grain, step**2))
+
+
+def _quantile(values: ndarray, share: float) -> float:
+    rank = int(share * (len(values) - 1))
+    return float(np.partition(values, rank)[rank])

@@ -1,1 +1,0 @@
-"""Many jobs at once: batches, evaluations and comparisons."""
