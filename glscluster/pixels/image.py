@@ -26,6 +26,17 @@ class Placement(Protocol):
 
 
 @dataclass(frozen=True)
+class EvenPixels:
+    """The placement of an image whose pixels are all of one size."""
+
+    area: float
+    unit: str
+
+    def areas(self, top: int, bottom: int) -> float:
+        return self.area
+
+
+@dataclass(frozen=True)
 class Layout:
     """What the columns of the samples are. Images that share a fit must agree in it."""
 
