@@ -6,46 +6,47 @@ Names are loaded on first use, so that importing the package loads neither numba
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from glscluster.errors import GlsclusterError, InputError, OptionError, OutputError, SchedulerError
-from glscluster.version import __version__
+from glscluster.errors import GlsclusterError as GlsclusterError
+from glscluster.errors import InputError as InputError
+from glscluster.errors import OptionError as OptionError
+from glscluster.errors import OutputError as OutputError
+from glscluster.errors import SchedulerError as SchedulerError
+from glscluster.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from glscluster.api import cluster, compare, evaluate, fit_palette
-    from glscluster.estimator import GLSKMeans
-    from glscluster.images.palette import Palette
-    from glscluster.images.palette_files import load_palette, save_palette
-    from glscluster.result import Result
-    from glscluster.studies.evaluation import Evaluation
-    from glscluster.studies.study import Study
+    from glscluster.api.clustering import cluster as cluster
+    from glscluster.api.clustering import fit_palette as fit_palette
+    from glscluster.api.comparing import compare as compare
+    from glscluster.api.evaluating import evaluate as evaluate
+    from glscluster.colour.palette import Palette as Palette
+    from glscluster.estimator import GLSKMeans as GLSKMeans
+    from glscluster.evaluation.scoring import Evaluation as Evaluation
+    from glscluster.io.palette_files import load_palette as load_palette
+    from glscluster.io.palette_files import save_palette as save_palette
+    from glscluster.study.results import Study as Study
+    from glscluster.tasks.result import Result as Result
 
-__all__ = [
-    "Evaluation",
-    "GLSKMeans",
-    "GlsclusterError",
-    "InputError",
-    "OptionError",
-    "OutputError",
-    "Palette",
-    "Result",
-    "SchedulerError",
-    "Study",
-    "__version__",
-    "cluster",
-    "compare",
-    "evaluate",
-    "fit_palette",
-    "load_palette",
-    "save_palette",
-]
+_HOMES = {
+    "cluster": "api.clustering",
+    "fit_palette": "api.clustering",
+    "evaluate": "api.evaluating",
+    "compare": "api.comparing",
+    "load_palette": "io.palette_files",
+    "save_palette": "io.palette_files",
+    "GLSKMeans": "estimator",
+    "Result": "tasks.result",
+    "Palette": "colour.palette",
+    "Evaluation": "evaluation.scoring",
+    "Study": "study.results",
+}
+__all__ = ["GlsclusterError", "InputError", "OptionError", "OutputError", "SchedulerError"]
+__all__ += ["__version__", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'glscluster' has no attribute {name!r}")
-    module = importlib.import_module(
-        "glscluster.estimator" if name == "GLSKMeans" else "glscluster.api"
-    )
-    globals()[name] = getattr(module, name)
+    globals()[name] = getattr(importlib.import_module(f"glscluster.{_HOMES[name]}"), name)
     return globals()[name]
 
 

@@ -1,0 +1,1 @@
+"""The Python functions, a file for each command. Their keywords mirror the options."""

@@ -1,0 +1,76 @@
+"""`glscluster.cluster` and `glscluster.fit_palette`."""
+
+from collections.abc import Iterable
+from typing import Literal, Unpack
+
+from glscluster.api.keywords import FittingKeywords, K, sources_in
+from glscluster.colour.palette import Palette
+from glscluster.errors import InputError, OptionError
+from glscluster.io.files import about
+from glscluster.io.palette_files import PaletteSource, load_palette
+from glscluster.options.checks import Source, sort_keywords
+from glscluster.options.fitting import FittingOptions
+from glscluster.options.reading import ReadingOptions
+from glscluster.parallel.threads import thread_limit
+from glscluster.tasks.cluster import cluster_image
+from glscluster.tasks.request import Request
+from glscluster.tasks.result import Result
+
+
+def cluster(
+    image: Source,
+    k: K = "auto",
+    *,
+    palette: PaletteSource | None = None,
+    jobs: int | None = None,
+    **options: Unpack[FittingKeywords],
+) -> Result:
+    """Cluster the colours of an image file, or of a (height, width[, channels]) array.
+
+    With `palette` (a `Palette`, a file or hex colours) nothing is fitted. `jobs` limits the
+    threads, and never changes the result. The method is that of Shahrian and Khalilian (2025).
+
+    >>> import numpy as np, glscluster
+    >>> image = np.array([[[250, 0, 0], [254, 0, 0]], [[0, 0, 90], [0, 0, 80]]], np.uint8)
+    >>> result = glscluster.cluster(image, k=2)
+    >>> result.palette.hex, result.labels.tolist(), result.metrics["mse"]
+    (['#000055', '#fc0000'], [[1, 1], [0, 0]], 14.5)
+    """
+    request = Request(image, *sort_keywords({"k": k, **options}, FittingOptions, ReadingOptions))
+    if palette is not None:
+        request = request.with_palette(load_palette(palette))
+    with thread_limit(jobs), about(image):
+        return cluster_image(request)
+
+
+def fit_palette(
+    images: "Source | Iterable[Source]",
+    k: K = "auto",
+    *,
+    weight_by: Literal["pixel", "image"] = "pixel",
+    jobs: int | None = None,
+    **options: Unpack[FittingKeywords],
+) -> Palette:
+    """One palette for several files, folders or arrays, to pass to `cluster` as `palette=`.
+
+    >>> import numpy as np, glscluster
+    >>> dark, light = np.full((4, 4), 20, np.uint8), np.full((4, 4), 200, np.uint8)
+    >>> palette = glscluster.fit_palette([dark, light], k=2)
+    >>> glscluster.cluster(light, palette=palette).fractions.tolist()
+    [0.0, 1.0]
+    """
+    from glscluster.batch.shared_palette import fit_shared_palette
+    from glscluster.io.matching import gather_inputs
+    from glscluster.parallel.executors import open_pool
+
+    fitting, reading = sort_keywords({"k": k, **options}, FittingOptions, ReadingOptions)
+    inputs = gather_inputs(sources_in(images), reading)
+
+    def refuse(position: int, error: str) -> None:
+        raise InputError(f"{inputs[position].name}: {error}")
+
+    with thread_limit(jobs), open_pool(len(inputs)) as pool:
+        fitted = fit_shared_palette(inputs, fitting, reading, weight_by, pool, refuse)
+    if fitted is None:
+        raise OptionError("there are no images to fit a palette to")
+    return fitted.palette

@@ -1,0 +1,52 @@
+"""The keywords that several functions share, spelled out for type checkers and editors."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+from glscluster.io.files import path_of
+from glscluster.options.checks import Source
+from glscluster.options.measures import Weights
+
+K = int | Literal["auto"]
+
+
+class ReadingKeywords(TypedDict, total=False):
+    mask: "Source | None"
+    ignore_color: str | Sequence[str]
+    bands: Sequence[int] | str | None
+    show: Sequence[int] | None
+    page: int | None
+    level: int
+    range: Sequence[float] | None
+    icc: bool
+    alpha: Literal["soft", "cut"]
+    pixel_size: str | None
+    max_pixels: int
+
+
+class SearchKeywords(ReadingKeywords, total=False):
+    """Those that `compare` shares."""
+
+    weights: Weights
+    population: int
+    evaluations: int
+    set: Mapping[str, float]
+    init: Literal["uniform", "kmeans++"] | None
+    seed: int
+
+
+class FittingKeywords(SearchKeywords, total=False):
+    max_k: int
+    method: str
+    objective: Literal["mse", "cf1", "cf2", "cf3", "db"]
+    refine: bool
+    effort: Literal["fast", "normal", "best"]
+    color_space: Literal["rgb", "lab", "oklab"]
+    keep: str | Sequence[str]
+
+
+def sources_in(given: Any) -> list[Source]:
+    """One path or array, or several."""
+    if given is None:
+        return []
+    return [given] if path_of(given) or hasattr(given, "__array_interface__") else list(given)

@@ -1,0 +1,62 @@
+"""One palette for many images: a fit to their pooled pixels."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+from glscluster.errors import GlsclusterError, InputError
+from glscluster.io.files import path_of
+from glscluster.io.images import memory_needed, read_image
+from glscluster.io.inputs import Input
+from glscluster.options.checks import one_of
+from glscluster.options.fitting import WEIGHTINGS, FittingOptions
+from glscluster.options.reading import ReadingOptions
+from glscluster.parallel.memory import room_for
+from glscluster.parallel.pool import Pool
+from glscluster.parallel.progress import Watcher
+from glscluster.pixels import pooling
+from glscluster.pixels.pooling import PixelSet
+from glscluster.tasks.cluster import with_reading
+from glscluster.tasks.fitting import Fit, fit
+
+VALUES_AN_IMAGE = 1 << 20  # What an image adds at most, where nearly all its pixels differ.
+
+
+def fit_shared_palette(
+    inputs: Sequence[Input],
+    options: FittingOptions,
+    reading: ReadingOptions,
+    weight_by: str,
+    workers: Pool,
+    on_error: Callable[[int, str], None],
+    watcher: Watcher | None = None,
+) -> Fit | None:
+    """`on_error` hears of each input that is left out, by its position. `None` if all are."""
+    one_of("weight_by", weight_by, WEIGHTINGS)
+    watcher, pooled = watcher or Watcher(), pooling.Pool(reading.range)
+    watcher.begin("Gathering colours", len(inputs))
+    jobs = ((item, item.source, options.k == "auto") for item in inputs)
+    for position, found in enumerate(workers.map(_pixels_of, jobs)):
+        try:
+            if isinstance(found, GlsclusterError):
+                raise found
+            pooled.add(inputs[position].name, found, weight_by=weight_by)
+        except GlsclusterError as error:
+            on_error(position, str(error))
+        watcher.advance()
+    if not pooled:
+        return None
+    fitted = fit(pooled.total(), options)
+    return dataclasses.replace(fitted, palette=with_reading(fitted.palette, reading), labels=None)
+
+
+def _pixels_of(job: tuple[Input, object, bool]) -> PixelSet | GlsclusterError:
+    item, source, surveyed = job
+    if item.error:
+        return InputError(item.error)
+    path = path_of(source)
+    try:
+        with room_for(memory_needed(path, item.reading) if path else 0):
+            image = read_image(path or item.source, item.reading)
+            return PixelSet.of(image, surveyed=surveyed).sampled(VALUES_AN_IMAGE)
+    except GlsclusterError as error:
+        return error

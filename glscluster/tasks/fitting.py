@@ -1,0 +1,171 @@
+"""Fitting a palette: from pixels to points, through the paper's steps, and back to colours."""
+
+import dataclasses
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.clustering.auto.choice import choose_k
+from glscluster.clustering.budget import EFFORTS
+from glscluster.clustering.cloud import Cloud
+from glscluster.clustering.labelling import at_exact_means, without_idle_centres
+from glscluster.clustering.pipeline import Solution, find_centres, find_chosen_centres
+from glscluster.colour.display import Composite, told_apart
+from glscluster.colour.palette import Palette, darkest_first
+from glscluster.colour.scale import as_bytes, rescaled
+from glscluster.colour.spaces import Space
+from glscluster.errors import InputError
+from glscluster.optimizers.search import Search
+from glscluster.options.checks import MOST_CLUSTERS
+from glscluster.options.fitting import FittingOptions
+from glscluster.options.measures import PEAK
+from glscluster.pixels.pooling import PixelSet
+
+TRANSPARENT = np.zeros((1, 4))
+
+
+@dataclass(frozen=True)
+class Fit:
+    palette: Palette
+    labels: ndarray | None = None  # Of the fitted points, where the fit found them on its way.
+    search: Search | None = None
+    unrefined: Palette | None = None  # The search's own centres, where k-means followed.
+    k_scores: dict[int, float] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+
+def fit(pixels: PixelSet, options: FittingOptions, *, exact: bool = False) -> Fit:
+    return Fitter(pixels, options).fit(options, exact=exact)
+
+
+class Fitter:
+    """Pixels laid out once, for any number of fits in one colour space and at one effort."""
+
+    def __init__(self, pixels: PixelSet, options: FittingOptions) -> None:
+        layout, points = pixels.layout, pixels.points
+        if layout.width > 3 and (options.color_space != "rgb" or options.keep):
+            raise InputError(
+                f"`color_space=` and `keep=` need a colour, and it has {layout.width} bands; "
+                "choose three with `bands=`"
+            )
+        self.pixels = pixels
+        self.space = Space(options.color_space, pixels.scale, has_alpha=layout.has_alpha)
+        is_counted = points.codes is not None
+        sample = points if is_counted else points.sample(EFFORTS[options.effort].sample)
+        self.cloud = Cloud.of(sample, self.space)
+        self.bounds = self.space.bounds(sample)
+        self.box = self.space.box(self.bounds)
+        self._needs_exact_means = self.space.is_linear and not (
+            is_counted and pixels.scale.is_plain
+        )
+        # Where there is a transparent entry anyway, no centre is spent on what lies nearest to it.
+        self._clear = TRANSPARENT if layout.has_alpha and pixels.has_excluded else None
+
+    def fit(self, options: FittingOptions, *, exact: bool = False) -> Fit:
+        """With `exact`, the search sees the points themselves and not cells of them."""
+        kept = self._kept_rows(options)
+        pinned = kept if self._clear is None else np.vstack([kept, self._clear])
+        cloud = self.cloud.around(self.space.inward(pinned)) if len(pinned) else self.cloud
+        room = MOST_CLUSTERS - self.pixels.has_excluded
+        if len(kept) > room:
+            raise InputError(f"excluded pixels take an entry, so `keep=` has room for {room}")
+
+        choice = None
+        if options.k == "auto":
+            assert self.pixels.survey is not None
+            space = self.space
+            survey = self.pixels.survey.converted(
+                space.inward, space.factor, space.grey(self.pixels.points.width)
+            )
+            choice = choose_k(cloud, survey, max(1, min(options.max_k, room) - len(kept)))
+            wanted = min(choice.k + len(kept), options.max_k)
+        else:
+            wanted = options.k
+        free, others = min(wanted, room) - len(kept), self._points_other_than(kept)
+
+        if len(others) <= free:
+            fitted = Fit(self._palette(np.vstack([others, kept])))
+        elif choice and choice.k == free:
+            solution = find_chosen_centres(cloud, choice, self.box, options)
+            fitted = self._finished(solution, pinned, options)
+        else:
+            solution = find_centres(cloud, free, self.box, options, exact=exact)
+            fitted = self._finished(solution, pinned, options)
+        notice = _about_k(len(fitted.palette), wanted, room, len(others) + len(kept), options)
+        return dataclasses.replace(
+            fitted,
+            k_scores=choice.losses.classes.scores if choice else {},
+            notices=[*self.pixels.notices, *[notice] * bool(notice), *fitted.notices],
+        )
+
+    def _finished(self, solution: Solution, pinned: ndarray, options: FittingOptions) -> Fit:
+        """Centres as samples, dark to light, none empty and, for 8 bits, none alike."""
+        points, space = self.pixels.points, self.space
+
+        def as_samples(centres: ndarray) -> ndarray:
+            found = space.outward(centres[: len(centres) - len(pinned)])
+            return np.vstack([found.clip(*self.bounds), pinned])
+
+        centres = as_samples(solution.centres)
+        if self._needs_exact_means and (options.ends_at_means or len(centres) == 1):
+            centres = at_exact_means(points, centres, space, solution.pinned)
+        if not len(pinned):
+            centres = centres[darkest_first(centres)]
+        identify = _packed if self.pixels.scale.is_plain and centres.shape[1] <= 4 else None
+        centres, labels, moved = without_idle_centres(points, centres, space, len(pinned), identify)
+
+        shown = slice(None if self._clear is None else -1)
+        unrefined = None
+        if solution.unrefined is not None and options.refine:
+            unrefined = Palette.of_rows(as_samples(solution.unrefined)[shown], space)
+        notices = []
+        if moved and not options.ends_at_means:
+            notices.append(f"{moved} empty or repeated centre(s) moved to the worst-served colours")
+        is_in_order = not (moved or len(pinned))
+        palette = self._palette(centres[shown])
+        return Fit(
+            palette, labels if is_in_order else None, solution.search, unrefined, {}, notices
+        )
+
+    def _palette(self, rows: ndarray) -> Palette:
+        palette = Palette.of_rows(rows[darkest_first(rows)].astype(float), self.space)
+        if self.pixels.layout.shown is None:
+            return palette
+        colours = Composite.of(self.pixels.points, self.pixels.layout.shown).shown(palette.centers)
+        places = self.space.inward(palette.rows(with_alpha=self.space.has_alpha))
+        sizes = np.bincount(self.cloud.nearest(places)[0], self.cloud.weights, len(palette))
+        return dataclasses.replace(palette, colors=told_apart(colours, sizes))
+
+    def _kept_rows(self, options: FittingOptions) -> ndarray:
+        """The colours of `keep`, as samples."""
+        width = self.pixels.points.width
+        if not options.keep:
+            return np.empty((0, width))
+        rows = np.array([list(bytes.fromhex(code.ljust(8, "f"))) for code in options.keep], float)
+        if width == 3 and rows[:, 3].min() < PEAK:
+            raise InputError("`keep=` has a translucent colour, and the image has none")
+        rows[:, :3] = rescaled(rows[:, :3], (0, PEAK), self.pixels.scale.view)
+        return rows[:, :width]
+
+    def _points_other_than(self, kept: ndarray) -> ndarray:
+        rows = self.pixels.points.rows
+        if not len(kept) or len(rows) > 2 * MOST_CLUSTERS:
+            return rows
+        return rows[~(rows[:, None] == kept).all(axis=2).any(axis=1)]
+
+
+def _packed(rows: ndarray) -> ndarray:
+    return as_bytes(rows).astype(np.int64) @ 256 ** np.arange(rows.shape[1])
+
+
+def _about_k(k: int, wanted: int, room: int, distinct: int, options: FittingOptions) -> str:
+    if k == distinct < wanted and options.k != "auto":
+        return f"there are only {distinct} distinct colour(s), so k is {k}, not {wanted}"
+    if k == room < wanted:
+        return f"excluded pixels take one of the {MOST_CLUSTERS} palette entries, so k is {k}"
+    if k < min(wanted, distinct):
+        return f"its colours are too close, for their range, to make {wanted} clusters"
+    if options.k == "auto" and k == options.max_k < distinct:
+        return f"k came out at its limit of {k}; a higher `max_k=` may find more colours"
+    return ""

@@ -1,0 +1,76 @@
+"""A label for each pixel, however it was found, and what follows from those labels."""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.clustering.counting import Counted
+from glscluster.clustering.labelling import nearest
+from glscluster.clustering.points import Points
+from glscluster.colour.palette import Palette
+from glscluster.errors import InputError
+from glscluster.metrics.tally import Tally
+from glscluster.options.measures import PEAK
+from glscluster.pixels.image import Image
+from glscluster.tasks.fitting import TRANSPARENT
+
+
+@dataclass(frozen=True)
+class Labelling:
+    image: Image
+    palette: Palette
+    labels: ndarray  # int32, one for each of the image's points.
+
+    @classmethod
+    def nearest(cls, image: Image, palette: Palette) -> "Labelling":
+        """Each pixel's nearest centre. Those nearer still to transparent are excluded."""
+        image = _with_alpha_if_needed(image, palette)
+        has_alpha = image.layout.has_alpha
+        centres, space = palette.rows(with_alpha=has_alpha), palette.space(with_alpha=has_alpha)
+        if not (has_alpha and image.excluded_pixels):
+            return cls(image, palette, nearest(image.points, centres, space))
+        labels = nearest(image.points, np.vstack([centres, TRANSPARENT]), space)
+        visible = labels < len(palette)
+        if not visible.any():
+            raise InputError("every pixel is nearer to transparent than to any of the colours")
+        return cls(image if visible.all() else image.only(visible), palette, labels[visible])
+
+    @classmethod
+    def of_pixels(cls, image: Image, palette: Palette, labels: ndarray) -> "Labelling":
+        """From (height, width) labels, which need not follow the colours. Negative ones exclude."""
+        image = _with_alpha_if_needed(image, palette)
+        flat, samples = labels.ravel(), image.samples()
+        counted = Counted(Points(samples.reshape(len(flat), -1)))
+        if image.included is not None or flat.min() < 0:
+            kept = flat >= 0 if image.included is None else (flat >= 0) & image.included.ravel()
+            counted, flat = counted.only(kept), flat[kept]
+        by_pixel = dataclasses.replace(image, counted=counted, strays=image.strays[:0])
+        return cls(by_pixel, palette, flat.astype(np.int32, copy=False))
+
+    @cached_property
+    def tally(self) -> Tally:
+        has_alpha, palette = self.image.layout.has_alpha, self.palette
+        centres, space = palette.rows(with_alpha=has_alpha), palette.space(with_alpha=has_alpha)
+        return Tally.of(self.image.points, self.labels, centres, space)
+
+    @cached_property
+    def pixel_values(self) -> ndarray:
+        """(height, width), as pictures store them: unsigned, with k for an excluded pixel."""
+        k = len(self.palette)
+        if k + bool(self.image.excluded_pixels) > 256:
+            return self.image.paint(self.labels, k, np.uint16)
+        return self.image.paint(self.labels, k % 256, np.uint8)
+
+
+def _with_alpha_if_needed(image: Image, palette: Palette) -> Image:
+    """An opaque image meets a translucent palette as one whose alpha is 255 throughout."""
+    if palette.alpha is None or image.layout.has_alpha:
+        return image
+    points = image.points
+    rows = np.hstack([points.rows, np.full((len(points), 1), PEAK, np.uint8)])
+    counted = dataclasses.replace(image.counted, points=Points(rows, points.weights))
+    layout = dataclasses.replace(image.layout, has_alpha=True)
+    return dataclasses.replace(image, counted=counted, layout=layout)

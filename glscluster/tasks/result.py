@@ -1,0 +1,162 @@
+"""A labelled image, as users get it."""
+
+import dataclasses
+import html
+import math
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.colour.palette import Palette
+from glscluster.errors import OptionError, printable
+from glscluster.io import pictures
+from glscluster.io.files import check_target, identity, write_whole
+from glscluster.io.records import Provenance, Record, read_record
+from glscluster.options.measures import Metrics
+from glscluster.tasks.fitting import Fit
+from glscluster.tasks.labelling import Labelling
+from glscluster.tasks.request import Request
+from glscluster.tasks.summary import Summary, describe
+
+PREVIEW_SIDE = 480
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """What `glscluster.cluster` returns. Labels and measures are worked out on first use."""
+
+    request: Request
+    labelling: Labelling
+    fit: Fit
+
+    @property
+    def palette(self) -> Palette:
+        """The centres as a palette, to save or to label other images with."""
+        return self.labelling.palette
+
+    @property
+    def k(self) -> int:
+        return len(self.palette)
+
+    @property
+    def centers(self) -> ndarray:
+        """(k, 3) sRGB, or (k, bands), in the image's own units and from dark to light."""
+        return self.palette.centers
+
+    @cached_property
+    def labels(self) -> ndarray:
+        """(height, width) int16 cluster numbers; -1 where a pixel is excluded."""
+        return self.labelling.image.paint(self.labelling.labels, -1, np.int16)
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        """MSE, PSNR, CF1, CF2, CF3, DB and entropy over the included pixels, or `None`."""
+        return self.labelling.tally.metrics(self.request.options.weights)
+
+    @property
+    def counts(self) -> ndarray:
+        """The pixels in each cluster."""
+        return self.labelling.tally.sizes.round().astype(np.int64)
+
+    @property
+    def fractions(self) -> ndarray:
+        """Each cluster's share of the included pixels."""
+        return self.counts / self.counts.sum()
+
+    @property
+    def picture(self) -> ndarray:
+        """The clustered image as uint8 RGB, or RGBA if some pixels are translucent or excluded."""
+        has_alpha = self._has_excluded or self.palette.alpha is not None
+        return self.palette.rgba[:, : 3 + has_alpha].take(self.labels, axis=0)
+
+    @property
+    def notices(self) -> list[str]:
+        """What the command would say on standard error."""
+        notices, scale = self.labelling.image.notices + self.fit.notices, self.palette.scale
+        is_own_choice = self.request.palette is None and not self.request.reading.range
+        if is_own_choice and self.palette.colors is None and not scale.says_what_white_is:
+            black, white = scale.view
+            notices.append(f"shown with {black:g} as black and {white:g} as white; see `range=`")
+        return notices
+
+    def summary(self) -> Summary:
+        """The command's JSON object, less the file names and the time."""
+        options, image = self.request.options, self.labelling.image
+        tally = self.labelling.tally
+        summary = describe(tally, self.palette, image.layout, image.shape, options.weights)
+        if self.request.palette is None or self.request.is_shared:
+            summary |= Summary(
+                method=options.method, objective=options.objective, seed=options.seed
+            )
+        else:
+            summary["method"] = "palette"
+        if self.fit.unrefined is not None and options.objective != "mse":
+            before = Labelling.nearest(image, self.fit.unrefined)
+            summary["search"] = before.tally.metrics(options.weights)
+        summary["clusters"] = summary.pop("clusters")
+        return summary
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the indexed PNG with its record. Only `force` replaces a file that is not ours."""
+        target = Path(path)
+        if target.suffix.lower() != ".png":
+            raise OptionError(f"the picture is a PNG, so {printable(target)} must end in .png")
+        inputs = {identity(file) for file in self.request.input_files()}
+        check_target(target, read_record, inputs, force=force)
+        write_whole(target, self.png(self.record(self.request.provenance())))
+
+    def record(self, provenance: Provenance) -> Record:
+        return Record(provenance, dataclasses.asdict(self.palette.scale), dict(self.summary()))
+
+    def png(self, record: Record) -> bytes:
+        return pictures.indexed_png(self.labelling.pixel_values, self._colour_table, record)
+
+    def companions(self, kinds: Collection[str], record: Record) -> dict[str, bytes]:
+        """The files that go beside the picture, by what their names add to its stem."""
+        values, files, mark = self.labelling.pixel_values, {}, record.for_a_companion()
+        if "labels" in kinds:
+            excluded_value = self.k if self._has_excluded else None
+            files[".labels.png"] = pictures.grey_png(values, excluded_value, mark)
+        for cluster in range(self.k) if "masks" in kinds else ():
+            files[f".masks/{cluster}.png"] = pictures.mask_png(values == cluster, mark)
+        return files
+
+    def previews(self) -> tuple[str, str]:
+        """Small pictures of the image before and after, as data addresses for a page."""
+        image = self.labelling.image
+        step = max(1, max(image.shape) // (2 * PREVIEW_SIDE))
+        before = pictures.preview_webp(image.shown(self.palette.scale, step), PREVIEW_SIDE)
+        step = math.ceil(max(image.shape) / (1.5 * PREVIEW_SIDE))
+        after = pictures.indexed_png(
+            self.labelling.pixel_values[::step, ::step], self._colour_table
+        )
+        return pictures.data_address("webp", before), pictures.data_address("png", after)
+
+    @property
+    def _has_excluded(self) -> bool:
+        return self.labelling.image.excluded_pixels > 0
+
+    @property
+    def _colour_table(self) -> ndarray:
+        return self.palette.rgba[: self.k + self._has_excluded]
+
+    def __repr__(self) -> str:
+        height, width = self.labelling.image.shape
+        return f"{type(self).__name__}({width}x{height}, k={self.k}, mse={self.metrics['mse']:.4g})"
+
+    def _repr_html_(self) -> str:
+        swatches = "".join(
+            f'<span style="display:inline-block;margin:.3em 1em 0 0;padding-left:.4em;'
+            f'border-left:1.4em solid {code}">{html.escape(self.palette.name(index) or code)} '
+            f"{self.fractions[index]:.1%}</span>"
+            for index, code in enumerate(self.palette.hex)
+        )
+        picture = (
+            f'<img src="{self.previews()[1]}" alt="The clustered image" style="max-width:100%">'
+        )
+        return f"<div>{picture}<div>{swatches}</div><code>{self!r}</code></div>"
