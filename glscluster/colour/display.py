@@ -48,6 +48,12 @@ class Composite:
         return as_bytes(PEAK * np.einsum("...c,cj->...j", shares, self.colours))
 
 
+def false_colours(centres: ndarray) -> ndarray:
+    """For centres of many bands, where there is no image to say how they look."""
+    composite = Composite.of(Points(centres), (0, 1, 2))
+    return told_apart(composite.shown(centres), np.ones(len(centres)))
+
+
 def told_apart(colours: ndarray, sizes: ndarray) -> ndarray:
     """uint8 colours, each changed as little as it takes to differ from those of larger clusters."""
     choices, choice_places = _choices()

@@ -40,7 +40,7 @@ class Palette:
     @classmethod
     def of_rows(cls, rows: ndarray, space: Space, **details: Any) -> "Palette":
         """The inverse of `rows`."""
-        centers, alpha = (rows[:, :3], rows[:, 3]) if space.has_alpha else (rows, None)
+        centers, alpha = (rows[:, :3], translucent(rows[:, 3])) if space.has_alpha else (rows, None)
         return cls(centers, space.scale, space.name, alpha=alpha, **details)
 
     def rows(self, *, with_alpha: bool) -> ndarray:
@@ -99,10 +99,15 @@ def needs_rescaling(fitted: Scale, scale: Scale, *, range_given: bool) -> bool:
         return scale.view != fitted.view
     if scale.depth != fitted.depth:
         raise InputError(
-            f"it is {scale.depth} and the fit {fitted.depth}, and their scales may differ; give the "
-            f"image's black and white with `range=`, such as {scale.view[0]:g},{scale.view[1]:g}"
+            f"it is {scale.depth} and the fit {fitted.depth}, and their scales may differ; give "
+            f"the image's black and white with `range=`, such as {scale.view[0]:g},{scale.view[1]:g}"
         )
     return False
+
+
+def translucent(alpha: ndarray) -> ndarray | None:
+    """As a palette's `alpha`."""
+    return None if (alpha == PEAK).all() else alpha
 
 
 def describe_width(width: int) -> str:
