@@ -43,6 +43,7 @@ OBJECTIVES: dict[str, Callable[[Terms, Weights], Any]] = {
 }
 MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db", "entropy")
 AGREEMENTS = ("rand", "adjusted_rand", "voi")
+HIGHER_IS_BETTER = ("psnr", "rand", "adjusted_rand")
 
 Metrics = dict[str, float | None]
 

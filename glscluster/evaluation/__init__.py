@@ -1,0 +1,1 @@
+"""`evaluate`: scoring a clustering made by any tool."""
