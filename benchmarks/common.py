@@ -53,7 +53,7 @@ def run_command(*words, **options):
 
 def mean_squared_error(pixels, centres, labels):
     rebuilt = np.asarray(centres, float)[np.ravel(labels)]
-    return float(((pixels.reshape(-1, 3) - rebuilt) ** 2).sum(axis=1).mean())
+    return float(((pixels.reshape(rebuilt.shape) - rebuilt) ** 2).sum(axis=1).mean())
 
 
 def show(title, headers, rows):

@@ -18,7 +18,7 @@ REFERENCE = "scikit-learn, 10 starts"
 
 
 def floats(pixels):
-    return pixels.reshape(-1, 3).astype(np.float32)
+    return pixels.reshape(-1, pixels.shape[-1]).astype(np.float32)
 
 
 def ours(effort):
@@ -82,7 +82,7 @@ def faiss_kmeans(pixels, k):
     rows = floats(pixels)
 
     def run():
-        model = faiss.Kmeans(3, k)
+        model = faiss.Kmeans(rows.shape[1], k)
         model.train(rows)
         return model.centroids, model.index.search(rows, 1)[1]
 

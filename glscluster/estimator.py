@@ -16,38 +16,53 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
-from glscluster.clustering.colours import Indexed, index_rows
-from glscluster.errors import InputError
-from glscluster.images.palette import Palette
-from glscluster.images.scale import Scale
-from glscluster.images.spaces import Space
-from glscluster.labelling import Labelling
-from glscluster.pipeline import fit_centres
-from glscluster.settings import Settings, whole_number
+from glscluster.clustering import any_units
+from glscluster.clustering.counting import Counted, count
+from glscluster.clustering.labelling import without_idle_centres
+from glscluster.clustering.pipeline import Stop
+from glscluster.clustering.points import KERNEL_TYPES, MOST_FEATURES, Points
+from glscluster.colour.palette import darkest_first
+from glscluster.errors import InputError, OptionError
+from glscluster.options.checks import real_number, whole_number
+from glscluster.options.search import SearchOptions
 
-MOST_CLUSTERS = 4096  # What the distance kernel can number.
+MOST_CENTRES, MOST_STARTS = 4096, 100
+LARGEST_VALUE = 1e150  # Its square still fits a float64.
+STARTS = {"k-means++": "kmeans++", "random": "uniform"}
 
 
 class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
-    """`KMeans` for an (n, 3) array of colours, in any units; answers are in the same units.
-
-    Colours are told apart to the precision of float32.
+    """`KMeans` for an array of 1 to 1,024 features, in any units; answers are in the same units.
 
     Parameters
     ----------
     n_clusters : int, default=8
-        Clusters are numbered from dark to light.
+        Up to 4,096. Clusters are numbered from dark to light: by luma for three features, and
+        otherwise by their sum.
     random_state : int, RandomState or None, default=None
-        An integer gives the result of `glscluster.cluster` with that seed.
+        On 8-bit colours, an integer gives the result of `glscluster.cluster` with that seed.
     effort : {"fast", "normal", "best"}, default="normal"
-        Takes the place of `n_init`.
+        How long to search. "normal" matches `KMeans(n_init=10)`.
+    n_init : "auto" or int, default="auto"
+        The number of starts, at least two, which the search improves together. The time grows
+        with it. "auto" leaves it to `effort`, which spends time better.
+    init : "k-means++", "random" or array of shape (n_clusters, n_features), default="k-means++"
+        How starts are drawn; "random" is uniform within the data's range. An array takes the place
+        of the search: k-means runs from those centres, and they keep their order.
+    max_iter : int, default=300
+        The most steps of the closing k-means.
+    tol : float or None, default=None
+        It also stops when a step gains less than this share of the error. `None` leaves that to
+        `effort`.
 
     Attributes
     ----------
-    cluster_centers_ : ndarray of shape (n_clusters, 3)
-    labels_ : ndarray of shape (n,)
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+    labels_ : ndarray of shape (n_samples,)
     inertia_ : float
         The weighted sum of squared distances to the nearest centre.
+    n_iter_ : int
+        The steps that the closing k-means took.
 
     Examples
     --------
@@ -59,95 +74,131 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     """
 
     def __init__(
-        self, n_clusters: int = 8, random_state: Any = None, *, effort: str = "normal"
+        self,
+        n_clusters: int = 8,
+        random_state: Any = None,
+        *,
+        effort: str = "normal",
+        n_init: int | str = "auto",
+        init: "str | ArrayLike" = "k-means++",
+        max_iter: int = 300,
+        tol: float | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.random_state = random_state
         self.effort = effort
+        self.n_init = n_init
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        k = whole_number("n_clusters", self.n_clusters, 1, MOST_CLUSTERS)
-        seed = self.random_state
-        if not isinstance(seed, numbers.Integral):
-            seed = check_random_state(seed).randint(2**31 - 1)
-        settings = Settings(seed=int(seed), effort=self.effort)
-        indexed = self._indexed(X, sample_weight, reset=True)
-        if indexed.places.size < k:
-            raise InputError(f"n_samples={indexed.places.size} should be >= n_clusters={k}")
+        k = whole_number("n_clusters", self.n_clusters, 1, MOST_CENTRES)
+        options, stop = self._search_options(), self._stop()
+        counted = self._counted(X, sample_weight, reset=True)
+        if len(counted) < k:
+            raise InputError(f"n_samples={len(counted)} should be >= n_clusters={k}")
+        everything, start = counted.points, self._start(k)
+        points = _with_weight(everything)
 
-        weighted = indexed.colours.weights > 0
-        colours = indexed.colours if weighted.all() else indexed.only(weighted).colours
-        space = Space("rgb", _scale_for(colours.samples))
-        labelling = fit_centres(colours, space, min(k, len(colours)), settings).labelling
-        centres = labelling.palette.centers
+        def in_order(centres: ndarray) -> ndarray:
+            return centres[darkest_first(centres)] if start is None else centres
+
+        found, frame, self.n_iter_ = any_units.fit(points, k, options, stop, start)
+        centres, labels, moved = without_idle_centres(points, in_order(found), frame)
         if len(centres) < k:
-            message = f"Only {len(centres)} distinct colours for n_clusters={k}, so centres repeat."
+            message = f"Only {len(centres)} distinct points for n_clusters={k}, so centres repeat."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self.cluster_centers_ = np.pad(centres, [(0, k - len(centres)), (0, 0)], mode="edge")
-        self._scale, self._n_features_out = space.scale, k
-        if not weighted.all():
-            labelling = self._labelled(indexed)
-        self.labels_ = indexed.paint(labelling.labels, -1, np.int32)[0]
-        self.inertia_ = labelling.squared_error
+        self.cluster_centers_ = np.pad(in_order(centres), [(0, k - len(centres)), (0, 0)], "edge")
+        self._frame, self._n_features_out = frame, k
+        if moved or points is not everything:
+            labels = self._nearest(everything)
+        self.labels_ = counted.spread(labels, -1, np.int32)
+        self.inertia_ = everything.squared_error(labels, self.cluster_centers_)
         return self
 
     def predict(self, X: ArrayLike) -> ndarray:
-        """The number of each colour's nearest centre."""
-        indexed = self._indexed(X)
-        return indexed.paint(self._labelled(indexed).labels, -1, np.int32)[0]
+        """The number of each row's nearest centre."""
+        counted = self._counted(X)
+        return counted.spread(self._nearest(counted.points), -1, np.int32)
 
     def transform(self, X: ArrayLike) -> ndarray:
-        """Each colour's distance to every centre."""
+        """Each row's distance to every centre."""
         from scipy.spatial.distance import cdist
 
         check_is_fitted(self)
-        colours = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
-        return cdist(colours, self.cluster_centers_).astype(colours.dtype, copy=False)
+        rows = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
+        return cdist(rows, self.cluster_centers_).astype(rows.dtype, copy=False)
 
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """Minus the weighted sum of squared distances to the nearest centre."""
-        return -self._labelled(self._indexed(X, sample_weight)).squared_error
+        points = self._counted(X, sample_weight).points
+        return -points.squared_error(self._nearest(points), self.cluster_centers_)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _labelled(self, indexed: Indexed) -> Labelling:
-        return Labelling.nearest(indexed.colours, Palette(self.cluster_centers_, self._scale))
+    def _search_options(self) -> SearchOptions:
+        seed, population = self.random_state, None
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        if not (isinstance(self.n_init, str) and self.n_init == "auto"):
+            population = max(2, whole_number("n_init", self.n_init, 1, MOST_STARTS, ', or "auto"'))
+        if callable(self.init) or (isinstance(self.init, str) and self.init not in STARTS):
+            raise OptionError('`init=` must be "k-means++", "random" or an array of centres')
+        return SearchOptions(
+            seed=whole_number("random_state", seed, 0, 2**63 - 1),
+            effort=self.effort,
+            population=population,
+            init=STARTS[self.init] if isinstance(self.init, str) else None,
+        )
 
-    def _indexed(
+    def _stop(self) -> Stop:
+        tolerance = None if self.tol is None else real_number("tol", self.tol, 0, np.inf)
+        return Stop(whole_number("max_iter", self.max_iter, 1, 2**31), tolerance)
+
+    def _start(self, k: int) -> ndarray | None:
+        if isinstance(self.init, str):
+            return None
+        start, shape = check_array(self.init, dtype=float), (k, self.n_features_in_)
+        if start.shape != shape:
+            raise OptionError(f"`init=` must have shape {shape}, not {start.shape}")
+        return start
+
+    def _nearest(self, points: Points) -> ndarray:
+        return any_units.nearest_from_afar(points, self.cluster_centers_, self._frame)
+
+    def _counted(
         self, X: ArrayLike, sample_weight: ArrayLike | None = None, *, reset: bool = False
-    ) -> Indexed:
+    ) -> Counted:
         if not reset:
             check_is_fitted(self)
-        # Only the distinct colours are checked for NaN, which is far quicker.
-        kinds = [np.float64, np.float32, np.uint8, np.uint16]
+        kinds = KERNEL_TYPES[::-1]  # Any other becomes the first, float64.
         rows = validate_data(self, X, reset=reset, dtype=kinds, order="C", ensure_all_finite=False)
-        if rows.shape[1] != 3:
-            raise InputError(
-                f"X has {rows.shape[1]} feature(s), but GLSKMeans needs 3: colours as rows"
-            )
-        indexed = index_rows(
-            rows, None if sample_weight is None else _weights(sample_weight, len(rows))
-        )
-        if not np.isfinite(indexed.colours.samples).all():
-            raise InputError("X contains NaN, infinity or a value too large for float32")
-        return indexed
+        if rows.shape[1] > MOST_FEATURES:
+            raise InputError(f"X has {rows.shape[1]:,} features; the limit is {MOST_FEATURES:,}")
+        if rows.dtype.kind == "f" and not float(max(rows.max(), -rows.min())) <= LARGEST_VALUE:
+            raise InputError(f"X contains NaN, infinity or a value beyond {LARGEST_VALUE:g}")
+        weights = None if sample_weight is None else _weights(sample_weight, len(rows))
+        return count(rows, weights=weights)
 
 
-def _weights(sample_weight: Any, count: int) -> ndarray:
+def _weights(sample_weight: Any, rows: int) -> ndarray:
     if isinstance(sample_weight, numbers.Real):
-        sample_weight = np.full(count, sample_weight)
+        sample_weight = np.full(rows, sample_weight)
     weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    if weights.shape != (count,):
-        raise InputError(f"sample_weight has shape {weights.shape}, but X has {count} rows")
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight has shape {weights.shape}, but X has {rows} rows")
     if weights.min() < 0 or not weights.any():
         raise InputError("sample_weight must not be negative, and must not all be zero")
-    return weights
+    return np.array(weights)
 
 
-def _scale_for(samples: ndarray) -> Scale:
-    return Scale.of(8 if samples.dtype == np.uint8 else None, samples, None)
+def _with_weight(points: Points) -> Points:
+    if points.weights is None or points.weights.all():
+        return points
+    return points.take(np.flatnonzero(points.weights))

@@ -81,10 +81,10 @@ def count(
             counted = Counted(counted.points, places, is_distinct=True)
     if weights is None:
         return counted
-    points, places = counted.points, counted.places
-    assert places is not None
-    totals = np.bincount(places, weights, len(points) + 1)[:-1]
-    return Counted(Points(points.rows, totals, points.codes), places, is_distinct=True)
+    assert counted.places is not None
+    points = counted.points
+    totals = np.bincount(counted.places, weights, len(points) + 1)[:-1]
+    return Counted(Points(points.rows, totals, points.codes), counted.places, is_distinct=True)
 
 
 def count_as_three(grey: ndarray, included: ndarray | None) -> Counted:
@@ -102,7 +102,8 @@ def _count_colours(rows: ndarray, included: ndarray | None) -> Counted | None:
         return _count_bytes(rows, included)
     whole = np.empty(rows.shape, np.uint8)
     for scale in (1.0, 255.0) if rows.dtype.kind == "f" else ():
-        if counting.as_bytes(rows.ravel(), scale, whole.ravel()):
+        rounding = 0.0 if scale == 1 else 2 * float(np.finfo(rows.dtype).eps)
+        if counting.as_bytes(rows.ravel(), scale, rounding, whole.ravel()):
             counted = _count_bytes(for_kernels(whole), included)
             points = counted.points
             colours = points.rows if scale == 1 else points.rows / rows.dtype.type(scale)
@@ -140,7 +141,7 @@ def _count_bytes(rows: ndarray, included: ndarray | None) -> Counted:
 
 
 def _count_rows(rows: ndarray) -> Counted | None:
-    """`None` if too many differ. The points' order is that of their hashes, whatever the rows'."""
+    """`None` if too many differ. The points' order depends on neither the rows' nor the units."""
     most, width = min(len(rows), MOST_DISTINCT), rows.shape[1]
     if len(rows) > most:
         # Among this many, some 32 pairs would be equal if there were few enough distinct rows.
@@ -154,6 +155,7 @@ def _count_rows(rows: ndarray) -> Counted | None:
     if found < 0:
         return None
     order = np.argsort(Points(met[:found]).hashes())
+    order = order[np.argsort(met[order, 0], kind="stable")]
     points = Points(met.take(order, axis=0), counts[order].astype(float))
     ranks = np.empty(found, np.uint32)
     ranks[order] = np.arange(found)

@@ -13,7 +13,7 @@ from glscluster.parallel.threads import thread_map
 def nearest(
     points: Points, centres: ndarray, frame: Frame, errors: ndarray | None = None
 ) -> ndarray:
-    """Each point's nearest centre, both in the points' units. `errors` gets the squared distance."""
+    """Each point's nearest centre, both in the points' units. `errors` gets squared distances."""
     labels, places = np.empty(len(points), np.int32), frame.inward(centres)
 
     def label(part: slice) -> None:
@@ -32,9 +32,8 @@ def at_exact_means(points: Points, centres: ndarray, frame: Frame, fixed: int) -
 
     The search works in float32 and may have seen a sample. This makes a centre of 447 exactly that.
     """
-    sums = points.sums(nearest(points, centres, frame), len(centres))
-    sums[len(centres) - fixed :] = 0
-    return np.divide(sums[:, :-1], sums[:, -1:], out=centres.copy(), where=sums[:, -1:] > 0)
+    means, free = points.means(nearest(points, centres, frame), centres), len(centres) - fixed
+    return np.vstack([means[:free], centres[free:]])
 
 
 def without_idle_centres(

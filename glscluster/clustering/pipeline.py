@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from glscluster.clustering.auto.choice import Choice
 from glscluster.clustering.budget import EFFORTS
-from glscluster.clustering.cloud import Cloud
+from glscluster.clustering.cloud import MOST_STEPS, Cloud
 from glscluster.clustering.components import MOST_COMPONENTS, components_that_matter, principal_axes
 from glscluster.clustering.searching import fit_directly, search_centres
 from glscluster.optimizers.search import Search
@@ -26,8 +26,24 @@ class Solution(NamedTuple):
     unrefined: ndarray | None = None  # The search's own centres.
 
 
+class Stop(NamedTuple):
+    """When the closing k-means ends, if labels still change."""
+
+    steps: int = MOST_STEPS
+    tolerance: float | None = None  # A step's relative gain. `None` leaves it to the effort.
+
+
+USUAL_STOP = Stop()
+
+
 def find_centres(
-    cloud: Cloud, k: int, box: ndarray, options: SearchOptions, *, exact: bool = False
+    cloud: Cloud,
+    k: int,
+    box: ndarray,
+    options: SearchOptions,
+    *,
+    exact: bool = False,
+    stop: Stop = USUAL_STOP,
 ) -> Solution:
     """Steps two to four, for k centres beside any that the cloud has pinned."""
 
@@ -42,14 +58,14 @@ def find_centres(
     if not options.searches:
         return Solution(with_pinned(fit_directly(cloud, k, box, options)), pinned)
     if cloud.width > 3 and options.is_default_search and not (pinned or exact):
-        return _along_principal_axes(cloud, k, options)
+        return _along_principal_axes(cloud, k, options, stop)
 
     # 2. The optimiser, by default GPC steered by GLS, searches for k centres.
     search = search_centres(cloud, k, box, options, exact=exact)
     # 3. At the end of its budget it hands over the best that it found.
     found = search.best.reshape(k, cloud.width)
     # 4. k-means refines them.
-    centres, steps = refine(cloud, found, options) if options.refine else (found, 0)
+    centres, steps = refine(cloud, found, options, stop) if options.refine else (found, 0)
     return Solution(with_pinned(centres), pinned, steps, search, with_pinned(found))
 
 
@@ -70,12 +86,15 @@ def find_chosen_centres(
     return solution
 
 
-def refine(cloud: Cloud, centres: ndarray, options: SearchOptions) -> tuple[ndarray, int]:
+def refine(
+    cloud: Cloud, centres: ndarray, options: SearchOptions, stop: Stop = USUAL_STOP
+) -> tuple[ndarray, int]:
     is_large = len(cloud) * cloud.width > MANY_VALUES
-    return cloud.kmeans(centres, max(EFFORTS[options.effort].tolerance, THEIR_TOLERANCE * is_large))
+    usual = max(EFFORTS[options.effort].tolerance, THEIR_TOLERANCE * is_large)
+    return cloud.kmeans(centres, usual if stop.tolerance is None else stop.tolerance, stop.steps)
 
 
-def _along_principal_axes(cloud: Cloud, k: int, options: SearchOptions) -> Solution:
+def _along_principal_axes(cloud: Cloud, k: int, options: SearchOptions, stop: Stop) -> Solution:
     """Squared error does not mind rotation, and boxes rule out most along the principal axes.
 
     Minor axes are left out until the last steps.
@@ -87,8 +106,8 @@ def _along_principal_axes(cloud: Cloud, k: int, options: SearchOptions) -> Solut
     turned = cloud.projected(axes)
     search = search_centres(turned, k, turned.bounds, options)
     found = search.best.reshape(k, len(axes))
-    centres, steps = refine(turned, found, options)
+    centres, steps = refine(turned, found, options, stop)
     found, centres = (middle + (each - axes @ middle) @ axes for each in (found, centres))
     if len(axes) < cloud.width:
-        centres, steps = refine(cloud, centres, options)
+        centres, steps = refine(cloud, centres, options, stop)
     return Solution(centres, 0, steps, search, found)

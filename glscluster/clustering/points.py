@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.kernels.blocks import axes_for
-from glscluster.kernels.rows import flag_outside, hash_rows, sum_by_label
+from glscluster.kernels.rows import flag_outside, hash_rows, sum_offsets
 from glscluster.parallel.threads import chunks, thread_map
 
 MOST_FEATURES = 1024
@@ -22,7 +22,7 @@ _UNWEIGHTED = np.empty(0)
 class Frame:
     """From rows to the coordinates in which distances are taken, and back.
 
-    That is a shift and a scale, which the kernels make as they read. A subclass may `convert` first.
+    That is a shift and a scale, made as the kernels read. A subclass may `convert` first.
     """
 
     def __init__(self, origin: Any = 0.0, factor: float = 1.0, dtype: Any = np.float32) -> None:
@@ -79,15 +79,26 @@ class Points:
         """The same however many threads there are, so that sums over them are too."""
         return chunks(len(self), max(least, VALUES_A_CHUNK // self.width))
 
-    def sums(self, labels: ndarray, k: int) -> ndarray:
-        """A row a label: the weighted sum of its points, and then their weight."""
+    def means(self, labels: ndarray, centres: ndarray) -> ndarray:
+        """The mean of each centre's points, or the centre if it has none."""
+        # Sums about a nearby whole number are exact for integers, and lose nothing far from zero.
+        near = centres if self.rows.dtype.kind == "f" else np.rint(centres)
+        sums, _ = self._offsets(labels, near)
+        sizes = sums[:, -1:]
+        return np.where(sizes > 0, near + sums[:, :-1] / np.where(sizes > 0, sizes, 1), centres)
 
-        def add_up(part: slice) -> ndarray:
-            sums, weights = np.zeros((k, self.width + 1)), self.kernel_weights(part)
-            sum_by_label(self.rows[part], axes_for(self.width), weights, labels[part], sums)
-            return sums
+    def squared_error(self, labels: ndarray, centres: ndarray) -> float:
+        return self._offsets(labels, centres)[1]
 
-        return sum(thread_map(add_up, chunks(len(self), 1 << 19)), np.zeros(1))
+    def _offsets(self, labels: ndarray, centres: ndarray) -> tuple[ndarray, float]:
+        axes, centres = axes_for(self.width), np.array(centres, float, order="C")
+
+        def add_up(part: slice) -> tuple[ndarray, float]:
+            sums, weights = np.zeros((len(centres), self.width + 1)), self.kernel_weights(part)
+            return sums, sum_offsets(self.rows[part], axes, weights, labels[part], centres, sums)
+
+        sums, errors = zip(*thread_map(add_up, self.chunks(least=64 * len(centres))), strict=True)
+        return sum(sums[1:], sums[0]), sum(errors)
 
     def hashes(self) -> ndarray:
         hashes = np.empty(len(self), np.uint64)
@@ -112,9 +123,9 @@ class Points:
     def sample(self, size: int) -> "Points":
         """About `size` points that stand for all, with the outermost and the heaviest kept whole.
 
-        Those can decide where a centre goes, however few they are.
+        Those can decide where a centre goes, however few they are. Counted colours all stay.
         """
-        if len(self) <= 2 * size:
+        if len(self) <= 2 * size or self.codes is not None:
             return self
         drawn = spread_over(len(self), size)
         tails = np.sort(self.rows.take(drawn[::16], axis=0), axis=0)

@@ -74,8 +74,8 @@ def cut_cells(
     """Halve the cells of most squared error until `cells` is full; returns how many there are.
 
     Each row of `cells` gets a weight, a variance and a mean. With `by_size` weight counts for less,
-    so that rare, outlying points get cells of their own. The other arrays are zeroed room: `running`
-    for the moments before each block, and the rest for each cell and `END`.
+    so that rare, outlying points get cells of their own. The other arrays are zeroed room:
+    `running` for the moments before each block, and the rest for each cell and `END`.
     """
     for block in range(len(blocks.values)):
         _add_block(blocks, weights, block, np.int64(BLOCK), running[block], running[block + 1])

@@ -120,14 +120,14 @@ def look_up(table: ndarray, places: ndarray, values: ndarray) -> None:
 
 
 @kernel
-def as_bytes(values: ndarray, scale: float, whole: ndarray) -> bool:
+def as_bytes(values: ndarray, scale: float, tolerance: float, whole: ndarray) -> bool:
     """Write `values * scale` to `whole`; false as soon as one is no whole number in 0-255."""
     for first in range(0, len(values), STRETCH):
         misses = 0
         for i in range(np.uint64(first), np.uint64(min(first + STRETCH, len(values)))):
             scaled = np.float32(values[i]) * np.float32(scale)
             rounded = np.rint(scaled) if 0 <= scaled <= 255.5 else np.float32(0)
-            misses += not abs(values[i] * scale - rounded) <= 2e-7 * rounded
+            misses += not abs(values[i] * scale - rounded) <= tolerance * rounded
             whole[i] = np.int32(rounded)
         if misses:
             return False

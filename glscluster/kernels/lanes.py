@@ -122,7 +122,7 @@ def _loading(count: int) -> Callable[[Function], Function]:
 
 def _span(array: ndarray, index: tuple[int, ...], count: int) -> ndarray:
     *outer, start = index if len(index) == array.ndim else (*index, 0)
-    return array[(*outer, slice(start, start + count))]
+    return array[tuple(outer)][start : start + count]
 
 
 @_loading(BLOCK)

@@ -80,6 +80,24 @@ def sum_by_label(
 
 
 @kernel
+def sum_offsets(
+    rows: ndarray, axes: tuple, weights: ndarray, labels: ndarray, centres: ndarray, sums: ndarray
+) -> float:
+    """As `sum_by_label`, with each row taken from its centre. Returns the squared error."""
+    width, error = len(axes) or rows.shape[1], 0.0
+    for i in range(len(rows)):
+        label, weight = np.uint32(labels[i]), weights[i] if len(weights) else 1.0
+        squared = 0.0
+        for axis in range(width):
+            offset = rows[i, axis] - centres[label, axis]
+            sums[label, axis] += weight * offset
+            squared += offset * offset
+        sums[label, width] += weight
+        error += weight * squared
+    return error
+
+
+@kernel
 def tally_distances(
     rows: ndarray,
     axes: tuple,
