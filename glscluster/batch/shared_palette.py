@@ -17,6 +17,7 @@ from glscluster.pixels import pooling
 from glscluster.pixels.pooling import PixelSet
 from glscluster.tasks.cluster import with_reading
 from glscluster.tasks.fitting import Fit, fit
+from glscluster.tasks.result import scale_notices
 
 VALUES_AN_IMAGE = 1 << 20  # What an image adds at most, where nearly all its pixels differ.
 
@@ -34,7 +35,7 @@ def fit_shared_palette(
     one_of("weight_by", weight_by, WEIGHTINGS)
     watcher, pooled = watcher or Watcher(), pooling.Pool(reading.range)
     watcher.begin("Gathering colours", len(inputs))
-    jobs = ((item, item.source, options.k == "auto") for item in inputs)
+    jobs = ((item._replace(path=item.path.absolute()), options.k == "auto") for item in inputs)
     for position, found in enumerate(workers.map(_pixels_of, jobs)):
         try:
             if isinstance(found, GlsclusterError):
@@ -46,17 +47,20 @@ def fit_shared_palette(
     if not pooled:
         return None
     fitted = fit(pooled.total(), options)
+    for notice in fitted.notices + scale_notices(fitted.palette, reading):
+        watcher.notice(f"the shared palette: {notice}")
+    watcher.k_scores("the shared palette", fitted.k_scores)
     return dataclasses.replace(fitted, palette=with_reading(fitted.palette, reading), labels=None)
 
 
-def _pixels_of(job: tuple[Input, object, bool]) -> PixelSet | GlsclusterError:
-    item, source, surveyed = job
+def _pixels_of(job: tuple[Input, bool]) -> PixelSet | GlsclusterError:
+    item, surveyed = job
     if item.error:
         return InputError(item.error)
-    path = path_of(source)
+    path = path_of(item.source)
     try:
         with room_for(memory_needed(path, item.reading) if path else 0):
-            image = read_image(path or item.source, item.reading)
+            image = read_image(item.source, item.reading)
             return PixelSet.of(image, surveyed=surveyed).sampled(VALUES_AN_IMAGE)
     except GlsclusterError as error:
         return error

@@ -1,96 +1,70 @@
 """`glscluster cluster`."""
 
-import time
 from pathlib import Path
 from typing import Any
 
 import click
 
 from glscluster.cli import options
-from glscluster.cli.options import PATH, Parsed, parse_k
-from glscluster.cli.terminal import print_summaries, watching
-from glscluster.files import printable
-from glscluster.reports.tables import duration
-from glscluster.settings import WEIGHTINGS, fitting_options
+from glscluster.cli.parsing import PATH, Command, choice, flag, list_option, option, section
+from glscluster.cli.terminal import print_batch, watching
+from glscluster.options.batch import BatchOptions, PaletteOptions
+from glscluster.options.checks import sort_keywords
+from glscluster.options.fitting import WEIGHTINGS, FittingOptions
+from glscluster.options.reading import ReadingOptions
 
 
-@click.command(no_args_is_help=True)
+@click.command(cls=Command)
 @click.argument("inputs", nargs=-1, required=True, type=PATH)
-@click.option(
-    "-k",
-    type=Parsed("N|auto", parse_k, "8 or auto"),
-    default="auto",
-    show_default=True,
-    help="The number of clusters, from 1 to 256.",
+@option("-k", type=options.K, default="auto", help="The number of clusters, from 1 to 256.")
+@option("-o", "--output", type=PATH, default="clustered", help="A folder, or one picture's name.")
+@flag("--labels", help="Also write a grey label map.")
+@flag("--masks", help="Also write a black-and-white PNG for each cluster.")
+@option("--report", type=PATH, metavar="FILE.html", help="Also write a self-contained page.")
+@flag("-v", "--verbose", help="Show the mixture's score for each number of classes.")
+@section(
+    "Palettes",
+    flag("--shared-palette", help="Fit one palette to all inputs, so that they can be compared."),
+    choice("--weight-by", values=WEIGHTINGS, default="pixel", help="What counts equally in it."),
+    option(
+        "--save-palette",
+        type=PATH,
+        metavar="FILE",
+        help="Write the palette as .json (exact, for reuse), .gpl, .css or .hex.",
+    ),
+    list_option("--palette", metavar="FILE|HEX,HEX", help="Fit nothing: label with these colours."),
 )
-@click.option(
-    "-o",
-    "--output",
-    type=PATH,
-    default="clustered",
-    show_default=True,
-    help="The output folder, or a .png name for one input.",
-)
-@click.option("-v", "--verbose", is_flag=True, help="Show the score of each k that auto tries.")
-@click.option(
-    "--shared-palette",
-    is_flag=True,
-    help="Fit one palette to all inputs, so that cluster n is the same colour in each.",
-)
-@options.choice(
-    "--weight-by",
-    values=WEIGHTINGS,
-    default="pixel",
-    help="What counts equally in a shared palette.",
-)
-@click.option(
-    "--save-palette",
-    type=PATH,
-    metavar="FILE",
-    help="Write the palette as .json (exact, for reuse), .gpl, .css or .hex.",
-)
-@click.option("--palette", metavar="FILE|HEX,HEX", help="Fit nothing: label with these colours.")
-@click.option("--labels", is_flag=True, help="Also write a grey label map.")
-@click.option("--masks", is_flag=True, help="Also write a black-and-white PNG for each cluster.")
-@click.option("--report", type=PATH, metavar="FILE.html", help="Also write a self-contained page.")
 @options.fitting
 @options.reading
-@options.running
-@options.lasting
+@options.running_into_a_folder
 def cluster(
-    inputs: tuple[Path, ...], verbose: bool, form: str, jobs: int | None, **given: Any
+    inputs: tuple[Path, ...],
+    verbose: bool = False,
+    form: str = "table",
+    jobs: int | None = None,
+    page: str | None = None,
+    **given: Any,
 ) -> int:
-    """Cluster the colours of image files and folders.
+    """Find the k colours that describe an image with least error.
 
-    Writes an indexed PNG for each image, whose pixel values are the cluster numbers, and the
-    tables metrics.csv and clusters.csv.
+    Takes files and folders. Writes an indexed PNG for each image, whose pixel values are the
+    cluster numbers, and the tables metrics.csv and clusters.csv.
 
     \b
     Examples:
       glscluster cluster tiger.jpg -k auto
       glscluster cluster slides/ -k 4 --shared-palette --save-palette stains.json
     """
-    from glscluster.studies.batch import Batch, BatchOptions
+    given = {"output": Path("clustered"), "pages": page} | given
+    groups = BatchOptions, PaletteOptions, FittingOptions, ReadingOptions
+    batch, palettes, fitting, reading = sort_keywords(given, *groups)
 
-    started = time.perf_counter()
-    batch = BatchOptions(**{name: given.pop(name) for name in BatchOptions.__dataclass_fields__})
+    from glscluster.batch.clustering import cluster_files
+
     with watching(jobs, verbose) as watcher:
-        summaries = Batch(inputs, *fitting_options(given), batch, watcher).run()
-    print_summaries(form, summaries)
-
-    done = [summary for summary in summaries if "error" not in summary]
-    if len(done) > 1 and not (batch.shared_palette or batch.palette):
-        click.echo(
-            "note: cluster numbers are per image; --shared-palette makes them comparable", err=True
-        )
-    if len(summaries) > 1:
-        skipped = sum(summary["seconds"] is None for summary in done)
-        counts = {
-            "clustered": len(done) - skipped,
-            "already finished": skipped,
-            "failed": watcher.failures,
-        }
-        tally = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
-        elapsed = duration(time.perf_counter() - started)
-        click.echo(f"{tally} in {elapsed}; results are in {printable(batch.output)}", err=True)
-    return int(watcher.failures > 0)
+        summaries = cluster_files(inputs, batch, palettes, fitting, reading, watcher)
+    if len({summary.get("palette_id") for summary in summaries} - {None}) > 1 and not (
+        palettes.shared_palette or palettes.palette
+    ):
+        watcher.notice("cluster numbers are per image; --shared-palette makes them comparable")
+    return print_batch(form, summaries, "clustered", batch.output, watcher)

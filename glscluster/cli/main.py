@@ -3,17 +3,19 @@
 import gc
 import logging
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 import click
 
 from glscluster.cli.cluster import cluster
 from glscluster.cli.compare import compare
 from glscluster.cli.evaluate import evaluate
-from glscluster.errors import GlsclusterError, OptionError
-from glscluster.files import printable, reason
+from glscluster.cli.parsing import with_flags
+from glscluster.errors import GlsclusterError, OptionError, printable
 from glscluster.version import __version__
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
@@ -51,17 +53,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except GlsclusterError as error:
         return _fail(str(error), FAILED)
     except OSError as error:
-        return _fail(f"{error.filename or 'input or output failed'}: {reason(error)}", FAILED)
+        cause = (error.strerror or str(error)).lower()
+        return _fail(f"{error.filename or 'input or output failed'}: {cause}", FAILED)
     except MemoryError:
         return _fail("there is not enough memory; try -j 1, or fewer or smaller images", FAILED)
     except (click.Abort, KeyboardInterrupt):
-        return _fail(
-            "interrupted; with cluster and compare, --resume goes on from here", INTERRUPTED
-        )
+        return _fail("interrupted; where files are written, --resume goes on", INTERRUPTED)
 
 
 def _fail(message: str, status: int) -> int:
-    click.echo(f"error: {printable(message)}", err=True)
+    with suppress(OSError):  # The terminal may be gone.
+        click.echo(f"error: {printable(with_flags(message))}", err=True)
     return status
 
 
@@ -76,6 +78,10 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    for name in ("SIGTERM", "SIGHUP"):
+        # One that is ignored, as under nohup, stays so.
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     status = main()
     if status == INTERRUPTED:
         os._exit(status)  # A normal exit would wait for the kernels that are still running.

@@ -1,39 +1,26 @@
-"""The options that several commands share. Their values are checked in `settings`, not here."""
+"""The options that several commands share. Their values are checked in `glscluster.options`."""
 
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
-from glscluster.measures import OBJECTIVES
-from glscluster.methods import METHOD_NAMES
-from glscluster.settings import COLOR_SPACES, EFFORTS, MOST_PIXELS, STARTS, Settings
+from glscluster.cli.parsing import (
+    PATH,
+    Parsed,
+    choice,
+    flag,
+    list_option,
+    numbers,
+    option,
+    repeatable,
+    section,
+)
+from glscluster.options.fitting import COLOR_SPACES, FittingOptions
+from glscluster.options.measures import OBJECTIVES
+from glscluster.options.reading import ALPHA_MODES, MOST_PIXELS, ReadingOptions
+from glscluster.options.search import EFFORTS, METHODS, STARTS
 
-Decorator = Callable[[Any], Any]
-
-PATH = click.Path(path_type=Path, readable=False)
 FORMATS = ("table", "json", "csv", "markdown", "latex")
-
-
-class Parsed(click.ParamType):
-    """A value that a function parses, with an example for the message when it cannot."""
-
-    def __init__(self, name: str, parse: Callable[[str], Any], example: str) -> None:
-        self.name, self.parse, self.example = name, parse, example
-
-    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
-        return self.name
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        try:
-            return self.parse(value) if isinstance(value, str) else value
-        except ValueError:
-            self.fail(f"{value!r} is not like {self.example}.", param, ctx)
-
-
-def listed(kind: Callable[[str], Any]) -> Callable[[str], tuple[Any, ...]]:
-    return lambda text: tuple(kind(part) for part in text.split(","))
 
 
 def parse_k(text: str) -> int | str:
@@ -45,137 +32,113 @@ def _assignment(text: str) -> tuple[str, float]:
     return key.strip().lower(), float(value)
 
 
-def choice(*names: Any, **details: Any) -> Decorator:
-    """An option whose default, shown in the help, is that of the `Settings` field of its name."""
-    details.setdefault("default", getattr(Settings, names[0][2:].replace("-", "_"), None))
-    values = click.Choice(list(details.pop("values")), case_sensitive=False)
-    return click.option(*names, type=values, show_default=True, **details)
+def _parameters(ctx: click.Context, param: click.Parameter, pairs: Any) -> dict[str, float]:
+    if len(set(pairs)) > len(dict(pairs)):
+        raise click.BadParameter("a parameter is given twice, with different values.", ctx, param)
+    return dict(pairs)
 
 
-def group(*options: Decorator) -> Decorator:
-    def apply(command: Any) -> Any:
-        for option in reversed(options):
-            command = option(command)
-        return command
+K = Parsed("N|auto", parse_k, "8 or auto")
 
-    return apply
-
-
-searching = group(
-    click.option(
-        "--weights",
-        type=Parsed("W1,W2,W3", listed(float), "0.3,0.3,0.4"),
-        default="0.3,0.3,0.4",
-        show_default=True,
-        help="CF1's weights.",
-    ),
-    click.option(
-        "--set",
-        "set",
-        multiple=True,
-        type=Parsed("METHOD.NAME=VALUE", _assignment, "de.f=0.5"),
-        callback=lambda _, __, pairs: dict(pairs),
-        help="A method's own parameter, such as de.f=0.5. Repeatable.",
-    ),
-    choice("--init", values=STARTS, help="How a method starts.  [default: its own way]"),
-    click.option(
-        "--seed",
-        type=int,
-        default=0,
-        show_default=True,
-        help="The same seed gives the same result.",
-    ),
+max_k = option("--max-k", type=int, default=FittingOptions.max_k, help="The most that auto picks.")
+effort = choice("--effort", values=EFFORTS, default="normal", help="How long to search.")
+seed = option("--seed", type=int, default=0, help="The same seed gives the same result.")
+keep = list_option("--keep", metavar="HEX,HEX", help="Make these colours centres, exactly.")
+weights = option(
+    "--weights",
+    type=Parsed("W1,W2,W3", numbers, "0.3,0.3,0.4"),
+    default="0.3,0.3,0.4",
+    help="CF1's weights.",
 )
-
-fitting = group(
-    click.option(
-        "--max-k",
-        type=int,
-        default=Settings.max_k,
-        show_default=True,
-        help="The largest k that auto tries.",
-    ),
-    choice(
-        "--method", values=METHOD_NAMES, metavar="NAME", help=f"One of {', '.join(METHOD_NAMES)}."
-    ),
-    choice("--objective", values=OBJECTIVES, help="What the search minimises."),
-    click.option(
-        "--no-refine",
-        "refine",
-        flag_value=False,
-        default=True,
-        help="Keep the search's centres: skip the closing k-means.",
-    ),
-    choice("--effort", values=EFFORTS, help="How long to search."),
-    click.option("--population", type=int, help="Workers in the search.  [default: by effort]"),
-    click.option(
-        "--evaluations", type=int, help="The search's exact budget.  [default: by effort]"
-    ),
-    searching,
+parameters = option(
+    "--set",
+    type=Parsed("METHOD.NAME=VALUE", _assignment, "de.f=0.5"),
+    callback=_parameters,
+    help="A method's own parameter, such as de.f=0.5. Repeatable.",
+)
+fitting = section(
+    "Fitting",
+    max_k,
+    keep,
     choice(
         "--color-space",
         values=COLOR_SPACES,
+        default="rgb",
         help="Where distances are taken. Measures stay in RGB.",
     ),
+    effort,
+    seed,
+    choice(
+        "--method",
+        values=METHODS,
+        metavar="NAME",
+        default=FittingOptions.method,
+        help=f"One of {', '.join(METHODS)}.",
+    ),
+    choice("--objective", values=OBJECTIVES, default="mse", help="What the search minimises."),
+    flag("--no-refine", help="Keep the search's centres: skip the closing k-means."),
+    option("--population", type=int, default="by effort", help="Workers in the search."),
+    option("--evaluations", type=int, default="by effort", help="The search's exact budget."),
+    choice("--init", values=STARTS, default="its own way", help="How the method starts."),
+    weights,
+    parameters,
 )
 
-reading = group(
-    click.option("-r", "--recursive", is_flag=True, help="Look in subfolders too."),
-    click.option(
+reading = section(
+    "Reading",
+    flag("-r", "--recursive", help="Look in subfolders too."),
+    option(
         "--mask",
         type=PATH,
         metavar="FILE|DIR",
         help="Use only the pixels where the mask is not black. A folder is matched by file stem.",
     ),
-    click.option(
+    repeatable(
         "--ignore-color",
-        multiple=True,
         metavar="HEX[:DIST]",
         help="Leave out this colour, and those within DIST of it. Repeatable.",
     ),
-    click.option(
-        "--bands",
-        type=Parsed("N,N,N", listed(int), "4,3,2"),
-        help="The one to three bands that are the colour, from 1.",
+    choice(
+        "--alpha",
+        values=ALPHA_MODES,
+        default=ReadingOptions.alpha,
+        help="Fit opacity with the colour, or cut it at half.",
     ),
-    click.option("--page", type=int, help="The page or frame to read, from 1."),
-    click.option(
+    list_option("--bands", metavar="4,3,2|1-6|all", help="The bands to use, from 1."),
+    option("--show", metavar="4,3,2", help="The bands that pictures show."),
+    list_option("--page", metavar="N|N-M|all", help="Pages, slices or frames, from 1."),
+    option("--level", type=int, default=0, help="A pyramid's level; 0 is the largest."),
+    option("--pixel-size", metavar="LENGTH", help="Such as 0.5um or 30m, for areas."),
+    option(
         "--range",
-        "range",
-        type=Parsed("LO,HI", listed(float), "0,4095"),
+        type=Parsed("LO,HI", numbers, "0,4095"),
         help="The sample values that mean black and white.",
     ),
-    click.option(
-        "--no-icc",
-        "icc",
-        flag_value=False,
-        default=True,
-        help="Take samples raw, ignoring a colour profile.",
-    ),
-    click.option(
+    flag("--no-icc", help="Take samples raw, ignoring a colour profile."),
+    option(
         "--max-pixels",
         type=Parsed("N", lambda text: int(float(text.replace(",", "")) // 1), "500000000"),
-        default=MOST_PIXELS,
-        show_default=True,
-        help="Refuse larger images.",
+        default=f"{MOST_PIXELS:,}",
+        help="The most pixels to read at once.",
     ),
 )
 
-truth = click.option(
+truth = repeatable(
     "--truth",
-    multiple=True,
     type=PATH,
     metavar="FILE|DIR",
     help="A reference segmentation. Repeatable; a folder is matched by name.",
 )
 
-running = group(
+_running = (
     choice("--format", "form", values=FORMATS, default="table", help="What to print."),
-    click.option("-j", "--jobs", type=int, help="Threads in all.  [default: the cores available]"),
+    option("-j", "--jobs", type=int, default="all", help="The cores to use."),
 )
-
-lasting = group(
-    click.option("--resume", is_flag=True, help="Skip work that is already finished."),
-    click.option("--force", is_flag=True, help="Replace files that would be kept. Never an input."),
-    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster (extra: dask)."),
+running = section("Running", *_running)
+running_into_a_folder = section(
+    "Running",
+    *_running,
+    flag("--resume", help="Skip work that is already finished."),
+    flag("--force", help="Replace files that would be kept. Never an input."),
+    option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster (extra: dask)."),
 )

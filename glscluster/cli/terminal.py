@@ -1,24 +1,32 @@
 """All printing: results to standard output, everything else to standard error."""
 
 import json
+import re
 import sys
+import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
 
-from glscluster.reports.tables import Table
-from glscluster.studies.events import Watcher
+from glscluster.cli.parsing import with_flags
+from glscluster.errors import printable
+from glscluster.parallel.progress import Watcher
+from glscluster.reports.tables import Table, duration
 
 COMPILING = "compiling for this machine, which takes about 20 seconds; later runs reuse the code"
+MOST_NOTES_OF_A_KIND = 5
 
 
 class TerminalWatcher(Watcher):
     """Shows a progress bar only on a terminal, and only for work of more than one step."""
 
     def __init__(self, stack: ExitStack, verbose: bool) -> None:
-        self.failures = 0
+        self.failures, self.started = 0, time.perf_counter()
+        self._notes: Counter[str] = Counter()
         self._stack, self._verbose = stack, verbose
         self._progress: Any = None
 
@@ -35,22 +43,30 @@ class TerminalWatcher(Watcher):
         if self._progress is not None:
             self._progress.advance(self._task, steps)
 
+    def worded(self, message: str) -> str:
+        return with_flags(message)
+
     def notice(self, message: str) -> None:
-        self._say(f"note: {message}")
+        kind = re.sub(r"[\d.-]+", "", message.rpartition(": ")[2])
+        self._notes[kind] += 1
+        if self._notes[kind] <= MOST_NOTES_OF_A_KIND:
+            self._say(f"note: {self.worded(message)}")
+        elif self._notes[kind] == MOST_NOTES_OF_A_KIND + 1:
+            self._say("note: more notes like that one are not shown")
 
     def failure(self, message: str) -> None:
         self.failures += 1
-        self._say(f"error: {message}")
+        self._say(f"error: {self.worded(message)}")
 
     def k_scores(self, subject: str, scores: Mapping[int, float]) -> None:
         if self._verbose and scores:
             best = min(scores.values())
             lines = (
-                f"  k = {k:<3} {score:9.0f}{'  <- chosen' * (score == best)}"
+                f"  {k:>3} {score:9.0f}{'  <- chosen' * (score == best)}"
                 for k, score in scores.items()
             )
             self._say(
-                "\n".join([f"{subject}: the mixture's score for each k (lower is better)", *lines])
+                "\n".join([f"{subject}: the mixture's score by classes (lower is better)", *lines])
             )
 
     def _say(self, text: str) -> None:
@@ -63,7 +79,7 @@ class TerminalWatcher(Watcher):
 @contextmanager
 def watching(jobs: int | None, verbose: bool = False) -> Iterator[TerminalWatcher]:
     from glscluster.kernels.jit import announcing_compilation
-    from glscluster.threads import thread_limit
+    from glscluster.parallel.threads import thread_limit
 
     with ExitStack() as stack:
         watcher = TerminalWatcher(stack, verbose)
@@ -99,3 +115,22 @@ def print_summaries(form: str, summaries: Sequence[Mapping[str, Any]]) -> None:
     print_results(
         form, summaries, lambda: image_tables(summaries), lambda: summaries_csv(summaries)
     )
+
+
+def print_batch(
+    form: str,
+    summaries: Sequence[Mapping[str, Any]],
+    verb: str,
+    output: Path,
+    watcher: TerminalWatcher,
+) -> int:
+    """Print the results and, for several, a closing line. Returns the exit status."""
+    print_summaries(form, summaries)
+    if len(summaries) > 1:
+        times = [summary["seconds"] for summary in summaries if "error" not in summary]
+        skipped, failed = times.count(None), len(summaries) - len(times)
+        counts = {verb: len(times) - skipped, "already finished": skipped, "failed": failed}
+        tally = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+        elapsed = duration(time.perf_counter() - watcher.started)
+        click.echo(f"{tally} in {elapsed}; results are in {printable(output)}", err=True)
+    return int(watcher.failures > 0)

@@ -1,14 +1,15 @@
 """From the files and folders that a user names to a list of images."""
 
+import dataclasses
 import os
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
-from glscluster.errors import printable
+from glscluster.errors import InputError, printable
 from glscluster.io.files import identity, path_digest, path_of, reason
-from glscluster.io.images import EXTENSIONS
+from glscluster.io.images import EXTENSIONS, read_header
 from glscluster.io.records import read_record
 from glscluster.options.checks import Source
 from glscluster.options.reading import ReadingOptions
@@ -81,6 +82,19 @@ def walk(
                 yield Input(path, path.relative_to(root))
         elif recursive and not os.path.lexists(path / STUDY_FILE) and not _leads_up(path, root):
             yield from walk(path, recursive=True, left_out=left_out, root=root)
+
+
+def with_pages(item: Input, pages: Sequence[int] | str | None) -> list[Input]:
+    """An input for each of these pages, or for all that the file has."""
+    if pages is None or item.error:
+        return [item]
+    if isinstance(pages, str):
+        try:
+            first = dataclasses.replace(item.reading, page=1)
+            pages = range(1, read_header(item.path, first).pages + 1)
+        except InputError as error:
+            return [item._replace(error=str(error))]
+    return [item._replace(reading=dataclasses.replace(item.reading, page=page)) for page in pages]
 
 
 def is_folder(path: Path) -> bool:

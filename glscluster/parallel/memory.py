@@ -17,7 +17,7 @@ _reserved, _changed = 0, threading.Condition()
 
 @contextmanager
 def room_for(needed: int) -> Iterator[None]:
-    """Wait until this many bytes fit beside the work in hand. Work too large for that runs alone."""
+    """Wait until this many bytes fit beside the work in hand, or until there is none."""
     global _reserved
     needed = needed if needed > NEGLIGIBLE else 0
     with _changed:

@@ -6,6 +6,10 @@ from collections.abc import Mapping
 class Watcher:
     """Hears nothing. The command's subclass prints."""
 
+    def worded(self, message: str) -> str:
+        """A message with its options spelled as this user would type them."""
+        return message
+
     def begin(self, activity: str, steps: int) -> None: ...
 
     def advance(self, steps: int = 1) -> None: ...

@@ -2,21 +2,22 @@
 
 import csv
 import io
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from glscluster.measures import AGREEMENTS, MEASURES
+from glscluster.options.measures import MEASURES
 
 Row = Mapping[str, Any]
 
-RUN_KEY = ("image", "method", "objective", "run")
+# Columns that only some images have, such as those of further bands, follow these.
 METRICS_COLUMNS = (
     *("image", "output", "width", "height", "k", "method", "objective", "seed", "seconds"),
-    *("excluded_pixels", *MEASURES, "color_space", "palette_id", "source_id", "error"),
+    *("excluded_pixels", *MEASURES, "color_space", "palette_id", "source_id", "error", "page"),
 )
 CLUSTERS_COLUMNS = (
     *("image", "index", "name", "hex", "center_r", "center_g", "center_b"),
-    *("mean_r", "mean_g", "mean_b", "pixels", "fraction", "palette_id", "output"),
+    *("mean_r", "mean_g", "mean_b", "pixels", "fraction", "palette_id", "output", "page"),
 )
 
 
@@ -45,63 +46,29 @@ def encoded(text: str) -> bytes:
 
 
 def metrics_row(summary: Row) -> dict[str, Any]:
-    return {**summary, **summary.get("metrics", {})}
+    single = {name: value for name, value in summary.items() if not isinstance(value, list | dict)}
+    return single | summary.get("metrics", {})
 
 
 def cluster_rows(summary: Row) -> list[dict[str, Any]]:
-    return [
-        {**summary, **cluster}
-        | {
-            f"{kind}_{channel}": value
-            for kind in ("center", "mean")
-            for channel, value in zip("rgb", cluster[kind] or (), strict=False)
-        }
-        for cluster in summary.get("clusters", ())
-    ]
+    of_the_image = {name: summary.get(name) for name in ("image", "palette_id", "output", "page")}
+    bands, rows = summary.get("bands", "rgb"), []
+    for cluster in summary.get("clusters", ()):
+        row = of_the_image | cluster
+        for kind in ("center", "mean"):
+            values = row.pop(kind) or [None] * len(bands)
+            row |= {f"{kind}_{band}": value for band, value in zip(bands, values, strict=True)}
+        rows.append(row)
+    return rows
+
+
+def rows_as_csv(first_columns: Sequence[str], rows: Sequence[Row]) -> str:
+    """With any further columns that the rows have."""
+    columns = list(dict.fromkeys(itertools.chain(first_columns, *rows)))
+    return as_csv(columns, (cells(row, columns) for row in rows))
 
 
 def summaries_csv(summaries: Sequence[Row]) -> str:
     """What `--format csv` prints: the columns of `metrics.csv`, and any that `evaluate` adds."""
-    rows = [metrics_row(summary) for summary in summaries]
-    extra = [
-        name for name in ("clustering", "centers", *AGREEMENTS) if any(name in row for row in rows)
-    ]
-    columns = [name for name in METRICS_COLUMNS if name != "source_id"] + extra
-    return as_csv(columns, (cells(row, columns) for row in rows))
-
-
-def runs_csv(runs: Sequence[Row]) -> str:
-    stages = ("search", "refined")
-    measures = list(runs[0]["refined"]) if runs else []
-    columns = [
-        *RUN_KEY,
-        "seed",
-        "evaluations",
-        "seconds",
-        "cell_score",
-        "gls_exploit",
-        "gls_explore",
-    ]
-    columns += [f"{stage}_{name}" for stage in stages for name in (*measures, "centers")]
-    flat = (
-        {
-            **run,
-            **{
-                f"{stage}_{name}": value
-                for stage in stages
-                for name, value in (run[stage] or {}).items()
-            },
-        }
-        for run in runs
-    )
-    return as_csv(columns, (cells(row, columns) for row in flat))
-
-
-def convergence_csv(runs: Sequence[Row]) -> str:
-    rows = (
-        [*key, cell(spent), cell(best)]
-        for run in runs
-        for key in [cells(run, RUN_KEY)]
-        for spent, best in run["convergence"]
-    )
-    return as_csv([*RUN_KEY, "evaluations", "best"], rows)
+    columns = [name for name in METRICS_COLUMNS if name != "source_id"]
+    return rows_as_csv(columns, [metrics_row(summary) for summary in summaries])

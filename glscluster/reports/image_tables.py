@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from glscluster.measures import AGREEMENTS, title
+from glscluster.options.measures import AGREEMENTS, title
 from glscluster.reports.tables import Cell, Table, duration, number
 
 Summary = Mapping[str, Any]
 
 SHOWN_MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db")
+MOST_SHOWN_BANDS = 13
 CENTRES_FROM = {
     "record": "Centres are those in the picture's record.",
     "means": "Centres are the cluster means.",
@@ -16,24 +17,34 @@ CENTRES_FROM = {
 }
 
 
+def name_of(summary: Summary) -> str:
+    page = summary.get("page")
+    return summary["image"] + (f", page {page}" if page and page > 1 else "")
+
+
 def colours_table(summary: Summary) -> Table:
     clusters = summary["clusters"]
     named = any(cluster["name"] for cluster in clusters)
     digits = 1 if max(abs(value) for cluster in clusters for value in cluster["center"]) > 2 else 4
+    bands = [f"Band {band}" for band in summary.get("bands", ())] or ["R", "G", "B"]
+    bands = bands if len(bands) <= MOST_SHOWN_BANDS else []
+    has_alpha = "alpha" in clusters[0]
     rows = [
         [
             Cell(str(cluster["index"])),
             Cell(colours=((cluster["hex"], 1.0),)),
             Cell(cluster["hex"]),
             *[Cell(cluster["name"])] * named,
-            *(Cell(f"{value:.{digits}f}") for value in cluster["center"]),
+            *(Cell(f"{value:.{digits}f}") for value in cluster["center"][: len(bands)]),
+            *[Cell(str(cluster.get("alpha")))] * has_alpha,
             Cell(f"{cluster['pixels']:,}"),
             Cell(f"{cluster['fraction']:.1%}"),
         ]
         for cluster in clusters
     ]
-    headers = ["Cluster", "", "Hex", *["Name"] * named, "R", "G", "B", "Pixels", "Share"]
-    heading = summary["image"] + (f" -> {summary['output']}" if "output" in summary else "")
+    headers = ["Cluster", "", "Hex", *["Name"] * named, *bands, *["Alpha"] * has_alpha]
+    headers += ["Pixels", "Share"]
+    heading = name_of(summary) + (f" -> {summary['output']}" if "output" in summary else "")
     notes = (
         [f"{summary['excluded_pixels']:,} pixels are excluded."]
         if summary["excluded_pixels"]
@@ -53,7 +64,7 @@ def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table
         )
         for stage, key in (("search", "search"), ("k-means", "metrics")):
             if key in summary:
-                labels = [Cell(summary["image"]), *[Cell(stage)] * staged, *[bar] * bars]
+                labels = [Cell(name_of(summary)), *[Cell(stage)] * staged, *[bar] * bars]
                 values = (Cell(number(summary[key].get(name))) for name in measures)
                 time = Cell(duration(summary["seconds"]) if key == "metrics" else "")
                 rows.append([*labels, Cell(str(summary["k"])), *values, time])
@@ -88,6 +99,7 @@ def _totals(summaries: Sequence[Summary]) -> Summary:
     ]
     return {
         "image": f"The palette, over all {len(summaries)} images",
+        "bands": summaries[0].get("bands", ()),
         "excluded_pixels": sum(summary["excluded_pixels"] for summary in summaries),
         "clusters": [
             cluster | {"pixels": size, "fraction": size / sum(sizes)}

@@ -5,8 +5,13 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from glscluster.plan import Plan
-from glscluster.reports.image_tables import Summary, colours_table, image_tables, measures_table
+from glscluster.reports.image_tables import (
+    Summary,
+    colours_table,
+    image_tables,
+    measures_table,
+    name_of,
+)
 from glscluster.reports.tables import Table
 from glscluster.version import __version__
 
@@ -16,32 +21,23 @@ PAGE_MARK = '<meta name="generator" content="glscluster'
 def batch_page(summaries: Sequence[Summary], previews: Mapping[str, tuple[str, str]]) -> str:
     images = [
         {
-            "name": each["image"],
-            "previews": previews[each["image"]],
+            "name": name_of(each),
+            "previews": previews[name_of(each)],
             "tables": [colours_table(each), measures_table([each])],
         }
         for each in summaries
         if "error" not in each
     ]
-    errors = {each["image"]: each["error"] for each in summaries if "error" in each}
+    errors = {name_of(each): each["error"] for each in summaries if "error" in each}
     overview = image_tables(summaries) if len(summaries) > 1 else []
-    return _render("batch.html", images=images, overview=overview, errors=errors)
-
-
-def study_page(
-    plan: Plan,
-    tables: Sequence[Table],
-    plots: Mapping[str, Mapping[str, bytes]],
-    errors: Mapping[str, str],
-) -> str:
-    return _render("study.html", plan=plan, tables=tables, plots=plots, errors=errors)
+    return render("batch.html", images=images, overview=overview, errors=errors)
 
 
 def tables_as_html(tables: Sequence[Table]) -> str:
     return "".join(map(_environment().get_template("parts.html").module.table, tables))
 
 
-def _render(template: str, **values: Any) -> str:
+def render(template: str, **values: Any) -> str:
     return str(
         _environment().get_template(template).render(mark=PAGE_MARK, version=__version__, **values)
     )

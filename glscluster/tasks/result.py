@@ -18,6 +18,7 @@ from glscluster.io import pictures
 from glscluster.io.files import check_target, identity, write_whole
 from glscluster.io.records import Provenance, Record, read_record
 from glscluster.options.measures import Metrics
+from glscluster.options.reading import ReadingOptions
 from glscluster.tasks.fitting import Fit
 from glscluster.tasks.labelling import Labelling
 from glscluster.tasks.request import Request
@@ -77,11 +78,9 @@ class Result:
     @property
     def notices(self) -> list[str]:
         """What the command would say on standard error."""
-        notices, scale = self.labelling.image.notices + self.fit.notices, self.palette.scale
-        is_own_choice = self.request.palette is None and not self.request.reading.range
-        if is_own_choice and self.palette.colors is None and not scale.says_what_white_is:
-            black, white = scale.view
-            notices.append(f"shown with {black:g} as black and {white:g} as white; see `range=`")
+        notices = self.labelling.image.notices + self.fit.notices
+        if self.request.palette is None:
+            notices += scale_notices(self.palette, self.request.reading)
         return notices
 
     def summary(self) -> Summary:
@@ -160,3 +159,11 @@ class Result:
             f'<img src="{self.previews()[1]}" alt="The clustered image" style="max-width:100%">'
         )
         return f"<div>{picture}<div>{swatches}</div><code>{self!r}</code></div>"
+
+
+def scale_notices(palette: Palette, reading: ReadingOptions) -> list[str]:
+    """Which scale was taken, where the samples' own values chose it."""
+    if reading.range or palette.colors is not None or palette.scale.says_what_white_is:
+        return []
+    black, white = palette.scale.view
+    return [f"shown with {black:g} as black and {white:g} as white; `range=` sets those"]

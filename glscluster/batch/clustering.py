@@ -1,0 +1,59 @@
+"""`cluster` on files: a batch, with a palette that may be given, shared or saved."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from glscluster.batch.jobs import Outcome
+from glscluster.batch.runner import Batch
+from glscluster.batch.shared_palette import fit_shared_palette
+from glscluster.clustering.methods import build
+from glscluster.colour.palette import Palette
+from glscluster.errors import OptionError
+from glscluster.io.palette_files import check_palette_target, load_palette, save_palette
+from glscluster.options.batch import BatchOptions, PaletteOptions
+from glscluster.options.fitting import FittingOptions
+from glscluster.options.reading import ReadingOptions
+from glscluster.parallel.progress import Watcher
+from glscluster.tasks.cluster import cluster_image
+from glscluster.tasks.request import Request
+from glscluster.tasks.summary import Summary
+
+
+def cluster_files(
+    paths: Sequence[Path],
+    options: BatchOptions,
+    palettes: PaletteOptions,
+    fitting: FittingOptions,
+    reading: ReadingOptions,
+    watcher: Watcher,
+) -> list[Summary]:
+    build(fitting.method, fitting.set)  # A wrong parameter is a wrong call, not each image's error.
+    template, target = Request(Path(), fitting, reading), palettes.save_palette
+    if palettes.palette is not None:
+        template = template.with_palette(load_palette(palettes.palette))
+    batch = Batch(paths, template.reading, options, watcher, also_read=[palettes.palette])
+    if target:
+        if len(batch.inputs) > 1 and not (palettes.shared_palette or template.palette):
+            raise OptionError("`save_palette=` with several inputs needs `shared_palette=True`")
+        check_palette_target(target, batch.protected, force=options.force)
+
+    def saved(palette: Palette) -> Palette:
+        """With any names that were typed into an earlier copy."""
+        return save_palette(palette, target, force=options.force) if target else palette
+
+    def save_own(outcome: Outcome) -> None:
+        assert outcome.palette is not None
+        saved(outcome.palette)
+
+    with batch.workers() as pool:
+        if palettes.shared_palette:
+            given = fitting, reading, palettes.weight_by, pool, batch.leave_out, watcher
+            if fitted := fit_shared_palette(batch.inputs, *given):
+                template = dataclasses.replace(
+                    template, palette=saved(fitted.palette), is_shared=True
+                )
+        elif template.palette:
+            saved(template.palette)
+        on_outcome = save_own if target and template.palette is None else None
+        return batch.run(cluster_image, template, pool, "Clustering", on_outcome)

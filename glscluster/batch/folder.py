@@ -1,0 +1,106 @@
+"""The output folder: what each source's picture is called, and what may be replaced."""
+
+import re
+from collections.abc import Hashable, Mapping, Set
+from contextlib import suppress
+from pathlib import Path
+
+from glscluster.batch.index import Entry, Index
+from glscluster.io.files import check_target, write_whole, writing
+from glscluster.io.inputs import Input, folded, is_folder
+from glscluster.io.records import Record, read_record
+
+# What each kind of companion adds to its picture's stem. Masks are numbered, in a folder.
+COMPANIONS = {"labels": ".labels.png", "masks": ".masks"}
+
+
+class OutputFolder:
+    def __init__(
+        self, index: Index, inputs: Set[Hashable], *, force: bool, only: Path | None
+    ) -> None:
+        """`inputs` holds their `identity`. `only` is the one picture, where the user named it."""
+        self.index, self.root, self.inputs = index, index.folder, inputs
+        self.force, self.only = force, only
+        self._spellings: dict[Path, dict[str, str]] = {}
+
+    def picture_for(self, item: Input, entry: Entry, *, is_paged: bool) -> Path:
+        """The one that it has; else its own name if that is free; else that name with a tag."""
+        if self.only:
+            return self.only
+        plain = self.root / item.relative.with_suffix(".png")
+        earlier = self.index.picture_of(entry.source_id, entry.page)
+        own_names = rf"{re.escape(plain.stem)}(-page\d+)?(-[0-9a-f]{{8}})?"
+        if earlier and earlier.parent == plain.parent and re.fullmatch(own_names, earlier.stem):
+            return earlier
+
+        paged = plain.with_stem(f"{plain.stem}-page{entry.page:03}")
+        names = [paged] if is_paged else [plain, paged] if item.reading.page else [plain]
+        tagged = names[-1].with_stem(f"{names[-1].stem}-{entry.source_id[:8]}")
+        records = {name: read_record(name) for name in (tagged, *names)}
+        for name, record in records.items():
+            is_its_own = record and (record.job.path or "").startswith(entry.source_id)
+            if (
+                record
+                and is_its_own
+                and record.job.page == entry.page
+                and not self.index.lists(name)
+            ):
+                return name
+        return next((name for name in names if not records[name] and self._is_free(name)), tagged)
+
+    def earlier_companions(self, picture: Path) -> frozenset[str]:
+        """The kinds that it has. A new picture must not leave them out of date."""
+        return frozenset(kind for kind in COMPANIONS if _our_companions(picture, kind))
+
+    def finished_record(self, picture: Path, kinds: Set[str]) -> Record | None:
+        """The picture's record, if it and these companions are whole and belong together."""
+        record = read_record(picture, whole=True)
+        if record is None or record.result is None:
+            return None
+        for kind in kinds:
+            paths = [_beside(picture, COMPANIONS[kind])]
+            if kind == "masks":
+                paths = [paths[0] / f"{cluster}.png" for cluster in range(record.result["k"])]
+            companions = (read_record(path, whole=True) for path in paths)
+            if not all(companion and companion.link == record.link for companion in companions):
+                return None
+        return record
+
+    def store(self, picture: Path, content: bytes, companions: Mapping[str, bytes]) -> None:
+        """Write the picture last: it vouches for its companions. The caller holds the lock."""
+        files = {_beside(picture, suffix): each for suffix, each in companions.items()}
+        surplus = [path for path in _our_companions(picture, "masks") if path not in files]
+        files[picture] = content
+        for path in (*files, *surplus):
+            check_target(path, read_record, self.inputs, force=self.force)
+        for path in surplus:
+            with writing(path):
+                path.unlink()
+        for path, each in files.items():
+            write_whole(path, each, under_lock=True)
+        self._names_in(picture.parent).setdefault(folded(picture.name), picture.name)
+
+    def _is_free(self, picture: Path) -> bool:
+        name = folded(picture.name)
+        is_spelled_alike = self._names_in(picture.parent).get(name, picture.name) == picture.name
+        return is_spelled_alike and not name.endswith(tuple(COMPANIONS.values()))
+
+    def _names_in(self, folder: Path) -> dict[str, str]:
+        """Names by their folded form: the folder may be copied to a disk that ignores case."""
+        if folder not in self._spellings:
+            self._spellings[folder] = {}
+            with suppress(OSError):
+                self._spellings[folder] = {folded(p.name): p.name for p in folder.iterdir()}
+        return self._spellings[folder]
+
+
+def _beside(picture: Path, suffix: str) -> Path:
+    return picture.parent / (picture.stem + suffix)
+
+
+def _our_companions(picture: Path, kind: str) -> list[Path]:
+    paths = [_beside(picture, COMPANIONS[kind])]
+    if kind == "masks":
+        inside = paths[0].glob("*.png") if is_folder(paths[0]) else ()
+        paths = [path for path in inside if path.stem.isdigit()]
+    return [path for path in paths if read_record(path)]

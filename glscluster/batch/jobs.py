@@ -1,0 +1,72 @@
+"""The work on one image of a batch. It writes nothing, so it can run anywhere, and run twice."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import cast
+
+from glscluster.colour.palette import Palette
+from glscluster.errors import GlsclusterError, InputError, printable
+from glscluster.io.images import memory_needed
+from glscluster.io.records import Record
+from glscluster.parallel.memory import room_for
+from glscluster.tasks.request import Request
+from glscluster.tasks.result import Result
+from glscluster.tasks.summary import Summary
+
+Task = Callable[[Request], Result]
+
+
+@dataclass(frozen=True)
+class Job:
+    task: Task
+    request: Request
+    companions: frozenset[str] = frozenset()
+    previews: bool = False
+    finished: Record | None = None  # That of an earlier picture, which may make this job needless.
+
+
+@dataclass
+class Outcome:
+    summary: Summary
+    seconds: float | None = None
+    picture: bytes | None = None  # `None` if the earlier picture stands.
+    companions: dict[str, bytes] = field(default_factory=dict)  # By what they add to its stem.
+    previews: tuple[str, str] | None = None
+    palette: Palette | None = None
+    k_scores: dict[int, float] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+
+
+def run_job(job: Job | GlsclusterError) -> Outcome | GlsclusterError:
+    """An error in place of a job, for an input that has already failed, keeps its turn."""
+    if isinstance(job, GlsclusterError):
+        return job
+    try:
+        assert isinstance(job.request.source, Path)
+        with room_for(memory_needed(job.request.source, job.request.reading)):
+            return _carry_out(job)
+    except GlsclusterError as error:
+        return error.with_traceback(None)  # Which would hold on to the image.
+    except Exception as error:  # Even a fault of ours must not cost the rest of the batch.
+        return InputError(printable(f"unexpected {error!r}; please report this"))
+
+
+def _carry_out(job: Job) -> Outcome:
+    started, provenance = time.perf_counter(), job.request.provenance()
+    finished = job.finished if job.finished and job.finished.job == provenance else None
+    if finished and not job.previews:
+        return Outcome(cast(Summary, finished.result))
+
+    result = job.task(job.request)
+    record = result.record(provenance)
+    outcome = Outcome(cast(Summary, record.result), palette=result.palette, notices=result.notices)
+    outcome.k_scores = result.fit.k_scores
+    outcome.previews = result.previews() if job.previews else None
+    # Where this release would answer otherwise than the one that wrote it, the page must not.
+    if not (finished and finished.result == record.result):
+        outcome.picture = result.png(record)
+        outcome.companions = result.companions(job.companions, record)
+        outcome.seconds = round(time.perf_counter() - started, 6)
+    return outcome

@@ -1,0 +1,222 @@
+"""Running a task on files. Jobs run anywhere; only this process writes, in the inputs' order."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+
+from glscluster.batch.folder import OutputFolder
+from glscluster.batch.index import Entry, Index
+from glscluster.batch.jobs import Job, Outcome, Task, run_job
+from glscluster.batch.moves import follow_moves
+from glscluster.batch.tables import Tables
+from glscluster.errors import (
+    DiskError,
+    GlsclusterError,
+    InputError,
+    MissingFileError,
+    OptionError,
+    OutputError,
+    printable,
+)
+from glscluster.io.files import (
+    check_target,
+    content_digest,
+    identity,
+    locked,
+    marked,
+    path_of,
+    real_path,
+    write_whole,
+)
+from glscluster.io.images import EXTENSIONS
+from glscluster.io.inputs import Input, is_folder, with_pages
+from glscluster.io.matching import gather_inputs
+from glscluster.io.records import read_record
+from glscluster.options.batch import BatchOptions
+from glscluster.options.reading import ReadingOptions
+from glscluster.parallel.executors import open_pool
+from glscluster.parallel.pool import Pool
+from glscluster.parallel.progress import Watcher
+from glscluster.reports.image_tables import name_of
+from glscluster.reports.pages import PAGE_MARK, batch_page
+from glscluster.tasks.request import Request
+from glscluster.tasks.summary import Summary
+
+
+class Batch:
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        reading: ReadingOptions,
+        options: BatchOptions,
+        watcher: Watcher,
+        also_read: Iterable[object] = (),
+    ) -> None:
+        """Finds the inputs, and refuses at once what could not be written."""
+        self.options, self.watcher, output = options, watcher, options.output
+        files = gather_inputs(paths, reading, recursive=options.recursive, skipped=output)
+        self.inputs = [page for item in files for page in with_pages(item, options.pages)]
+        self._searched = {path.resolve() for path in paths if is_folder(path)}
+        self._pages = Counter(item.path for item in self.inputs)
+        self._previews: dict[str, tuple[str, str]] = {}
+        self._made: set[str] = set()
+
+        is_named = output.suffix.lower() in EXTENSIONS and not is_folder(output)
+        if is_named and output.suffix.lower() != ".png":
+            raise OptionError(f"`output=` must be a folder or end in .png, not {printable(output)}")
+        if is_named and len(self.inputs) > 1:
+            raise OptionError(
+                f"`output=` names one picture, but there are {len(self.inputs)}; name a folder"
+            )
+        read = (*also_read, *(each for item in files for each in (item.path, item.reading.mask)))
+        self.protected = {identity(path) for each in read if (path := path_of(each))}
+        if options.report:
+            check_target(options.report, marked(PAGE_MARK), self.protected, force=options.force)
+
+        self.index = Index(output.parent if is_named else output)
+        only = output if is_named else None
+        self.folder = OutputFolder(self.index, self.protected, force=options.force, only=only)
+        self.tables = Tables(self.index, watcher.notice)
+        # A picture named outright adds no tables to its folder, but keeps ours there up to date.
+        self._has_tables = not is_named or self.tables.exist()
+
+    @contextmanager
+    def workers(self) -> Iterator[Pool]:
+        if self._has_tables:
+            with self._lock():  # Shows at once whether the folder can be written.
+                self.tables.open(force=self.options.force)
+                deleted = follow_moves(self.index, list(self._pages), self._was_searched)
+                self.index.write()
+            for image in dict.fromkeys(entry.image for entry in deleted if entry.picture):
+                self.watcher.notice(f"{printable(image)}: it is gone, so it leaves the tables")
+        with open_pool(len(self.inputs), self.options.scheduler) as pool:
+            yield pool
+
+    def leave_out(self, position: int, error: str) -> None:
+        self.inputs[position] = self.inputs[position]._replace(error=error)
+
+    def run(
+        self,
+        task: Task,
+        template: Request,
+        pool: Pool,
+        activity: str,
+        on_outcome: Callable[[Outcome], None] | None = None,
+    ) -> list[Summary]:
+        """An object of the JSON for each input. With `on_outcome`, no finished one is skipped."""
+        self.watcher.begin(activity, len(self.inputs))
+        resume, summaries = self.options.resume and on_outcome is None, []
+        jobs = (self._job(task, template, item, resume=resume) for item in self.inputs)
+        try:
+            for item, outcome in zip(self.inputs, pool.map(run_job, jobs), strict=True):
+                summaries.append(self._accept(item, outcome))
+                if on_outcome and isinstance(outcome, Outcome):
+                    on_outcome(outcome)
+                if self.tables.is_due:
+                    self._write_tables()
+                self.watcher.advance()
+        except BaseException:
+            with suppress(OutputError):
+                self._write_tables()
+            raise
+        self._write_tables(at_the_end=True)
+        if self.options.report:
+            write_whole(self.options.report, batch_page(summaries, self._previews).encode())
+        return summaries
+
+    def _job(
+        self, task: Task, template: Request, item: Input, *, resume: bool
+    ) -> Job | GlsclusterError:
+        if item.error:
+            return InputError(item.error)
+        picture = self._picture_for(item, self._entry_for(item))
+        kinds = self.options.companions | self.folder.earlier_companions(picture)
+        finished = self.folder.finished_record(picture, kinds) if resume else None
+        request = dataclasses.replace(template, source=item.source, reading=item.reading)
+        return Job(task, request, kinds, self.options.report is not None, finished)
+
+    def _accept(self, item: Input, outcome: Outcome | GlsclusterError) -> Summary:
+        entry = self._entry_for(item)
+        summary = Summary(image=item.name, page=entry.page)
+        try:
+            if isinstance(outcome, GlsclusterError):
+                raise outcome
+            summary["output"] = printable(self._store(item, entry, outcome))
+        except DiskError as full:
+            raise DiskError(f"{full}; once there is room, `resume=True` finishes") from full
+        except GlsclusterError as error:
+            summary["error"] = self.watcher.worded(self._explained(error, item))
+            self.watcher.failure(f"{name_of(summary)}: {summary['error']}")
+            if self._has_tables:
+                with self._lock():
+                    self.index.add(entry._replace(error=summary["error"]))
+            return summary
+
+        for notice in outcome.notices:
+            self.watcher.notice(f"{name_of(summary)}: {notice}")
+        self.watcher.k_scores(name_of(summary), outcome.k_scores)
+        if outcome.previews:
+            self._previews[name_of(summary)] = outcome.previews
+        return summary | Summary(seconds=outcome.seconds) | outcome.summary
+
+    def _store(self, item: Input, entry: Entry, outcome: Outcome) -> Path:
+        with self._lock():
+            picture = self._picture_for(item, entry)
+            if outcome.picture is not None:
+                self.folder.store(picture, outcome.picture, outcome.companions)
+            if self._has_tables:
+                name = picture.relative_to(self.index.folder).as_posix()
+                self.index.add(entry._replace(picture=name, is_named=bool(self.folder.only)))
+                self.tables.remember(name, outcome.summary, outcome.seconds)
+                self._made.add(name)
+        return picture
+
+    def _write_tables(self, *, at_the_end: bool = False) -> None:
+        if self._has_tables:
+            with self._lock():
+                self.index.read()  # Another run may have added to it.
+                if at_the_end:
+                    self._drop_outdated()
+                self.tables.write()
+
+    def _drop_outdated(self) -> None:
+        """Pictures that this run did not replace, though their sources have changed."""
+        others = [
+            e for e in self.index.entries.values() if e.picture and e.picture not in self._made
+        ]
+        sources = {self.index.ids_of(path)[0]: path for path in self._pages} if others else {}
+        contents: dict[Path, str | None] = {}
+        for entry in others:
+            if (source := sources.get(entry.source_id)) is None:
+                continue
+            if source not in contents:
+                contents[source] = None
+                with suppress(InputError):
+                    contents[source] = content_digest(source)
+            record = read_record(self.index.folder / (entry.picture or ""))
+            if record and record.job.content != contents[source]:
+                del self.index.entries[entry.key]
+                self.watcher.notice(
+                    f"{printable(entry.picture)}: its source has changed, so it leaves the tables"
+                )
+
+    def _entry_for(self, item: Input) -> Entry:
+        return self.index.entry_for(item.path, item.reading.page or 1)
+
+    def _picture_for(self, item: Input, entry: Entry) -> Path:
+        return self.folder.picture_for(item, entry, is_paged=self._pages[item.path] > 1)
+
+    def _was_searched(self, source: Path) -> bool:
+        source = real_path(source)
+        folders = source.parents if self.options.recursive else [source.parent]
+        return not self._searched.isdisjoint(folders)
+
+    def _explained(self, error: GlsclusterError, item: Input) -> str:
+        if self.options.scheduler and isinstance(error, MissingFileError) and item.path.exists():
+            return f"a Dask worker cannot see it ({error}); workers must share the file system"
+        return str(error)
+
+    def _lock(self) -> AbstractContextManager[None]:
+        return locked(self.index.folder) if self._has_tables else nullcontext()

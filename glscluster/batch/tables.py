@@ -1,0 +1,202 @@
+"""`metrics.csv` and `clusters.csv`: a view of the records in the pictures that the index lists."""
+
+import csv
+import io
+import itertools
+import os
+import re
+import time
+from collections.abc import Callable, Hashable, Mapping
+from pathlib import Path
+from typing import Any
+
+from glscluster.batch.index import ID_DIGITS, Entry, Index
+from glscluster.errors import DiskError, OutputError, printable
+from glscluster.io.files import check_target, digest, write_whole, writing
+from glscluster.io.records import read_record
+from glscluster.reports.csv_files import (
+    CLUSTERS_COLUMNS,
+    METRICS_COLUMNS,
+    cell,
+    cluster_rows,
+    encoded,
+    metrics_row,
+    rows_as_csv,
+)
+
+METRICS, CLUSTERS = "metrics.csv", "clusters.csv"
+LEAST_INTERVAL = 2.0
+
+
+class Tables:
+    """The caller holds the folder's lock."""
+
+    def __init__(self, index: Index, notice: Callable[[str], None]) -> None:
+        self.index, self.folder, self._notice = index, index.folder, notice
+        self._results: dict[str, tuple[Hashable, Mapping[str, Any] | None]] = {}
+        self._seconds: dict[str, float] = {}
+        self._are_blocked: set[str] = set()
+        self._due = time.monotonic() + LEAST_INTERVAL
+
+    def exist(self) -> bool:
+        return self.index.path.exists() or any(map(self._rows_in, (METRICS, CLUSTERS)))
+
+    def open(self, *, force: bool) -> None:
+        """Read the index or, where there is none, make it from the tables."""
+        if self.index.read():
+            return
+        if not self.exist():
+            for name in (METRICS, CLUSTERS):
+                check_target(self.folder / name, lambda _: False, force=force)
+        rows = self._rows_in(CLUSTERS) + self._rows_in(METRICS)
+        by_output = {row.get("output") or row.get("source_id"): row for row in rows}
+        self.index.replace(filter(None, map(self._entry_of, by_output.values())))
+        for name, text in self._texts().items():
+            if self._is_part_of(name, text):
+                self.index.written[name] = [_digest((self.folder / name).read_bytes())]
+
+    def remember(self, picture: str, result: Mapping[str, Any], seconds: float | None) -> None:
+        """Spares reading the record of a picture that was just written."""
+        self._results[picture] = _stamp(self.folder / picture), result
+        if seconds is not None:
+            self._seconds[picture] = seconds
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() > self._due
+
+    def write(self) -> None:
+        started, index = time.monotonic(), self.index
+        contents = {name: encoded(text) for name, text in self._texts().items()}
+        # Should a kill come between the index and a table, either form of that is known as ours.
+        for name, content in contents.items():
+            index.written.setdefault(name, []).append(_digest(content))
+        index.write()
+        for name, content in contents.items():
+            self._write_or_leave_beside(name, content)
+        index.write()
+        self._due = time.monotonic() + max(LEAST_INTERVAL, 30 * (time.monotonic() - started))
+
+    def _write_or_leave_beside(self, name: str, content: bytes) -> None:
+        spare, written = name.replace(".", ".new."), self.index.written
+        try:
+            self._replace(name, content)
+        except DiskError:
+            raise
+        except OutputError as error:  # As when Excel has it open.
+            self._replace(spare, content)
+            if name not in self._are_blocked:
+                self._notice(f"{error}; the table is in {spare} until that can be replaced")
+            self._are_blocked.add(name)
+        else:
+            if spare in written and self._is_untouched(spare):
+                with writing(self.folder / spare):
+                    (self.folder / spare).unlink()
+            written.pop(spare, None)
+
+    def _replace(self, name: str, content: bytes) -> None:
+        path = self.folder / name
+        with writing(path):
+            if os.path.lexists(path) and not self._is_untouched(name):
+                tags = (f"edited-{n}" if n > 1 else "edited" for n in itertools.count(1))
+                copies = (path.with_suffix(f".{tag}.csv") for tag in tags)
+                kept = path.rename(next(copy for copy in copies if not os.path.lexists(copy)))
+                self._notice(f"{printable(path)} was edited, and is kept as {kept.name}")
+        write_whole(path, content, under_lock=True)
+        self.index.written[name] = [_digest(content)]
+
+    def _is_untouched(self, name: str) -> bool:
+        path = self.folder / name
+        return path.is_file() and _digest(path.read_bytes()) in self.index.written.get(name, ())
+
+    def _texts(self) -> dict[str, str]:
+        earlier = {(r.get("output"), r.get("palette_id")): r for r in self._rows_in(METRICS)}
+        summaries = []
+        for entry in sorted(self.index.entries.values(), key=_order):
+            summary: dict[str, Any] = {"image": printable(entry.image), "page": entry.page}
+            summary["source_id"] = f"s{entry.source_id}"
+            if entry.picture is None:
+                summaries.append(summary | {"error": entry.error})
+            elif (result := self._result(entry.picture)) is None:
+                del self.index.entries[entry.key]
+                self._notice(f"{summary['image']}: its picture is gone, so it leaves the tables")
+            else:
+                # Records hold no time, so a picture that stands keeps the one in the table.
+                output = printable(entry.picture)
+                took = earlier.get((cell(output), result.get("palette_id")), {}).get("seconds")
+                seconds = self._seconds.get(entry.picture, took if _is_time(took) else None)
+                summaries.append(summary | {"output": output, "seconds": seconds, **result})
+        return {
+            CLUSTERS: rows_as_csv(
+                CLUSTERS_COLUMNS, [r for s in summaries for r in cluster_rows(s)]
+            ),
+            METRICS: rows_as_csv(METRICS_COLUMNS, [metrics_row(summary) for summary in summaries]),
+        }
+
+    def _result(self, picture: str) -> Mapping[str, Any] | None:
+        stamp = _stamp(self.folder / picture)
+        if picture not in self._results or self._results[picture][0] != stamp:
+            record = read_record(self.folder / picture)
+            self._results[picture] = stamp, record and record.result
+        return self._results[picture][1]
+
+    def _rows_in(self, name: str) -> list[dict[str, str]]:
+        """Also as a spreadsheet saves it. None unless it began as ours."""
+        path = self.folder / name
+        text = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
+        if not (delimiter := re.match(r'[^\n]*?([,;\t])"?palette_id', text)):
+            return []
+        try:
+            return list(csv.DictReader(io.StringIO(text), delimiter=delimiter[1], restval=""))
+        except csv.Error:
+            return []
+
+    def _entry_of(self, row: dict[str, str]) -> Entry | None:
+        image, output = (
+            re.sub(r"^'(?=\s*[=+@-])", "", row.get(n, "")) for n in ("image", "output")
+        )
+        if not output:
+            is_error = row.get("error") and row.get("source_id")
+            return (
+                Entry(image, 1, row["source_id"][1:], "", None, row["error"]) if is_error else None
+            )
+        is_inside = not Path(output).is_absolute() and ".." not in Path(output).parts
+        record = read_record(self.folder / output) if is_inside else None
+        if record is None:
+            return None
+        source_id = (record.job.path or "")[:ID_DIGITS]
+        is_named = not Path(output).stem.startswith(Path(image).stem)
+        return Entry(image, record.job.page, source_id, "", output, is_named=is_named)
+
+    def _is_part_of(self, name: str, text: str) -> bool:
+        """Whether the file says nothing that `text` does not."""
+        if not (rows := self._rows_in(name)):
+            return False
+        ours = csv.DictReader(io.StringIO(text))
+        known = {tuple(row.get(column) for column in rows[0]) for row in ours}
+        return all(None not in row and tuple(row.values()) in known for row in rows)
+
+
+def _order(entry: Entry) -> tuple[bool, str, int]:
+    return entry.picture is None, entry.picture or entry.source_id, entry.page
+
+
+def _stamp(path: Path) -> Hashable:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def _is_time(text: str | None) -> bool:
+    return bool(text and re.fullmatch(r"[\d.e-]+", text))
+
+
+def _digest(content: bytes) -> str:
+    """Blind to the times in `metrics.csv`, so that equal runs leave equal indexes."""
+    columns_before = METRICS_COLUMNS.index("seconds")
+    if b",seconds," in content[:1000]:
+        times = rb'^((?:(?:"(?:[^"]|"")*"|[^,\n"]*),){%d})[\d.e-]*' % columns_before
+        content = re.sub(times, rb"\1", content, flags=re.MULTILINE)
+    return digest(content)[:16]

@@ -1,0 +1,48 @@
+"""Where a batch writes, and what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from glscluster.errors import OptionError, printable
+from glscluster.options.checks import Options, one_of
+from glscluster.options.fitting import WEIGHTINGS
+from glscluster.options.reading import pages_asked
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchOptions(Options):
+    output: Path = Path()
+    recursive: bool = False
+    pages: Sequence[int] | str | None = None
+    labels: bool = False
+    masks: bool = False
+    report: Path | None = None
+    resume: bool = False
+    force: bool = False
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        self._store("pages", pages_asked(self.pages))
+        if self.report and self.report.suffix.lower() not in (".html", ".htm"):
+            raise OptionError(f"`report=` must end in .html, not {printable(self.report)}")
+
+    @property
+    def companions(self) -> frozenset[str]:
+        """The kinds of file that are wanted beside each picture."""
+        return frozenset(kind for kind in ("labels", "masks") if getattr(self, kind))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaletteOptions(Options):
+    """Where a batch's palette comes from, and where it goes."""
+
+    palette: str | None = None
+    shared_palette: bool = False
+    weight_by: str = "pixel"
+    save_palette: Path | None = None
+
+    def __post_init__(self) -> None:
+        one_of("weight_by", self.weight_by, WEIGHTINGS)
+        if self.shared_palette and self.palette is not None:
+            raise OptionError("`palette=` fits nothing, so it cannot go with `shared_palette=True`")
