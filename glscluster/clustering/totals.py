@@ -68,7 +68,7 @@ def _are_colours(rows: ndarray) -> bool:
 
 def _priorities(rows: ndarray, weights: ndarray) -> ndarray:
     hashes = Points(rows).hashes()
-    salt = (hashes * weights.astype(np.uint64)).sum() + hashes.sum()
+    salt = (hashes * (weights.astype(np.uint64) + np.uint64(1))).sum()
     mixed = (hashes ^ salt) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
     return weights * 2.0**53 / ((mixed >> np.uint64(11)) + 1.0)
