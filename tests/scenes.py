@@ -90,3 +90,14 @@ def drawing(seed):
     picture = np.asarray(page.reduce(oversampling), float)
     quality = [None, None, 92][rng.integers(3)]
     return photographed(rng, picture, rng.choice([0, 3]), 0, 0, quality), 1 + inks
+
+
+def dot_scene(seed):
+    """Two to five large colours, and another in a disc on 0.05% to 0.4% of the pixels."""
+    rng, k = np.random.default_rng(seed), 3 + seed % 4
+    labels, (y, x) = regions(rng, k - 1, 1), np.mgrid[:HEIGHT, :WIDTH]
+    down, across = rng.uniform(20, 220, 2)
+    area = 0.0005 * 8 ** rng.random() * labels.size
+    labels[np.pi * ((y - down) ** 2 + (x - across) ** 2) < area] = k - 1
+    picture = distinct_colours(rng, k, gap=90)[labels]
+    return photographed(rng, picture, rng.choice([0, 3]), 0.4, 0, None), k

@@ -98,9 +98,10 @@ def needs_rescaling(fitted: Scale, scale: Scale, *, range_given: bool) -> bool:
     if range_given or (scale.says_what_white_is and fitted.says_what_white_is):
         return scale.view != fitted.view
     if scale.depth != fitted.depth:
+        black, white = scale.view
         raise InputError(
             f"it is {scale.depth} and the fit {fitted.depth}, and their scales may differ; give "
-            f"the image's black and white with `range=`, such as {scale.view[0]:g},{scale.view[1]:g}"
+            f"the image's black and white with `range=`, such as {black:g},{white:g}"
         )
     return False
 

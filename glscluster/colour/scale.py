@@ -90,6 +90,12 @@ class Scale:
         """Whether black and white follow from a convention, not from the samples' own values."""
         return self.view in USUAL_FLOATS if self.depth == FLOAT else self.view == self.range
 
+    @property
+    def step(self) -> float:
+        """One level of a picture, in the samples' units; 0 for those that are finer on purpose."""
+        is_picture = self.depth == EIGHT_BIT or self.view in USUAL_FLOATS
+        return (self.view[1] - self.view[0]) / PEAK if is_picture else 0.0
+
     def shown(self, samples: ndarray) -> ndarray:
         """As 0-255 sRGB, neither rounded nor clipped."""
         return samples if self.is_plain else rescaled(samples, self.view, (0, PEAK))

@@ -1,8 +1,10 @@
 """What a fit is given: the pixels of one image, or of many pooled."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Iterable
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,7 +16,7 @@ from glscluster.clustering.counting import count
 from glscluster.clustering.points import Points
 from glscluster.clustering.totals import Totals
 from glscluster.colour.palette import describe_width
-from glscluster.colour.scale import FLOAT, Extent, Scale, rescaled
+from glscluster.colour.scale import EIGHT_BIT, FLOAT, Extent, Scale, rescaled
 from glscluster.errors import InputError
 from glscluster.options.measures import PEAK
 from glscluster.pixels.image import Image, Layout
@@ -38,7 +40,7 @@ class PixelSet:
     @classmethod
     def of(cls, image: Image, *, surveyed: bool, with_strays: bool = False) -> "PixelSet":
         fitted = image if with_strays else image.without_strays
-        found = survey(fitted.counted, image.shape, level_step(image.scale)) if surveyed else None
+        found = survey(fitted.counted, image.shape, image.scale.step) if surveyed else None
         return cls(
             fitted.points, image.layout, image.extent, image.scale, image.excluded_pixels > 0, found
         )
@@ -50,180 +52,170 @@ class PixelSet:
         return dataclasses.replace(self, points=self.points.sample(values // self.points.width))
 
 
-def level_step(scale: Scale) -> float:
-    """In the samples' units: one level of a picture, unless that is stretched."""
-    return (
-        (scale.view[1] - scale.view[0]) / PEAK
-        if scale.depth == "8-bit" or scale.view in ((0, 1), (0, PEAK))
-        else 0.0
-    )
-
-
 class _Kind(NamedTuple):
-    """Images of one kind are surely in the same units."""
+    """Images of one kind are surely in the same units, and have the same columns."""
 
-    depth: str
-    white: float  # 0 where only the samples' own values say.
+    largest: float  # Of the type's integers; infinite for floats.
+    white: float  # Of floats that keep to 0-1 or to 0-255; else 0.
     has_alpha: bool
     are_bytes: bool
 
 
 class _Group:
-    def __init__(self, first: PixelSet) -> None:
-        self.layout, self.extent = first.layout, first.extent
-        self.points, self.pixels, self.areas = (
-            Totals(),
-            Totals(SURVEYED_VALUES),
-            Totals(SURVEYED_VALUES),
-        )
-        self.noises: list[float] = []
+    """The sum of the images of one kind."""
 
-    def add(self, member: PixelSet, factor: float) -> None:
+    def __init__(self, first: PixelSet) -> None:
+        self.layout, self.extent, self.points = first.layout, first.extent, Totals()
+        self.pixels, self.areas = Totals(SURVEYED_VALUES), Totals(SURVEYED_VALUES)
+        self.noises: list[float] = []
+        self.peaks: dict[str, float] = {}  # By the images' names.
+        self.has_excluded = self.has_structure = False
+
+    def add(self, name: str, member: PixelSet, factor: float) -> None:
+        self.layout = max(self.layout, member.layout, key=_richness)
         self.extent = self.extent.joined(member.extent)
         self.points.add(member.points, factor)
+        self.peaks[name] = max(-member.extent.bulk_low, member.extent.bulk_high)
+        self.has_excluded |= member.has_excluded
         if found := member.survey:
+            with_deviations = np.column_stack([found.areas.rows, found.deviations])
+            self.areas.add(Points(with_deviations, found.areas.weights), factor)
             self.pixels.add(found.pixels, factor)
-            self.areas.add(
-                Points(np.column_stack([found.areas.rows, found.deviations]), found.areas.weights),
-                factor,
-            )
             self.noises.append(found.noise)
+            self.has_structure |= found.has_structure
+
+
+class _Part(NamedTuple):
+    """A group, and the way from its units and columns to those of the whole pool."""
+
+    group: _Group
+    own: Scale
+    scale: Scale
+    layout: Layout
+
+    @property
+    def factor(self) -> float:
+        return (self.scale.view[1] - self.scale.view[0]) / (self.own.view[1] - self.own.view[0])
+
+    def converted(self, points: Points) -> Points:
+        lacks_alpha = self.layout.has_alpha and not self.group.layout.has_alpha
+        if self.own.view == self.scale.view and not lacks_alpha:
+            return points
+        bands, alpha = np.hsplit(points.rows, [self.layout.width])
+        if self.own.view != self.scale.view:
+            bands = rescaled(bands, self.own.view, self.scale.view)
+        if lacks_alpha:
+            alpha = np.full((len(points), 1), PEAK, np.uint8)
+        return Points(np.hstack([bands, alpha]), points.weights)
+
+    def areas(self) -> tuple[Points, ndarray]:
+        """Their means, and the deviations within them."""
+        areas = self.group.areas.total()
+        means = self.converted(Points(areas.rows[:, :-1], areas.weights))
+        return means, areas.rows[:, -1] * self.factor
 
 
 class Pool:
-    """Takes images one at a time, so memory does not grow with their number."""
+    """Takes images one at a time, so memory does not grow with their number.
 
-    def __init__(self, given_range: Iterable[float] | None, *, are_one_image: bool = False) -> None:
-        self._range = None if given_range is None else tuple(given_range)
-        self._are_one_image = are_one_image
+    Their order changes nothing. With `are_one_image`, they are its parts, and all in its units.
+    """
+
+    def __init__(self, given_range: Sequence[float] | None, *, are_one_image: bool = False) -> None:
+        self._range, self._are_one_image = given_range, are_one_image
         self._groups: dict[_Kind, _Group] = {}
-        self._brightest: dict[str, tuple[_Kind, float]] = {}
-        self._has_excluded = self._has_structure = False
-
-    def add(self, name: str, member: PixelSet, *, weight_by: str = "pixel") -> None:
-        layout, scale = member.layout, member.scale
-        for other, (kind, _) in list(self._brightest.items())[:1]:
-            if (width := self._groups[kind].layout.width) != layout.width:
-                raise InputError(
-                    f"it has {describe_width(layout.width)} and {other} has {describe_width(width)}; "
-                    "choose the same with `bands=`"
-                )
-        is_usual = scale.depth == FLOAT and scale.says_what_white_is and not self._are_one_image
-        kind = _Kind(
-            scale.depth,
-            scale.view[1] * is_usual,
-            layout.has_alpha,
-            member.points.rows.dtype == np.uint8,
-        )
-        group = self._groups.get(kind) or self._groups.setdefault(kind, _Group(member))
-        group.add(member, 1 if weight_by == "pixel" else IMAGE_WEIGHT / member.points.total)
-        self._brightest[name] = kind, max(abs(member.extent.bulk_low), abs(member.extent.bulk_high))
-        self._has_excluded |= member.has_excluded
-        self._has_structure |= bool(member.survey and member.survey.has_structure)
 
     def __bool__(self) -> bool:
         return bool(self._groups)
 
+    def add(self, name: str, member: PixelSet, *, weight_by: str = "pixel") -> None:
+        layout, scale = member.layout, member.scale
+        for group in self._groups.values():
+            if group.layout.width != layout.width:
+                raise InputError(
+                    f"it has {describe_width(layout.width)} and {min(group.peaks)} has "
+                    f"{describe_width(group.layout.width)}; choose the same with `bands=`"
+                )
+        is_usual = scale.depth == FLOAT and scale.says_what_white_is and not self._are_one_image
+        are_bytes = member.points.rows.dtype == np.uint8
+        largest = layout.depth.white or math.inf
+        kind = _Kind(largest, scale.view[1] * is_usual, layout.has_alpha, are_bytes)
+        factor = 1 if weight_by == "pixel" else IMAGE_WEIGHT / member.points.total
+        self._groups.setdefault(kind, _Group(member)).add(name, member, factor)
+
     def total(self) -> PixelSet:
-        kinds = sorted(
-            self._groups, key=lambda kind: (self._groups[kind].layout.depth.white or math.inf, kind)
-        )
-        groups = [self._groups[kind] for kind in kinds]
-        scales, scale = self._scales(kinds)
-        layout = dataclasses.replace(
-            groups[-1].layout, has_alpha=any(kind.has_alpha for kind in kinds)
-        )
-        factors = [(scale.view[1] - scale.view[0]) / (own.view[1] - own.view[0]) for own in scales]
-
-        def in_common(rows: ndarray, group: _Group, own: Scale) -> ndarray:
-            bands, alpha = rows[:, : layout.width], rows[:, layout.width :]
-            bands = bands if own.view == scale.view else rescaled(bands, own.view, scale.view)
-            if layout.has_alpha and not group.layout.has_alpha:
-                alpha = np.full((len(rows), 1), PEAK, np.uint8)
-            return np.hstack([bands, alpha])
-
-        def joined(parts: list[Points]) -> Points:
-            if len(parts) == 1:
-                return parts[0]
-            rows = [
-                in_common(p.rows, *rest) for p, *rest in zip(parts, groups, scales, strict=True)
-            ]
-            return count(
-                np.vstack(rows), weights=np.concatenate([p.all_weights() for p in parts])
-            ).points
-
-        points, found = joined([group.points.total() for group in groups]), None
-        if groups[0].noises:
-            areas = [group.areas.total() for group in groups]
-            means = [
-                in_common(p.rows[:, :-1], *rest)
-                for p, *rest in zip(areas, groups, scales, strict=True)
-            ]
-            found = Survey(
-                joined([group.pixels.total() for group in groups]),
-                Points(np.vstack(means), np.concatenate([part.all_weights() for part in areas])),
-                np.concatenate(
-                    [part.rows[:, -1] * factor for part, factor in zip(areas, factors, strict=True)]
-                ),
-                float(
-                    np.median(
-                        [
-                            n * f
-                            for group, f in zip(groups, factors, strict=True)
-                            for n in group.noises
-                        ]
-                    )
-                ),
-                level_step(scale),
-                self._has_structure,
-                np.full(points.width, points.width**-0.5),
-            )
-        notices = (
-            []
-            if self._are_one_image
-            else self._far_apart(dict(zip(kinds, factors, strict=True)), scale)
-        )
-        return PixelSet(
-            points, layout, groups[-1].extent, scale, self._has_excluded, found, notices
-        )
-
-    def _scales(self, kinds: list[_Kind]) -> tuple[list[Scale], Scale]:
-        """Each group's, and the one that they are all brought to."""
-        extents: dict[tuple[str, float], Extent] = {}
-        has_own_units = any(kind.depth == FLOAT and not kind.white for kind in kinds)
-        keys = [(kind.depth, 0.0 if has_own_units else kind.white) for kind in kinds]
-        for kind, key in zip(kinds, keys, strict=True):
-            extents[key] = extents.get(key, self._groups[kind].extent).joined(
-                self._groups[kind].extent
-            )
-        scales = []
-        for kind, key in zip(kinds, keys, strict=True):
-            depth = self._groups[kind].layout.depth
-            is_mixed = (
-                kind.depth == FLOAT and has_own_units and not (self._range or self._are_one_image)
-            )
-            scales.append(
-                Scale.stretched(depth, extents[key])
-                if is_mixed
-                else Scale.of(depth, extents[key], self._range)
-            )
-        depths = sorted({scale.depth for scale in scales})
-        if len(depths) > 1 and not self._range and not all(s.says_what_white_is for s in scales):
+        """In the units of the deepest images."""
+        scales = {kind: self._scale_of(kind) for kind in sorted(self._groups)}
+        depths = sorted({scale.depth for scale in scales.values()})
+        is_clear = self._range or all(scale.says_what_white_is for scale in scales.values())
+        if len(depths) > 1 and not is_clear:
             raise InputError(
                 f"{' and '.join(depths)} images on unlike scales cannot share a fit; run them apart"
             )
-        return scales, scales[-1]
+        deepest, scale = self._groups[max(scales)], scales[max(scales)]
+        has_alpha = any(kind.has_alpha for kind in scales)
+        layout = dataclasses.replace(deepest.layout, has_alpha=has_alpha)
+        parts = [_Part(self._groups[kind], own, scale, layout) for kind, own in scales.items()]
+        return PixelSet(
+            _counted([part.converted(part.group.points.total()) for part in parts]),
+            layout,
+            deepest.extent,
+            scale,
+            any(part.group.has_excluded for part in parts),
+            _joint_survey(parts) if deepest.noises else None,
+            [] if self._are_one_image or scale.depth == EIGHT_BIT else _far_apart(parts),
+        )
 
-    def _far_apart(self, factors: dict[_Kind, float], scale: Scale) -> list[str]:
-        if scale.depth == "8-bit":
-            return []
-        peaks = {
-            name: peak * factors[kind] for name, (kind, peak) in sorted(self._brightest.items())
-        }
-        usual = sorted(peaks.values())[(len(peaks) - 1) // 2]
-        return [
-            f"{name} reaches {peak:g} where the others reach about {usual:g}, and its samples count as "
-            "they are"
-            for name, peak in peaks.items()
-            if not usual / FAR_APART <= peak <= usual * FAR_APART
-        ]
+    def _scale_of(self, kind: _Kind) -> Scale:
+        """If any floats are in units of their own, the rest keep to 0-1 or 0-255 only by chance."""
+        alike = [other for other in self._groups if other.largest == kind.largest]
+        has_own_units = not all(other.white for other in alike)
+        alike = [other for other in alike if has_own_units or other.white == kind.white]
+        groups = [self._groups[other] for other in alike]
+        extent = functools.reduce(Extent.joined, (group.extent for group in groups))
+        depth = max((group.layout for group in groups), key=_richness).depth
+        if depth.white is None and not (self._range or self._are_one_image):
+            if has_own_units:
+                return Scale.stretched(depth, extent)
+            return Scale.of(depth, extent, (0.0, kind.white))
+        return Scale.of(depth, extent, self._range)
+
+
+def _richness(layout: Layout) -> tuple[bool, tuple[int, ...], tuple[int, ...]]:
+    """Colour outranks grey. The rest only breaks ties, lest the images' order should."""
+    return layout.depth.is_colour, layout.bands, layout.shown or ()
+
+
+def _stacked(parts: Sequence[Points]) -> Points:
+    weights = np.concatenate([part.all_weights() for part in parts])
+    return Points(np.vstack([part.rows for part in parts]), weights)
+
+
+def _counted(parts: Sequence[Points]) -> Points:
+    if len(parts) == 1:
+        return parts[0]
+    stacked = _stacked(parts)
+    return count(stacked.rows, weights=stacked.weights).points
+
+
+def _joint_survey(parts: list[_Part]) -> Survey:
+    areas, deviations = zip(*(part.areas() for part in parts), strict=True)
+    return Survey(
+        _counted([part.converted(part.group.pixels.total()) for part in parts]),
+        _stacked(areas),
+        np.concatenate(deviations),
+        statistics.median(noise * part.factor for part in parts for noise in part.group.noises),
+        parts[0].scale.step,
+        any(part.group.has_structure for part in parts),
+    )
+
+
+def _far_apart(parts: list[_Part]) -> list[str]:
+    peaks = {name: peak * part.factor for part in parts for name, peak in part.group.peaks.items()}
+    usual = statistics.median_low(peaks.values())
+    return [
+        f"{name} reaches {peak:g} where the others reach about {usual:g}, "
+        "and its samples count as they are"
+        for name, peak in sorted(peaks.items())
+        if not usual / FAR_APART <= peak <= usual * FAR_APART
+    ]

@@ -27,10 +27,9 @@ def survey(counted: Counted, shape: tuple[int, int], step: float) -> Survey:
     # An area is two cells by two, so that a patch of three by three fills one wherever it lies.
     across = sums[:, 1:] + sums[:, :-1] if sums.shape[1] > 1 else sums
     sums = across[1:] + across[:-1] if len(sums) > 1 else across
-    grey = np.full(pixels.width, pixels.width**-0.5)
     filled = sums[..., -1] > sums[..., -1].max() / 2
     if not filled.any():  # The taps missed the few pixels that are included.
-        return Survey(pixels, pixels, np.zeros(len(pixels)), noise, step, False, grey)
+        return Survey(pixels, pixels, np.zeros(len(pixels)), noise, step, False)
     has_structure = _has_structure(sums[::2, ::2], filled[::2, ::2], step)
     # A row a sum, since NumPy is slow over a short last axis.
     sums = np.ascontiguousarray(sums.reshape(filled.size, -1).compress(filled.ravel(), axis=0).T)
@@ -38,7 +37,7 @@ def survey(counted: Counted, shape: tuple[int, int], step: float) -> Survey:
     deviations = np.sqrt((sums[-2] / taps - (offsets * offsets).sum(axis=0)).clip(0))
     means = (offsets + counted.points.rows[0][:, None]).T
     areas = Points(means, taps * (counted.points.total / taps.sum()))
-    return Survey(pixels, areas, deviations, noise, step, has_structure, grey)
+    return Survey(pixels, areas, deviations, noise, step, has_structure)
 
 
 def _as_kernels_take_it(counted: Counted) -> tuple[ndarray, ndarray, tuple[int, ...]]:
@@ -48,8 +47,9 @@ def _as_kernels_take_it(counted: Counted) -> tuple[ndarray, ndarray, tuple[int, 
 
 def _single_pixels(counted: Counted, shape: tuple[int, int]) -> tuple[Points, float]:
     points = counted.points
-    included_share = points.total / len(counted)
-    chosen = spread_over(len(counted), math.ceil(SURVEYED_PIXELS / included_share))
+    # In hundreds, so that leaving out a stray does not change which pixels are seen.
+    wanted = 100 * round(SURVEYED_PIXELS / 100 * len(counted) / points.total)
+    chosen = spread_over(len(counted), wanted)
     chosen = chosen[counted.places_of(chosen) < len(points)]
     reach = max(1, round(math.sqrt(points.total) / 400))
     depth, roughness = found = np.empty((2, len(chosen)))

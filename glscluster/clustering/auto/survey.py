@@ -23,7 +23,13 @@ class Survey:
     noise: float  # The deviation of a feature from one pixel to the next.
     step: float  # Between 8-bit levels; 0 for deeper samples.
     has_structure: bool  # More than noise and a slow change of the light.
-    grey: ndarray  # The direction in which only brightness changes, of length 1.
+    lighter: ndarray | None = None  # The direction of grey, unless it is alike in all features.
+
+    @property
+    def grey(self) -> ndarray:
+        """The direction in which only brightness changes, of length 1."""
+        width = self.areas.width
+        return np.full(width, width**-0.5) if self.lighter is None else self.lighter
 
     @cached_property
     def spaced(self) -> ndarray:
