@@ -1,6 +1,7 @@
 """The entry point, and the one place where errors become messages."""
 
 import gc
+import importlib
 import logging
 import os
 import signal
@@ -11,18 +12,28 @@ from contextlib import suppress
 
 import click
 
-from glscluster.cli.cluster import cluster
-from glscluster.cli.compare import compare
-from glscluster.cli.evaluate import evaluate
 from glscluster.cli.parsing import with_flags
 from glscluster.errors import GlsclusterError, OptionError, printable
 from glscluster.version import __version__
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+COMMANDS = ("cluster", "evaluate", "compare")
+
+
+class Commands(click.Group):
+    """Each is the function of its name in the file of its name, loaded when it is called."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in COMMANDS:
+            return None
+        return getattr(importlib.import_module(f"glscluster.cli.{name}"), name)
 
 
 @click.group(
-    commands=[cluster, evaluate, compare],
+    cls=Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="glscluster")
