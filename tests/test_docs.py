@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 
 import glscluster
-from glscluster import api
+from glscluster.api.keywords import FittingKeywords
+from glscluster.cli.main import COMMANDS
 from glscluster.cli.main import glscluster as program
-from glscluster.methods import METHODS, build
-from glscluster.plan import Plan
-from glscluster.settings import Reading, Settings
+from glscluster.clustering.methods import CLASSES, build
+from glscluster.options.fitting import FittingOptions
+from glscluster.options.reading import ReadingOptions
 from tests.samples import ROOT, photo, save
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -45,22 +46,20 @@ def test_the_examples_run(page, call, monkeypatch):
                 assert shutil.which(words[0]) or "activate" in line, line
 
 
-def test_the_commands_page_lists_every_option_and_no_other():
+def test_the_manual_lists_every_option_and_no_other():
     options = {
         name
-        for command in program.commands.values()
-        for each in command.params
+        for command in COMMANDS
+        for each in program.get_command(None, command).params
         for name in each.opts
         if name.startswith("-")
     }
-    table_rows = re.findall(
-        r"^\| (`-.*?) \| ", (ROOT / "docs/commands.md").read_text(), re.MULTILINE
-    )
+    table_rows = re.findall(r"^\| (`-.*?) \| ", "".join(map(Path.read_text, PAGES)), re.MULTILINE)
     assert set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", " ".join(table_rows))) == options
 
 
 def test_the_method_page_lists_every_parameter_with_its_default():
-    owners = {name: build(name, {}) for name in METHODS} | {"gls": build("gls-gpc", {})}
+    owners = {name: build(name, {}) for name in CLASSES} | {"gls": build("gls-gpc", {})}
     text = (ROOT / "docs/method.md").read_text()
     for name, owner in owners.items():
         fields = [field for field in dataclasses.fields(owner) if field.metadata]
@@ -71,9 +70,8 @@ def test_the_method_page_lists_every_parameter_with_its_default():
 def test_the_python_page_and_the_typed_keywords_are_complete():
     text = (ROOT / "docs/python.md").read_text()
     assert [name for name in glscluster.__all__ if name not in text] == ["__version__"]
-    reading = Reading.__dataclass_fields__.keys()
-    assert api.Options.__optional_keys__ == (Settings.__dataclass_fields__.keys() | reading) - {"k"}
-    assert api.StudyOptions.__optional_keys__ == Plan.__dataclass_fields__.keys() | reading
+    names = {*FittingOptions.names(), *ReadingOptions.names()}
+    assert FittingKeywords.__optional_keys__ == names - {"k"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

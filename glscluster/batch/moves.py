@@ -91,7 +91,8 @@ class _Finder:
                 found[entry] = choices[0]
                 taken.add(choices[0])
         folders = Counter(path.parent for path in found.values()).most_common(1)
-        new_folder = folders[0][0] if folders and 2 * folders[0][1] >= len(places) else None
+        knowable = sum(entry.picture is not None for entry in places)
+        new_folder = folders[0][0] if folders and 2 * folders[0][1] >= knowable else None
         if new_folder is None:
             found = {entry: path for entry, path in found.items() if places[entry]}
         else:

@@ -137,7 +137,7 @@ class Tables:
         stamp = _stamp(self.folder / picture)
         if picture not in self._results or self._results[picture][0] != stamp:
             record = read_record(self.folder / picture)
-            self._results[picture] = stamp, record and record.result
+            self._results[picture] = stamp, record.result if record else None
         return self._results[picture][1]
 
     def _rows_in(self, name: str) -> list[dict[str, str]]:

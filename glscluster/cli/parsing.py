@@ -19,7 +19,8 @@ class Command(click.Command):
     """Passes on only the options that were typed. Their defaults belong to `glscluster.options`."""
 
     def __init__(self, *arguments: Any, **details: Any) -> None:
-        super().__init__(*arguments, **details | {"no_args_is_help": True})
+        super().__init__(*arguments, **details)
+        self.no_args_is_help = True
 
     def invoke(self, ctx: click.Context) -> Any:
         for each in self.params:
@@ -31,7 +32,7 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for each in self.get_params(ctx):
-            if record := each.get_help_record(ctx):
+            if isinstance(each, click.Option) and (record := each.get_help_record(ctx)):
                 sections.setdefault(getattr(each, "section", OWN_SECTION), []).append(record)
         for title, records in sections.items():
             with formatter.section(title):

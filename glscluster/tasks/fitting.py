@@ -52,13 +52,10 @@ class Fitter:
         self.pixels = pixels
         self.space = Space(options.color_space, pixels.scale, has_alpha=layout.has_alpha)
         is_counted = points.codes is not None
-        sample = points if is_counted else points.sample(EFFORTS[options.effort].sample)
-        self.cloud = Cloud.of(sample, self.space)
-        self.bounds = self.space.bounds(sample)
+        self.sample = points if is_counted else points.sample(EFFORTS[options.effort].sample)
+        self.cloud = Cloud.of(self.sample, self.space)
+        self.bounds = self.space.bounds(self.sample)
         self.box = self.space.box(self.bounds)
-        self._needs_exact_means = self.space.is_linear and not (
-            is_counted and pixels.scale.is_plain
-        )
         # Where there is a transparent entry anyway, no centre is spent on what lies nearest to it.
         self._clear = TRANSPARENT if layout.has_alpha and pixels.has_excluded else None
 
@@ -108,8 +105,8 @@ class Fitter:
             return np.vstack([found.clip(*self.bounds), pinned])
 
         centres = as_samples(solution.centres)
-        if self._needs_exact_means and (options.ends_at_means or len(centres) == 1):
-            centres = at_exact_means(points, centres, space, solution.pinned)
+        if space.is_linear and (options.ends_at_means or len(centres) == 1):
+            centres = at_exact_means(self.sample, centres, space, solution.pinned)
         if not len(pinned):
             centres = centres[darkest_first(centres)]
         identify = _packed if self.pixels.scale.is_plain and centres.shape[1] <= 4 else None

@@ -49,10 +49,10 @@ class Request:
         return Provenance(
             settings=self.options.changes(),
             reading=self.reading.stored(),
-            content=path and content_digest(path),
-            path=path and path_digest(path),
+            content=content_digest(path) if path else None,
+            path=path_digest(path) if path else None,
             mask=mask_digest,
-            palette=palette and _palette_digest(palette, self.is_shared),
+            palette=_palette_digest(palette, self.is_shared) if palette else None,
         )
 
 

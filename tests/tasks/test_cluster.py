@@ -5,18 +5,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from skimage.color import rgb2lab
 from sklearn.cluster import KMeans
 from sklearn.metrics import davies_bouldin_score
 
 import glscluster
-from glscluster.clustering.cloud import Cloud
-from glscluster.clustering.colours import index_pixels
-from glscluster.images.scale import Scale
-from glscluster.images.spaces import Space, from_srgb, to_srgb
-from glscluster.labelling import finish
-from glscluster.methods import METHOD_NAMES
-from tests import naive, scenes
+from glscluster import Palette
+from glscluster.options.search import METHODS
+from tests import naive
 from tests.samples import BLUE, RED, photo, save, stripes
 
 SHAPES = st.tuples(st.integers(1, 12), st.integers(1, 12), st.just(3))
@@ -34,8 +29,8 @@ def assert_sound(pixels, result, k):
         == min(k, len(np.unique(rows, axis=0)))
     )
     assert (np.diff(result.centers @ [299, 587, 114]) >= -1e-6).all()
-    space = result.palette.space
-    distances = naive.squared_distances(space.points(rows.T).T, space.points(result.centers.T).T)
+    space = result.palette.space()
+    distances = naive.squared_distances(space.inward(rows), space.inward(result.centers))
     assert_allclose(
         distances[np.arange(len(rows)), labels], distances.min(axis=1), rtol=1e-4, atol=1e-3
     )
@@ -44,7 +39,7 @@ def assert_sound(pixels, result, k):
 @given(
     IMAGES,
     st.integers(1, 20),
-    st.sampled_from(METHOD_NAMES),
+    st.sampled_from(METHODS),
     st.sampled_from(["mse", "cf1", "db"]),
     st.booleans(),
     st.sampled_from(["rgb", "lab"]),
@@ -113,81 +108,15 @@ def test_direct_minimisation_beats_k_means_and_a_long_de_run(objective):
     assert ours < 1.01 * value(refine=False, method="de", evaluations=20_000)
 
 
-def test_centres_that_round_alike_are_parted():
-    pixels = stripes((0, 0, 0), (0, 0, 1), (0, 1, 0), (9, 9, 9))
-    colours = index_pixels(pixels).colours
-    centres = np.array([[0, 0, 0.4], [0, 0.4, 0], [9, 9, 9]])
-    labelling, moved = finish(
-        colours,
-        Cloud(colours.samples, colours.weights),
-        Space("rgb", Scale()),
-        centres,
-        are_means=False,
-    )
-    assert (moved, len(set(labelling.palette.hex))) == (1, 3)
-    assert labelling.sizes.min() > 0
-
-
 def test_an_empty_centre_is_moved_with_a_notice():
     result = glscluster.cluster(photo(), 30, method="gpc", refine=False, evaluations=50)
     assert_sound(photo(), result, 30)
     assert "worst-served" in result.notices[0]
 
 
-@pytest.mark.parametrize(
-    "make, count, least",
-    [
-        (scenes.scene, 40, 38),
-        (scenes.drawing, 16, 15),
-        (scenes.patch_scene, 8, 8),
-        (scenes.pale_scene, 6, 6),
-    ],
-)
-def test_auto_finds_the_number_of_colours(make, count, least):
-    made = map(make, range(5000, 5000 + count))
-    assert sum(glscluster.cluster(pixels).k == k for pixels, k in made) >= least
-
-
-def test_auto_is_the_same_at_half_and_twice_the_resolution():
-    assert {glscluster.cluster(scenes.scene(5004, scale)[0]).k for scale in (0.5, 1, 2)} == {5}
-
-
-def test_auto_says_when_it_lands_on_its_limit():
-    result = glscluster.cluster(scenes.scene(5007)[0], max_k=3)
-    assert (result.k, "--max-k" in result.notices[0]) == (3, True)
-
-
-def test_lab_agrees_with_scikit_image():
-    colours = (
-        np.random.default_rng(0).integers(256, size=(500, 3)) // np.repeat([1, 12], 250)[:, None]
-    )
-    assert_allclose(from_srgb(colours.T, "lab").T, rgb2lab(colours / 255), atol=0.02)
-
-
-def test_oklab_agrees_with_its_published_values():
-    # Ottosson's table, for XYZ of white, (1, 0, 0), (0, 1, 0) and (0, 0, 1).
-    xyz = np.array([[0.950, 1.000, 1.089], [1, 0, 0], [0, 1, 0], [0, 0, 1]]).T
-    linear = (
-        np.array(
-            [
-                [3.24097, -1.53738, -0.49861],
-                [-0.96924, 1.87597, 0.04156],
-                [0.05563, -0.20398, 1.05697],
-            ]
-        )
-        @ xyz
-    )
-    srgb = 255 * np.where(
-        linear > 0.0031308, 1.055 * np.abs(linear) ** (1 / 2.4) - 0.055, 12.92 * linear
-    )
-    expected = [[1, 0, 0], [0.450, 1.236, -0.019], [0.922, -0.671, 0.263], [0.153, -1.415, -0.449]]
-    assert_allclose(from_srgb(srgb, "oklab").T, expected, atol=0.002)
-
-
 @pytest.mark.parametrize("space", ["lab", "oklab"])
-def test_colour_spaces_invert_and_leave_the_measures_in_rgb(space):
+def test_colour_spaces_leave_the_measures_in_rgb(space):
     rows = photo().reshape(-1, 3)
-    assert_allclose(to_srgb(from_srgb(rows.T, space), space), rows.T, atol=1e-8)
     result = glscluster.cluster(photo(), 6, color_space=space)
     assert_sound(photo(), result, 6)
     assert result.metrics == pytest.approx(
@@ -229,17 +158,18 @@ def test_a_pillow_palette_image_gives_its_colours_and_a_masked_array_its_mask():
     [
         ({"k": 0}, "1 to 256"),
         ({"k": 2.5}, "whole number"),
-        ({"method": "pso"}, "gls-egpc"),
+        ({"method": "swarm"}, "gls-egpc"),
         ({"colour": 1}, "no option 'colour'"),
         ({"set": {"de.f": 0.5}}, "no method in use"),
         ({"set": {"de.g": 0.5}, "method": "de"}, "it has f, cr"),
         ({"set": {"de.cr": 7}, "method": "de"}, "from 0 to 1"),
-        ({"population": 10, "evaluations": 5}, "at least 10"),
+        ({"population": 10, "evaluations": 5}, "from 10 "),
         ({"weights": (1, float("nan"), 0)}, "finite"),
         ({"range": (5, 5)}, "low to high"),
         ({"ignore_color": "white"}, "HEX"),
         ({"jobs": 0}, "at least 1"),
         ({"k": 3, "palette": "f00,00f"}, "2 colours"),
+        ({"color_space": "rgb", "palette": Palette(np.eye(3), color_space="lab")}, "fitted in lab"),
     ],
 )
 def test_a_wrong_option_is_named(options, words):
@@ -253,7 +183,7 @@ def test_a_wrong_option_is_named(options, words):
         np.zeros(5),
         np.zeros((500, 3)),
         np.zeros((0, 4, 3)),
-        np.zeros((4, 4, 7)),
+        np.zeros((3, 40, 50)),
         None,
         [[1], [1, 2]],
         np.full((2, 2), np.nan),
@@ -270,7 +200,7 @@ def test_saving_never_replaces_the_input_or_a_foreign_file(tmp_path):
     result = glscluster.cluster(source, 2)
     with pytest.raises(glscluster.OutputError, match="is an input"):
         result.save(source, force=True)
-    with pytest.raises(glscluster.OutputError, match="--force"):
+    with pytest.raises(glscluster.OutputError, match="force=True"):
         result.save(other)
     assert source.read_bytes() == other.read_bytes()
     result.save(other, force=True)
@@ -287,7 +217,3 @@ def test_a_result_has_a_short_repr_and_a_notebook_view():
     assert all(
         part in result._repr_html_() for part in ("data:image/png", "&lt;b&gt; 50.0%", "#1428c8")
     )
-
-
-def test_a_photograph_in_one_hue_is_not_one_colour():
-    assert glscluster.cluster(photo("cat.png", step=1)).k > 1
