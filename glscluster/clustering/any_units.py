@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.clustering.budget import EFFORTS
+from glscluster.clustering.budget import sample_size
 from glscluster.clustering.cloud import Cloud
 from glscluster.clustering.labelling import at_exact_means, nearest
 from glscluster.clustering.pipeline import Stop, find_centres, refine
@@ -19,7 +19,6 @@ TOO_FINE_FOR_FLOAT32 = 1e3
 # and at this many by the running sums that cells are cut from.
 TOO_FINE_FOR_CELLS = 1e5
 FAR = 100  # Times the extent of the centres.
-SAMPLE_A_CENTRE = 32
 CUBE = np.array([[0.0] * 3, [255.0] * 3])
 
 
@@ -38,7 +37,7 @@ def fit(
     frame = frame_around(points)
     if len(points) <= k and start is None:
         return Model(points.rows.astype(float), in_float64(frame))
-    sample = points.sample(max(EFFORTS[options.effort].sample, SAMPLE_A_CENTRE * k))
+    sample = points.sample(sample_size(options.effort, k))
 
     def fit_in(frame: Frame, *, exact: bool = False) -> tuple[Model, float]:
         """Also how many times wider the cloud is than a typical cluster."""

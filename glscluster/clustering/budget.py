@@ -5,8 +5,7 @@ from typing import NamedTuple
 from glscluster.options.search import PAPER_EVALUATIONS, PAPER_POPULATION, SearchOptions
 
 LEAST_PASSES = 40
-# With many features there are more ways to group the same points, and Lloyd's steps find fewer.
-LEAST_WIDE_PASSES = 500
+LEAST_SAMPLE_A_CENTRE = 32
 STUDY_CELLS = 2500  # For any search whose budget is the paper's or the user's.
 
 
@@ -21,8 +20,9 @@ class Effort(NamedTuple):
     restarts: int
     # The other optimisers:
     evaluations: int
-    # Points that nearly all differ are sampled down to this many:
+    # Points that nearly all differ are sampled down to this many, or to fewer for few centres:
     sample: int
+    sample_a_centre: int
     # The closing k-means stops at this relative gain:
     tolerance: float
 
@@ -36,7 +36,8 @@ EFFORTS = {
         least_cells=300,
         restarts=2,
         evaluations=1000,
-        sample=1 << 13,
+        sample=1 << 14,
+        sample_a_centre=500,
         tolerance=1e-3,
     ),
     "normal": Effort(
@@ -48,6 +49,7 @@ EFFORTS = {
         restarts=10,
         evaluations=PAPER_EVALUATIONS,
         sample=1 << 17,
+        sample_a_centre=8000,
         tolerance=0.0,
     ),
     "best": Effort(
@@ -59,9 +61,15 @@ EFFORTS = {
         restarts=32,
         evaluations=10_000,
         sample=1 << 20,
+        sample_a_centre=64_000,
         tolerance=0.0,
     ),
 }
+
+
+def sample_size(effort: str, k: int) -> int:
+    most, a_centre = EFFORTS[effort].sample, EFFORTS[effort].sample_a_centre
+    return max(min(a_centre * max(k, 4), most), LEAST_SAMPLE_A_CENTRE * k)
 
 
 class Budget(NamedTuple):
@@ -71,15 +79,13 @@ class Budget(NamedTuple):
     restarts: int = 1  # Independent searches of this size.
 
 
-def budget_for(options: SearchOptions, k: int, width: int) -> Budget:
+def budget_for(options: SearchOptions, k: int) -> Budget:
     effort = EFFORTS[options.effort]
     cells = max(STUDY_CELLS, effort.cells_a_centre * k)
     if not options.is_enhanced:
         usual = Budget(PAPER_POPULATION, effort.evaluations, cells)
     elif options.objective == "mse":
         passes = min(max(LEAST_PASSES, effort.passes_a_centre * (k - 1)), effort.most_passes)
-        if width > 3 and effort.tolerance == 0:
-            passes = max(passes, LEAST_WIDE_PASSES)
         usual = Budget(effort.workers, passes, max(effort.least_cells, effort.cells_a_centre * k))
     else:
         usual = Budget(PAPER_POPULATION, PAPER_EVALUATIONS, max(1500, 25 * k), effort.restarts)

@@ -21,12 +21,12 @@ def principal_axes(centred: ndarray, weights: ndarray, most: int) -> tuple[ndarr
     return variances[::-1][:most].clip(0), np.ascontiguousarray(vectors.T[::-1][:most])
 
 
-def components_that_matter(variances: ndarray, k: int) -> int:
-    """How many components k centres would spread along, with a wide margin.
+def components_that_matter(variances: ndarray, error: float) -> int:
+    """How many components centres spread along, with a wide margin, if they leave this error.
 
     Centres are spent on the components of most variance, until all of those are left with the
     same (reverse water-filling). One that starts far below that level gets none.
     """
-    logs = np.log(np.maximum(variances, 1e-300))
-    level = np.exp(((logs.cumsum() - 2 * np.log(k)) / np.arange(1, len(logs) + 1)).max())
-    return max(1, int((variances > NEGLIGIBLE * level).sum()))
+    of_the_rest = np.append(variances[::-1].cumsum()[::-1][1:], 0)
+    level = ((error - of_the_rest) / np.arange(1, len(variances) + 1)).max()
+    return int((variances > NEGLIGIBLE * level).sum())

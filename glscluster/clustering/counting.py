@@ -13,6 +13,7 @@ from glscluster.kernels.rows import number_rows
 from glscluster.parallel.threads import allowed_threads, slices, thread_map
 
 MOST_DISTINCT = 1 << 16  # Past this, finding equal rows costs more than it saves.
+ALWAYS_COUNTED = 1 << 13  # Rows; of any more, a few are looked at first.
 ROWS_A_THREAD = 500_000
 MOST_PARTS = 8  # Each part has its own table of counts.
 
@@ -143,7 +144,7 @@ def _count_bytes(rows: ndarray, included: ndarray | None) -> Counted:
 def _count_rows(rows: ndarray) -> Counted | None:
     """`None` if too many differ. The points' order depends on neither the rows' nor the units."""
     most, width = min(len(rows), MOST_DISTINCT), rows.shape[1]
-    if len(rows) > most:
+    if len(rows) > ALWAYS_COUNTED:
         # Among this many, some 32 pairs would be equal if there were few enough distinct rows.
         hashes = np.sort(Points(rows.take(spread_over(len(rows), 2048), axis=0)).hashes())
         if not (hashes[1:] == hashes[:-1]).any():

@@ -21,7 +21,8 @@ def order_along_a_curve(points: Points, frame: Frame) -> tuple[ndarray, ndarray]
 
     The curve is a Z through the principal components. Each bit halves the side that is longest.
     """
-    sample = frame.inward(points.rows.take(spread_over(len(points), SAMPLE), axis=0))
+    size = SAMPLE if points.width <= 2 * MOST_AXES else SAMPLE // 4
+    sample = frame.inward(points.rows.take(spread_over(len(points), size), axis=0))
     tame = sample.clip(*_ends(sample))
     middle = tame.mean(axis=0)
     _, axes = principal_axes(tame - middle, np.ones(len(tame)), MOST_AXES)

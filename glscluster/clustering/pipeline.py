@@ -9,13 +9,14 @@ from glscluster.clustering.auto.choice import Choice
 from glscluster.clustering.budget import EFFORTS
 from glscluster.clustering.cloud import MOST_STEPS, Cloud
 from glscluster.clustering.components import MOST_COMPONENTS, components_that_matter, principal_axes
+from glscluster.clustering.regrouping import regrouped
 from glscluster.clustering.searching import fit_directly, search_centres
 from glscluster.optimizers.search import Search
 from glscluster.options.search import SearchOptions
 
 # With this many values the last label changes take long and are worth nothing.
 MANY_VALUES, THEIR_TOLERANCE = 400_000, 2e-5
-LEAST_COMPONENTS, COMPONENT_CELLS = 8, 600
+LEAST_COMPONENTS = 8
 
 
 class Solution(NamedTuple):
@@ -99,14 +100,19 @@ def _along_principal_axes(cloud: Cloud, k: int, options: SearchOptions, stop: St
 
     Minor axes are left out until the last steps.
     """
-    cells = cloud.cells(max(COMPONENT_CELLS, 4 * k))
+    cells = cloud.cells(max(EFFORTS[options.effort].least_cells, 4 * k))
     middle = np.average(cells.rows, axis=0, weights=cells.weights)
-    variances, axes = principal_axes(cells.rows - middle, cells.weights, MOST_COMPONENTS)
-    axes = axes[: max(LEAST_COMPONENTS, components_that_matter(variances, k))]
+    most = min(LEAST_COMPONENTS + 4 * k, MOST_COMPONENTS)
+    variances, axes = principal_axes(cells.rows - middle, cells.weights, most)
+    rng = np.random.default_rng(options.seed)
+    if len(axes) > LEAST_COMPONENTS:
+        error = np.average(cells.nearest(cells.seed(k, rng))[1], weights=cells.weights)
+        axes = axes[: max(LEAST_COMPONENTS, components_that_matter(variances, error))]
     turned = cloud.projected(axes)
     search = search_centres(turned, k, turned.bounds, options)
     found = search.best.reshape(k, len(axes))
-    centres, steps = refine(turned, found, options, stop)
+    start = found if options.effort == "fast" else regrouped(turned, found, rng)
+    centres, steps = refine(turned, start, options, stop)
     found, centres = (middle + (each - axes @ middle) @ axes for each in (found, centres))
     if len(axes) < cloud.width:
         centres, steps = refine(cloud, centres, options, stop)

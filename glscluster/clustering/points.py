@@ -14,7 +14,9 @@ MOST_FEATURES = 1024
 KERNEL_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 VALUES_A_CHUNK = 200_000  # These stay in the cache from one kernel to the next.
 GOLDEN_RATIO = (5**0.5 - 1) / 2
-RARE = 2e-4  # The share at either end of a feature that a sample keeps whole.
+# A sample keeps whole what lies beyond this share at either end of a feature, by this share of the
+# widest feature's range.
+RARE, MARGIN = 2e-4, 0.1
 
 _UNWEIGHTED = np.empty(0)
 
@@ -107,18 +109,19 @@ class Points:
 
     def outside(self, low: ndarray, high: ndarray) -> ndarray:
         """The numbers of the points that lie outside this box."""
-        bounds = [
-            np.tile(side.astype(self.rows.dtype), -(-512 // self.width)) for side in (low, high)
-        ]
+        kind = self.rows.dtype
+        limits: Any = np.finfo(kind) if kind.kind == "f" else np.iinfo(kind)
+        corners = np.clip([low, high], limits.min, limits.max).astype(kind)
+        low, high = np.tile(corners, -(-512 // self.width))
 
         def find(part: slice) -> ndarray:
             values = self.rows[part].ravel()
             flags = np.empty(len(values), bool)
-            flag_outside(values, bounds[0], bounds[1], flags)
-            found = np.flatnonzero(flags) // self.width
-            return found[np.diff(found, prepend=-1) > 0] + part.start
+            flag_outside(values, low, high, flags)
+            return np.flatnonzero(flags) // self.width + part.start
 
-        return np.concatenate(thread_map(find, self.chunks()))
+        found = np.concatenate(thread_map(find, self.chunks()))
+        return found[np.diff(found, prepend=-1) > 0]
 
     def sample(self, size: int) -> "Points":
         """About `size` points that stand for all, with the outermost and the heaviest kept whole.
@@ -128,19 +131,30 @@ class Points:
         if len(self) <= 2 * size or self.codes is not None:
             return self
         drawn = spread_over(len(self), size)
-        tails = np.sort(self.rows.take(drawn[::16], axis=0), axis=0)
-        end = int(RARE * len(tails) * 3 / max(3, self.width))
-        whole = self.outside(tails[end], tails[-1 - end])
+        whole = self._outermost(spread_over(len(self), max(size // 16, 128)), size // 2)
         if self.weights is not None:
-            whole = np.union1d(whole, np.flatnonzero(self.weights > self.total / size))
-        whole = whole if len(whole) <= size else whole[:0]
-        drawn = drawn[~np.isin(drawn, whole)]
+            whole = np.union1d(whole, np.flatnonzero(self.weights > 2 * self.total / size))
+        drawn = drawn[~np.isin(drawn, whole, assume_unique=True)]
         chosen = np.concatenate([drawn, whole])
         weights = np.ones(len(chosen)) if self.weights is None else self.weights[chosen]
-        weights[: len(drawn)] *= (self.total - weights[len(drawn) :].sum()) / weights[
-            : len(drawn)
-        ].sum()
+        others = (
+            len(self) - len(whole) if self.weights is None else np.delete(self.weights, whole).sum()
+        )
+        weights[: len(drawn)] *= others / weights[: len(drawn)].sum()
         return Points(self.rows.take(chosen, axis=0), weights)
+
+    def _outermost(self, typical: ndarray, most: int) -> ndarray:
+        """The numbers of at most so many points that lie well beyond the `typical` ones."""
+        tails = np.sort(self.rows.take(typical, axis=0), axis=0)
+        end = min(1 + int(RARE * len(tails)), (len(tails) - 1) // 2)
+        low, high = tails[end].astype(float), tails[-1 - end].astype(float)
+        margin = MARGIN * (high - low).max()
+        found = self.outside(low - margin, high + margin)
+        if len(found) <= most:
+            return found
+        rows = self.rows.take(found, axis=0)
+        beyond = np.maximum(low - rows, rows - high).max(axis=1)
+        return found[np.argsort(-beyond, kind="stable")[:most]]
 
 
 def spread_over(count: int, size: int) -> ndarray:

@@ -20,7 +20,7 @@ def search_centres(
     cloud: Cloud, k: int, box: ndarray, options: SearchOptions, *, exact: bool = False
 ) -> Search:
     """Run the method's optimiser on cells of `cloud` or, with `exact`, on its own points."""
-    budget, optimizer = budget_for(options, k, cloud.width), build(options.method, options.set)
+    budget, optimizer = budget_for(options, k), build(options.method, options.set)
 
     def problem_on(cells: int) -> CentreProblem:
         points = cloud if exact else cloud.cells(cells, by_size=options.objective != "mse")

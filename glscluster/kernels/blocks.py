@@ -47,6 +47,13 @@ def lay_out(rows: ndarray, order: ndarray, origin: ndarray, factor: float, block
     """Fill the blocks with `(rows - origin) * factor`, worked out in float64, in `order` if any."""
     last = len(rows) - 1
     for block in range(len(blocks.values)):
+        if not len(order) and (block + 1) * BLOCK <= last:  # The usual case, which vectorises.
+            for axis in range(width_of(blocks)):
+                shift = origin[axis]
+                for i in range(BLOCK):
+                    value = rows[np.uint64(block * BLOCK + i), axis]
+                    blocks.values[block, axis, i] = (value - shift) * factor
+            continue
         for i in range(BLOCK):
             point = block * BLOCK + i if block * BLOCK + i < last else last
             source = np.uint64(order[np.uint64(point)] if len(order) else point)
