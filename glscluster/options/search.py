@@ -70,7 +70,7 @@ class SearchOptions(Options):
 
     @property
     def is_default_search(self) -> bool:
-        return self.is_enhanced and self.objective == "mse" and self.refine
+        return self.is_enhanced and self.objective == "mse" and self.refine and not self.init
 
     @property
     def ends_at_means(self) -> bool:
