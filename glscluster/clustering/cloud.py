@@ -47,6 +47,7 @@ class Cloud:
         self.weights, self.variances = weights, variances
         self.width: int = blocks.values.shape[1]
         self.pinned = np.empty((0, self.width))  # Centres that others are placed around.
+        self.source: Points | None = None  # The points that these are, if in the same order.
         self._blocks, self._codes, self._dtype = blocks, codes, blocks.values.dtype
         # Scaled by a power of two, so that counts stay exact.
         self._block_weights = self._by_block(weights * 0.5 ** math.frexp(weights.max())[1])
@@ -56,7 +57,9 @@ class Cloud:
     def of(cls, points: Points, frame: Frame = AS_GIVEN) -> "Cloud":
         rows = frame.convert(points.rows)
         if points.codes is not None:
-            return cls(blocks_of(rows, frame), points.all_weights(), points.codes)
+            cloud = cls(blocks_of(rows, frame), points.all_weights(), points.codes)
+            cloud.source = points
+            return cloud
         order, codes = order_along_a_curve(Points(rows), Frame(frame.origin, frame.factor))
         weights = np.ones(len(points)) if points.weights is None else points.weights[order]
         return cls(blocks_of(rows, frame, order), weights, codes)

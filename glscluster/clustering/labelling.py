@@ -5,16 +5,27 @@ from collections.abc import Callable
 import numpy as np
 from numpy import ndarray
 
-from glscluster.clustering.cloud import blocks_of, nearest_in
+from glscluster.clustering.cloud import Cloud, blocks_of, nearest_in
 from glscluster.clustering.points import Frame, Points
 from glscluster.parallel.threads import thread_map
 
 
 def nearest(
-    points: Points, centres: ndarray, frame: Frame, errors: ndarray | None = None
+    points: Points,
+    centres: ndarray,
+    frame: Frame,
+    errors: ndarray | None = None,
+    *,
+    cloud: Cloud | None = None,
 ) -> ndarray:
-    """Each point's nearest centre, both in the points' units. `errors` gets squared distances."""
-    labels, places = np.empty(len(points), np.int32), frame.inward(centres)
+    """Each point's nearest centre, both in the points' units. `errors` gets squared distances.
+
+    A `cloud` in this frame may spare laying the points out again.
+    """
+    places = frame.inward(centres)
+    if cloud is not None and cloud.source is points and errors is None:
+        return cloud.nearest(places)[0]
+    labels = np.empty(len(points), np.int32)
 
     def label(part: slice) -> None:
         blocks = blocks_of(frame.convert(points.rows[part]), frame)
@@ -27,12 +38,15 @@ def nearest(
     return labels
 
 
-def at_exact_means(points: Points, centres: ndarray, frame: Frame, fixed: int) -> ndarray:
-    """One Lloyd step over all the points in float64, for all but the last `fixed` centres.
+def at_exact_means(
+    points: Points, centres: ndarray, frame: Frame, fixed: int, *, cloud: Cloud | None = None
+) -> ndarray:
+    """One Lloyd step in float64, for all but the last `fixed` centres.
 
-    The search works in float32 and may have seen a sample. This makes a centre of 447 exactly that.
+    The search works in float32. This makes the centre of points that are all 447 exactly that.
     """
-    means, free = points.means(nearest(points, centres, frame), centres), len(centres) - fixed
+    means = points.means(nearest(points, centres, frame, cloud=cloud), centres)
+    free = len(centres) - fixed
     return np.vstack([means[:free], centres[free:]])
 
 
@@ -42,6 +56,8 @@ def without_idle_centres(
     frame: Frame,
     fixed: int = 0,
     identify: Callable[[ndarray], ndarray] | None = None,
+    *,
+    cloud: Cloud | None = None,
 ) -> tuple[ndarray, ndarray, int]:
     """Move each empty centre, but for the last `fixed`, to a point that is served worst.
 
@@ -50,7 +66,7 @@ def without_idle_centres(
     """
     centres, moved = centres.copy(), 0
     while True:
-        labels = nearest(points, centres, frame)
+        labels = nearest(points, centres, frame, cloud=cloud)
         idle = np.bincount(labels[::61], minlength=len(centres)) == 0
         if idle.any():
             idle = np.bincount(labels, minlength=len(centres)) == 0

@@ -94,10 +94,12 @@ class Points:
 
     def _offsets(self, labels: ndarray, centres: ndarray) -> tuple[ndarray, float]:
         axes, centres = axes_for(self.width), np.array(centres, float, order="C")
+        shape = 4 if self.width < 16 else 1, len(centres), self.width + 1
 
         def add_up(part: slice) -> tuple[ndarray, float]:
-            sums, weights = np.zeros((len(centres), self.width + 1)), self.kernel_weights(part)
-            return sums, sum_offsets(self.rows[part], axes, weights, labels[part], centres, sums)
+            sums, weights = np.zeros(shape), self.kernel_weights(part)
+            error = sum_offsets(self.rows[part], axes, weights, labels[part], centres, sums)
+            return sums.sum(axis=0), error
 
         sums, errors = zip(*thread_map(add_up, self.chunks(least=64 * len(centres))), strict=True)
         return sum(sums[1:], sums[0]), sum(errors)

@@ -83,16 +83,20 @@ def sum_by_label(
 def sum_offsets(
     rows: ndarray, axes: tuple, weights: ndarray, labels: ndarray, centres: ndarray, sums: ndarray
 ) -> float:
-    """As `sum_by_label`, with each row taken from its centre. Returns the squared error."""
+    """Add each row's offset from its centre, and then its weight, to `sums[turn, label]`.
+
+    Rows take turns, a power of two of them, so that one addition need not wait for the last.
+    Returns the squared error. No `weights` mean 1.
+    """
     width, error = len(axes) or rows.shape[1], 0.0
     for i in range(len(rows)):
         label, weight = np.uint32(labels[i]), weights[i] if len(weights) else 1.0
-        squared = 0.0
+        turn, squared = np.uint64(i & len(sums) - 1), 0.0
         for axis in range(width):
             offset = rows[i, axis] - centres[label, axis]
-            sums[label, axis] += weight * offset
+            sums[turn, label, axis] += weight * offset
             squared += offset * offset
-        sums[label, width] += weight
+        sums[turn, label, width] += weight
         error += weight * squared
     return error
 

@@ -106,11 +106,13 @@ class Fitter:
 
         centres = as_samples(solution.centres)
         if space.is_linear and (options.ends_at_means or len(centres) == 1):
-            centres = at_exact_means(self.sample, centres, space, solution.pinned)
+            centres = at_exact_means(self.sample, centres, space, solution.pinned, cloud=self.cloud)
         if not len(pinned):
             centres = centres[darkest_first(centres)]
         identify = _packed if self.pixels.scale.is_plain and centres.shape[1] <= 4 else None
-        centres, labels, moved = without_idle_centres(points, centres, space, len(pinned), identify)
+        centres, labels, moved = without_idle_centres(
+            points, centres, space, len(pinned), identify, cloud=self.cloud
+        )
 
         shown = slice(None if self._clear is None else -1)
         unrefined = None
