@@ -6,92 +6,87 @@ from typing import Any
 import click
 
 from glscluster.cli import options
-from glscluster.cli.options import PATH
+from glscluster.cli.parsing import PATH, Command, choice, flag, list_option, option, section
 from glscluster.cli.terminal import print_results, watching
-from glscluster.files import printable
-from glscluster.measures import OBJECTIVES
-from glscluster.methods import METHOD_NAMES
-from glscluster.plan import Plan
-from glscluster.reports.csv_files import runs_csv
-from glscluster.settings import split_options
+from glscluster.errors import printable
+from glscluster.options.checks import sort_keywords
+from glscluster.options.measures import OBJECTIVES
+from glscluster.options.reading import ReadingOptions
+from glscluster.options.search import METHODS
+from glscluster.options.study import STUDY_STARTS, StudyOptions, with_one_page
 
 
-@click.command(no_args_is_help=True)
+@click.command(cls=Command)
 @click.argument("inputs", nargs=-1, required=True, type=PATH)
-@click.option("-k", type=int, default=Plan.k, show_default=True, help="The number of clusters.")
-@click.option(
-    "-o", "--output", type=PATH, default="comparison", show_default=True, help="The output folder."
-)
-@click.option(
+@list_option("-k", metavar="N|N-M|N,M", default=3, help="The numbers of clusters.")
+@option("-o", "--output", type=PATH, default="comparison", help="The output folder.")
+@list_option(
     "--methods",
     metavar="LIST",
-    default=",".join(Plan.methods),
-    show_default=True,
-    help=f"Any of {', '.join(METHOD_NAMES)}.",
+    default=",".join(StudyOptions.methods),
+    help=f"Any of {', '.join(METHODS)}.",
 )
-@click.option(
+@list_option(
     "--objectives",
     metavar="LIST",
-    default=",".join(Plan.objectives),
-    show_default=True,
+    default=",".join(StudyOptions.objectives),
     help=f"Any of {', '.join(OBJECTIVES)}.",
 )
-@click.option(
-    "--runs",
-    type=int,
-    default=Plan.runs,
-    show_default=True,
-    help="Runs of each method on each problem.",
+@option("--runs", type=int, default=StudyOptions.runs, help="Runs of each method on each problem.")
+@choice(
+    "--against",
+    values=METHODS,
+    metavar="METHOD",
+    default="the last",
+    help="Test the others against this one.",
 )
-@click.option(
-    "--population",
-    type=int,
-    default=Plan.population,
-    show_default=True,
-    help="Members of each search.",
-)
-@click.option(
-    "--evaluations",
-    type=int,
-    default=Plan.evaluations,
-    show_default=True,
-    help="Each search's budget.",
-)
-@click.option(
-    "--against", metavar="METHOD", help="Test the others against this one.  [default: the last]"
-)
-@click.option("--exact", is_flag=True, help="Search the exact colours, not a few thousand cells.")
 @options.truth
-@options.searching
+@section(
+    "Searching",
+    option("--population", type=int, default=StudyOptions.population, help="Members of a search."),
+    option("--evaluations", type=int, default=StudyOptions.evaluations, help="A search's budget."),
+    choice(
+        "--init",
+        values=STUDY_STARTS,
+        default="uniform, but kmeans++ for kmeans and fcm",
+        help="Every method's start.",
+    ),
+    flag("--exact", help="Search the exact colours, not a few thousand cells."),
+    options.seed,
+    options.weights,
+    options.parameters,
+)
 @options.reading
-@options.running
-@options.lasting
+@options.running_into_a_folder
 def compare(
     inputs: tuple[Path, ...],
-    output: Path,
-    truth: tuple[Path, ...],
-    recursive: bool,
-    form: str,
-    jobs: int | None,
+    output: Path = Path("comparison"),
+    truth: tuple[Path, ...] = (),
+    recursive: bool = False,
+    form: str = "table",
+    jobs: int | None = None,
     **given: Any,
 ) -> int:
     """Compare methods on equal terms, as in the paper.
 
-    Prints tables and statistics, and writes them with plots, runs.csv and report.html.
+    Prints tables and statistics, and writes them with plots, runs.csv and report.html. With
+    --resume a study is finished, or grown by more runs, methods, objectives, k or images.
 
     \b
     Examples:
       glscluster compare tiger.jpg flower.jpg plane.jpg -o study/
-      glscluster compare photos/ -k 16 --methods kmeans,gls-egpc --objectives mse
+      glscluster compare photos/ -k 8,16 --methods kmeans,gls-egpc --objectives mse
     """
-    how = {name: given.pop(name) for name in ("resume", "force", "scheduler")}
-    plan, reading = split_options(given, Plan)
+    how = {name: given.pop(name) for name in given.keys() & {"resume", "force", "scheduler"}}
+    design, reading = sort_keywords(with_one_page(given), StudyOptions, ReadingOptions)
 
-    from glscluster.studies.comparison import Comparison, entries_for
+    from glscluster.io.matching import gather_inputs
+    from glscluster.study.comparison import run_study
+    from glscluster.study.csv_files import runs_csv
 
     with watching(jobs) as watcher:
-        entries = entries_for(inputs, truth, reading, recursive=recursive, output=output)
-        study = Comparison(entries, plan, watcher).run(output, **how)
+        images = gather_inputs(inputs, reading, truth, recursive=recursive, skipped=output)
+        study = run_study(images, design, reading, watcher, output=output, **how)
     print_results(form, study.summary(), lambda: study.tables, lambda: runs_csv(study.records))
     if study.records:
         click.echo(f"The report is {printable(output / 'report.html')}", err=True)

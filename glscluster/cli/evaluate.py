@@ -7,52 +7,42 @@ from typing import Any
 import click
 
 from glscluster.cli import options
-from glscluster.cli.options import PATH, Parsed, parse_k
+from glscluster.cli.parsing import PATH, Command, list_option, option
 from glscluster.cli.terminal import print_summaries, watching
-from glscluster.errors import OptionError
-from glscluster.settings import CENTER_SOURCES, MOST_CLUSTERS, fitting_options, whole_number
+from glscluster.options.checks import sort_keywords
+from glscluster.options.fitting import CENTER_SOURCES, FittingOptions
+from glscluster.options.reading import ReadingOptions
+from glscluster.options.study import ks_asked, with_one_page
 
 
-def _sweep(text: str) -> list[int | str]:
-    ks: list[int | str] = []
-    for part in text.split(","):
-        first, dash, last = part.partition("-")
-        if not dash:
-            ks.append(parse_k(part))
-        elif int(first) <= int(last):
-            ks += range(int(first), whole_number("k", int(last), 1, MOST_CLUSTERS) + 1)
-        else:
-            raise ValueError(part)
-    return ks
-
-
-@click.command(no_args_is_help=True)
+@click.command(cls=Command)
 @click.argument("image", type=PATH)
 @click.argument("clustering", type=PATH, required=False)
-@click.option(
+@list_option(
     "-k",
-    "ks",
-    type=Parsed("N|N-M|N,M", _sweep, "8, 2-8 or 2,4,8 with each from 1 to 256"),
-    help="With no CLUSTERING, cluster in memory for each of these.  [default: auto]",
+    metavar="N|N-M|N,M",
+    default="auto",
+    help="With no CLUSTERING, cluster in memory for each of these.",
+)
+@option(
+    "--centers",
+    metavar="|".join([*CENTER_SOURCES, "FILE"]),
+    default="the record if there is one, else means",
+    help="Where the centres come from. A palette's FILE needs no CLUSTERING.",
 )
 @options.truth
-@options.choice(
-    "--centers",
-    values=CENTER_SOURCES,
-    help="Where the centres come from.  [default: the record if there is one, else means]",
-)
 @options.fitting
 @options.reading
 @options.running
 def evaluate(
     image: Path,
     clustering: Path | None,
-    ks: list[int | str] | None,
-    truth: tuple[Path, ...],
-    centers: str | None,
-    recursive: bool,
-    form: str,
-    jobs: int | None,
+    k: str | None = None,
+    centers: str | None = None,
+    truth: tuple[Path, ...] = (),
+    recursive: bool = False,
+    form: str = "table",
+    jobs: int | None = None,
     **given: Any,
 ) -> int:
     """Score a clustering made by any tool.
@@ -64,27 +54,21 @@ def evaluate(
     Examples:
       glscluster evaluate tiger.jpg clustered/tiger.png --truth tiger_1.png
       glscluster evaluate photos/ clustered/
+      glscluster evaluate tiger.jpg --centers my-centres.json
       glscluster evaluate tiger.jpg -k 2-8
     """
-    if clustering and ks:
-        raise OptionError("give a second picture or -k, not both")
-    if centers and not clustering:
-        raise OptionError("--centers needs a second picture to take them from")
-    settings, reading = fitting_options(given)
-    sweep = [dataclasses.replace(settings, k=k).k for k in ks or ["auto"]]  # type: ignore[arg-type]
+    fitting, reading = sort_keywords(with_one_page(given), FittingOptions, ReadingOptions)
 
-    from glscluster.studies.evaluation_batch import evaluate_files
+    from glscluster.evaluation.centres import centres_asked
+    from glscluster.evaluation.folders import evaluate_files
+    from glscluster.evaluation.scoring import check_all_apply
+    from glscluster.io.matching import gather_inputs
 
+    centres = centres_asked(centers)
+    check_all_apply(fitting, centres, has_k=k is not None, has_clustering=clustering is not None)
+    ks = [dataclasses.replace(fitting, k=each).k for each in ks_asked(k)]
     with watching(jobs) as watcher:
-        summaries = evaluate_files(
-            image,
-            clustering,
-            sweep,
-            truth,
-            centers,
-            (settings, reading),
-            recursive=recursive,
-            watcher=watcher,
-        )
+        inputs = gather_inputs([image], reading, truth, recursive=recursive, skipped=clustering)
+        summaries = evaluate_files(inputs, clustering, centres, ks, fitting, watcher)
     print_summaries(form, summaries)
     return int(watcher.failures > 0)

@@ -44,7 +44,7 @@ def cross_tabulate(first: Classes, second: Classes) -> Contingency:
     rows, columns = np.divmod(keys, second.size + 1)
     kept = (rows < first.size) & (columns < second.size)
     if not kept.any():
-        raise InputError("no pixel is included in both pictures")
+        raise InputError("it has no pixel in common with a reference or clustering")
     return Contingency(rows[kept], columns[kept], counts[kept].astype(float))
 
 
@@ -62,7 +62,7 @@ def _count_pairs(first: Classes, second: Classes) -> tuple[ndarray, ndarray]:
     cells = (first.size + 1) * width
 
     def keys(part: slice) -> ndarray:
-        found = rows[part].astype(np.uint32 if cells < 2**31 else np.int64)
+        found: ndarray = rows[part].astype(np.uint32 if cells < 2**31 else np.int64)
         found *= width
         return np.add(found, columns[part], out=found, casting="unsafe")
 

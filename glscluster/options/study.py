@@ -1,4 +1,4 @@
-"""The design of a study. Its defaults are the paper's."""
+"""The options of `compare`, whose defaults are the paper's, and those that `evaluate` shares."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,9 +14,12 @@ from glscluster.options.checks import (
     one_of,
     whole_number,
 )
+from glscluster.options.fitting import AUTO, FittingOptions
 from glscluster.options.measures import CF1_WEIGHTS, OBJECTIVES, Weights
+from glscluster.options.reading import pages_asked
 from glscluster.options.search import (
     DIRECT_METHODS,
+    GUIDED,
     METHODS,
     MOST_EVALUATIONS,
     MOST_POPULATION,
@@ -62,15 +65,20 @@ class StudyOptions(Options):
         if self.against is not None:
             # It is checked against `methods` once a resumed study has supplied those.
             one_of("against", self.against, METHODS)
-        first = self.search(self.methods[0], None, 0)
-        first.check_size(max(self.k))
-        self._store("set", first.set)
-        self._store("weights", first.weights)
+        shared = ("population", "evaluations", "set", "weights")
+        search = SearchOptions(**{name: getattr(self, name) for name in shared})
+        search.check_size(max(self.k))
+        self._store("set", search.set)
+        self._store("weights", search.weights)
 
     @property
     def reference(self) -> str:
         """The method that the others are tested against."""
         return self.against or self.methods[-1]
+
+    @property
+    def runs_an_image(self) -> int:
+        return len(self.k) * sum(len(self.objectives_of(each)) for each in self.methods) * self.runs
 
     def objectives_of(self, method: str) -> Sequence[str | None]:
         return (None,) if method in DIRECT_METHODS else self.objectives
@@ -81,15 +89,22 @@ class StudyOptions(Options):
             return SearchOptions(method=method).start
         return self.init or "uniform"
 
-    def search(self, method: str, objective: str | None, number: int) -> SearchOptions:
+    def parameters_of(self, methods: Sequence[str]) -> dict[str, float]:
+        """Those in `set` that any of these methods reads."""
+        owners = {method.removeprefix(GUIDED) for method in methods}
+        owners |= {"gls" for method in methods if method.startswith(GUIDED)}
+        return {key: value for key, value in self.set.items() if key.partition(".")[0] in owners}
+
+    def search(self, method: str, objective: str | None, number: int) -> FittingOptions:
         """Run n has the seed `seed + n`, so it does not depend on what else the study holds."""
-        return SearchOptions(
+        return FittingOptions(
+            k=min(self.k),
             method=method,
             objective=objective or "mse",
             weights=self.weights,
             population=self.population,
             evaluations=self.evaluations,
-            set=self.set,
+            set=self.parameters_of([method]),
             init=self.start_of(method),
             seed=self.seed + number,
         )
@@ -98,13 +113,32 @@ class StudyOptions(Options):
         """What can be judged only when the study's images and all of its options are known."""
         check_parameters_apply(self.set, self.methods)
         one_of("against", self.reference, self.methods)
-        groups = sum(len(self.objectives_of(method)) for method in self.methods)
-        total = images * len(self.k) * groups * self.runs
-        if total > MOST_RUNS_IN_ALL:
+        if (total := images * self.runs_an_image) > MOST_RUNS_IN_ALL:
             raise OptionError(
                 f"that is {total:,} runs, and a study holds at most {MOST_RUNS_IN_ALL:,}; "
                 "lower `runs=`, or split the images"
             )
+
+
+def ks_asked(value: Any) -> list[Any]:
+    """For `evaluate`: numbers, ranges such as "2-8", and "auto", which is the default."""
+    ks: list[Any] = []
+    for item in [value] if isinstance(value, range) else listed(AUTO if value is None else value):
+        is_auto = isinstance(item, str) and item.lower() == AUTO
+        ks += [AUTO] if is_auto else number_list("k", item, 1, MOST_CLUSTERS, MOST_CLUSTERS)
+    if not ks:
+        raise OptionError("`k=` must name at least one")
+    return ks
+
+
+def with_one_page(given: dict[str, Any]) -> dict[str, Any]:
+    """A command's options, with its list of pages as the one page that it must be."""
+    if "page" not in given:
+        return given
+    pages = pages_asked(given["page"])
+    if not isinstance(pages, tuple) or len(pages) > 1:
+        raise OptionError("`page=` must be one page for this command")
+    return given | {"page": pages[0]}
 
 
 def _names(option: str, value: Any, choices: Sequence[str]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""The plots of a comparison. Methods differ in dash and marker too, so grey loses nothing."""
+"""The plots of a study. Methods differ in dash and marker too, so grey loses nothing."""
 
 import io
 import warnings
@@ -9,23 +9,25 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
-from numpy import ndarray
 
-from glscluster.measures import title
-from glscluster.methods import GLS_ALPHA
-from glscluster.reports.samples import STAGES, Samples
+from glscluster.optimizers.gls import GLS
+from glscluster.options.measures import title
+from glscluster.study.previews import Preview
+from glscluster.study.runs import REFINED, SEARCH, STAGES
+from glscluster.study.samples import Samples
 
 # Okabe and Ito's colours for the colour-blind, less their yellow.
 COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
 DASHES = ("-", "--", "-.", ":")
 MARKERS = "os^vDPX*<>hpd8H+"
 PANEL = (4.2, 3.2)  # Inches.
+QUARTILES = (0.25, 0.5, 0.75)
 
 
 @dataclass(frozen=True)
 class PlotJob:
-    samples: Samples  # Of one image.
-    pictures: dict[tuple[str, str], ndarray]  # By row heading and method; ("", "") is the original.
+    samples: Samples  # Of one image at one k.
+    preview: Preview
 
 
 def draw_plots(job: PlotJob) -> dict[tuple[str, str], bytes]:
@@ -36,14 +38,14 @@ def draw_plots(job: PlotJob) -> dict[tuple[str, str], bytes]:
         "pictures": _pictures(job),
         "gls": _steering(job.samples),
     }
-    files = {}
+    files, (image, k) = {}, job.samples.cases[0]
     with warnings.catch_warnings():
         # A name in a script that the font lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for kind, figure in figures.items():
             if figure is None:
                 continue
-            figure.suptitle(job.samples.images[0], parse_math=False)
+            figure.suptitle(f"{image}, k = {k}", parse_math=False)
             for suffix, metadata in (("png", None), ("pdf", {"CreationDate": None})):
                 file = io.BytesIO()
                 figure.savefig(file, format=suffix, dpi=110, metadata=metadata)
@@ -61,7 +63,7 @@ def _panels(rows: int, columns: int) -> tuple[Figure, Any]:
 
 def _style(samples: Samples, method: str) -> dict[str, Any]:
     """The last method, usually ours, is solid black."""
-    n = len(samples.plan.methods) - 1 - samples.plan.methods.index(method)
+    n = len(samples.options.methods) - 1 - samples.options.methods.index(method)
     return {
         "color": COLOURS[n % len(COLOURS)],
         "linestyle": DASHES[n % len(DASHES)],
@@ -102,56 +104,53 @@ def _fit_scale(axis: Axes) -> None:
 
 
 def _convergence(samples: Samples) -> Figure | None:
-    if not any(run["convergence"] for run in samples.runs):
+    if not any(run.trace for run in samples.runs):
         return None
     figure, axes = _panels(1, len(samples.blocks))
-    for axis, (image, objective) in zip(axes[0], samples.blocks, strict=True):
-        for n, method in enumerate(samples.plan.methods):
-            runs = samples.group(image, objective, method)
-            if runs[0]["convergence"]:
-                curves = np.array([run["convergence"] for run in runs], float)
+    for axis, block in zip(axes[0], samples.blocks, strict=True):
+        for n, method in enumerate(samples.options.methods):
+            if traces := samples.traces(block, method):
                 # A run with an empty cluster has no score, and ranks last.
-                quartiles = np.quantile(
-                    np.nan_to_num(curves[..., 1], nan=1e300), [0.25, 0.5, 0.75], axis=0
-                )
+                curves = np.nan_to_num([trace.best for trace in traces], nan=1e300)
+                spent, quartiles = traces[0].checkpoints, np.quantile(curves, QUARTILES, axis=0)
                 low, middle, high = np.where(quartiles < 1e200, quartiles, np.nan)
                 style = _style(samples, method)
-                axis.plot(curves[0, :, 0], middle, markevery=(n, 10), **style)
-                axis.fill_between(
-                    curves[0, :, 0], low, high, color=style["color"], alpha=0.15, lw=0
-                )
-        axis.set(xlabel="Evaluations", ylabel=f"Best {title(objective)} (median, quartiles)")
+                axis.plot(spent, middle, markevery=(n, 10), **style)
+                axis.fill_between(spent, low, high, color=style["color"], alpha=0.15, lw=0)
+        axis.set(xlabel="Evaluations", ylabel=f"Best {title(block.objective)} (median, quartiles)")
         _fit_scale(axis)
     _legend(figure, axes)
     return figure
 
 
 def _boxes(samples: Samples) -> Figure:
-    methods = samples.plan.methods
+    methods = samples.options.methods
     figure, axes = _panels(len(STAGES), len(samples.blocks))
     for row, (stage, when) in zip(axes, STAGES.items(), strict=True):
-        for axis, (image, objective) in zip(row, samples.blocks, strict=True):
-            values = (
-                samples.values(image, objective, method, stage, objective) for method in methods
-            )
+        for axis, block in zip(row, samples.blocks, strict=True):
+            values = (samples.values(block, method, stage) for method in methods)
             axis.boxplot(
                 [each[~np.isnan(each)] for each in values],
                 medianprops={"color": COLOURS[1], "linewidth": 2},
                 flierprops={"markersize": 3},
             )
             axis.set_xticks(range(1, len(methods) + 1), methods, rotation=40, ha="right")
-            axis.set_ylabel(f"{title(objective)} {when}")
+            axis.set_ylabel(f"{title(block.objective)} {when}")
             _fit_scale(axis)
     return figure
 
 
 def _pictures(job: PlotJob) -> Figure:
-    """One mosaic on one axes: dozens of axes would take seconds to lay out."""
-    original, methods = job.pictures["", ""], job.samples.plan.methods
-    headings = list(dict.fromkeys(heading for heading, _ in job.pictures if heading))
-    rows = [
-        [original, *(job.pictures[heading, method] for method in methods)] for heading in headings
-    ]
+    """Each method's median run, as one mosaic: dozens of axes would take seconds to lay out."""
+    samples, methods = job.samples, job.samples.options.methods
+    headings, rows = [], []
+    for block, stage in [
+        *((each, SEARCH) for each in samples.blocks),
+        (samples.blocks[0], REFINED),
+    ]:
+        centres = (samples.median_run(block, method).at(stage).centers for method in methods)
+        headings.append(f"{title(block.objective)}\n{STAGES[stage]}")
+        rows.append([job.preview.original, *map(job.preview.painted, centres)])
     tiles = np.pad(rows, [(0, 0), (0, 0), (3, 3), (3, 3), (0, 0)])
     down, across, height, width = tiles.shape[:4]
     inches = 1.4 * np.array([across, down * np.clip(height / width, 0.4, 2)]) + (1.3, 0.9)
@@ -166,34 +165,29 @@ def _pictures(job: PlotJob) -> Figure:
 
 
 def _steering(samples: Samples) -> Figure | None:
-    if not any(run["steering"] for run in samples.runs):
+    if not any(run.trace and len(run.trace.steering) for run in samples.runs):
         return None
     figure, axes = _panels(2, len(samples.blocks))
-    for (upper, lower), (image, objective) in zip(axes.T, samples.blocks, strict=True):
-        for method in samples.plan.methods:
-            firings = np.array(
-                [
-                    each
-                    for run in samples.group(image, objective, method)
-                    for each in run["steering"]
-                ]
-            )
+    for (upper, lower), block in zip(axes.T, samples.blocks, strict=True):
+        for method in samples.options.methods:
+            traces = samples.traces(block, method)
+            firings = np.array([firing for trace in traces for firing in trace.steering])
             if len(firings):
                 # Runs fire at different moments: average them in twentieths of the budget.
-                periods = 20 * firings[:, 0] // samples.plan.evaluations
+                periods = 20 * firings[:, 0] // samples.options.evaluations
                 spent, dispersion, exploited, explored = np.array(
                     [firings[periods == period].mean(axis=0) for period in np.unique(periods)]
                 ).T
                 upper.plot(spent, dispersion, **_style(samples, method))
                 lower.plot(spent, exploited / (exploited + explored), **_style(samples, method))
-        alpha = samples.plan.set.get("gls.alpha", GLS_ALPHA)
+        alpha = samples.options.set.get("gls.alpha", GLS.alpha)
         upper.axhline(alpha, color="grey", linewidth=1, label="threshold")
-        upper.set(title=title(objective), ylabel="Dispersion V")
+        upper.set(title=title(block.objective), ylabel="Dispersion V")
         lower.set(
             xlabel="Evaluations", ylabel="Share exploiting (the rest explore)", ylim=(-0.05, 1.05)
         )
         for axis in (upper, lower):
-            axis.set_xlim(0, samples.plan.evaluations)
+            axis.set_xlim(0, samples.options.evaluations)
             axis.xaxis.set_major_locator(MaxNLocator(5))
             axis.grid(alpha=0.25)
     _legend(figure, axes)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.options.study import StudyOptions
-from glscluster.study.runs import SEARCH, Group, Run
+from glscluster.study.runs import SEARCH, Group, Run, Trace
 
 
 class Block(NamedTuple):
@@ -38,13 +38,18 @@ class Samples:
 
     def group(self, block: Block, method: str) -> list[Run]:
         """A method without a search has the same runs under every objective."""
-        objective = block.objective if block.objective in self.options.objectives_of(method) else None
+        objective = (
+            block.objective if block.objective in self.options.objectives_of(method) else None
+        )
         return self._groups[Group(block.image, block.k, method, objective)]
 
     def values(self, block: Block, method: str, stage: str, measure: str | None = None) -> ndarray:
         """A measure, by default the block's objective, for each run; NaN where undefined."""
         name, runs = measure or block.objective, self.group(block, method)
         return np.array([run.at(stage).metrics.get(name) for run in runs], float)
+
+    def traces(self, block: Block, method: str) -> list[Trace]:
+        return [run.trace for run in self.group(block, method) if run.trace]
 
     def median_run(self, block: Block, method: str) -> Run:
         order = np.argsort(self.values(block, method, SEARCH), kind="stable")

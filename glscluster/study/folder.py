@@ -1,0 +1,190 @@
+"""The folder that a study leaves: its runs, tables, plots and report."""
+
+import itertools
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from glscluster.errors import OutputError, printable
+from glscluster.io.files import (
+    check_target,
+    content_digest,
+    digest,
+    identity,
+    marked,
+    path_of,
+    write_whole,
+    writing,
+)
+from glscluster.io.inputs import STUDY_FILE, Input
+from glscluster.parallel.executors import open_pool
+from glscluster.parallel.progress import Watcher
+from glscluster.reports.csv_files import encoded
+from glscluster.reports.formats import as_latex_document, as_markdown
+from glscluster.reports.pages import render
+from glscluster.study.csv_files import convergence_csv, runs_csv
+from glscluster.study.previews import Preview
+from glscluster.study.results import Study
+from glscluster.study.runs import Run
+from glscluster.study.stored import (
+    MARK,
+    UNREADABLE,
+    Design,
+    StoredStudy,
+    append_runs,
+    read_study,
+    write_study,
+)
+from glscluster.study.tables import describe_starts
+
+MANIFEST = ".written.json"
+TOP_FILES = ("runs.csv", "convergence.csv", "tables.md", "tables.tex", "report.html")
+
+
+class StudyFolder:
+    """No file is lost unasked: not an input, another's file, an edit, or another study."""
+
+    def __init__(
+        self, root: Path, inputs: Sequence[Input], watcher: Watcher, *, resume: bool, force: bool
+    ) -> None:
+        self.root, self.path = root, root / STUDY_FILE
+        self._watcher, self._resume, self._force = watcher, resume, force
+        sources = (s for each in inputs for s in (each.source, each.reading.mask, *each.truths))
+        self._inputs = {identity(path) for source in sources if (path := path_of(source))}
+        self._written = _read_manifest(root / MANIFEST)
+        for name in TOP_FILES:
+            self._check(name)
+        check_target(self.path, marked(MARK), self._inputs, force=force)
+        is_kept = (resume or not force) and marked(MARK)(self.path)
+        self.stored: StoredStudy | None = read_study(self.path) if is_kept else None
+
+    def begin(self, design: Design) -> list[Run]:
+        """Returns the runs that need not be done again."""
+        runs = []
+        if self.stored and self.stored.runs:
+            self._check_same_study(self.stored, design)
+            runs = self.stored.runs if self._resume else []
+        write_study(self.path, design, runs)
+        return runs
+
+    def add(self, runs: Sequence[Run]) -> None:
+        append_runs(self.path, runs)
+
+    def write_results(self, study: Study, previews: Mapping[str, Preview]) -> None:
+        self._store(
+            {
+                "runs.csv": encoded(runs_csv(study.records)),
+                "convergence.csv": encoded(convergence_csv(study.records)),
+                "tables.md": as_markdown(study.tables).encode(),
+                "tables.tex": as_latex_document(study.tables).encode(),
+            }
+        )
+        shown, plot_names = self._draw(study, previews)
+        page = render(
+            "study.html",
+            options=study.options,
+            starts=describe_starts(study.options),
+            tables=study.tables,
+            plots=shown,
+            errors=study.errors,
+        )
+        self._store({"report.html": page.encode()})
+        # An earlier study's plots would pass for this one's.
+        for name in self._written.keys() - {*TOP_FILES, *plot_names}:
+            path = self.root / name
+            if (
+                re.fullmatch(r"plots/[\w-]+\.(png|pdf)", name)
+                and identity(path) not in self._inputs
+            ):
+                self._keep_if_edited(name)
+                with writing(path):
+                    path.unlink(missing_ok=True)
+            del self._written[name]
+        self._write_manifest()
+
+    def _check_same_study(self, stored: StoredStudy, design: Design) -> None:
+        held = f"{printable(self.root)} holds a study with other settings"
+        otherwise = "choose another `output=`, or start over with `force=True`"
+        if conflicts := stored.conflicts_with(design):
+            otherwise += " and without `resume=True`" * self._resume
+            raise OutputError(f"{held} ({', '.join(conflicts)}); {otherwise}")
+        if not self._resume and (additions := stored.additions_in(design)):
+            raise OutputError(
+                f"{held} ({', '.join(additions)}); add to it with `resume=True`, {otherwise}"
+            )
+
+    def _draw(
+        self, study: Study, previews: Mapping[str, Preview]
+    ) -> tuple[dict[str, dict[str, bytes]], list[str]]:
+        """Write the plots. Returns the PNG files by heading and kind, and the names of all."""
+        from glscluster.study.plots import PlotJob, draw_plots
+
+        samples, has_several_k = study.samples, len(study.options.k) > 1
+        stems, shown = _stems(samples.images), {}
+        names: list[str] = []
+        jobs = (PlotJob(samples.only(image, k), previews[image]) for image, k in samples.cases)
+        self._watcher.begin("Drawing", len(samples.cases))
+        with open_pool(len(samples.cases), processes=True) as pool:
+            for (image, k), plots in zip(samples.cases, pool.map(draw_plots, jobs), strict=True):
+                stem = f"plots/{stems[image]}" + f"-k{k}" * has_several_k
+                files = {f"{stem}-{kind}.{suffix}": file for (kind, suffix), file in plots.items()}
+                self._store(files)
+                names += files
+                shown[f"{image}, k = {k}"] = {
+                    kind: file for (kind, suffix), file in plots.items() if suffix == "png"
+                }
+                self._watcher.advance()
+        return shown, names
+
+    def _check(self, name: str) -> None:
+        is_ours = name in self._written
+        check_target(self.root / name, lambda _: is_ours, self._inputs, force=self._force)
+
+    def _store(self, files: dict[str, bytes]) -> None:
+        # Should a kill come between the manifest and a file, either form of that is known as ours.
+        for name, content in files.items():
+            self._check(name)
+            self._keep_if_edited(name)
+            self._written[name] = [*self._written.get(name, ()), digest(content)]
+        self._write_manifest()
+        for name, content in files.items():
+            write_whole(self.root / name, content, under_lock=True)
+            del self._written[name][:-1]
+
+    def _keep_if_edited(self, name: str) -> None:
+        path, digests = self.root / name, self._written.get(name)
+        if digests and path.is_file() and content_digest(path) not in digests:
+            tags = (f"edited-{n}" if n > 1 else "edited" for n in itertools.count(1))
+            copies = (path.with_suffix(f".{tag}{path.suffix}") for tag in tags)
+            with writing(path):
+                kept = path.rename(next(copy for copy in copies if not os.path.lexists(copy)))
+            self._watcher.notice(f"{printable(path)} was edited, and is kept as {kept.name}")
+
+    def _write_manifest(self) -> None:
+        manifest = json.dumps(self._written, sort_keys=True).encode()
+        write_whole(self.root / MANIFEST, manifest, under_lock=True)
+
+
+def _read_manifest(path: Path) -> dict[str, list[str]]:
+    """The files that glscluster wrote, with their digests. Version 1 listed only the names."""
+    with suppress(OSError, *UNREADABLE):
+        stored = json.loads(path.read_bytes())
+        if isinstance(stored, dict):
+            return {name: list(digests) for name, digests in stored.items()}
+        present = (name for name in stored if (path.parent / name).is_file())
+        return {name: [content_digest(path.parent / name)] for name in present}
+    return {}
+
+
+def _stems(images: list[str]) -> dict[str, str]:
+    """File names that are safe everywhere, `\\includegraphics` included, and all different."""
+    stems = {image: re.sub(r"[^a-z0-9]+", "_", Path(image).stem.lower())[:60] for image in images}
+    uses = Counter(stems.values())
+    return {
+        image: stem if uses[stem] == 1 else f"{stem}_{digest(image.encode())[:6]}"
+        for image, stem in stems.items()
+    }

@@ -1,0 +1,91 @@
+"""Doing runs: the same fit as `cluster` makes, measured before and after its k-means."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from glscluster.clustering.cloud import Cloud
+from glscluster.clustering.labelling import nearest
+from glscluster.clustering.pipeline import find_centres
+from glscluster.clustering.points import Points
+from glscluster.colour.palette import Palette, darkest_first
+from glscluster.colour.spaces import Space
+from glscluster.metrics.agreement import Contingency, agreement
+from glscluster.metrics.tally import Tally
+from glscluster.options.fitting import FittingOptions
+from glscluster.options.study import StudyOptions
+from glscluster.pixels.pooling import PixelSet
+from glscluster.study.runs import Group, Run, Stage, Trace
+from glscluster.tasks.fitting import Fit, Fitter
+
+_warmed_up: set[tuple[str, str | None, int]] = set()
+
+
+@dataclass(frozen=True)
+class StudyImage:
+    """All that runs need of an image, small enough to send to another process."""
+
+    fitted: PixelSet
+    measured: Points  # With the strays, which no fit heeds.
+    truths: list[Contingency]  # The measured points against each reference's segments.
+
+
+@dataclass(frozen=True)
+class RunJob:
+    image: StudyImage
+    options: StudyOptions
+    group: Group
+    numbers: Sequence[int]
+
+
+class StudyFitter(Fitter):
+    """Always runs the method, for k free centres, even where there are only k colours."""
+
+    def __init__(self, pixels: PixelSet, *, exact: bool) -> None:
+        # A study writes no picture, so no entry is kept for excluded pixels.
+        super().__init__(dataclasses.replace(pixels, has_excluded=False), FittingOptions())
+        self.exact = exact
+        if exact and len(self.cloud) < len(pixels.points):
+            self.cloud = Cloud.of(pixels.points, self.space)
+
+    def solve(self, k: int, options: FittingOptions) -> Fit:
+        solution = find_centres(self.cloud, k, self.box, options, exact=self.exact)
+        return self._finished(solution, self._kept_rows(options), options)
+
+
+def do_runs(job: RunJob) -> list[Run]:
+    fitter = StudyFitter(job.image.fitted, exact=job.options.exact)
+    kind = job.group.method, job.group.objective, job.image.measured.width
+    if kind not in _warmed_up:
+        # The first call of a kernel loads or compiles it, which is no part of a run's time.
+        _warmed_up.add(kind)
+        _do_run(job, fitter, job.numbers[0])
+    return [_do_run(job, fitter, number) for number in job.numbers]
+
+
+def _do_run(job: RunJob, fitter: StudyFitter, number: int) -> Run:
+    options = job.options.search(job.group.method, job.group.objective, number)
+    started = time.perf_counter()
+    fit = fitter.solve(job.group.k, options)
+    seconds = round(time.perf_counter() - started, 6)
+    return Run(
+        job.group,
+        number,
+        options.seed,
+        options.start,
+        seconds,
+        refined=_measured(job, fit.palette, fitter.space),
+        search=_measured(job, fit.unrefined, fitter.space) if fit.unrefined else None,
+        trace=Trace.of(fit.search) if fit.search else None,
+    )
+
+
+def _measured(job: RunJob, palette: Palette, space: Space) -> Stage:
+    points, centres = job.image.measured, palette.rows(with_alpha=space.has_alpha)
+    centres = centres[darkest_first(centres)]
+    labels = nearest(points, centres, space)
+    tally = Tally.of(points, labels, centres, space)
+    agreements = agreement([table.with_rows_as(labels) for table in job.image.truths])
+    metrics = tally.metrics(job.options.weights) | agreements
+    return Stage(centres, int((tally.sizes > 0).sum()), metrics)
