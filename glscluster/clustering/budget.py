@@ -31,7 +31,7 @@ EFFORTS = {
     "fast": Effort(
         workers=2,
         passes_a_centre=6,
-        most_passes=200,
+        most_passes=260,
         cells_a_centre=25,
         least_cells=300,
         restarts=2,
@@ -43,7 +43,7 @@ EFFORTS = {
     "normal": Effort(
         workers=2,
         passes_a_centre=45,
-        most_passes=1000,
+        most_passes=1300,
         cells_a_centre=70,
         least_cells=600,
         restarts=10,

@@ -127,18 +127,19 @@ def _count_bytes(rows: ndarray, included: ndarray | None) -> Counted:
         pages[also_used] |= other_pages[also_used]
         used |= also_used
     seen, ranks = pages.ravel(), np.empty(counting.WORDS, np.uint32)
-    codes = np.empty(counting.rank_words(seen, used, ranks), np.uint32)
-    colours = np.empty((len(codes), 3), np.uint8)
+    distinct = counting.rank_words(seen, used, ranks)
+    codes = np.empty(distinct + counting.SPARE_CODES, np.uint32)
+    colours = np.empty((distinct, 3), np.uint8)
     counting.list_colours(seen.view(np.int32), used, codes, colours.ravel())
 
     def rank(part: slice) -> ndarray:
-        counts = np.zeros(len(codes) + 1, np.uint32)
+        counts = np.zeros(distinct + 1, np.uint32)
         counting.rank_codes(places[part], seen, ranks, counts)
         return counts[:-1]
 
     counts, *also_counted = thread_map(rank, parts)
     weights = sum(also_counted, counts).astype(float)
-    return Counted(Points(colours, weights, codes), places, is_distinct=True)
+    return Counted(Points(colours, weights, codes[:distinct]), places, is_distinct=True)
 
 
 def _count_rows(rows: ndarray) -> Counted | None:

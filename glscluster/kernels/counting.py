@@ -15,6 +15,7 @@ EXCLUDED_CODE = 1 << 24  # Sorts after every colour.
 PAGE = 64  # Words of the table. A photograph uses a tenth of its pages, and only those are read.
 PAGES = EXCLUDED_CODE // (64 * PAGE) + 1
 WORDS = PAGES * PAGE
+SPARE_CODES = 8
 STRETCH = 2048  # Pixels that stay in the first-level cache between two loops.
 
 _ONE = np.uint64(1)
@@ -83,7 +84,7 @@ def rank_words(seen: ndarray, used_pages: ndarray, ranks: ndarray) -> int:
 
 @kernel
 def list_colours(seen: ndarray, used_pages: ndarray, codes: ndarray, colours: ndarray) -> None:
-    """The codes that were seen, in order, and their colours, three values each."""
+    """The codes that were seen, in order, then `SPARE_CODES`; and three values for each colour."""
     found, halves = np.uint64(0), 2 * PAGE
     for page in range(PAGES - 1):
         for first in range(page * halves, page * halves + halves * used_pages[page], 64):
@@ -92,11 +93,13 @@ def list_colours(seen: ndarray, used_pages: ndarray, codes: ndarray, colours: nd
                 half = first + lowest_bit(filled)
                 filled &= filled - _ONE
                 word = np.uint64(np.uint32(seen[np.uint64(half)]))
+                place, found = found, found + np.uint64(count_bits(word))
                 while word:
-                    codes[found] = half * 32 + lowest_bit(word)
-                    word &= word - _ONE
-                    found += _ONE
-    for colour in range(len(codes)):
+                    for _ in range(SPARE_CODES):  # Writing too many is quicker than asking.
+                        codes[place] = half * 32 + lowest_bit(word)
+                        word &= word - _ONE
+                        place += _ONE
+    for colour in range(len(codes) - SPARE_CODES):
         for channel in range(3):
             colours[3 * colour + channel] = _from_every_third_bit(codes[colour] >> 2 - channel)
 
