@@ -25,6 +25,7 @@ PRIMARIES = {
 }
 ADOBE_RGB, ADOBE_GAMMA = (*D65, 0.640, 0.330, 0.210, 0.710, 0.150, 0.060), 563 / 256
 GAMMAS, PQ, HLG = {4: 2.2, 5: 2.8, 8: 1.0, 17: 2.6}, 16, 18
+EXIF_SRGB = 1
 ROWS_A_THREAD = 100_000
 
 _SIGNAL = np.linspace(0, 1, 4096)
@@ -64,6 +65,12 @@ def coded_profile(primaries: int, transfer: int, *, is_full_range: bool = True) 
     return _profile(PRIMARIES.get(primaries, PRIMARIES[1]), light.clip(0, 1))
 
 
+def adobe_rgb_profile(colour_space: object, interoperability_index: object) -> bytes | None:
+    """Cameras embed no profile for Adobe RGB, but mark it by these two of EXIF's tags."""
+    is_marked = interoperability_index == "R03" and colour_space != EXIF_SRGB
+    return described_profile(ADOBE_RGB, ADOBE_GAMMA) if is_marked else None
+
+
 def changes_colours(profile: bytes, channels: int) -> bool | None:
     """Whether converting would do more than add rounding errors; `None` if it cannot be done."""
     if _channels(profile) != channels and (_channels(profile), channels) != (3, 1):
@@ -84,6 +91,9 @@ def inks_to_srgb(inks: ndarray, white: int | None, profile: bytes | None) -> nda
     """CMYK pixels as RGB; without a profile, each ink simply takes away its share of the light."""
     if profile and white in (255, 65535):
         return _transform(inks.reshape(-1, 4), profile).reshape(*inks.shape[:2], 3)
+    if profile:
+        deep = np.rint(inks * np.float32(65535 / (white or 1))).clip(0, 65535).astype(np.uint16)
+        return inks_to_srgb(deep, 65535, profile) * np.float32((white or 1) / 65535)
     paper = inks.dtype.type(white or 1) - inks
     rgb = np.empty((*inks.shape[:2], 3), inks.dtype)
     for light, converted in zip(paper, rgb, strict=True):  # By rows, to spare memory.

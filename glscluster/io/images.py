@@ -9,27 +9,25 @@ from numpy import ndarray
 from glscluster.colour.profiles import inks_to_srgb
 from glscluster.errors import InputError
 from glscluster.io.files import about
-from glscluster.io.formats.base import Header, OpenImage, check_level, check_size
+from glscluster.io.formats.base import Header
 from glscluster.io.formats.opening import open_image
 from glscluster.options.checks import Source
 from glscluster.options.reading import ReadingOptions
 from glscluster.pixels.decoded import Decoded
-from glscluster.pixels.image import EvenPixels, Image
+from glscluster.pixels.image import Image
 from glscluster.pixels.preparing import LEAST_ALPHA, prepare
 
 EXTENSIONS = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".gif", ".bmp", ".ico", ".qoi"}
     | {".webp", ".avif", ".heic", ".heif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"}
-    | {".tif", ".tiff", ".svs"}
+    | {".tif", ".tiff", ".svs", ".bsq", ".bil", ".bip"}
 )
 
 
 def read_image(source: Source, reading: ReadingOptions, *, counting: bool = True) -> Image:
     """What a viewer would show, less any excluded pixels."""
     with open_image(source, reading) as opened:
-        decoded = _decode(opened)
-        given = reading.pixel_area()
-        placement = EvenPixels(*given) if given else opened.placement()
+        decoded, placement = opened.decode(), opened.placement()
     mask = None if reading.mask is None else _read_mask(reading.mask, decoded, reading.max_pixels)
     image = prepare(decoded, reading, mask, counting=counting)
     return dataclasses.replace(image, placement=placement)
@@ -38,7 +36,7 @@ def read_image(source: Source, reading: ReadingOptions, *, counting: bool = True
 def decode(source: Source, reading: ReadingOptions, *, indices: bool = False) -> Decoded:
     """Every band as it is stored, but upright. With `indices`, a palette is not looked up."""
     with open_image(source, reading) as opened:
-        return _decode(opened, indices=indices)
+        return opened.decode(indices=indices)
 
 
 def read_header(source: Source, reading: ReadingOptions) -> Header:
@@ -49,8 +47,9 @@ def read_header(source: Source, reading: ReadingOptions) -> Header:
 def memory_needed(path: Path, reading: ReadingOptions) -> int:
     """The bytes that a job takes at its peak, roughly; 0 for a file that will be refused."""
     try:
-        header = read_header(path, reading)
-        check_size(header, reading.max_pixels)
+        with open_image(path, reading) as opened:
+            opened.check()
+            header = opened.header
     except InputError:
         return 0
     return header.height * header.width * (2 * header.bands * header.itemsize + 10)
@@ -60,14 +59,6 @@ def check_same_size(shape: tuple[int, ...], image_shape: tuple[int, ...]) -> Non
     if shape[:2] != image_shape[:2]:
         own, image = (f"{width}x{height}" for height, width, *_ in (shape, image_shape))
         raise InputError(f"its size is {own}, but the image's is {image}")
-
-
-def _decode(opened: OpenImage, *, indices: bool = False) -> Decoded:
-    check_level(opened.reading.level, opened.levels)
-    check_size(opened.header, opened.reading.max_pixels)
-    decoded = opened.decode_indices() if indices else opened.decode()
-    decoded.notices += opened.notices
-    return decoded
 
 
 def _read_mask(source: Source, image: Decoded, max_pixels: int) -> ndarray:

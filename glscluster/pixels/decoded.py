@@ -82,21 +82,28 @@ class Decoded:
         """Alpha as uint8, or `None` if all is opaque."""
         if self.alpha_band is None:
             return None
-        alpha = np.ascontiguousarray(self.samples[..., self.alpha_band])
-        if alpha.dtype.kind == "f":
-            alpha = np.nan_to_num(alpha)
-        highest = alpha.max()
-        opaque = highest if highest in OPAQUE_VALUES else self.white or 1
+        alpha, opaque = self._alpha()
         if alpha.min() >= opaque:
             return None
         if alpha.dtype == np.uint8 and opaque == 255:
             return alpha
-        # Rounded up, so that only 0 becomes 0.
-        return (
-            np.ceil(alpha * np.float32(255 / opaque) - 0.499 * (alpha * 255.0 > opaque))
-            .clip(0, 255)
-            .astype(np.uint8)
-        )
+        levels = np.rint(alpha * np.float32(255 / opaque)).clip(0, 255).astype(np.uint8)
+        return np.maximum(levels, alpha > 0)  # Only 0 becomes 0.
+
+    def unmultiplied(self, samples: ndarray) -> ndarray:
+        """Colours as they were before alpha was multiplied into them."""
+        alpha, opaque = self._alpha()
+        colours = samples / (alpha / np.float32(opaque)).clip(1 / 255, 1)[..., None]
+        colours = colours if self.white is None else np.rint(colours.clip(0, self.white))
+        return colours.astype(samples.dtype)
+
+    def _alpha(self) -> tuple[ndarray, float]:
+        """The band, and the value in it that is opaque."""
+        alpha = np.ascontiguousarray(self.samples[..., self.alpha_band])
+        alpha = np.nan_to_num(alpha) if alpha.dtype.kind == "f" else alpha
+        if (highest := float(alpha.max())) in OPAQUE_VALUES:
+            return alpha, highest
+        return alpha, self.white or (1 if highest < 2 else 255)
 
 
 def upright(array: ndarray, orientation: object) -> ndarray:

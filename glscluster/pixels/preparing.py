@@ -52,10 +52,7 @@ def prepare(
     extent, strays = find_strays(counted, shape[1], layout.depth, layout.width)
     scale = Scale.of(layout.depth, extent, reading.range)
     if profile:
-        rows, white = (
-            counted.points.rows,
-            decoded.white or (255.0 if scale.view == (0, 255) else 1.0),
-        )
+        rows, white = counted.points.rows, decoded.white or max(scale.view[1], 1.0)
         converted = colours_to_srgb(rows[:, :3], white, profile)
         counted = counted.replaced(
             np.hstack([converted, rows[:, 3:]]) if layout.has_alpha else converted
@@ -91,9 +88,7 @@ def _with_alpha_apart(
         decoded.include_only(alpha > 0)
         return samples, None
     if decoded.is_premultiplied:
-        colour = samples / (np.maximum(alpha, 1) / np.float32(255))[..., None]
-        colour = colour if decoded.white is None else np.rint(colour.clip(0, decoded.white))
-        samples = colour.astype(samples.dtype)
+        samples = decoded.unmultiplied(samples)
     visible = alpha >= LEAST_ALPHA[reading.alpha]
     if not visible.all():
         decoded.include_only(visible)

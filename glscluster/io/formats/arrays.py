@@ -8,11 +8,12 @@ from glscluster.options.reading import ReadingOptions
 from glscluster.pixels.decoded import Decoded
 
 MOST_PLAIN_CHANNELS = 4
+LEAST_SQUARE = 32  # Two equal axes this long are likelier an image's sides than a side and bands.
 
 
 class ArrayImage(OpenImage):
     def __init__(self, source: object, reading: ReadingOptions) -> None:
-        super().__init__(reading)
+        super().__init__(None, reading)
         try:
             array = np.asarray(source)
         except ValueError as error:
@@ -30,7 +31,7 @@ class ArrayImage(OpenImage):
         height, width, bands = self._array.shape
         return Header(height, width, bands, self._array.itemsize, 1)
 
-    def decode(self) -> Decoded:
+    def _stored(self) -> Decoded:
         array = self._array
         masked = np.atleast_3d(self._masked) if np.any(self._masked) else None
         if masked is not None:
@@ -44,10 +45,10 @@ class ArrayImage(OpenImage):
             elif array.itemsize > 2:
                 array = array.astype(np.float64)
         decoded = Decoded.plain(array)
+        if self.reading.bands is not None:  # Then nothing says that the last one is alpha.
+            decoded.alpha_band = None
         if masked is not None:
             bands = decoded.bands_in_use(self.reading.bands)
-            if decoded.alpha_band is not None and self.reading.bands is None:
-                bands.append(decoded.alpha_band)
             decoded.include_only(~np.logical_or.reduce([masked[..., band] for band in bands]))
         return decoded
 
@@ -60,11 +61,15 @@ def _check_shape(shape: tuple[int, ...], *, has_bands: bool) -> None:
             f"an array of shape {shape} looks like a list of colours; "
             "reshape it to (height, width, 3), or use GLSKMeans"
         )
-    height, width, *channels = shape
-    if channels and channels[0] > MOST_PLAIN_CHANNELS and not has_bands:
-        is_thin = height <= MOST_PLAIN_CHANNELS or 4 * height <= channels[0]
-        if is_thin and height < min(width, channels[0]):
-            raise InputError(
-                f"an array of shape {shape} seems to have its channels first; put them last with "
-                'np.moveaxis(image, 0, -1) or, if they are last, pass `bands="all"`'
-            )
+    if len(shape) == 3 and not has_bands and _looks_channel_first(*shape):
+        raise InputError(
+            f"an array of shape {shape} seems to have its channels first; put them last with "
+            'np.moveaxis(image, 0, -1) or, if they are last, pass `bands="all"`'
+        )
+
+
+def _looks_channel_first(first: int, middle: int, last: int) -> bool:
+    if last <= MOST_PLAIN_CHANNELS:
+        return False
+    is_thin = first < middle and (first <= MOST_PLAIN_CHANNELS or 4 * first <= last)
+    return is_thin or (first != middle == last >= LEAST_SQUARE)

@@ -1,18 +1,25 @@
-"""What Pillow reads. Formats whose deep samples it would cut have subclasses of their own."""
+"""What Pillow reads. Formats with deeper samples or more to declare have subclasses."""
 
+import struct
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import numpy as np
-from PIL import ExifTags, Image, PngImagePlugin
+from PIL import Image, PngImagePlugin
+from PIL.ExifTags import IFD, Base, Interop
 
-from glscluster.io.formats.base import Header, OpenImage
+from glscluster.colour.profiles import adobe_rgb_profile, described_profile
+from glscluster.io.formats.base import Header, OpenFile, OpenImage
 from glscluster.options.reading import ReadingOptions
 from glscluster.pixels.decoded import Decoded
+from glscluster.pixels.preparing import LEAST_ALPHA
 
-DEEP_GREY_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
+DEEP_GREY_BYTES = {"I;16": 2, "I;16B": 2, "I;16L": 2, "I;16N": 2, "I": 4, "F": 4}
+GDAL_DRIVERS = {"JPEG": "JPEG", "MPO": "JPEG", "PNG": "PNG", "GIF": "GIF", "BMP": "BMP"}
 MOST_TEXT = 64 << 20  # In one PNG chunk: editors store long histories there.
+# What Pillow raises for an EXIF block that is damaged or lacks a part. Viewers pass over it.
+EXIF_ERRORS = (SyntaxError, KeyError, ValueError, TypeError, struct.error)
 
 _readers, _readers_lock = 0, threading.Lock()
 _pillows_limits = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
@@ -37,34 +44,99 @@ def our_size_limit_only() -> Iterator[None]:
 
 
 class PillowImage(OpenImage):
-    def __init__(self, image: Image.Image, reading: ReadingOptions) -> None:
-        super().__init__(reading, getattr(image, "n_frames", 1), "frame")
-        self.image = image
-        if reading.page:
-            image.seek(self.page)
+    """The pixels that an image of Pillow's holds, or will once it is loaded."""
+
+    def __init__(
+        self,
+        image: Image.Image,
+        reading: ReadingOptions,
+        file: OpenFile | None = None,
+        frames: int = 1,
+    ) -> None:
+        super().__init__(file, reading, frames, "frame")
+        self.image, self.is_lossy = image, image.format in ("JPEG", "MPO", "AVIF", "HEIF")
+        self.gdal_driver = GDAL_DRIVERS.get(image.format or "")
 
     @property
     def header(self) -> Header:
         image = self.image
-        return Header(image.height, image.width, len(image.getbands()), 1, self.pages)
+        bands = Image.getmodebands(self._plain_mode)
+        return Header(image.height, image.width, bands, self._itemsize, self.pages)
 
-    def decode(self) -> Decoded:
-        image = self.image
-        mode = image.mode
-        if mode not in (*DEEP_GREY_MODES, "CMYK"):
-            mode = ("L" if mode in ("1", "L", "LA") else "RGB") + "A" * image.has_transparency_data
+    @property
+    def orientation(self) -> object:  # type: ignore[override]
+        with suppress(*EXIF_ERRORS):
+            return self._exif().get(Base.Orientation)
+        return None
+
+    def _stored(self) -> Decoded:
+        image, mode = self._frame(), self._plain_mode
+        # Pillow copies the whole image even to convert it to the mode that it has.
         samples = np.asarray(image if mode == image.mode else image.convert(mode))
-        decoded = Decoded(samples, 255, "cmyk") if mode == "CMYK" else Decoded.plain(samples)
-        decoded.profile = image.info.get("icc_profile")
-        decoded.is_lossy = image.format in ("JPEG", "MPO")
-        decoded.turn_upright(image.getexif().get(ExifTags.Base.Orientation))
+        if mode == "CMYK":
+            return Decoded(samples, 255, "cmyk")
+        return Decoded.plain(samples.astype(np.uint16) if mode.startswith("I;") else samples)
+
+    def _indices(self) -> Decoded:
+        image = self._frame()
+        if image.mode != "P":
+            return self._stored()
+        decoded = Decoded.plain(np.asarray(image))
+        if image.has_transparency_data:
+            alpha = np.asarray(image.convert("RGBA").getchannel("A"))
+            decoded.include_only(alpha >= LEAST_ALPHA["cut"])
         return decoded
 
-    def decode_indices(self) -> Decoded:
-        if self.image.mode != "P":
-            return self.decode()
-        decoded = Decoded.plain(np.asarray(self.image))
-        if self.image.has_transparency_data:
-            decoded.include_only(np.asarray(self.image.convert("RGBA").getchannel("A")) >= 128)
-        decoded.turn_upright(self.image.getexif().get(ExifTags.Base.Orientation))
-        return decoded
+    def _profile(self) -> bytes | None:
+        info = self.image.info
+        if self.image.mode == "LAB":  # Pillow has converted that.
+            return None
+        if info.get("icc_profile") or "srgb" in info:
+            return info.get("icc_profile")
+        if info.get("gamma") or "chromaticity" in info:
+            gamma = 1 / info["gamma"] if info.get("gamma") else None
+            return described_profile(info.get("chromaticity"), gamma)
+        with suppress(*EXIF_ERRORS):
+            exif = self._exif()
+            return adobe_rgb_profile(
+                exif.get_ifd(IFD.Exif).get(Base.ColorSpace),
+                exif.get_ifd(IFD.Interop).get(Interop.InteropIndex),
+            )
+        return None
+
+    def _exif(self) -> Image.Exif:
+        return self.image.getexif()
+
+    def _frame(self) -> Image.Image:
+        """Not before the size is checked: the way to a frame is to decode all before it."""
+        if self.page:
+            self.image.seek(self.page)
+            self.check()
+        return self.image
+
+    @property
+    def _itemsize(self) -> int:
+        return DEEP_GREY_BYTES.get(self.image.mode, 1)
+
+    @property
+    def _plain_mode(self) -> str:
+        image = self.image
+        if image.mode in (*DEEP_GREY_BYTES, "CMYK"):
+            return image.mode
+        colour = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+        return colour + "A" * image.has_transparency_data
+
+
+class PillowFile(PillowImage):
+    """A file in one of these formats. Pillow's whole list has one that runs Ghostscript."""
+
+    formats: tuple[str, ...] = ("GIF", "BMP", "ICO", "QOI")
+
+    def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
+        self.file = file
+        image = Image.open(file.handle, formats=self.formats)
+        super().__init__(image, reading, file, self._count_frames(image, reading))
+
+    @staticmethod
+    def _count_frames(image: Image.Image, reading: ReadingOptions) -> int:
+        return getattr(image, "n_frames", 1)

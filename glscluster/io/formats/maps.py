@@ -1,0 +1,72 @@
+"""What GDAL knows of a raster, through rasterio: its grid, no-data values and masks."""
+
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import rasterio
+from rasterio.enums import MaskFlags
+from rasterio.errors import NotGeoreferencedWarning
+
+from glscluster.errors import InputError
+from glscluster.io.formats.grids import Grid
+from glscluster.io.formats.sidecars import check_sidecars
+from glscluster.pixels.decoded import Decoded
+
+LOCAL_ONLY = {
+    "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
+    # Sidecars are then looked for by the names that were checked, and no folder is listed.
+    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
+}
+
+_warnings_lock = threading.Lock()  # The filters are a global.
+
+
+class MapFile:
+    def __init__(self, path: Path, name: str, driver: str, shape: tuple[int, int] | None) -> None:
+        """`name` is GDAL's for the page, and `shape` that of the level in use, if it has levels."""
+        if os.fsencode(name).decode(errors="replace") != name:
+            raise InputError("GDAL cannot open a map whose name is not UTF-8; rename it")
+        check_sidecars(path)
+        self._name, self._driver = name, driver
+        with self.opened() as dataset:
+            self.shape = height, width = shape or dataset.shape
+            scale = rasterio.Affine.scale(dataset.width / width, dataset.height / height)
+            is_placed = not dataset.transform.is_identity
+            self.grid = (
+                Grid(dataset.crs, dataset.transform * scale, self.shape) if is_placed else None
+            )
+
+    @contextmanager
+    def opened(self) -> Iterator[Any]:
+        """The dataset, by the one driver that its format has: never as a VRT or a web service."""
+        with rasterio.Env(**LOCAL_ONLY):
+            with _warnings_lock, warnings.catch_warnings():
+                warnings.simplefilter("ignore", NotGeoreferencedWarning)
+                dataset = rasterio.open(self._name, driver=self._driver)
+            with dataset:
+                # GDAL would open it as soon as it is asked for a mask.
+                elsewhere = dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS")
+                if elsewhere is not None:
+                    raise InputError(
+                        "it points to overviews in another file or at a network address, "
+                        "which glscluster does not follow"
+                    )
+                yield dataset
+
+    def mark_missing(self, decoded: Decoded, *, by_value: bool) -> None:
+        """`by_value` spares GDAL a second decoding, where the samples are those that it reads."""
+        with self.opened() as dataset:
+            flags = dataset.mask_flag_enums
+            # A mask of the whole file has this flag alone; alpha is dealt with as in any image.
+            masked = [1] if flags[0] == [MaskFlags.per_dataset] else []
+            if by_value and dataset.count == decoded.samples.shape[2]:
+                decoded.no_data = dataset.nodatavals
+            else:
+                masked += [band for band, own in enumerate(flags, 1) if MaskFlags.nodata in own]
+            for band in masked:
+                decoded.include_only(dataset.read_masks(band, out_shape=self.shape) > 0)

@@ -1,0 +1,1 @@
+"""TIFF files, through tifffile: `file.py` opens one, with the help of the others."""

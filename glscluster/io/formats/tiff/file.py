@@ -1,0 +1,105 @@
+"""An open TIFF file."""
+
+from pathlib import Path
+
+import numpy as np
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
+
+from glscluster.errors import InputError
+from glscluster.io.formats.base import Header, OpenFile, OpenImage, check_size
+from glscluster.io.formats.tiff import colours, microscopes
+from glscluster.io.formats.tiff.pages import list_pages
+from glscluster.options.reading import PixelArea, ReadingOptions
+from glscluster.parallel.threads import allowed_threads
+from glscluster.pixels.decoded import Decoded, upright
+
+# ModelPixelScale, ModelTiepoint, ModelTransformation, GeoKeyDirectory and GDAL's no-data value.
+MAP_TAGS = (33550, 33922, 34264, 34735, 42113)
+
+
+class TiffImage(OpenImage):
+    gdal_driver = "GTiff"
+
+    def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
+        # A series that goes on in other files is read as the pages that this one has.
+        name = file.path.name if file.path else "image.tif"
+        file.handle.seek(0)
+        tiff = TiffFile(file.handle, name=name, _multifile=False, is_mmstack=False, is_ndtiff=False)
+        pages = list_pages(tiff)
+        super().__init__(file, reading, len(pages))
+        self._file, self._page = file, pages[self.page]
+        self.levels = len(self._page.levels)
+        self._level = min(reading.level, self.levels - 1)  # `check` refuses one past the last.
+        # Levels and later frames often leave out the tags of the image as a whole.
+        self._full = self._page.directory(0).keyframe
+        self._directory = directory = self._page.directory(self._level).keyframe
+        if directory.dtype is None or directory.dtype.kind not in "buif":
+            raise InputError("its samples are not real numbers")
+
+        self.orientation = self._full.tags.valueof("Orientation")
+        self.is_lossy = directory.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+        self.keeps_values = np.min(directory.bitspersample) >= 8 and not (
+            colours.needs_converting(directory) or colours.needs_libtiff(directory)
+        )
+        self.has_map_tags = any(tag in self._full.tags for tag in MAP_TAGS) or any(
+            series.keyframe.is_mask for series in tiff.series
+        )
+
+    @property
+    def header(self) -> Header:
+        directory = self._directory
+        bands = len(self._page.planes) * directory.samplesperpixel
+        height, width = directory.imagelength, directory.imagewidth
+        return Header(height, width, bands, directory.dtype.itemsize, self.pages)
+
+    def check(self) -> None:
+        super().check()
+        height, width, *_ = self.header
+        check_size(width, height, self.reading.max_pixels, self._directory.imagedepth)
+
+    def _stored(self) -> Decoded:
+        decoded = self._unconverted()
+        if self.reading.bands is None:
+            colours.check_is_known(self._directory)
+            if colours.needs_converting(self._directory):
+                colours.convert(decoded, self._directory)
+        decoded.is_inverted = self._directory.photometric == PHOTOMETRIC.MINISWHITE
+        return decoded
+
+    def _indices(self) -> Decoded:
+        is_palette = self._directory.photometric == PHOTOMETRIC.PALETTE
+        return self._unconverted() if is_palette else self._stored()
+
+    def _profile(self) -> bytes | None:
+        return colours.declared_profile(self._full)
+
+    def _pixel_area(self) -> PixelArea | None:
+        area = microscopes.pixel_area(self._page.levels[0])
+        shrinkage = self._full.imagewidth * self._full.imagelength / np.prod(self.header[:2])
+        return area and PixelArea(float(area.area * shrinkage), area.unit)
+
+    def _gdal_name(self, path: Path) -> str:
+        directory = self._page.directory(0)
+        return f"GTIFF_DIR:off:{directory.offset}:{path}" if any(directory.treeindex) else str(path)
+
+    def _unconverted(self) -> Decoded:
+        if colours.needs_libtiff(self._directory):
+            return self._from_libtiff()
+        decoded = colours.as_stored(
+            self._page.read(self._level, allowed_threads()), self._directory
+        )
+        series = self._page.levels[0]
+        if len(self._page.planes) > 1 or (decoded.model == "bands" and "C" in series.axes):
+            decoded.model, decoded.alpha_band = "channels", None
+        return decoded
+
+    def _from_libtiff(self) -> Decoded:
+        from imagecodecs import tiff_decode
+
+        directory = self._page.directory(self._level)
+        if directory.is_subifd or self._directory.bitspersample != 8:
+            raise InputError("its kind of YCbCr cannot be read; save it as RGB")
+        rgba = tiff_decode(self._file.read(), directory.index, asrgb=True)
+        # libtiff has made the flips of the orientation, but no turn. Each flip undoes itself.
+        flips = (self._directory.tags.valueof("Orientation", 1) - 1) % 4 + 1
+        return Decoded.plain(upright(rgba, flips)[..., :3])

@@ -1,0 +1,102 @@
+"""From a TIFF's directories to the pages that a user counts, with their levels and channels."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import ndarray
+from tifffile import TiffFile
+
+from glscluster.errors import InputError
+
+CHANNEL_AXES = "CE"  # Channels and wavelengths.
+# What slide scanners store beside the slide.
+ASIDES = {"thumbnail", "label", "macro", "overview", "label image", "macro image"}
+
+
+class Page(NamedTuple):
+    """One slice, time point or page of a document."""
+
+    levels: list[Any]  # tifffile's series, from the largest down.
+    planes: list[int]  # The place in each series of every channel.
+    depth: int  # The slice, where a directory holds a volume.
+
+    def directory(self, level: int, channel: int = 0) -> Any:
+        """In a stack under one header, the first directory speaks for all."""
+        series = self.levels[level]
+        found = series.keyframe if series.is_truncated else series[self.planes[channel]]
+        if found is None:
+            raise InputError("a part of it is missing, or is in another file")
+        return found
+
+    def read(self, level: int, threads: int) -> ndarray:
+        """(height, width, bands)"""
+        channels = [self._channel(level, number, threads) for number in range(len(self.planes))]
+        return channels[0] if len(channels) == 1 else np.concatenate(channels, axis=2)
+
+    def _channel(self, level: int, channel: int, threads: int) -> ndarray:
+        series, directory = self.levels[level], self.directory(level, channel)
+        tiff, first = series.parent, series.keyframe
+        if np.add(directory.dataoffsets, directory.databytecounts).max() > tiff.filehandle.size:
+            raise InputError("the file is truncated")
+        if series.is_truncated:
+            start = series.dataoffset + self.planes[channel] * first.nbytes
+            stored = tiff.filehandle.read_array(
+                tiff.byteorder + first.dtype.char, first.size, start
+            )
+        else:
+            stored = directory.asarray(squeeze=False, maxworkers=threads)
+        # tifffile's normalised axes are planes, depth, lines, columns and interleaved samples.
+        planes = stored.reshape(first.shaped)[:, self.depth]
+        return np.moveaxis(planes[..., 0], 0, -1) if len(planes) > 1 else planes[0]
+
+
+def list_pages(tiff: TiffFile) -> list[Page]:
+    """Thumbnails, overviews, labels and masks are stored as images too, but are not counted."""
+    pyramids = [pyramid for series in tiff.series for pyramid in _pyramids(series)]
+    pyramids = [levels for levels in pyramids if not _is_aside(levels[0])] or pyramids
+    if not pyramids:
+        raise InputError("the file is truncated")
+    pages = [
+        Page(levels, planes, depth)
+        for levels in pyramids
+        for planes in _planes(levels[0])
+        for depth in range(levels[0].keyframe.imagedepth)
+    ]
+    if tiff.series[0].kind == "generic":  # Which gathers pages by their size.
+        pages = [page for page in pages if not _is_reduced_copy(page)] or pages
+        pages.sort(key=lambda page: page.directory(0).treeindex)
+    return pages
+
+
+def _pyramids(series: Any) -> list[list[Any]]:
+    """tifffile takes any page of half another's size for a level, even in a plain document."""
+    levels, others = [series], []
+    for level in series.levels[1:]:
+        first = level.keyframe
+        is_level = first.is_reduced or first.is_subifd or first.is_tiled or series.kind != "generic"
+        if is_level and first.is_mask == series.keyframe.is_mask:
+            levels.append(level)
+        else:
+            others.append([level])
+    return [levels, *others]
+
+
+def _is_aside(series: Any) -> bool:
+    first = series.keyframe
+    is_marked = first.is_mask or (first.is_reduced and series.kind != "generic")
+    return is_marked or (series.kind != "shaped" and series.name.lower() in ASIDES)
+
+
+def _is_reduced_copy(page: Page) -> bool:
+    return page.directory(0).keyframe.is_reduced
+
+
+def _planes(series: Any) -> list[list[int]]:
+    """For each page, the places of its channels among the series' directories."""
+    count = series.size // max(1, series.keyframe.size)
+    outer = next(n for n in range(series.ndim + 1) if math.prod(series.shape[:n]) >= count)
+    places = np.arange(count).reshape(series.shape[:outer])
+    channels = [axis for axis in range(outer) if series.axes[axis] in CHANNEL_AXES]
+    places = np.moveaxis(places, channels, range(-len(channels), 0))
+    return places.reshape(-1, math.prod(series.shape[axis] for axis in channels)).tolist()
