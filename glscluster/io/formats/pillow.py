@@ -84,7 +84,7 @@ class PillowImage(OpenImage):
         decoded = Decoded.plain(np.asarray(image))
         if image.has_transparency_data:
             alpha = np.asarray(image.convert("RGBA").getchannel("A"))
-            decoded.include_only(alpha >= LEAST_ALPHA["cut"])
+            decoded.include_only(alpha >= LEAST_ALPHA["soft"])
         return decoded
 
     def _profile(self) -> bytes | None:
