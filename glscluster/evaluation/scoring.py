@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from glscluster.clustering.labelling import nearest
 from glscluster.colour.palette import Palette
 from glscluster.errors import InputError, OptionError
 from glscluster.evaluation.centres import (
@@ -127,7 +128,7 @@ def evaluate_centres(
     assert palette is not None
     if palette.color_space != "rgb" and image.layout.width > 3:
         raise InputError(f"`color_space=` needs a colour, and it has {image.layout.width} bands")
-    labelling = Labelling.nearest(image, palette)
+    labelling = _by_nearest(image, palette)
     references = read_references(truths, image, reading.max_pixels)
     summary = _describe(labelling, request)
     return _evaluation(labelling, summary, references, "given", started, image.notices)
@@ -191,6 +192,14 @@ def _by_value(image: Image, label_map: LabelMap, palette: Palette) -> Labelling:
     if palette.centers.shape[1] != image.layout.width:
         raise InputError('its centres are of other bands; use `centers="means"`')
     return _labelling(image, label_map.classes, values, palette)
+
+
+def _by_nearest(image: Image, palette: Palette) -> Labelling:
+    """`Labelling.nearest` would exclude the faintest pixels, and so hide their error."""
+    if not image.layout.has_alpha:
+        return Labelling.nearest(image, palette)
+    centres, space = palette.rows(with_alpha=True), palette.space(with_alpha=True)
+    return Labelling(image, palette, nearest(image.points, centres, space))
 
 
 def _labelling(image: Image, classes: Classes, clusters: ndarray, palette: Palette) -> Labelling:
