@@ -10,7 +10,7 @@ from glscluster.colour.scale import Depth, Extent
 SAMPLE = 2048
 # How far outside the rest a stray lies, in the rest's own span. 8-bit values cannot go far.
 MARGIN, EIGHT_BIT_MARGIN = 0.25, 1.0
-# A spot with this many far pixels in a square of five is a real thing, unless they are this far out.
+# A spot with this many far pixels in a square of five is real, unless they are this far out.
 SPOT, ABSURD = 6, 100
 
 _NONE = np.empty(0, np.int64)
@@ -21,7 +21,7 @@ def handful(pixels: float) -> int:
 
 
 def find_strays(counted: Counted, width: int, depth: Depth, bands: int) -> tuple[Extent, ndarray]:
-    """The extent of the first `bands` columns without the strays, and the points that are strays."""
+    """The extent of the first `bands` columns without the strays, and the strays' numbers."""
     points, margin = counted.points, EIGHT_BIT_MARGIN if depth.white == 255 else MARGIN
     places = counted.places_of(
         spread_over(len(counted), SAMPLE // (8 if depth.white == 255 else 1))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import ndarray
 
-from glscluster.clustering.auto.survey import Survey
+from glscluster.clustering.auto.survey import SPACED_AREAS, Survey
 from glscluster.clustering.counting import Counted
 from glscluster.clustering.points import Points, spread_over
 from glscluster.kernels.blocks import axes_for
@@ -16,28 +16,33 @@ EDGE_SHARE = 0.3
 THUMBNAIL_CELLS = 16_000
 TAPS = 4  # Along each side of a cell.
 # Structure is at least this many times the grain of the thumbnail, or of 8-bit levels.
-STRUCTURE = 1.6
+STRUCTURE = 1.35
+LEAST_PAIRS = 20  # Of neighbouring areas, to tell the grain by.
 
 _EACH_ITS_OWN = np.empty(0, np.uint32)
 
 
 def survey(counted: Counted, shape: tuple[int, int], step: float) -> Survey:
     pixels, noise = _single_pixels(counted, shape)
-    sums = _thumbnail(counted, shape)
+    # A plane a sum, since NumPy is slow over a short last axis.
+    sums = np.moveaxis(_thumbnail(counted, shape), 2, 0).copy()
     # An area is two cells by two, so that a patch of three by three fills one wherever it lies.
-    across = sums[:, 1:] + sums[:, :-1] if sums.shape[1] > 1 else sums
-    sums = across[1:] + across[:-1] if len(sums) > 1 else across
-    filled = sums[..., -1] > sums[..., -1].max() / 2
+    sums = sums[:, :, 1:] + sums[:, :, :-1] if sums.shape[2] > 1 else sums
+    sums = sums[:, 1:] + sums[:, :-1] if sums.shape[1] > 1 else sums
+    filled = sums[-1] > sums[-1].max() / 2
     if not filled.any():  # The taps missed the few pixels that are included.
         return Survey(pixels, pixels, np.zeros(len(pixels)), noise, step, False)
-    has_structure = _has_structure(sums[::2, ::2], filled[::2, ::2], step)
-    # A row a sum, since NumPy is slow over a short last axis.
-    sums = np.ascontiguousarray(sums.reshape(filled.size, -1).compress(filled.ravel(), axis=0).T)
+    has_structure = _has_structure(sums[:, ::2, ::2], filled[::2, ::2], step)
+    sums = sums.reshape(len(sums), -1)
+    sums = sums if filled.all() else sums.compress(filled.ravel(), axis=1)
     taps, offsets = sums[-1], sums[:-2] / sums[-1]
-    deviations = np.sqrt((sums[-2] / taps - (offsets * offsets).sum(axis=0)).clip(0))
-    means = (offsets + counted.points.rows[0][:, None]).T
+    deviations = np.sqrt(np.maximum(sums[-2] / taps - np.einsum("cn,cn->n", offsets, offsets), 0))
+    means = np.stack(list(offsets + counted.points.rows[0][:, None]), axis=1)
     areas = Points(means, taps * (counted.points.total / taps.sum()))
-    return Survey(pixels, areas, deviations, noise, step, has_structure)
+    is_tile = np.zeros_like(filled)
+    is_tile[::2, ::2] = True
+    tiles = np.flatnonzero(is_tile[filled]) if len(areas) > SPACED_AREAS else None
+    return Survey(pixels, areas, deviations, noise, step, has_structure, tiles)
 
 
 def _as_kernels_take_it(counted: Counted) -> tuple[ndarray, ndarray, tuple[int, ...]]:
@@ -82,16 +87,18 @@ def _thumbnail(counted: Counted, shape: tuple[int, int]) -> ndarray:
 
 def _has_structure(sums: ndarray, filled: ndarray, step: float) -> bool:
     """Whether areas differ from a smooth surface by more than from the next area."""
-    means = sums[..., : -2 : 1 + sums.shape[2] // 8] / np.maximum(sums[..., -1:], 1)
-    pairs = filled[:, 1:] & filled[:, :-1]
-    if pairs.sum() < 10:
+    means = sums[: -2 : 1 + len(sums) // 8] / np.maximum(sums[-1], 1)
+    across, down = filled[:, 1:] & filled[:, :-1], filled[1:] & filled[:-1]
+    if (pairs := np.count_nonzero(across) + np.count_nonzero(down)) < LEAST_PAIRS:
         return False
-    grain = np.mean(np.diff(means, axis=1)[pairs] ** 2) / 2
+    steps = np.diff(means, axis=2) * across, np.diff(means, axis=1) * down
+    grain = sum(np.square(each).sum() for each in steps) / (2 * pairs * len(means))
     y, x = np.nonzero(filled) / np.array(filled.shape)[:, None]
-    surface, values = np.array([y**0, y, x, y * y, x * y, x * x]), means[filled]
-    values = values - values[0]
-    fitted = np.linalg.lstsq(surface @ surface.T, surface @ values)[0]
-    return bool(np.mean((values - surface.T @ fitted) ** 2) > STRUCTURE**2 * max(grain, step**2))
+    surface = np.array([np.ones_like(y), y, x, y * y, x * y, x * x])
+    values = means.reshape(len(means), -1).compress(filled.ravel(), axis=1)
+    values -= values[:, :1].copy()
+    fitted = np.linalg.lstsq(surface @ surface.T, surface @ values.T)[0]
+    return bool(np.mean((values - fitted.T @ surface) ** 2) > STRUCTURE**2 * max(grain, step**2))
 
 
 def _quantile(values: ndarray, share: float) -> float:

@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.clustering.auto.classes import Classes, find_classes
+from glscluster.clustering.auto.classes import find_classes
 from glscluster.clustering.auto.lost import Losses
 from glscluster.clustering.auto.survey import Survey
 from glscluster.clustering.cloud import Cloud
 
 TRIAL_CELLS, TRIAL_SWAPS, TRIAL_PASSES = 400, 24, 200
-# A kept centre is swamped if it has this share of the points, and their mean is off by this share
-# of the whole spread.
-LARGE, SWAMPED = 0.1, 0.35
-LEAST_SHADES = 2  # The centres that are left to least error, where k allows.
+# The centres that a photograph leaves to least error. With fewer, its mid-tones would take the hue
+# of any class that is kept.
+LEAST_SHADES = 3
+LEAST_SHADES_AT_THE_LIMIT = 2  # Where `max_k` allows no more clusters.
 
 
 class Choice(NamedTuple):
@@ -30,7 +30,8 @@ class Choice(NamedTuple):
 
 def choose_k(cloud: Cloud, survey: Survey, max_k: int) -> Choice:
     classes = find_classes(survey, max_k)
-    choice = Choice(len(classes.means), np.empty((0, cloud.width)), Losses(survey, classes))
+    k = max(len(classes.means), 1 if classes.are_flat else min(LEAST_SHADES, max_k))
+    choice = Choice(k, np.empty((0, cloud.width)), Losses(survey, classes))
     if classes.are_flat:
         return _keeping_classes(cloud, choice, max_k, max_k)
     # Areas decide k, since they are the same at any resolution. Then the pixels must agree.
@@ -45,26 +46,17 @@ def _keeping_classes(cloud: Cloud, choice: Choice, enough: int, max_k: int) -> C
         centres = _least_error(cells, k, kept)
         if len(kept) < k and (lost := losses.merged_class(centres)) is not None:
             kept = np.vstack([kept, lost])
-        elif k < max_k and _is_swamped(cells, centres, len(kept), losses.classes):
-            k += 1
         elif (lost := losses.missing_class(centres)) is not None:
-            can_replace = not losses.classes.are_flat and k - len(kept) > LEAST_SHADES
-            if not can_replace and k == max_k:
+            shades = k - len(kept)
+            is_needed = k < enough or losses.classes.are_flat or shades <= LEAST_SHADES
+            if is_needed and k < max_k:
+                k += 1
+            elif losses.classes.are_flat or shades <= LEAST_SHADES_AT_THE_LIMIT:
                 break
-            k, kept = k + (k < enough or not can_replace), np.vstack([kept, lost])
+            kept = np.vstack([kept, lost])
         else:
             break
     return Choice(k, kept, losses)
-
-
-def _is_swamped(cells: Cloud, centres: ndarray, kept: int, classes: Classes) -> bool:
-    """Whether one of the last `kept` centres serves mostly points of some other class."""
-    if not kept or classes.are_flat:
-        return False
-    members = (cells.nearest(centres)[0] == np.arange(len(centres))[-kept:, None]) * cells.weights
-    pulls = members @ cells.rows - members.sum(axis=1, keepdims=True) * centres[-kept:]
-    far = np.linalg.norm(pulls, axis=1) > SWAMPED * classes.spread * members.sum(axis=1)
-    return bool((far & (members.sum(axis=1) > LARGE * cells.weights.sum())).any())
 
 
 def _least_error(cells: Cloud, k: int, kept: ndarray) -> ndarray:

@@ -6,6 +6,7 @@ So unless those fall into separate classes, the mixture is fitted to the means o
 """
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ class Rules(NamedTuple):
 
 
 FOR_PIXELS = Rules(sample_size=1500, overlap_weight=0.7, blur=0.05, spare=4, cells=260)
-FOR_AREAS = Rules(sample_size=1000, overlap_weight=0.0, blur=0.1, spare=0, cells=200)
+FOR_AREAS = Rules(sample_size=2000, overlap_weight=0.0, blur=0.15, spare=4, cells=200)
 
 # Nor are differences below these multiples of the noise, and of an 8-bit level.
 BLUR_OF_NOISE, BLUR_IN_STEPS = 0.75, 2.0
@@ -52,68 +53,97 @@ class Classes(NamedTuple):
 
 
 def find_classes(survey: Survey, max_k: int) -> Classes:
-    classes = _best_mixture(Cloud.of(survey.pixels), FOR_PIXELS, survey, max_k)
-    return (
-        classes if classes.are_flat else _best_mixture(survey.area_cloud, FOR_AREAS, survey, max_k)
-    )
+    pixels = _Mixtures(Cloud.of(survey.pixels), FOR_PIXELS, survey, max_k)
+    if pixels.are_flat():
+        return pixels.classes(are_flat=True)
+    return _Mixtures(survey.area_cloud, FOR_AREAS, survey, max_k).classes(are_flat=False)
 
 
-def _best_mixture(cloud: Cloud, rules: Rules, survey: Survey, max_k: int) -> Classes:
+@dataclass
+class _Candidate:
+    score: float
+    mixture: Mixture
+    has_blends: bool
+
+    @cached_property
+    def real(self) -> ndarray:
+        """Which components are classes."""
+        return ~_blends(self.mixture) if self.has_blends else np.ones(len(self.mixture), bool)
+
+    @property
+    def k(self) -> int:
+        return int(np.count_nonzero(self.real))
+
+
+class _Mixtures:
+    """Mixtures of one cloud, with every number of components."""
+
+    def __init__(self, cloud: Cloud, rules: Rules, survey: Survey, max_k: int) -> None:
+        cells = cloud.cells(rules.cells + 10 * max_k)
+        noise, least_blur = survey.noise * rules.are_pixels, BLUR_IN_STEPS * survey.step
+        self._view = view = _View(cells, rules.blur, max(BLUR_OF_NOISE * noise, least_blur))
+        grain = max(noise, least_blur) * math.sqrt(cells.width / 3)
+        widest = ONE_COLOUR_SHADE * (view.weights @ view.brightness) + ONE_COLOUR_GRAIN * grain
+        self._may_be_one_colour = not survey.has_structure and view.spread <= widest
+        self._allowed = range(1 if self._may_be_one_colour else 2, max_k + 1)
+        found = list(_candidates(cells, view.observations(), rules, max_k + rules.spare))
+        self._ranked = sorted(found, key=lambda each: each.score)
+        self._best = next((each for each in self._ranked if each.k in self._allowed), found[-1])
+
+    def are_flat(self) -> bool:
+        best = self._best
+        return bool(self._may_be_one_colour if best.k == 1 else _are_apart(best.mixture, best.real))
+
+    def classes(self, *, are_flat: bool) -> Classes:
+        best, allowed = self._best, self._allowed
+        scores = {each.k: each.score for each in self._ranked[::-1] if each.k in allowed}
+        scores = dict(sorted(scores.items())) or {best.k: best.score}
+        means = self._view.outward(best.mixture.means[best.real])
+        return Classes(means, scores, are_flat, self._view.spread)
+
+
+class _View:
+    """Cells as the mixture sees them: centred, along a few axes, blurred, and in blurs."""
+
+    def __init__(self, cells: Cloud, share_of_spread: float, least_blur: float) -> None:
+        self.cells, self.weights = cells, cells.weights / cells.weights.sum()
+        self.middle = self.weights @ cells.rows
+        self.centred, self.axes = cells.rows - self.middle, np.eye(cells.width)
+        self.spread = math.sqrt(self.weights @ (self.centred**2).sum(axis=1))
+        if cells.width > MOST_AXES and self.spread:
+            self.axes = principal_axes(self.centred, self.weights, MOST_AXES)[1]
+        self.blur = max(share_of_spread * self.spread, least_blur)
+        self.brightness = np.linalg.norm(cells.rows, axis=1) + self.blur
+
+    def observations(self) -> Observations:
+        cells, inward = self.cells, self.axes.T / self.blur
+        shares = np.minimum(SHADE_OF_BRIGHTNESS, SHADE_OF_SPREAD * self.spread / self.brightness)
+        shades = cells.rows @ inward * shares[:, None]
+        own = np.zeros(len(cells)) if cells.variances is None else cells.variances / cells.width
+        covariances = (1 + own / self.blur**2)[:, None, None] * np.eye(len(self.axes))
+        covariances += shades[:, :, None] * shades[:, None]
+        rows = (self.centred @ inward).clip(-FARTHEST, FARTHEST)
+        return Observations(rows, self.weights, covariances)
+
+    def outward(self, means: ndarray) -> ndarray:
+        return self.middle + self.blur * means @ self.axes
+
+
+def _candidates(
+    cells: Cloud, observed: Observations, rules: Rules, most: int
+) -> Iterator[_Candidate]:
     """Mixtures go from many components down, so that a small class, once found, is kept."""
-    cells = cloud.cells(rules.cells + 10 * max_k)
-    weights = cells.weights / cells.weights.sum()
-    middle = weights @ cells.rows
-    centred, axes = cells.rows - middle, np.eye(cells.width)
-    spread = math.sqrt(weights @ (centred**2).sum(axis=1))
-    if spread == 0:
-        return Classes(middle[None], {1: 0.0}, not survey.has_structure, spread)
-    if cells.width > MOST_AXES:
-        axes = principal_axes(centred, weights, MOST_AXES)[1]
-    noise = survey.noise if rules is FOR_PIXELS else 0.0
-    blur = max(rules.blur * spread, BLUR_OF_NOISE * noise, BLUR_IN_STEPS * survey.step)
-    brightness = np.linalg.norm(cells.rows, axis=1, keepdims=True) + blur
-    shade = (
-        cells.rows @ axes.T * np.minimum(SHADE_OF_BRIGHTNESS, SHADE_OF_SPREAD * spread / brightness)
-    )
-    own = np.zeros(len(cells)) if cells.variances is None else cells.variances / cells.width
-    covariances = (blur**2 + own)[:, None, None] * np.eye(len(axes)) + shade[:, :, None] * shade[
-        :, None
-    ]
-    observed = Observations(
-        (centred @ axes.T / blur).clip(-FARTHEST, FARTHEST), weights, covariances / blur**2
-    )
-
-    grain = max(noise, BLUR_IN_STEPS * survey.step) * math.sqrt(cells.width / 3)
-    is_one_colour = not survey.has_structure and (
-        spread <= ONE_COLOUR_SHADE * (weights @ brightness) + ONE_COLOUR_GRAIN * grain
-    )
-    start = cells.seed(min(max_k + rules.spare, len(cells)), np.random.default_rng(0))
+    start = cells.seed(min(most, len(cells)), np.random.default_rng(0))
     mixture = Mixture.of_labels(observed, cells.nearest(cells.kmeans(start)[0])[0])
-    found: dict[int, tuple[float, Mixture, ndarray]] = {}
     while True:
         mixture = mixture.fitted(observed, EM_STEPS, EM_TOLERANCE)
+        misfit = rules.overlap_weight * mixture.overlap - mixture.likelihood
+        score = 2 * rules.sample_size * misfit + mixture.parameters * math.log(rules.sample_size)
         real = ~_blends(mixture) if rules is FOR_PIXELS else np.ones(len(mixture), bool)
-        misfit = (
-            2 * rules.sample_size * (rules.overlap_weight * mixture.overlap - mixture.likelihood)
-        )
-        score, k = misfit + mixture.parameters * math.log(rules.sample_size), int(real.sum())
-        is_open = k <= max_k and (k > 1 or is_one_colour or max_k == 1 or not found)
-        if is_open and (k not in found or score < found[k][0]):
-            found[k] = score, mixture, real
+        yield _Candidate(score, mixture, real)
         if len(mixture) == 1:
-            break
+            return
         mixture = mixture.merged()
-
-    _, mixture, real = min(found.values(), key=lambda each: each[0])
-    are_flat = rules is FOR_PIXELS and (
-        is_one_colour if real.sum() == 1 else _are_apart(mixture, real)
-    )
-    scores = {k: found[k][0] for k in sorted(found)}
-    return Classes(middle + blur * mixture.means[real] @ axes, scores, are_flat, spread)
-
-
-def _variances(mixture: Mixture) -> ndarray:
-    return np.einsum("cii->c", mixture.covariances)
 
 
 def _blends(mixture: Mixture) -> ndarray:
@@ -121,25 +151,25 @@ def _blends(mixture: Mixture) -> ndarray:
 
     Such a one is minor, and lies on the line between two means, give or take its own deviation.
     """
-    blends = np.zeros(len(mixture), bool)
-    if mixture.shares.min() >= MINOR:
+    shares, blends = mixture.shares, np.zeros(len(mixture), bool)
+    if shares.min() >= MINOR:
         return blends
-    shares, means, variances = mixture.shares, mixture.means, _variances(mixture)
-    for c in np.flatnonzero((shares < RARE) | ((shares < MINOR) & (variances > DIFFUSE**2))):
-        offsets = means - means[c]
-        products = offsets @ offsets.T
-        squares = products.diagonal()
-        along = squares[:, None] - products
-        lengths = along + along.T
-        between = (along > 0) & (along.T > 0)
-        blends[c] = (
-            between & (squares[:, None] * lengths - along**2 < variances[c] * lengths)
-        ).any()
+    means, variances = mixture.means, mixture.variances
+    (minor,) = (shares < np.where(variances > DIFFUSE**2, MINOR, RARE)).nonzero()
+    if len(minor):
+        # [minor, one end, the other], in squares and products of the offsets from its mean.
+        offsets = means - means[minor, None]
+        products = offsets @ offsets.swapaxes(1, 2)
+        squares = products.diagonal(axis1=1, axis2=2)[..., None]
+        along = squares - products
+        back = along.swapaxes(1, 2)
+        is_near = (squares - variances[minor, None, None]) * (along + back) < along * along
+        blends[minor] = (is_near & (np.minimum(along, back) > 0)).any(axis=(1, 2))
     return blends
 
 
 def _are_apart(mixture: Mixture, real: ndarray) -> bool:
     means, shares = mixture.means[real], mixture.shares[real]
     gaps = ((means[:, None] - means) ** 2).sum(axis=2) + np.diag(np.full(len(means), np.inf))
-    radii = np.sqrt((_variances(mixture)[real] - means.shape[1]).clip(0) / gaps.min(axis=1))
-    return mixture.overlap < FLAT_OVERLAP and np.average(radii, weights=shares) < FLAT_RADIUS
+    radii = np.sqrt((mixture.variances[real] - means.shape[1]).clip(0) / gaps.min(axis=1))
+    return mixture.overlap < FLAT_OVERLAP and radii @ shares < FLAT_RADIUS * shares.sum()

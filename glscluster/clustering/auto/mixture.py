@@ -49,17 +49,15 @@ class Mixture:
     def shares(self) -> ndarray:
         return self.moments[:, 0, 0]
 
-    @property
+    @functools.cached_property
     def means(self) -> ndarray:
-        return self.moments[:, 0, 1:] / self.shares[:, None]
+        return self.moments[:, 0, 1:] / self.moments[:, 0, :1]
 
     @property
-    def covariances(self) -> ndarray:
-        means = self.means
-        return (
-            self.moments[:, 1:, 1:] / self.shares[:, None, None]
-            - means[:, :, None] * means[:, None]
-        )
+    def variances(self) -> ndarray:
+        """Each component's, summed over the axes."""
+        squares = self.moments.trace(axis1=1, axis2=2) / self.shares - 1
+        return squares - (self.means * self.means).sum(axis=1)
 
     @property
     def parameters(self) -> int:

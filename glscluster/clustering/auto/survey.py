@@ -1,5 +1,6 @@
 """What choosing k needs to know about the pixels of an image, or of many."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.clustering.cloud import Cloud
-from glscluster.clustering.points import Points
+from glscluster.clustering.points import Points, spread_over
 
 SPACED_AREAS = 5000
 
@@ -23,6 +24,7 @@ class Survey:
     noise: float  # The deviation of a feature from one pixel to the next.
     step: float  # Between 8-bit levels; 0 for deeper samples.
     has_structure: bool  # More than noise and a slow change of the light.
+    tiles: ndarray | None = None  # The numbers of areas that cover one image without overlap.
     lighter: ndarray | None = None  # The direction of grey, unless it is alike in all features.
 
     @property
@@ -32,25 +34,25 @@ class Survey:
         return np.full(width, width**-0.5) if self.lighter is None else self.lighter
 
     @cached_property
-    def spaced(self) -> ndarray:
-        """The numbers of enough areas to stand for all."""
-        step = len(self.areas) // SPACED_AREAS | 1  # Odd, lest it keep to the same columns.
-        return np.arange(0, len(self.areas), step)
+    def spaced_areas(self) -> Points:
+        """Enough to stand for all."""
+        spaced = spread_over(len(self.areas), SPACED_AREAS) if self.tiles is None else self.tiles
+        return self.areas.take(spaced)
 
     @cached_property
     def area_cloud(self) -> Cloud:
-        return Cloud.of(self.areas.take(self.spaced))
+        return Cloud.of(self.spaced_areas)
 
     def converted(
         self, convert: Callable[[ndarray], ndarray], factor: float, grey: ndarray
     ) -> "Survey":
         """In other coordinates, where distances are about `factor` times as long."""
-        return Survey(
-            Points(convert(self.pixels.rows), self.pixels.weights, self.pixels.codes),
-            Points(convert(self.areas.rows), self.areas.weights),
-            self.deviations * factor,
-            self.noise * factor,
-            self.step * factor,
-            self.has_structure,
-            grey,
+        return dataclasses.replace(
+            self,
+            pixels=Points(convert(self.pixels.rows), self.pixels.weights, self.pixels.codes),
+            areas=Points(convert(self.areas.rows), self.areas.weights),
+            deviations=self.deviations * factor,
+            noise=self.noise * factor,
+            step=self.step * factor,
+            lighter=grey,
         )
