@@ -7,6 +7,8 @@ So unless those fall into separate classes, the mixture is fitted to the means o
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +20,7 @@ from glscluster.clustering.cloud import Cloud
 from glscluster.clustering.components import principal_axes
 
 MOST_AXES = 5  # Of points with more features, the mixture sees this many principal components.
+SPARE = 4  # The first mixture has these components over the largest k, to find small classes.
 EM_STEPS, EM_TOLERANCE = 100, 3e-4
 FARTHEST = 200  # In blurs. Any further, and float32 would lose a class's own variance.
 
@@ -26,12 +29,12 @@ class Rules(NamedTuple):
     sample_size: int  # BIC's n. Over all the pixels it would always want more components.
     overlap_weight: float  # A charge that keeps one shaded surface from counting as several.
     blur: float  # Differences below this share of the whole spread are no evidence of classes.
-    spare: int  # The first mixture has these components over the largest k, to find small classes.
     cells: int  # And ten more for each class allowed.
+    are_pixels: bool = False  # Which have noise, and blends on their edges.
 
 
-FOR_PIXELS = Rules(sample_size=1500, overlap_weight=0.7, blur=0.05, spare=4, cells=260)
-FOR_AREAS = Rules(sample_size=2000, overlap_weight=0.0, blur=0.15, spare=4, cells=200)
+FOR_PIXELS = Rules(sample_size=1500, overlap_weight=0.7, blur=0.05, cells=260, are_pixels=True)
+FOR_AREAS = Rules(sample_size=2000, overlap_weight=0.0, blur=0.15, cells=200)
 
 # Nor are differences below these multiples of the noise, and of an 8-bit level.
 BLUR_OF_NOISE, BLUR_IN_STEPS = 0.75, 2.0
@@ -86,7 +89,7 @@ class _Mixtures:
         widest = ONE_COLOUR_SHADE * (view.weights @ view.brightness) + ONE_COLOUR_GRAIN * grain
         self._may_be_one_colour = not survey.has_structure and view.spread <= widest
         self._allowed = range(1 if self._may_be_one_colour else 2, max_k + 1)
-        found = list(_candidates(cells, view.observations(), rules, max_k + rules.spare))
+        found = list(_candidates(cells, view.observations(), rules, max_k + SPARE))
         self._ranked = sorted(found, key=lambda each: each.score)
         self._best = next((each for each in self._ranked if each.k in self._allowed), found[-1])
 
@@ -112,7 +115,7 @@ class _View:
         self.spread = math.sqrt(self.weights @ (self.centred**2).sum(axis=1))
         if cells.width > MOST_AXES and self.spread:
             self.axes = principal_axes(self.centred, self.weights, MOST_AXES)[1]
-        self.blur = max(share_of_spread * self.spread, least_blur)
+        self.blur = max(share_of_spread * self.spread, least_blur) or 1.0
         self.brightness = np.linalg.norm(cells.rows, axis=1) + self.blur
 
     def observations(self) -> Observations:
@@ -139,8 +142,7 @@ def _candidates(
         mixture = mixture.fitted(observed, EM_STEPS, EM_TOLERANCE)
         misfit = rules.overlap_weight * mixture.overlap - mixture.likelihood
         score = 2 * rules.sample_size * misfit + mixture.parameters * math.log(rules.sample_size)
-        real = ~_blends(mixture) if rules is FOR_PIXELS else np.ones(len(mixture), bool)
-        yield _Candidate(score, mixture, real)
+        yield _Candidate(score, mixture, has_blends=rules.are_pixels)
         if len(mixture) == 1:
             return
         mixture = mixture.merged()
