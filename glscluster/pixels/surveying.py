@@ -17,6 +17,7 @@ THUMBNAIL_CELLS = 16_000
 TAPS = 4  # Along each side of a cell.
 # Structure is at least this many times the grain of the thumbnail, or of 8-bit levels.
 STRUCTURE = 1.35
+FEW_COLOURS = 16  # What varies among so few is a pattern or a dither, and no noise.
 LEAST_PAIRS = 20  # Of neighbouring areas, to tell the grain by.
 
 _EACH_ITS_OWN = np.empty(0, np.uint32)
@@ -24,6 +25,8 @@ _EACH_ITS_OWN = np.empty(0, np.uint32)
 
 def survey(counted: Counted, shape: tuple[int, int], step: float) -> Survey:
     pixels, noise = _single_pixels(counted, shape)
+    if step and len(counted.points) <= FEW_COLOURS:
+        noise = min(noise, step)
     # A plane a sum, since NumPy is slow over a short last axis.
     sums = np.moveaxis(_thumbnail(counted, shape), 2, 0).copy()
     # An area is two cells by two, so that a patch of three by three fills one wherever it lies.

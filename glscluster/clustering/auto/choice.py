@@ -14,7 +14,6 @@ TRIAL_CELLS, TRIAL_SWAPS, TRIAL_PASSES = 400, 24, 200
 # The centres that a photograph leaves to least error. With fewer, its mid-tones would take the hue
 # of any class that is kept.
 LEAST_SHADES = 3
-LEAST_SHADES_AT_THE_LIMIT = 2  # Where `max_k` allows no more clusters.
 
 
 class Choice(NamedTuple):
@@ -31,31 +30,44 @@ class Choice(NamedTuple):
 def choose_k(cloud: Cloud, survey: Survey, max_k: int) -> Choice:
     classes = find_classes(survey, max_k)
     k = max(len(classes.means), 1 if classes.are_flat else min(LEAST_SHADES, max_k))
-    choice = Choice(k, np.empty((0, cloud.width)), Losses(survey, classes))
+    losses = Losses(cloud.cells(TRIAL_CELLS), survey, classes)
+    choice = Choice(k, np.empty((0, cloud.width)), losses)
     if classes.are_flat:
         return _keeping_classes(cloud, choice, max_k, max_k)
     # Areas decide k, since they are the same at any resolution. Then the pixels must agree.
     choice = _keeping_classes(survey.area_cloud, choice, max_k, max_k)
-    return _keeping_classes(cloud, choice, choice.k, max_k)
+    choice = _keeping_classes(cloud, choice, choice.k, max_k)
+    return _at_the_limit(cloud, choice) if choice.k == max_k else choice
 
 
 def _keeping_classes(cloud: Cloud, choice: Choice, enough: int, max_k: int) -> Choice:
-    """Keep one lost class after another. Past `enough` clusters, each replaces a shade."""
+    """Keep one lost class after another. Past `enough` clusters, each replaces a spare shade."""
     (k, kept, losses), cells = choice, cloud.cells(TRIAL_CELLS)
     while True:
         centres = _least_error(cells, k, kept)
-        if len(kept) < k and (lost := losses.merged_class(centres)) is not None:
-            kept = np.vstack([kept, lost])
-        elif (lost := losses.missing_class(centres)) is not None:
-            shades = k - len(kept)
-            is_needed = k < enough or losses.classes.are_flat or shades <= LEAST_SHADES
-            if is_needed and k < max_k:
-                k += 1
-            elif losses.classes.are_flat or shades <= LEAST_SHADES_AT_THE_LIMIT:
+        if len(kept) == k or (lost := losses.merged_class(centres)) is None:
+            if (lost := losses.missing_class(centres)) is None:
                 break
-            kept = np.vstack([kept, lost])
-        else:
-            break
+            if k < enough or losses.classes.are_flat or k - len(kept) <= LEAST_SHADES:
+                if k == max_k:
+                    break
+                k += 1
+        kept = np.vstack([kept, lost])
+    return Choice(k, kept, losses)
+
+
+def _at_the_limit(cloud: Cloud, choice: Choice) -> Choice:
+    """One more shade gives way to a lost class, unless that shade was a class itself."""
+    (k, kept, losses), cells = choice, cloud.cells(TRIAL_CELLS)
+    before = _least_error(cells, k, kept)
+    if k - len(kept) < LEAST_SHADES or (lost := losses.missing_class(before)) is None:
+        return choice
+    kept = np.vstack([kept, lost])
+    after = _least_error(cells, k, kept)
+    if (lost := losses.missing_class(after)) is not None:
+        had, has = (np.linalg.norm(each - lost, axis=1).min() for each in (before, after))
+        if had < has / 4:
+            return choice
     return Choice(k, kept, losses)
 
 

@@ -11,6 +11,7 @@ MOST_CHROMA = 2.5
 # A hue is lost if one more centre would cut the root mean square error in hue by this share of
 # the whole spread, and its areas are off by this share of it, and by this many 8-bit levels.
 LEAST_GAIN, OFF_OF_SPREAD, OFF_IN_STEPS = 0.028, 0.2, 8
+FEW_CENTRES = 5  # Past these, each hue must gain more, or many bands would never run out of them.
 TRIED_RANKS = np.array([0.001, 0.004, 0.015, 0.05])  # Of the areas by error, tried as that centre.
 
 
@@ -27,7 +28,8 @@ class Hues:
     def missing(self, centres: ndarray) -> ndarray | None:
         """The mean of a group of areas whose hue no centre has, unless it would tint others."""
         by_centre = self._errors(self._chroma(centres))
-        errors, least_gain = by_centre.min(axis=0), (LEAST_GAIN * self._spread) ** 2
+        errors = by_centre.min(axis=0)
+        least_gain = (LEAST_GAIN * self._spread * max(1, len(centres) / FEW_CENTRES)) ** 2
         (off,) = (errors >= self._least_error).nonzero()
         if self._weights[off] @ errors[off] <= least_gain:
             return None

@@ -4,19 +4,24 @@ Squared error spends centres on the shades of what is large, before anything tha
 differs mostly in hue. The eye does the opposite.
 """
 
+import numpy as np
 from numpy import ndarray
 
 from glscluster.clustering.auto.classes import Classes
 from glscluster.clustering.auto.hues import Hues
 from glscluster.clustering.auto.patches import Patches
+from glscluster.clustering.auto.strokes import missing_stroke
 from glscluster.clustering.auto.survey import Survey
+from glscluster.clustering.cloud import Cloud
+
+CLEAR_OF_NOISE = 3
 
 
 class Losses:
-    """A survey and its classes, to be held against one set of centres after another."""
+    """An image's classes, to be held against one set of centres after another."""
 
-    def __init__(self, survey: Survey, classes: Classes) -> None:
-        self.classes = classes
+    def __init__(self, cells: Cloud, survey: Survey, classes: Classes) -> None:
+        self._cells, self._survey, self.classes = cells, survey, classes
         self._hues = None if classes.are_flat else Hues(survey, classes.spread)
         self._patches = Patches(survey, classes)
 
@@ -30,6 +35,18 @@ class Losses:
         return next(merged, None)
 
     def missing_class(self, centres: ndarray) -> ndarray | None:
-        """The mean of a hue or of a patch that no centre stands for."""
-        hue = None if self._hues is None else self._hues.missing(centres)
-        return self._patches.missing(centres) if hue is None else hue
+        """The mean of a hue, a patch or a stroke that no centre stands for."""
+        if self._hues is not None:
+            hue = self._hues.missing(centres)
+            return self._patches.missing(centres) if hue is None else hue
+        if (patch := self._patches.missing(centres)) is not None:
+            return self._purified(patch, centres)
+        return missing_stroke(self._cells, centres, self._survey, self.classes)
+
+    def _purified(self, patch: ndarray, centres: ndarray) -> ndarray:
+        """The mean of its own pixels, since its areas hold some of their surroundings too."""
+        reach = np.square(centres - patch).sum(axis=1).min() / 4
+        if reach < (CLEAR_OF_NOISE * self._survey.noise) ** 2 * len(patch):
+            return patch
+        weights = self._cells.weights * (self._cells.nearest(patch[None])[1] < reach)
+        return np.average(self._cells.rows, axis=0, weights=weights) if weights.any() else patch

@@ -44,14 +44,17 @@ class Patches:
             alike, core = far[gaps < reach], far[gaps < reach / 3]
             is_pure = errors[area] > PURE * self._deviations[area]
             if self._weights[alike].sum() > LEAST_SHARE and (
-                is_pure or _from_any_blend(mean, centres) > reach
+                is_pure or from_any_blend(mean[None], centres)[0] > reach
             ):
                 return np.average(self._means[core], axis=0, weights=self._weights[core])
         return None
 
 
-def _from_any_blend(point: ndarray, centres: ndarray) -> float:
-    """The distance to the nearest line between two centres."""
-    starts, lines = centres[:, None] - point, centres - centres[:, None]
-    along = -(starts * lines).sum(axis=2) / np.maximum((lines**2).sum(axis=2), 1e-30)
-    return float(np.linalg.norm(starts + along.clip(0, 1)[..., None] * lines, axis=2).min())
+def from_any_blend(rows: ndarray, centres: ndarray, beyond: float = 0.0) -> ndarray:
+    """Each row's distance from the lines between centres, which run on by the share `beyond`."""
+    squares = np.square(rows[:, None] - centres).sum(axis=2)
+    lengths = np.square(centres[:, None] - centres).sum(axis=2) + 1e-30
+    along = (squares[:, :, None] - squares[:, None] + lengths) / 2
+    share = (along / lengths).clip(-beyond, 1 + beyond)
+    nearest = (squares[:, :, None] - share * (2 * along - share * lengths)).min(axis=(1, 2))
+    return np.sqrt(np.maximum(nearest, 0))
