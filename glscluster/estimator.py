@@ -159,7 +159,7 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
 
     def _stop(self) -> Stop:
         tolerance = None if self.tol is None else real_number("tol", self.tol, 0, np.inf)
-        return Stop(whole_number("max_iter", self.max_iter, 1, 2**31), tolerance)
+        return Stop(whole_number("max_iter", self.max_iter, 1, 2**31) - 1, tolerance)
 
     def _start(self, k: int) -> ndarray | None:
         if isinstance(self.init, str):

@@ -1,10 +1,94 @@
 """Slow, obvious twins of the kernels. Points are rows."""
 
+import itertools
+
 import numpy as np
 
 
 def squared_distances(points, centres):
     return ((np.asarray(points, float)[:, None] - np.asarray(centres, float)) ** 2).sum(axis=2)
+
+
+def squared_error(points, weights, centres):
+    return weights @ squared_distances(points, centres).min(axis=1)
+
+
+def means(points, weights, labels):
+    return np.array(
+        [np.average(points[labels == j], 0, weights[labels == j]) for j in np.unique(labels)]
+    )
+
+
+def scatter(points, weights, labels):
+    """The squared error about each cluster's own mean."""
+    centres = means(points, weights, labels)[np.unique(labels, return_inverse=True)[1]]
+    return weights @ ((points - centres) ** 2).sum(axis=1)
+
+
+def lloyd_step(points, weights, centres):
+    return means(points, weights, squared_distances(points, centres).argmin(axis=1))
+
+
+def transfers(points, weights, labels, k):
+    """Hartigan's method, trying every move in full."""
+    labels, before = labels.copy(), None
+    while not np.array_equal(labels, before):
+        before = labels.copy()
+        for i in range(len(points)):
+            trials = [np.where(np.arange(len(points)) == i, j, labels) for j in range(k)]
+            labels = min(trials, key=lambda trial: scatter(points, weights, trial))
+    return labels
+
+
+def terms(points, weights, centres):
+    """The fields of `Terms`, for nearest centres."""
+    squared = squared_distances(points, centres)
+    labels, errors = squared.argmin(axis=1), squared.min(axis=1)
+    used, radii = np.unique(labels), means(np.sqrt(errors), weights, labels)
+    gaps = np.sqrt(squared_distances(centres[used], centres[used])) + np.diag([np.inf] * len(used))
+    db = ((radii[:, None] + radii) / gaps).max(axis=1).mean()
+    mse = np.average(errors, weights=weights)
+    return len(centres) - len(used), mse, radii.max(), radii.mean(), gaps.min(), db
+
+
+def curve_code(steps, axis_of_bit, shift_of_bit):
+    digits = (
+        steps[axis] >> shift & 1 for axis, shift in zip(axis_of_bit, shift_of_bit, strict=True)
+    )
+    return int("".join(map(str, digits)), 2)
+
+
+def matched(stones, leader):
+    left = list(map(tuple, stones))
+    return np.array([left.pop(squared_distances(left, [own]).argmin()) for own in leader])
+
+
+def leaders(gaps, neighbours):
+    return np.argsort(gaps, axis=1)[:, :neighbours].min(axis=1)
+
+
+def cheapest_merger(shares, centres, covariances):
+    """The two Gaussians that lose least by Runnalls' bound."""
+
+    def loss(pair):
+        pair = list(pair)
+        between = np.cov(centres[pair].T, aweights=shares[pair], bias=True)
+        joint = np.average(covariances[pair], 0, shares[pair]) + between
+        return shares[pair] @ (
+            np.linalg.slogdet(joint)[1] - np.linalg.slogdet(covariances[pair])[1]
+        )
+
+    return min(itertools.combinations(range(len(shares)), 2), key=loss)
+
+
+def edge_depth(image, included, y, x, steps):
+    """How far a neighbour lies beyond the pixel, as seen from the most different neighbour."""
+    height, width = included.shape
+    near = [(y + down, x + across) for down, across in steps]
+    near = [p for p in near if 0 <= p[0] < height and 0 <= p[1] < width and included[p]]
+    offsets = np.array([image[p] - image[y, x] for p in near])
+    farthest = max(offsets, key=np.linalg.norm)
+    return max(0, (-offsets @ farthest).max()) / np.linalg.norm(farthest)
 
 
 def measures(points, labels, centres, weights=(0.3, 0.3, 0.4)):

@@ -30,7 +30,7 @@ class Solution(NamedTuple):
 class Stop(NamedTuple):
     """When the closing k-means ends, if labels still change."""
 
-    steps: int = MOST_STEPS
+    steps: int = MOST_STEPS - 1  # `at_exact_means` takes one more.
     tolerance: float | None = None  # A step's relative gain. `None` leaves it to the effort.
 
 

@@ -12,6 +12,7 @@ from glscluster.options.search import SearchOptions
 from glscluster.parallel.threads import thread_map
 
 CENTRES_WORTH_A_THREAD = 16  # With fewer, a search spends most of its time in Python.
+FEW_POINTS = 2500  # Cutting cells from so few would save no time.
 FINE_CELLS = 16_000
 POLISH_WORKERS, POLISH_EVALUATIONS, POLISH_SPREAD = 16, 1200, 0.015
 
@@ -23,7 +24,8 @@ def search_centres(
     budget, optimizer = budget_for(options, k), build(options.method, options.set)
 
     def problem_on(cells: int) -> CentreProblem:
-        points = cloud if exact else cloud.cells(cells, by_size=options.objective != "mse")
+        is_whole = exact or len(cloud) <= FEW_POINTS
+        points = cloud if is_whole else cloud.cells(cells, by_size=options.objective != "mse")
         return CentreProblem(points, k, box, options.objective, options.weights)
 
     def run(rng: np.random.Generator) -> Search:

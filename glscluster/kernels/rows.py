@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from glscluster.kernels.jit import inlined, kernel
 
-_MIXER, _STEP = np.uint64(0xD6E8FEB86659FD93), np.uint64(0x3C6EF372FE94F82A)
+_MIXER = np.uint64(0xD6E8FEB86659FD93)
 
 
 @inlined
@@ -14,8 +14,8 @@ def _hash(rows: ndarray, i: int, width: int) -> np.uint64:
     for axis in range(width):
         value = np.float64(rows[i, axis])
         pattern = np.float64(value).view(np.uint64) if value != 0 else np.uint64(0)  # -0.0 is 0.0.
-        factor += _STEP
-        product = (pattern ^ pattern >> np.uint64(31)) * factor
+        factor *= _MIXER
+        product = (pattern ^ pattern >> np.uint64(47)) * factor
         mixed += product ^ product >> np.uint64(29)
     return mixed * _MIXER
 
@@ -64,19 +64,6 @@ def flag_outside(values: ndarray, low: ndarray, high: ndarray, flags: ndarray) -
         for i in range(min(len(low), len(values) - first)):
             value = values[np.uint64(first + i)]
             flags[np.uint64(first + i)] = (value < low[i]) | (value > high[i])
-
-
-@kernel
-def sum_by_label(
-    rows: ndarray, axes: tuple, weights: ndarray, labels: ndarray, sums: ndarray
-) -> None:
-    """Add each row times its weight, and then the weight, to `sums[label]`. No `weights` mean 1."""
-    width = len(axes) or rows.shape[1]
-    for i in range(len(rows)):
-        label, weight = np.uint32(labels[i]), weights[i] if len(weights) else 1.0
-        for axis in range(width):
-            sums[label, axis] += weight * rows[i, axis]
-        sums[label, width] += weight
 
 
 @kernel
@@ -130,9 +117,3 @@ def tally_distances(
         tallies[label, 2] += weight * squared
         grey = grey if grey < brightest else brightest
         greys[label, np.uint32(grey if grey > 0 else 0.0)] += weight
-
-
-@kernel
-def count_pairs(first: ndarray, second: ndarray, table: ndarray) -> None:
-    for pixel in range(len(first)):
-        table[first[pixel], second[pixel]] += 1

@@ -11,7 +11,7 @@ from glscluster.clustering.problem import terms_of
 from glscluster.colour.palette import LUMA
 from glscluster.colour.spaces import Space
 from glscluster.kernels.blocks import axes_for
-from glscluster.kernels.rows import sum_by_label, tally_distances
+from glscluster.kernels.rows import sum_offsets, tally_distances
 from glscluster.options.measures import MEASURES, OBJECTIVES, PEAK, Metrics, Terms, Weights
 from glscluster.parallel.threads import thread_map
 
@@ -39,7 +39,7 @@ class Tally:
             rows = for_kernels(space.convert(points.rows[part]))
             given = rows, axes_for(width), points.kernel_weights(part), labels[part]
             sums, distances, greys = (np.zeros((k, n)) for n in (width + 1, 3, GREY_LEVELS))
-            sum_by_label(*given, sums)
+            sum_offsets(*given, np.zeros_like(places), sums[None])
             tally_distances(*given, places, to_grey, distances, greys)
             return cls(space, centres, sums, distances, greys)
 
