@@ -75,7 +75,7 @@ def compare(
     \b
     Examples:
       glscluster compare tiger.jpg flower.jpg plane.jpg -o study/
-      glscluster compare photos/ -k 8,16 --methods kmeans,gls-egpc --objectives mse
+      glscluster compare photos/ -k 8,16 --objectives mse --init kmeans++
     """
     how = {name: given.pop(name) for name in given.keys() & {"resume", "force", "scheduler"}}
     design, reading = sort_keywords(with_one_page(given), StudyOptions, ReadingOptions)

@@ -22,7 +22,7 @@ from glscluster.evaluation.centres import (
 )
 from glscluster.io.files import about, check_version, content_digest, path_of
 from glscluster.io.images import read_image
-from glscluster.io.label_maps import LabelMap, read_label_map, read_references
+from glscluster.io.label_maps import LabelMap, classes_of, read_label_map, read_references
 from glscluster.io.records import RECORD_VERSION, Record, read_record
 from glscluster.metrics.agreement import Classes, agreement, cross_tabulate
 from glscluster.options.checks import Source
@@ -204,10 +204,11 @@ def _by_nearest(image: Image, palette: Palette) -> Labelling:
 
 def _labelling(image: Image, classes: Classes, clusters: ndarray, palette: Palette) -> Labelling:
     """`clusters` has the cluster of each class."""
-    labels = np.append(clusters.astype(np.int32), np.int32(-1))[classes.numbers]
-    if (labels if image.included is None else labels[image.included]).max() < 0:
-        raise InputError("it has no pixel in common with the image")
-    return Labelling.of_pixels(image, palette, labels)
+    pairs, clusters = cross_tabulate(classes_of(image), classes), clusters.astype(np.int32)
+    follows_colours = np.array_equal(pairs.counts, image.points.all_weights())
+    if follows_colours and (palette.alpha is None or image.layout.has_alpha):
+        return Labelling(image, palette, clusters[pairs.columns])
+    return Labelling.of_pixels(image, palette, np.append(clusters, np.int32(-1))[classes.numbers])
 
 
 def _own_palette(clustering: object, record: Record | None) -> Palette:

@@ -100,7 +100,7 @@ def test_folders_are_matched_by_record_and_by_name(call, ok):
     save("in/a.bmp", photo()[::2])
     clustered = ok("cluster in -k 3 --labels --masks")
     assert [each["metrics"] for each in ok("evaluate in clustered")] == [
-        pytest.approx(each["metrics"]) for each in clustered
+        each["metrics"] for each in clustered
     ]
     save("other/a.png", photo()[::-1])
     call("evaluate other clustered").fails_with(1, "another image")
