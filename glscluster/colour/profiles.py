@@ -25,7 +25,6 @@ PRIMARIES = {
 }
 ADOBE_RGB, ADOBE_GAMMA = (*D65, 0.640, 0.330, 0.210, 0.710, 0.150, 0.060), 563 / 256
 GAMMAS, PQ, HLG = {4: 2.2, 5: 2.8, 8: 1.0, 17: 2.6}, 16, 18
-EXIF_SRGB = 1
 ROWS_A_THREAD = 100_000
 
 _SIGNAL = np.linspace(0, 1, 4096)
@@ -63,12 +62,6 @@ def coded_profile(primaries: int, transfer: int, *, is_full_range: bool = True) 
     else:
         light = to_linear(signal)  # Viewers show video's own curves as sRGB's too.
     return _profile(PRIMARIES.get(primaries, PRIMARIES[1]), light.clip(0, 1))
-
-
-def adobe_rgb_profile(colour_space: object, interoperability_index: object) -> bytes | None:
-    """Cameras embed no profile for Adobe RGB, but mark it by these two of EXIF's tags."""
-    is_marked = interoperability_index == "R03" and colour_space != EXIF_SRGB
-    return described_profile(ADOBE_RGB, ADOBE_GAMMA) if is_marked else None
 
 
 def changes_colours(profile: bytes, channels: int) -> bool | None:
@@ -139,6 +132,8 @@ def _transform(rows: ndarray, profile: bytes) -> ndarray:
 
     space = {1: "gray", 3: "rgb", 4: "cmyk"}[rows.shape[1]]
     converted = np.empty((len(rows), 3), rows.dtype)
+    # For these its shortcut is a coarse table, which is up to 20 levels out in the shadows.
+    is_exact = space == "gray" or (space == "rgb" and rows.dtype == np.uint16)
 
     def convert(part: slice) -> None:
         converted[part] = imagecodecs.cms_transform(
@@ -149,6 +144,7 @@ def _transform(rows: ndarray, profile: bytes) -> ndarray:
             outcolorspace="rgb",
             planar=False,
             outplanar=False,
+            flags=imagecodecs.CMS.FLAGS.NOOPTIMIZE if is_exact else None,
         )[0]
 
     thread_map(convert, slices(len(rows), min(allowed_threads(), len(rows) // ROWS_A_THREAD)))

@@ -13,7 +13,7 @@ HIGH_BIT_DEPTH, TWELVE_BIT = 0x40, 0x20  # In the third byte of the codec's conf
 
 
 class AvifFile(PillowFile):
-    """Of each kind of property, the first is the image's; an alpha plane's or a gain map's follow."""
+    """The first property of each kind is the image's; those of alpha or a gain map follow."""
 
     formats = ("AVIF",)
 

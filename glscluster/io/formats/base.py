@@ -47,7 +47,6 @@ class OpenImage(ABC):
 
     levels = 1  # How many sizes the page is stored in.
     is_lossy = False
-    orientation: object = None
     gdal_driver: str | None = None  # Set by formats that can be maps.
     has_map_tags = False
     keeps_values = False  # Whether `_stored` has the very bands and values that GDAL would read.
@@ -76,6 +75,10 @@ class OpenImage(ABC):
         """The colour space that the file declares, as an ICC profile."""
         return None
 
+    def _orientation(self) -> object:
+        """As EXIF numbers it."""
+        return None
+
     def _pixel_area(self) -> PixelArea | None:
         """As a microscope declares it."""
         return None
@@ -102,7 +105,7 @@ class OpenImage(ABC):
         if self.map_file and self.map_file.grid:
             decoded.alpha_is_a_mask = True
         else:  # A grid places the pixels as they are stored.
-            decoded.turn_upright(self.orientation)
+            decoded.turn_upright(self._orientation())
         if self.reading.page is None and self.pages > 1:
             which = "the first" if self.page == 0 else f"number {self.page + 1}"
             decoded.notices.append(

@@ -30,7 +30,8 @@ class EnviImage(OpenImage):
 
     @property
     def header(self) -> Header:
-        return Header(*self.map_file.shape, self._bands, self._itemsize, 1)
+        height, width = self.map_file.shape
+        return Header(height, width, self._bands, self._itemsize, 1)
 
     def _stored(self) -> Decoded:
         with self.map_file.opened() as dataset:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy import ndarray
 from rasterio import warp
 from rasterio._err import CPLE_BaseError
+from rasterio.transform import xy
 
 from glscluster.options.reading import PixelArea
 
@@ -59,8 +60,8 @@ class Grid:
         """By two short steps across the middle of each of `count` by `count` pixels."""
         lines, columns = np.meshgrid(*(_knots(size, count) for size in self.shape), indexing="ij")
         step = 0.1
-        across, down = np.array([[-1, 1, 0, 0], [0, 0, -1, 1]])[..., None, None] * step / 2 + 0.5
-        x, y = self.transform * ((columns + across).ravel(), (lines + down).ravel())
+        across, down = np.array([[-1, 1, 0, 0], [0, 0, -1, 1]])[..., None, None] * step / 2
+        x, y = xy(self.transform, (lines + down).ravel(), (columns + across).ravel())
         places = np.transpose(warp.transform(self.crs, EARTH_CENTRED, x, y, np.zeros(len(x))))
         left, right, above, below = places.reshape(4, count, count, 3)
         return np.linalg.norm(np.cross(right - left, below - above), axis=2) / step**2

@@ -4,17 +4,18 @@ import os
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import rasterio
 from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning
 
 from glscluster.errors import InputError
 from glscluster.io.formats.grids import Grid
-from glscluster.io.formats.sidecars import check_sidecars
+from glscluster.io.formats.sidecars import checked_sidecars
 from glscluster.pixels.decoded import Decoded
 
 LOCAL_ONLY = {
@@ -31,32 +32,20 @@ class MapFile:
         """`name` is GDAL's for the page, and `shape` that of the level in use, if it has levels."""
         if os.fsencode(name).decode(errors="replace") != name:
             raise InputError("GDAL cannot open a map whose name is not UTF-8; rename it")
-        check_sidecars(path)
+        for sidecar in checked_sidecars(path.absolute()):
+            _check_is_local(str(sidecar), "GTiff")
+        _check_is_local(name, driver)
         self._name, self._driver = name, driver
         with self.opened() as dataset:
             self.shape = height, width = shape or dataset.shape
-            scale = rasterio.Affine.scale(dataset.width / width, dataset.height / height)
+            scales = dataset.width / width, dataset.height / height, 1
+            transform = rasterio.Affine(*np.multiply(dataset.transform[:6], scales * 2).tolist())
             is_placed = not dataset.transform.is_identity
-            self.grid = (
-                Grid(dataset.crs, dataset.transform * scale, self.shape) if is_placed else None
-            )
+            self.grid = Grid(dataset.crs, transform, self.shape) if is_placed else None
 
-    @contextmanager
-    def opened(self) -> Iterator[Any]:
-        """The dataset, by the one driver that its format has: never as a VRT or a web service."""
-        with rasterio.Env(**LOCAL_ONLY):
-            with _warnings_lock, warnings.catch_warnings():
-                warnings.simplefilter("ignore", NotGeoreferencedWarning)
-                dataset = rasterio.open(self._name, driver=self._driver)
-            with dataset:
-                # GDAL would open it as soon as it is asked for a mask.
-                elsewhere = dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS")
-                if elsewhere is not None:
-                    raise InputError(
-                        "it points to overviews in another file or at a network address, "
-                        "which glscluster does not follow"
-                    )
-                yield dataset
+    def opened(self) -> AbstractContextManager[Any]:
+        """As rasterio's dataset."""
+        return _opened(self._name, self._driver)
 
     def mark_missing(self, decoded: Decoded, *, by_value: bool) -> None:
         """`by_value` spares GDAL a second decoding, where the samples are those that it reads."""
@@ -70,3 +59,24 @@ class MapFile:
                 masked += [band for band, own in enumerate(flags, 1) if MaskFlags.nodata in own]
             for band in masked:
                 decoded.include_only(dataset.read_masks(band, out_shape=self.shape) > 0)
+
+
+@contextmanager
+def _opened(name: str, driver: str) -> Iterator[Any]:
+    """By the one driver that its format has: never as a VRT or a web service."""
+    with rasterio.Env(**LOCAL_ONLY):
+        with _warnings_lock, warnings.catch_warnings():
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            dataset = rasterio.open(name, driver=driver)
+        with dataset:
+            yield dataset
+
+
+def _check_is_local(name: str, driver: str) -> None:
+    """GDAL opens the overviews that a file names as soon as it is asked for a mask."""
+    with _opened(name, driver) as dataset:
+        if dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS") is not None:
+            raise InputError(
+                "it points to overviews in another file or at a network address, "
+                "which glscluster does not follow"
+            )

@@ -1,15 +1,14 @@
 """What Pillow reads. Formats with deeper samples or more to declare have subclasses."""
 
-import struct
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import numpy as np
 from PIL import Image, PngImagePlugin
-from PIL.ExifTags import IFD, Base, Interop
 
-from glscluster.colour.profiles import adobe_rgb_profile, described_profile
+from glscluster.colour.profiles import described_profile
+from glscluster.io.formats import exif
 from glscluster.io.formats.base import Header, OpenFile, OpenImage
 from glscluster.options.reading import ReadingOptions
 from glscluster.pixels.decoded import Decoded
@@ -18,8 +17,6 @@ from glscluster.pixels.preparing import LEAST_ALPHA
 DEEP_GREY_BYTES = {"I;16": 2, "I;16B": 2, "I;16L": 2, "I;16N": 2, "I": 4, "F": 4}
 GDAL_DRIVERS = {"JPEG": "JPEG", "MPO": "JPEG", "PNG": "PNG", "GIF": "GIF", "BMP": "BMP"}
 MOST_TEXT = 64 << 20  # In one PNG chunk: editors store long histories there.
-# What Pillow raises for an EXIF block that is damaged or lacks a part. Viewers pass over it.
-EXIF_ERRORS = (SyntaxError, KeyError, ValueError, TypeError, struct.error)
 
 _readers, _readers_lock = 0, threading.Lock()
 _pillows_limits = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
@@ -63,12 +60,6 @@ class PillowImage(OpenImage):
         bands = Image.getmodebands(self._plain_mode)
         return Header(image.height, image.width, bands, self._itemsize, self.pages)
 
-    @property
-    def orientation(self) -> object:  # type: ignore[override]
-        with suppress(*EXIF_ERRORS):
-            return self._exif().get(Base.Orientation)
-        return None
-
     def _stored(self) -> Decoded:
         image, mode = self._frame(), self._plain_mode
         # Pillow copies the whole image even to convert it to the mode that it has.
@@ -96,13 +87,10 @@ class PillowImage(OpenImage):
         if info.get("gamma") or "chromaticity" in info:
             gamma = 1 / info["gamma"] if info.get("gamma") else None
             return described_profile(info.get("chromaticity"), gamma)
-        with suppress(*EXIF_ERRORS):
-            exif = self._exif()
-            return adobe_rgb_profile(
-                exif.get_ifd(IFD.Exif).get(Base.ColorSpace),
-                exif.get_ifd(IFD.Interop).get(Interop.InteropIndex),
-            )
-        return None
+        return exif.camera_profile(self._exif)
+
+    def _orientation(self) -> object:
+        return exif.orientation(self._exif)
 
     def _exif(self) -> Image.Exif:
         return self.image.getexif()

@@ -20,22 +20,30 @@ def envi_header(path: Path) -> Path | None:
     return next((found for found in _beside(path, (".hdr",)) if found != path), None)
 
 
-def check_sidecars(path: Path) -> None:
-    """Refuse any that could make GDAL wait on a pipe, or read from somewhere else."""
+def checked_sidecars(path: Path) -> list[Path]:
+    """The TIFFs among them, and among their own.
+
+    Any that could make GDAL wait on a pipe, or read from somewhere else, is refused.
+    """
     others = (".aux.xml", ".tab", ".hdr", ".prj", ".xml", ".sta", *_world_suffixes(path))
+    tiffs = []
     for sidecar in _beside(path, (*RASTER_STARTS, *others)):
         if not sidecar.is_file():
             raise InputError(f"{printable(sidecar.name)}, beside it, is not a regular file")
-        suffix = sidecar.suffix.lower()
         with sidecar.open("rb") as file:
             start = file.read(16)
+        suffix = sidecar.suffix.lower()
         # GDAL itself passes over the .aux files of other programs, such as LaTeX's.
-        is_opened = suffix != ".aux" or start.upper().startswith(b"EHFA")
-        if is_opened and not start.startswith(RASTER_STARTS.get(suffix, b"")):
+        if suffix not in RASTER_STARTS or (suffix == ".aux" and start[:4].upper() != b"EHFA"):
+            continue
+        if not start.startswith(RASTER_STARTS[suffix]):
             raise InputError(
                 f"{printable(sidecar.name)}, beside it, holds no pixels of its own and may point "
                 "to a network address; remove it"
             )
+        if sidecar.stem == path.name:
+            tiffs += [sidecar] * start.startswith(TIFF_STARTS) + checked_sidecars(sidecar)
+    return tiffs
 
 
 def _world_suffixes(path: Path) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG
 
-from glscluster.colour.profiles import adobe_rgb_profile, described_profile
+from glscluster.colour.profiles import described_profile
 from glscluster.colour.spaces import LAB_D50, to_srgb
 from glscluster.errors import InputError
 from glscluster.io.formats.base import with_white
@@ -32,6 +32,7 @@ PIXELS_A_CHUNK = 100_000
 
 def as_stored(samples: ndarray, directory: Any) -> Decoded:
     """With the model that they will have once they are `converted`."""
+    white: int | None
     if directory.photometric == PHOTOMETRIC.PALETTE and directory.bitspersample < 8:
         samples, white = samples.astype(np.uint8), 255
     else:
@@ -112,10 +113,6 @@ def declared_profile(directory: Any) -> bytes | None:
     ratios = (*tags.valueof("WhitePoint", ()), *tags.valueof("PrimaryChromaticities", ()))
     if len(ratios) == 16 and all(ratios):
         return described_profile(tuple(np.divide(ratios[::2], ratios[1::2])), gamma)
-    exif = tags.valueof("ExifTag", {})
-    index = exif.get("InteroperabilityTag", {}) if isinstance(exif, dict) else None
-    if isinstance(index, dict) and index:
-        return adobe_rgb_profile(exif.get("ColorSpace"), index.get("InteroperabilityIndex"))
     return described_profile(None, gamma)
 
 

@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import numpy as np
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
+from PIL.Image import Exif
+from tifffile import COMPRESSION, PHOTOMETRIC
 
 from glscluster.errors import InputError
+from glscluster.io.formats import exif
 from glscluster.io.formats.base import Header, OpenFile, OpenImage, check_size
 from glscluster.io.formats.tiff import colours, microscopes
-from glscluster.io.formats.tiff.pages import list_pages
+from glscluster.io.formats.tiff.pages import list_pages, open_tiff
 from glscluster.options.reading import PixelArea, ReadingOptions
 from glscluster.parallel.threads import allowed_threads
 from glscluster.pixels.decoded import Decoded, upright
@@ -21,10 +23,7 @@ class TiffImage(OpenImage):
     gdal_driver = "GTiff"
 
     def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
-        # A series that goes on in other files is read as the pages that this one has.
-        name = file.path.name if file.path else "image.tif"
-        file.handle.seek(0)
-        tiff = TiffFile(file.handle, name=name, _multifile=False, is_mmstack=False, is_ndtiff=False)
+        tiff = open_tiff(file)
         pages = list_pages(tiff)
         super().__init__(file, reading, len(pages))
         self._file, self._page = file, pages[self.page]
@@ -36,7 +35,6 @@ class TiffImage(OpenImage):
         if directory.dtype is None or directory.dtype.kind not in "buif":
             raise InputError("its samples are not real numbers")
 
-        self.orientation = self._full.tags.valueof("Orientation")
         self.is_lossy = directory.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
         self.keeps_values = np.min(directory.bitspersample) >= 8 and not (
             colours.needs_converting(directory) or colours.needs_libtiff(directory)
@@ -71,7 +69,20 @@ class TiffImage(OpenImage):
         return self._unconverted() if is_palette else self._stored()
 
     def _profile(self) -> bytes | None:
-        return colours.declared_profile(self._full)
+        declared = colours.declared_profile(self._full)
+        if declared or "ExifTag" not in self._full.tags:
+            return declared
+        return exif.camera_profile(self._exif)
+
+    def _exif(self) -> Exif:
+        """tifffile stops short of its innermost directory."""
+        tags = Exif()
+        self._file.handle.seek(0)
+        tags.load_from_fp(self._file.handle)
+        return tags
+
+    def _orientation(self) -> object:
+        return self._full.tags.valueof("Orientation")
 
     def _pixel_area(self) -> PixelArea | None:
         area = microscopes.pixel_area(self._page.levels[0])

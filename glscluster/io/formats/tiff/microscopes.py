@@ -1,5 +1,6 @@
 """The size of a pixel, as microscopes and slide scanners write it in a TIFF."""
 
+import math
 import re
 from contextlib import suppress
 from typing import Any
@@ -16,10 +17,7 @@ def pixel_area(series: Any) -> PixelArea | None:
     with suppress(ValueError, KeyError, IndexError, ZeroDivisionError, ElementTree.ParseError):
         if series.kind == "ome":
             images = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image/{*}Pixels")
-            sizes = images[tiff.series.index(series)].attrib
-            width = float(sizes["PhysicalSizeX"])
-            height = float(sizes.get("PhysicalSizeY", width))
-            return area_of(width, height, sizes.get("PhysicalSizeXUnit", "um"))
+            return _ome_area(images[tiff.series.index(series)].attrib)
         if tiff.is_svs and (match := re.search(r"\bMPP = ([\d.]+)", first.description)):
             return area_of(float(match[1]), float(match[1]), "um")
         if "XResolution" not in first.tags:
@@ -31,3 +29,16 @@ def pixel_area(series: Any) -> PixelArea | None:
         if is_slide and first.resolutionunit == RESUNIT.CENTIMETER:
             return area_of(10 * width, 10 * height, "mm")
     return None
+
+
+def _ome_area(sizes: dict[str, str]) -> PixelArea | None:
+    """Each side has a unit of its own, so this is the geometric mean of the squares on them."""
+
+    def square(name: str) -> PixelArea | None:
+        return area_of(float(sizes[name]), float(sizes[name]), sizes.get(f"{name}Unit", "um"))
+
+    across = square("PhysicalSizeX")
+    down = square("PhysicalSizeY") if "PhysicalSizeY" in sizes else across
+    if not (across and down and across.unit == down.unit):
+        return None
+    return PixelArea(math.sqrt(across.area * down.area), across.unit)

@@ -8,6 +8,7 @@ from numpy import ndarray
 from tifffile import TiffFile
 
 from glscluster.errors import InputError
+from glscluster.io.formats.base import OpenFile
 
 CHANNEL_AXES = "CE"  # Channels and wavelengths.
 # What slide scanners store beside the slide.
@@ -51,6 +52,26 @@ class Page(NamedTuple):
         return np.moveaxis(planes[..., 0], 0, -1) if len(planes) > 1 else planes[0]
 
 
+def open_tiff(file: OpenFile) -> TiffFile:
+    """A stack that goes on in other files, or once did, is read as the pages that this one has."""
+
+    def opened(**flags: Any) -> TiffFile:
+        file.handle.seek(0)
+        name = file.path.name if file.path else "image.tif"
+        flags |= {"_multifile": False, "is_mmstack": False, "is_ndtiff": False}
+        return TiffFile(file.handle, name=name, **flags)
+
+    tiff = opened()
+    if not (tiff.pages and (tiff.is_imagej or tiff.is_ome)):
+        return tiff
+    link = tiff.pages.next_page_offset  # Where the last directory would point to another.
+    if link is None or any(file.read(tiff.tiff.offsetsize, link)):
+        raise InputError("the file is truncated")
+    if all(series.is_truncated or _count(series) <= len(tiff.pages) for series in tiff.series):
+        return tiff
+    return opened(is_imagej=False, is_ome=False)
+
+
 def list_pages(tiff: TiffFile) -> list[Page]:
     """Thumbnails, overviews, labels and masks are stored as images too, but are not counted."""
     pyramids = [pyramid for series in tiff.series for pyramid in _pyramids(series)]
@@ -92,9 +113,14 @@ def _is_reduced_copy(page: Page) -> bool:
     return page.directory(0).keyframe.is_reduced
 
 
+def _count(series: Any) -> int:
+    """The directories that its shape calls for."""
+    return series.size // max(1, series.keyframe.size)
+
+
 def _planes(series: Any) -> list[list[int]]:
     """For each page, the places of its channels among the series' directories."""
-    count = series.size // max(1, series.keyframe.size)
+    count = _count(series)
     outer = next(n for n in range(series.ndim + 1) if math.prod(series.shape[:n]) >= count)
     places = np.arange(count).reshape(series.shape[:outer])
     channels = [axis for axis in range(outer) if series.axes[axis] in CHANNEL_AXES]
