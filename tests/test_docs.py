@@ -39,8 +39,9 @@ def test_the_examples_run(page, call, monkeypatch):
         for line in block.replace("\\\n", "").splitlines():
             words = shlex.split(line, comments=True)
             if words[:1] == ["glscluster"]:
-                shorter = ["--runs", "2"] if words[1] == "compare" else []
-                done = call("", *words[1:], *shorter)
+                if words[1] == "compare":  # Two runs show that it works.
+                    words = [*shlex.split(re.sub(r"--runs \d+", "", line), True), "--runs", "2"]
+                done = call("", *words[1:])
                 assert done.status == 0, f"{line}\n{done.err}"
             else:
                 assert shutil.which(words[0]) or "activate" in line, line

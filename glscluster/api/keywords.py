@@ -31,7 +31,7 @@ class SearchKeywords(ReadingKeywords, total=False):
     population: int
     evaluations: int
     set: Mapping[str, float]
-    init: Literal["uniform", "kmeans++"] | None
+    init: Literal["uniform", "kmeans++", "own"] | None
     seed: int
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import itertools
 import os
 import re
 import time
@@ -12,7 +11,7 @@ from typing import Any
 
 from glscluster.batch.index import ID_DIGITS, Entry, Index
 from glscluster.errors import DiskError, OutputError, printable
-from glscluster.io.files import check_target, digest, write_whole, writing
+from glscluster.io.files import check_target, digest, set_aside, write_whole, writing
 from glscluster.io.records import read_record
 from glscluster.reports.csv_files import (
     CLUSTERS_COLUMNS,
@@ -98,10 +97,7 @@ class Tables:
         path = self.folder / name
         with writing(path):
             if os.path.lexists(path) and not self._is_untouched(name):
-                tags = (f"edited-{n}" if n > 1 else "edited" for n in itertools.count(1))
-                copies = (path.with_suffix(f".{tag}.csv") for tag in tags)
-                kept = path.rename(next(copy for copy in copies if not os.path.lexists(copy)))
-                self._notice(f"{printable(path)} was edited, and is kept as {kept.name}")
+                self._notice(set_aside(path))
         write_whole(path, content, under_lock=True)
         self.index.written[name] = [_digest(content)]
 

@@ -2,6 +2,7 @@
 
 import errno
 import hashlib
+import itertools
 import os
 from collections.abc import Callable, Container, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -118,6 +119,15 @@ def check_target(
             f"{printable(path)} is not a file that glscluster wrote; "
             "choose another name, or replace it with `force=True`"
         )
+
+
+def set_aside(path: Path) -> str:
+    """Give a file of ours that someone edited another name. Returns a note that says so."""
+    tags = (f"edited-{n}" if n > 1 else "edited" for n in itertools.count(1))
+    copies = (path.with_suffix(f".{tag}{path.suffix}") for tag in tags)
+    with writing(path):
+        kept = path.rename(next(copy for copy in copies if not os.path.lexists(copy)))
+    return f"{printable(path)} was edited, and is kept as {printable(kept.name)}"
 
 
 def marked(mark: str) -> Callable[[Path], bool]:

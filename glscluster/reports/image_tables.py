@@ -36,7 +36,7 @@ def colours_table(summary: Summary) -> Table:
             Cell(cluster["hex"]),
             *[Cell(cluster["name"])] * named,
             *(Cell(f"{value:.{digits}f}") for value in cluster["center"][: len(bands)]),
-            *[Cell(str(cluster.get("alpha")))] * has_alpha,
+            *[Cell(f"{cluster.get('alpha', 0):.0f}")] * has_alpha,
             Cell(f"{cluster['pixels']:,}"),
             Cell(f"{cluster['fraction']:.1%}"),
         ]

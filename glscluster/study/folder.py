@@ -1,8 +1,6 @@
 """The folder that a study leaves: its runs, tables, plots and report."""
 
-import itertools
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -17,6 +15,7 @@ from glscluster.io.files import (
     identity,
     marked,
     path_of,
+    set_aside,
     write_whole,
     writing,
 )
@@ -158,11 +157,7 @@ class StudyFolder:
     def _keep_if_edited(self, name: str) -> None:
         path, digests = self.root / name, self._written.get(name)
         if digests and path.is_file() and content_digest(path) not in digests:
-            tags = (f"edited-{n}" if n > 1 else "edited" for n in itertools.count(1))
-            copies = (path.with_suffix(f".{tag}{path.suffix}") for tag in tags)
-            with writing(path):
-                kept = path.rename(next(copy for copy in copies if not os.path.lexists(copy)))
-            self._watcher.notice(f"{printable(path)} was edited, and is kept as {kept.name}")
+            self._watcher.notice(set_aside(path))
 
     def _write_manifest(self) -> None:
         manifest = json.dumps(self._written, sort_keys=True).encode()

@@ -5,9 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from glscluster.clustering.cloud import Cloud
 from glscluster.clustering.labelling import nearest
-from glscluster.clustering.pipeline import find_centres
 from glscluster.clustering.points import Points
 from glscluster.colour.palette import Palette, darkest_first
 from glscluster.colour.spaces import Space
@@ -17,7 +15,7 @@ from glscluster.options.fitting import FittingOptions
 from glscluster.options.study import StudyOptions
 from glscluster.pixels.pooling import PixelSet
 from glscluster.study.runs import Group, Run, Stage, Trace
-from glscluster.tasks.fitting import Fit, Fitter
+from glscluster.tasks.fitting import Fitter
 
 _warmed_up: set[tuple[str, str | None, int]] = set()
 
@@ -39,23 +37,10 @@ class RunJob:
     numbers: Sequence[int]
 
 
-class StudyFitter(Fitter):
-    """Always runs the method, for k free centres, even where there are only k colours."""
-
-    def __init__(self, pixels: PixelSet, *, exact: bool) -> None:
-        # A study writes no picture, so no entry is kept for excluded pixels.
-        super().__init__(dataclasses.replace(pixels, has_excluded=False), FittingOptions())
-        self.exact = exact
-        if exact and len(self.cloud) < len(pixels.points):
-            self.cloud = Cloud.of(pixels.points, self.space)
-
-    def solve(self, k: int, options: FittingOptions) -> Fit:
-        solution = find_centres(self.cloud, k, self.box, options, exact=self.exact)
-        return self._finished(solution, self._kept_rows(options), options)
-
-
 def do_runs(job: RunJob) -> list[Run]:
-    fitter = StudyFitter(job.image.fitted, exact=job.options.exact)
+    # A study writes no picture, so no entry is kept for excluded pixels.
+    pixels = dataclasses.replace(job.image.fitted, has_excluded=False)
+    fitter = Fitter(pixels, FittingOptions(), exact=job.options.exact)
     kind = job.group.method, job.group.objective, job.image.measured.width
     if kind not in _warmed_up:
         # The first call of a kernel loads or compiles it, which is no part of a run's time.
@@ -64,10 +49,10 @@ def do_runs(job: RunJob) -> list[Run]:
     return [_do_run(job, fitter, number) for number in job.numbers]
 
 
-def _do_run(job: RunJob, fitter: StudyFitter, number: int) -> Run:
+def _do_run(job: RunJob, fitter: Fitter, number: int) -> Run:
     options = job.options.search(job.group.method, job.group.objective, number)
     started = time.perf_counter()
-    fit = fitter.solve(job.group.k, options)
+    fit = fitter.search(job.group.k, options)
     seconds = round(time.perf_counter() - started, 6)
     return Run(
         job.group,

@@ -10,7 +10,7 @@ from glscluster.clustering.auto.choice import choose_k
 from glscluster.clustering.budget import EFFORTS
 from glscluster.clustering.cloud import Cloud
 from glscluster.clustering.labelling import at_exact_means, without_idle_centres
-from glscluster.clustering.pipeline import Solution, find_centres, find_chosen_centres
+from glscluster.clustering.pipeline import Solution, find_centres, find_chosen_centres, refine
 from glscluster.colour.display import Composite, told_apart
 from glscluster.colour.palette import Palette, darkest_first
 from glscluster.colour.scale import as_bytes, rescaled
@@ -23,6 +23,7 @@ from glscluster.options.measures import PEAK
 from glscluster.pixels.pooling import PixelSet
 
 TRANSPARENT = np.zeros((1, 4))
+MOST_RESTARTS = 3
 
 
 @dataclass(frozen=True)
@@ -35,35 +36,35 @@ class Fit:
     notices: list[str] = field(default_factory=list)
 
 
-def fit(pixels: PixelSet, options: FittingOptions, *, exact: bool = False) -> Fit:
-    return Fitter(pixels, options).fit(options, exact=exact)
+def fit(pixels: PixelSet, options: FittingOptions) -> Fit:
+    return Fitter(pixels, options).fit(options)
 
 
 class Fitter:
     """Pixels laid out once, for any number of fits in one colour space and at one effort."""
 
-    def __init__(self, pixels: PixelSet, options: FittingOptions) -> None:
+    def __init__(self, pixels: PixelSet, options: FittingOptions, *, exact: bool = False) -> None:
+        """With `exact`, searches see all the points themselves: no sample, and no cells."""
         layout, points = pixels.layout, pixels.points
         if layout.width > 3 and (options.color_space != "rgb" or options.keep):
             raise InputError(
                 f"`color_space=` and `keep=` need a colour, and it has {layout.width} bands; "
                 "choose three with `bands=`"
             )
-        self.pixels = pixels
+        self.pixels, self.exact = pixels, exact
         self.space = Space(options.color_space, pixels.scale, has_alpha=layout.has_alpha)
-        is_counted = points.codes is not None
-        self.sample = points if is_counted else points.sample(EFFORTS[options.effort].sample)
+        is_whole = exact or points.codes is not None
+        self.sample = points if is_whole else points.sample(EFFORTS[options.effort].sample)
         self.cloud = Cloud.of(self.sample, self.space)
         self.bounds = self.space.bounds(self.sample)
         self.box = self.space.box(self.bounds)
         # Where there is a transparent entry anyway, no centre is spent on what lies nearest to it.
         self._clear = TRANSPARENT if layout.has_alpha and pixels.has_excluded else None
 
-    def fit(self, options: FittingOptions, *, exact: bool = False) -> Fit:
-        """With `exact`, the search sees the points themselves and not cells of them."""
+    def fit(self, options: FittingOptions) -> Fit:
         kept = self._kept_rows(options)
         pinned = kept if self._clear is None else np.vstack([kept, self._clear])
-        cloud = self.cloud.around(self.space.inward(pinned)) if len(pinned) else self.cloud
+        cloud = self._around(pinned)
         room = MOST_CLUSTERS - self.pixels.has_excluded
         if len(kept) > room:
             raise InputError(f"excluded pixels take an entry, so `keep=` has room for {room}")
@@ -87,14 +88,22 @@ class Fitter:
             solution = find_chosen_centres(cloud, choice, self.box, options)
             fitted = self._finished(solution, pinned, options)
         else:
-            solution = find_centres(cloud, free, self.box, options, exact=exact)
-            fitted = self._finished(solution, pinned, options)
+            fitted = self.search(free, options, pinned)
         notice = _about_k(len(fitted.palette), wanted, room, len(others) + len(kept), options)
         return dataclasses.replace(
             fitted,
             k_scores=choice.losses.classes.scores if choice else {},
             notices=[*self.pixels.notices, *[notice] * bool(notice), *fitted.notices],
         )
+
+    def search(self, k: int, options: FittingOptions, pinned: ndarray | None = None) -> Fit:
+        """Run the method for k centres beside the `pinned` samples, however few the colours."""
+        pinned = np.empty((0, self.sample.width)) if pinned is None else pinned
+        solution = find_centres(self._around(pinned), k, self.box, options, exact=self.exact)
+        return self._finished(solution, pinned, options)
+
+    def _around(self, pinned: ndarray) -> Cloud:
+        return self.cloud.around(self.space.inward(pinned)) if len(pinned) else self.cloud
 
     def _finished(self, solution: Solution, pinned: ndarray, options: FittingOptions) -> Fit:
         """Centres as samples, dark to light, none empty and, for 8 bits, none alike."""
@@ -104,15 +113,23 @@ class Fitter:
             found = space.outward(centres[: len(centres) - len(pinned)])
             return np.vstack([found.clip(*self.bounds), pinned])
 
-        centres = as_samples(solution.centres)
-        if space.is_linear and (options.ends_at_means or len(centres) == 1):
-            centres = at_exact_means(self.sample, centres, space, solution.pinned, cloud=self.cloud)
-        if not len(pinned):
-            centres = centres[darkest_first(centres)]
-        identify = _packed if self.pixels.scale.is_plain and centres.shape[1] <= 4 else None
-        centres, labels, moved = without_idle_centres(
-            points, centres, space, len(pinned), identify, cloud=self.cloud
-        )
+        def placed(found: ndarray) -> tuple[ndarray, ndarray, int]:
+            centres, cloud = as_samples(found), self.cloud
+            if space.is_linear and (options.ends_at_means or len(centres) == 1):
+                centres = at_exact_means(self.sample, centres, space, solution.pinned, cloud=cloud)
+            if not len(pinned):
+                centres = centres[darkest_first(centres)]
+            identify = _packed if self.pixels.scale.is_plain and centres.shape[1] <= 4 else None
+            return without_idle_centres(points, centres, space, len(pinned), identify, cloud=cloud)
+
+        centres, labels, moved = placed(solution.centres)
+        # A centre that was moved has work to do, so k-means has too.
+        for _ in range(MOST_RESTARTS if options.ends_at_means else 0):
+            if not moved or solution.pinned > len(pinned):
+                break
+            start = space.inward(centres[: len(centres) - len(pinned)])
+            refined, _ = refine(self._around(pinned), start, options)
+            centres, labels, moved = placed(np.vstack([refined, space.inward(pinned)]))
 
         shown = slice(None if self._clear is None else -1)
         unrefined = None

@@ -16,7 +16,7 @@ class Cluster(TypedDict):
     mean: list[float] | None
     pixels: int
     fraction: float
-    alpha: NotRequired[int]
+    alpha: NotRequired[float]
 
 
 class Summary(TypedDict, total=False):
@@ -62,8 +62,9 @@ def describe(
         )
         for index, (code, centre, mean, size) in enumerate(zip(*columns, strict=True))
     ]
-    for cluster in clusters if palette.alpha is not None else ():
-        cluster["alpha"] = int(palette.rgba[cluster["index"], 3])
+    if palette.alpha is not None:
+        for cluster, alpha in zip(clusters, palette.alpha.tolist(), strict=True):
+            cluster["alpha"] = alpha
     summary = Summary(
         width=shape[1],
         height=shape[0],

@@ -217,3 +217,12 @@ def test_a_result_has_a_short_repr_and_a_notebook_view():
     assert all(
         part in result._repr_html_() for part in ("data:image/png", "&lt;b&gt; 50.0%", "#1428c8")
     )
+
+
+@pytest.mark.parametrize("method", ["de", "gpc", "ga"])
+def test_k_means_goes_on_after_an_empty_centre_is_moved(method):
+    rng = np.random.default_rng(0)
+    bands = rng.random((40, 40, 1)) * np.linspace(100, 900, 30) + rng.normal(0, 5, (40, 40, 30))
+    result = glscluster.cluster(bands, 8, method=method, evaluations=100)
+    means = [bands[result.labels == cluster].mean(axis=0) for cluster in range(8)]
+    assert_allclose(result.centers, means, atol=0.5)
