@@ -28,7 +28,7 @@ from glscluster.options.search import SearchOptions
 
 MOST_CENTRES, MOST_STARTS = 4096, 100
 LARGEST_VALUE = 1e150  # Its square still fits a float64.
-STARTS = {"k-means++": "kmeans++", "random": "uniform"}
+STARTS = {"k-means++": None, "random": "uniform"}  # The default search starts from k-means++.
 
 
 class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):

@@ -71,6 +71,13 @@ def test_the_error_at_any_width_is_that_of_ten_starts_of_kmeans(width, k):
     assert (np.diff(model.cluster_centers_.sum(axis=1)) > 0).all()
 
 
+@pytest.mark.parametrize("width, count", [(24, 8), (48, 12), (24, 32)])
+def test_many_blobs_are_grouped_well_from_any_seed(width, count):
+    rows, _ = make_blobs(3000, width, centers=count, random_state=width * count)
+    worst = max(GLSKMeans(4, seed).fit(rows).inertia_ for seed in range(5))
+    assert worst <= 1.005 * inertia_of_kmeans(rows, 4)
+
+
 @pytest.mark.parametrize("offset", [[1.7e9, 0, 0], [-4e6, 5e5, 300], [0, 1.7e12, 0]])
 def test_an_offset_changes_nothing(offset):
     moved = fitted(NORMAL + offset)

@@ -55,9 +55,8 @@ def fit(
     model, fineness = fit_in(frame)
     if points.codes is None and fineness > TOO_FINE_FOR_FLOAT32:
         model, _ = fit_in(in_float64(frame), exact=fineness > TOO_FINE_FOR_CELLS)
-    return Model(
-        at_exact_means(sample, model.centres, model.frame, 0), model.frame, model.steps + 1
-    )
+    centres = at_exact_means(sample, model.centres, model.frame, 0)
+    return Model(centres, model.frame, model.steps + 1)
 
 
 def nearest_from_afar(points: Points, centres: ndarray, frame: Frame) -> ndarray:

@@ -17,7 +17,7 @@ from tests.clouds import CUBE, WIDTHS, blobs, cloud_of, colour_cloud
 from tests.samples import photo
 
 # By k: how many seeds to try, the share by which their mean error may exceed the record, and the
-# record: each photograph's MSE, as the mean over 200 seeds. The share is about three standard errors.
+# record: each photograph's MSE, as the mean of 200 seeds. The share is some three standard errors.
 PHOTOS = ("coffee.png", 8), ("cat.png", 6), ("rocket.jpg", 8)
 RECORDED = {64: (32, 0.0006, [48.318, 43.219, 38.731]), 256: (4, 0.003, [13.035, 12.538, 10.231])}
 
