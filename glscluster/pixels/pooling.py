@@ -15,7 +15,7 @@ from glscluster.clustering.auto.survey import Survey
 from glscluster.clustering.counting import count
 from glscluster.clustering.points import Points
 from glscluster.clustering.totals import Totals
-from glscluster.colour.palette import describe_width
+from glscluster.colour.palette import Palette, describe_width
 from glscluster.colour.scale import EIGHT_BIT, FLOAT, Extent, Scale, rescaled
 from glscluster.errors import InputError
 from glscluster.options.measures import PEAK
@@ -25,6 +25,7 @@ from glscluster.pixels.surveying import survey
 IMAGE_WEIGHT = 2.0**26  # The pixels that each image counts as, where all count alike.
 SURVEYED_VALUES = 1 << 18
 FAR_APART = 8  # An image this many times brighter or darker than the others is named.
+AS_THEY_ARE = "and its samples count as they are"
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class _Group:
         self.layout = max(self.layout, member.layout, key=_richness)
         self.extent = self.extent.joined(member.extent)
         self.points.add(member.points, factor)
-        self.peaks[name] = max(-member.extent.bulk_low, member.extent.bulk_high)
+        self.peaks[name] = _peak(member.extent)
         self.has_excluded |= member.has_excluded
         if found := member.survey:
             with_deviations = np.column_stack([found.areas.rows, found.deviations])
@@ -210,12 +211,25 @@ def _joint_survey(parts: list[_Part]) -> Survey:
     )
 
 
+def far_from(palette: Palette, image: Image) -> list[str]:
+    """A note, if the image may be in other units than a palette that was taken as it is."""
+    peak, fitted = _peak(image.extent), float(np.abs(palette.centers).max())
+    white = max(abs(end) for end in palette.scale.view)
+    is_clear = image.scale.says_what_white_is and palette.scale.says_what_white_is
+    if is_clear or fitted / FAR_APART <= peak <= white * FAR_APART:
+        return []
+    return [f"it reaches {peak:g} where the palette reaches {fitted:g}, {AS_THEY_ARE}"]
+
+
+def _peak(extent: Extent) -> float:
+    return max(-extent.bulk_low, extent.bulk_high)
+
+
 def _far_apart(parts: list[_Part]) -> list[str]:
     peaks = {name: peak * part.factor for part in parts for name, peak in part.group.peaks.items()}
     usual = statistics.median_low(peaks.values())
     return [
-        f"{name} reaches {peak:g} where the others reach about {usual:g}, "
-        "and its samples count as they are"
+        f"{name} reaches {peak:g} where the others reach about {usual:g}, {AS_THEY_ARE}"
         for name, peak in sorted(peaks.items())
         if not usual / FAR_APART <= peak <= usual * FAR_APART
     ]

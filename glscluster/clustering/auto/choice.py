@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.clustering.auto.classes import find_classes
-from glscluster.clustering.auto.lost import Losses
+from glscluster.clustering.auto.lost import Losses, gap
 from glscluster.clustering.auto.survey import Survey
 from glscluster.clustering.cloud import Cloud
 
@@ -45,14 +45,17 @@ def _keeping_classes(cloud: Cloud, choice: Choice, enough: int, max_k: int) -> C
     (k, kept, losses), cells = choice, cloud.cells(TRIAL_CELLS)
     while True:
         centres = _least_error(cells, k, kept)
-        if len(kept) == k or (lost := losses.merged_class(centres)) is None:
-            if (lost := losses.missing_class(centres)) is None:
-                break
-            if k < enough or losses.classes.are_flat or k - len(kept) <= LEAST_SHADES:
-                if k == max_k:
-                    break
-                k += 1
-        kept = np.vstack([kept, lost])
+        lost = losses.merged_class(centres) if len(kept) < k else None
+        if lost is None and (lost := losses.missing_class(centres)) is None:
+            break
+        shades = k - len(kept)
+        if losses.classes.are_flat:
+            has_room = shades > 0 and losses.is_counted(lost, centres)
+        else:
+            has_room = shades > LEAST_SHADES and k >= enough
+        if not has_room and k == max_k:
+            break
+        k, kept = k + (not has_room), np.vstack([kept, lost])
     return Choice(k, kept, losses)
 
 
@@ -64,10 +67,9 @@ def _at_the_limit(cloud: Cloud, choice: Choice) -> Choice:
         return choice
     kept = np.vstack([kept, lost])
     after = _least_error(cells, k, kept)
-    if (lost := losses.missing_class(after)) is not None:
-        had, has = (np.linalg.norm(each - lost, axis=1).min() for each in (before, after))
-        if had < has / 4:
-            return choice
+    lost = losses.missing_class(after)
+    if lost is not None and gap(lost, before) < gap(lost, after) / 4:
+        return choice
     return Choice(k, kept, losses)
 
 

@@ -14,7 +14,7 @@ from glscluster.clustering.auto.strokes import missing_stroke
 from glscluster.clustering.auto.survey import Survey
 from glscluster.clustering.cloud import Cloud
 
-CLEAR_OF_NOISE = 3
+CLEAR_OF_NOISE = 4  # Deviations. Any nearer, and the noise around a centre would pass for it.
 
 
 class Losses:
@@ -43,10 +43,19 @@ class Losses:
             return self._purified(patch, centres)
         return missing_stroke(self._cells, centres, self._survey, self.classes)
 
+    def is_counted(self, lost: ndarray, centres: ndarray) -> bool:
+        """Whether it is one of the mixture's classes, for which k has room already."""
+        return gap(lost, self.classes.means) < gap(lost, centres) / 2
+
     def _purified(self, patch: ndarray, centres: ndarray) -> ndarray:
         """The mean of its own pixels, since its areas hold some of their surroundings too."""
-        reach = np.square(centres - patch).sum(axis=1).min() / 4
+        reach = (gap(patch, centres) / 2) ** 2
         if reach < (CLEAR_OF_NOISE * self._survey.noise) ** 2 * len(patch):
             return patch
         weights = self._cells.weights * (self._cells.nearest(patch[None])[1] < reach)
         return np.average(self._cells.rows, axis=0, weights=weights) if weights.any() else patch
+
+
+def gap(point: ndarray, rows: ndarray) -> float:
+    """The distance to the nearest row."""
+    return float(np.linalg.norm(rows - point, axis=1).min())
