@@ -8,7 +8,7 @@ from glscluster.io.images import read_image
 from glscluster.options.checks import MOST_CLUSTERS
 from glscluster.options.reading import ReadingOptions
 from glscluster.pixels.image import Image
-from glscluster.pixels.pooling import PixelSet
+from glscluster.pixels.pooling import PixelSet, far_from
 from glscluster.tasks.fitting import Fit, fit
 from glscluster.tasks.labelling import Labelling
 from glscluster.tasks.request import Request
@@ -19,7 +19,8 @@ def cluster_image(request: Request, image: Image | None = None) -> Result:
     """`image` spares reading the source again."""
     image = image or read_image(request.source, _reading_for(request))
     if request.palette is not None:
-        fitted = Fit(_suited(request.palette, image, request.reading))
+        palette = _suited(request.palette, image, request.reading)
+        fitted = Fit(palette, notices=far_from(palette, image))
         return Result(request, Labelling.nearest(image, fitted.palette), fitted)
 
     k = request.options.k
