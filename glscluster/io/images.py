@@ -23,6 +23,9 @@ EXTENSIONS = frozenset(
     | {".tif", ".tiff", ".svs", ".bsq", ".bil", ".bip"}
 )
 
+# At a job's peak, beside two copies of the samples. Translucent pixels are fitted in six columns.
+PIXEL_BYTES, PIXEL_BYTES_WITH_ALPHA = 16, 28
+
 
 def read_image(source: Source, reading: ReadingOptions, *, counting: bool = True) -> Image:
     """What a viewer would show, less any excluded pixels."""
@@ -52,7 +55,8 @@ def memory_needed(path: Path, reading: ReadingOptions) -> int:
             header = opened.header
     except InputError:
         return 0
-    return header.height * header.width * (2 * header.bands * header.itemsize + 10)
+    extra = PIXEL_BYTES_WITH_ALPHA if header.bands in (2, 4) else PIXEL_BYTES
+    return header.height * header.width * (2 * header.bands * header.itemsize + extra)
 
 
 def check_same_size(shape: tuple[int, ...], image_shape: tuple[int, ...]) -> None:

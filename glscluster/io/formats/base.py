@@ -92,6 +92,8 @@ class OpenImage(ABC):
         if reading.level >= self.levels:
             last = self.levels - 1
             raise InputError(f"`level=` asks for level {reading.level}, but its last is {last}")
+        if not height * width * bands:
+            raise InputError("it has no pixels")
         check_size(width, height, reading.max_pixels)
         if bands > MOST_BANDS and not isinstance(reading.bands, tuple | list):
             raise InputError(f"it has {bands:,} bands; choose up to {MOST_BANDS:,} with `bands=`")

@@ -49,9 +49,10 @@ class Grid:
         if self.crs.is_projected:
             nominal = abs(self.transform.determinant) * self.crs.linear_units_factor[1] ** 2
         try:
-            if nominal and np.allclose(self._areas_at(FEW_KNOTS), nominal, DISTORTION, 0):
-                return nominal
-            areas = self._areas_at(KNOTS)
+            with np.errstate(invalid="ignore"):
+                if nominal and np.allclose(self._areas_at(FEW_KNOTS), nominal, DISTORTION, 0):
+                    return nominal
+                areas = self._areas_at(KNOTS)
         except CPLE_BaseError:  # It is not of the Earth, or reaches past the Earth's edge.
             return None
         return areas if np.isfinite(areas).all() else None

@@ -309,6 +309,14 @@ def test_pixel_sizes():
         assert area(tiff(PIXELS, imagej=True, resolution=(72, 72), metadata={"unit": unit})) is None
 
 
+def test_headers_that_contradict_themselves():
+    with pytest.raises(InputError, match=r"no pixels|damaged"):
+        read(retagged(tiff(PIXELS, metadata=None), ImageWidth=0))
+    grey = with_alpha(stripes(7, 7), 7)
+    path = tiff(grey, photometric="minisblack", extrasamples=["unassalpha"], metadata=None)
+    assert (samples(retagged(path, SamplesPerPixel=1, BitsPerSample=8)) == 7).all()
+
+
 def test_half_floats():
     assert_allclose(
         shown(tiff((PIXELS / 255).astype(np.float16), photometric="rgb")), PIXELS, atol=0.5

@@ -39,7 +39,7 @@ def as_stored(samples: ndarray, directory: Any) -> Decoded:
         # tifffile scales samples of unequal depths, such as 5, 6 and 5 bits, to fill their type.
         bits = directory.bitspersample
         samples, white = with_white(samples, 8 * samples.itemsize if np.ndim(bits) else bits)
-    extras = directory.extrasamples
+    extras = directory.extrasamples[: directory.samplesperpixel - 1]
     first_extra = directory.samplesperpixel - len(extras)
     alpha = next((band for band, kind in enumerate(extras, first_extra) if kind in ALPHAS), None)
     model = MODELS.get(directory.photometric, "bands")
@@ -85,7 +85,7 @@ def convert(decoded: Decoded, directory: Any) -> None:
     if directory.photometric == PHOTOMETRIC.MINISWHITE:
         colour = colour.dtype.type(decoded.white or 1) - colour
     elif directory.photometric == PHOTOMETRIC.PALETTE:
-        table = directory.colormap.T
+        table = directory.colormap.reshape(3, -1).T
         # As libtiff does, take a table with no entry over 255 to be in bytes.
         colour = (table >> 8 * (table.max() > 255)).astype(np.uint8).take(colour[..., 0], axis=0)
         if (alpha := decoded.opacity()) is None:
