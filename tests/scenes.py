@@ -1,4 +1,4 @@
-"""Synthetic pictures whose number of colours is known."""
+"""Synthetic pictures whose colours are known."""
 
 import io
 
@@ -101,3 +101,21 @@ def dot_scene(seed):
     labels[np.pi * ((y - down) ** 2 + (x - across) ** 2) < area] = k - 1
     picture = distinct_colours(rng, k, gap=90)[labels]
     return photographed(rng, picture, rng.choice([0, 3]), 0.4, 0, None), k
+
+
+def field(seed, ground=(85, 85, 80), things=(55, 125, 50)):
+    """Rough ground in sun and shade, with 4% of it covered in another hue; and that cover."""
+    rng = np.random.default_rng(seed)
+    cover, clods, grit = (gaussian_filter(rng.normal(size=(HEIGHT, WIDTH)), s) for s in (6, 4, 1))
+    mask = cover > np.quantile(cover, 0.96)
+    light = 1 + 0.3 * clods / clods.std() + 0.1 * grit / grit.std()
+    light = np.where(mask, (1 + light) / 2, light)
+    picture = np.where(mask[..., None], things, ground) * light[..., None]
+    return photographed(rng, picture, 2, 0.5, 0, None), mask
+
+
+def overlap(labels, mask):
+    """The intersection over union of the mask with the clusters that lie mostly in it."""
+    flat = labels.ravel()
+    found = (2 * np.bincount(flat, mask.ravel()) > np.bincount(flat))[labels]
+    return (found & mask).sum() / (found | mask).sum()
