@@ -70,10 +70,12 @@ class Image:
     def excluded_pixels(self) -> int:
         return len(self.counted) - round(self.points.total)
 
-    @cached_property
+    @property  # Caching `self` would be a cycle, which keeps the pixels until a collection.
     def without_strays(self) -> "Image":
-        if not len(self.strays):
-            return self
+        return self._without_strays if len(self.strays) else self
+
+    @cached_property
+    def _without_strays(self) -> "Image":
         kept = np.ones(len(self.points), bool)
         kept[self.strays] = False
         return self.only(kept)
