@@ -28,7 +28,8 @@ FORMATS = {
     rb"....ftyp(he[iv][cxms]|m[is]f1)": "heic:HeicImage",
     rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51": "jpeg2000:Jpeg2000Image",
     rb"P[1-6f]\s": "pnm:PnmFile",
-    rb"GIF8|BM|\0\0\x01\0|qoif": "pillow:PillowFile",
+    rb"BM": "bmp:BmpFile",
+    rb"GIF8|\0\0\x01\0|qoif": "pillow:PillowFile",
 }
 SIGNATURE_BYTES = 64
 # Pillow cuts the deep samples of these, or drops their colour space.

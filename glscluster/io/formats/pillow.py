@@ -118,12 +118,15 @@ class PillowImage(OpenImage):
 class PillowFile(PillowImage):
     """A file in one of these formats. Pillow's whole list has one that runs Ghostscript."""
 
-    formats: tuple[str, ...] = ("GIF", "BMP", "ICO", "QOI")
+    formats: tuple[str, ...] = ("GIF", "ICO", "QOI")
 
     def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
         self.file = file
-        image = Image.open(file.handle, formats=self.formats)
+        image = self._open()
         super().__init__(image, reading, file, self._count_frames(image, reading))
+
+    def _open(self) -> Image.Image:
+        return Image.open(self.file.handle, formats=self.formats)
 
     @staticmethod
     def _count_frames(image: Image.Image, reading: ReadingOptions) -> int:

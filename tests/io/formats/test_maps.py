@@ -93,6 +93,19 @@ def test_a_mask_page_turns_with_its_image(number, turns):
     assert read("a.tif").notices == []
 
 
+@pytest.mark.parametrize("value", [-9999, -3.4e38])
+def test_tiles_that_were_never_written_are_no_data(value):
+    pixels = stripes(1.5, value, dtype=np.float32, width=16, height=16)
+    path = raster(pixels, nodata=value, sparse_ok=True, tiled=True, blockxsize=16, blockysize=16)
+    assert_array_equal(included(path), pixels == 1.5)
+
+
+def test_colour_in_separate_jpeg_planes():
+    pixels = PIXELS.repeat(4, axis=1)
+    path = raster(pixels, compress="jpeg", interleave="band")
+    assert_allclose(samples(path), pixels, atol=2)
+
+
 def test_each_page_has_its_own_no_data():
     with tifffile.TiffWriter("a.tif") as file:
         for value in "12":

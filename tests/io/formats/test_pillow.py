@@ -1,5 +1,7 @@
 """What JPEG, WebP, GIF and PNM files, and Pillow's own images, have in common or apart."""
 
+import struct
+
 import imagecodecs
 import numpy as np
 import pytest
@@ -9,8 +11,18 @@ from PIL import Image, ImageOps
 from glscluster.errors import InputError
 from glscluster.io.images import decode
 from glscluster.options.reading import ReadingOptions
-from tests.io.making import ADOBE_RGB, MUTED, PIXELS, in_srgb, included, read, samples, write
-from tests.samples import BLUE, GREEN, RED, photo, save, stripes
+from tests.io.making import (
+    ADOBE_RGB,
+    MUTED,
+    PIXELS,
+    TEN_BIT,
+    in_srgb,
+    included,
+    read,
+    samples,
+    write,
+)
+from tests.samples import BLUE, GREEN, RED, photo, save, stripes, wide_gamut_profile
 
 
 def camera_exif(index, colour_space):
@@ -75,6 +87,26 @@ def test_the_end_of_a_thumbnail_does_not_hide_that_a_jpeg_is_truncated():
     content = save("a.jpg", photo(), comment=thumbnail).read_bytes()
     with pytest.raises(InputError, match="truncated"):
         read(write("cut.jpg", content[:-500]))
+
+
+@pytest.mark.parametrize("bits, lossless", [(12, False), (12, True), (16, True)])
+def test_a_deep_jpeg_keeps_its_own_values(bits, lossless):
+    for pixels in (TEN_BIT, TEN_BIT[..., :1].copy()):
+        content = imagecodecs.jpeg8_encode(pixels, 100, bitspersample=bits, lossless=lossless)
+        image = read(write("a.jpg", content))
+        assert image.scale.depth == f"{bits}-bit"
+        found = image.samples()[:, 16::32, : pixels.shape[2]]
+        assert_allclose(found, pixels[:, 16::32], atol=0 if lossless else 2)
+        with pytest.raises(InputError, match="truncated"):
+            read(write("cut.jpg", content[:-10]))
+
+
+def test_a_profile_in_a_bmp():
+    profile, pixels = wide_gamut_profile(), MUTED[..., ::-1].tobytes()
+    fields = 124, 96, -32, 1, 24, b"DEBM", 124 + len(pixels), len(profile)
+    header = b"BM" + struct.pack("<8xI", 138) + struct.pack("<I2i2H40x4s52x2I4x", *fields)
+    path = write("a.bmp", header + pixels + profile)
+    assert_allclose(samples(path), in_srgb(MUTED, ADOBE_RGB, 2.2), atol=1)
 
 
 def test_a_cameras_further_frames_get_no_note_but_can_be_named():

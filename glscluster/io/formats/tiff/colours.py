@@ -60,13 +60,12 @@ def needs_converting(directory: Any) -> bool:
 
 
 def needs_libtiff(directory: Any) -> bool:
-    """tifffile gives RGB only for the YCbCr that a JPEG decoder converts."""
-    is_plain_jpeg = (
-        directory.compression == COMPRESSION.JPEG
-        and directory.planarconfig == PLANARCONFIG.CONTIG
-        and not directory.extrasamples
-    )
-    return directory.photometric == PHOTOMETRIC.YCBCR and not is_plain_jpeg
+    """tifffile gives RGB only for YCbCr that is plain JPEG, and fails on RGB in JPEG planes."""
+    is_jpeg = directory.compression == COMPRESSION.JPEG and not directory.extrasamples
+    is_planar = directory.planarconfig == PLANARCONFIG.SEPARATE
+    if directory.photometric == PHOTOMETRIC.YCBCR:
+        return is_planar or not is_jpeg
+    return directory.photometric == PHOTOMETRIC.RGB and is_jpeg and is_planar
 
 
 def check_is_known(directory: Any) -> None:

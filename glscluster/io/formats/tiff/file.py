@@ -36,8 +36,10 @@ class TiffImage(OpenImage):
             raise InputError("its samples are not real numbers")
 
         self.is_lossy = directory.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
-        self.keeps_values = np.min(directory.bitspersample) >= 8 and not (
-            colours.needs_converting(directory) or colours.needs_libtiff(directory)
+        self.keeps_values = (
+            np.min(directory.bitspersample) >= 8
+            and not (colours.needs_converting(directory) or colours.needs_libtiff(directory))
+            and all(directory.databytecounts)  # tifffile may fill an empty tile with 0.
         )
         self.has_map_tags = any(tag in self._full.tags for tag in MAP_TAGS) or any(
             series.keyframe.is_mask for series in tiff.series
@@ -109,7 +111,7 @@ class TiffImage(OpenImage):
 
         directory = self._page.directory(self._level)
         if directory.is_subifd or self._directory.bitspersample != 8:
-            raise InputError("its kind of YCbCr cannot be read; save it as RGB")
+            raise InputError("its kind of YCbCr or JPEG cannot be read; save it as plain RGB")
         rgba = tiff_decode(self._file.read(), directory.index, asrgb=True)
         # libtiff has made the flips of the orientation, but no turn. Each flip undoes itself.
         flips = (self._directory.tags.valueof("Orientation", 1) - 1) % 4 + 1
