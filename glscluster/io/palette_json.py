@@ -126,7 +126,7 @@ def _cluster(entry: Any, scale: Scale, where: str) -> _Cluster:
     if not (
         isinstance(centre, list)
         and 3 <= len(centre) <= MOST_BANDS
-        and all(isinstance(value, numbers.Real) and abs(value) < 1e38 for value in centre)
+        and all(isinstance(value, numbers.Real) and -1e38 < value < 1e38 for value in centre)
     ):
         raise InputError(f'{where}: "center" must be three numbers, or one for each band')
     alpha = entry.get("alpha", channels[3] if len(channels) > 3 else PEAK)

@@ -59,8 +59,8 @@ def probe_edges(
     """Compare each of the `pixels` with its neighbours, in steps of `reach`.
 
     `found[0]` gets its *depth*: how far some neighbour lies beyond it, as seen from the most
-    different neighbour. A blend on an edge is deep, and the core of a stroke is not. `found[1]` gets
-    its squared distance from the next pixel. `offsets` is room for a row a neighbour.
+    different neighbour. A blend on an edge is deep, and the core of a stroke is not. `found[1]`
+    gets its squared distance from the next pixel. `offsets` is room for a row a neighbour.
     """
     width = len(axes) or rows.shape[1]
     for i in range(len(pixels)):

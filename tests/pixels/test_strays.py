@@ -26,7 +26,7 @@ CASES = {
     "hot but not saturated": (DEEP, ONE, 20_000),
     "hot in grey": (GREY, ONE, 65535),
     "hot in a tiny image": (DEEP[::8, ::8], ONE, 65535),
-    "hot in one of six bands": (np.dstack([DEEP, DEEP[::-1] // 2]), (10, 10, 4), 65535),
+    "hot in one of six bands": (np.dstack([DEEP, 4000 - DEEP // 2]), (10, 10, 4), 65535),
     "many hot": (DEEP, SCATTERED, 65535),
     "dead pixel": (GREY + 30_000, ONE, 0),
     "white in a dark picture": (CAT // 6, ONE, 255),

@@ -26,7 +26,7 @@ class Observations:
         terms = np.concatenate([terms, terms[:1].repeat(padding, axis=0)])
         self.terms = aligned((len(terms) // BLOCK, terms.shape[1], BLOCK), dtype)
         self.terms[:] = terms.reshape(-1, BLOCK, terms.shape[1]).swapaxes(1, 2)
-        self.block_weights = (
+        self.block_weights: ndarray = (
             np.append(self.weights, np.zeros(padding)).reshape(-1, BLOCK).astype(dtype)
         )
 
