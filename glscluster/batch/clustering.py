@@ -46,7 +46,7 @@ def cluster_files(
         assert outcome.palette is not None
         saved(outcome.palette)
 
-    with batch.workers() as pool:
+    with batch.started() as pool:
         if palettes.shared_palette:
             given = fitting, reading, palettes.weight_by, pool, batch.leave_out, watcher
             if fitted := fit_shared_palette(batch.inputs, *given):

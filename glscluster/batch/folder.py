@@ -33,6 +33,9 @@ class OutputFolder:
         if earlier and earlier.parent == plain.parent and re.fullmatch(own_names, earlier.stem):
             return earlier
 
+        if self.index.owner_of(plain) == (entry.source_id, entry.page):
+            return plain
+
         paged = plain.with_stem(f"{plain.stem}-page{entry.page:03}")
         names = [paged] if is_paged else [plain, paged] if item.reading.page else [plain]
         tagged = names[-1].with_stem(f"{names[-1].stem}-{entry.source_id[:8]}")
@@ -43,7 +46,7 @@ class OutputFolder:
                 record
                 and is_its_own
                 and record.job.page == entry.page
-                and not self.index.lists(name)
+                and not self.index.owner_of(name)
             ):
                 return name
         return next((name for name in names if not records[name] and self._is_free(name)), tagged)

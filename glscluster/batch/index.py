@@ -36,7 +36,9 @@ class Entry(NamedTuple):
 
     @property
     def key(self) -> Hashable:
-        return self.picture if self.is_named else (self.source_id, self.page, self.picture is None)
+        """Each page of a source has at most one picture of its own, and one error."""
+        kind = "error" if self.picture is None else "picture"
+        return self.picture if self.is_named else (self.source_id, self.page, kind)
 
 
 class Index:
@@ -45,7 +47,7 @@ class Index:
     def __init__(self, folder: Path) -> None:
         self.folder, self.path = folder, folder / INDEX_NAME
         self.entries: dict[Hashable, Entry] = {}
-        self.written: dict[str, list[str]] = {}  # Digests of each table as we may have left it.
+        self.table_digests: dict[str, list[str]] = {}  # Of each table, as we may have left it.
         self._by_picture: dict[str, Hashable] = {}
         self._real_folder = os.path.realpath(folder)
 
@@ -59,31 +61,33 @@ class Index:
         return Entry(str(source), page, *self.ids_of(source))
 
     def picture_of(self, source_id: str, page: int) -> Path | None:
-        entry = self.entries.get((source_id, page, False))
+        entry = self.entries.get((source_id, page, "picture"))
         return self.folder / entry.picture if entry and entry.picture else None
 
-    def lists(self, picture: Path) -> bool:
-        return self._by_picture.get(picture.relative_to(self.folder).as_posix()) in self.entries
+    def owner_of(self, picture: Path) -> tuple[str, int] | None:
+        """The source and page that it is listed for."""
+        name = picture.relative_to(self.folder).as_posix()
+        entry = self.entries.get(self._by_picture.get(name))
+        return (entry.source_id, entry.page) if entry and entry.picture == name else None
 
     def read(self) -> bool:
-        """Whether there is one."""
+        """Whether there is a sound one."""
         self.replace(())
         try:
             lines = self.path.read_bytes().splitlines()
         except (FileNotFoundError, NotADirectoryError):
             return False
+        has_heading = False
         for line in lines:
-            try:
-                stored = json.loads(line)
-            except ValueError:  # Cut short by a kill.
-                continue
-            if "version" in stored:
-                with about(self.path):
-                    check_version(stored, INDEX_VERSION)
-                self.written = stored["written"]
-            else:
-                self._put(Entry(**{name: stored[name] for name in stored.keys() & Entry._fields}))
-        return True
+            with suppress(json.JSONDecodeError, UnicodeError, TypeError, LookupError):
+                stored = json.loads(line)  # A kill may have cut it short.
+                if "version" in stored:
+                    with about(self.path):
+                        check_version(stored, INDEX_VERSION)
+                    self.table_digests, has_heading = stored["tables"], True
+                else:
+                    self._put(Entry(**{n: stored[n] for n in Entry._fields if n in stored}))
+        return has_heading
 
     def replace(self, entries: Iterable[Entry]) -> None:
         self.entries, self._by_picture = {}, {}
@@ -96,14 +100,14 @@ class Index:
             file.write(f"\n{json.dumps(entry._asdict())}")
 
     def write(self) -> None:
-        heading = {"version": INDEX_VERSION, "written": dict(sorted(self.written.items()))}
+        heading = {"version": INDEX_VERSION, "tables": dict(sorted(self.table_digests.items()))}
         lines = sorted(json.dumps(entry._asdict()) for entry in self.entries.values())
         write_whole(self.path, "\n".join([json.dumps(heading), *lines]).encode(), under_lock=True)
 
     def _put(self, entry: Entry) -> None:
         """A picture has one entry. A source's error has one too, until the source succeeds."""
         if entry.picture is not None:
-            self.entries.pop((entry.source_id, entry.page, True), None)
+            self.entries.pop((entry.source_id, entry.page, "error"), None)
             holder = self.entries.get(self._by_picture.get(entry.picture))
             if holder and holder.picture == entry.picture:
                 del self.entries[holder.key]

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +10,8 @@ from glscluster.batch.index import Entry, Index
 from glscluster.errors import InputError
 from glscluster.io.files import content_digest
 from glscluster.io.records import read_record
+
+MOST_BASES = 8
 
 
 def follow_moves(
@@ -27,6 +29,9 @@ def follow_moves(
     newcomers = {relative: source for source, (own, relative) in ids.items() if own not in listed}
     present = {own for own, _ in ids.values()}
 
+    output, nearby = index.folder.resolve(), dict.fromkeys(source.parent for source in sources)
+    bases = [Path.cwd(), output, *output.parents, *list(nearby)[:MOST_BASES]]
+
     moved: dict[str, Path] = {}
     lost: dict[Path, dict[Entry, Path | None]] = defaultdict(dict)
     for entry in listed.values():
@@ -34,7 +39,7 @@ def follow_moves(
             continue
         if entry.relative_id in newcomers:
             moved[entry.source_id] = newcomers.pop(entry.relative_id)
-        elif (place := _locate(entry, index)) is None or not os.path.lexists(place):
+        elif (place := _locate(entry, index, bases)) is None or not os.path.lexists(place):
             lost[place.parent if place else Path(entry.image).parent][entry] = place
 
     deleted, finder = set(), _Finder(index.folder, list(newcomers.values()))
@@ -58,9 +63,9 @@ def follow_moves(
     return [entry for entry in entries if entry.source_id in deleted]
 
 
-def _locate(entry: Entry, index: Index) -> Path | None:
-    """Its typed path is relative to some working folder, which is most likely one of these."""
-    for base in (Path.cwd(), index.folder.resolve(), *index.folder.resolve().parents):
+def _locate(entry: Entry, index: Index, bases: Iterable[Path]) -> Path | None:
+    """Its typed path is relative to some working folder, which may be one of the `bases`."""
+    for base in bases:
         source_id, relative_id = index.ids_of(base / entry.image)
         if source_id == entry.source_id or relative_id == entry.relative_id:
             return base / entry.image
@@ -78,7 +83,8 @@ class _Finder:
         """Where the lost sources of one folder are now and, if it moved as a whole, where that is.
 
         One that is surely gone is known by its content. One that could not be located may still
-        exist, so it follows only where half its folder does, under the same names.
+        exist, so it follows only where its whole folder does, under the same names. Half will do
+        for entries made from tables alone, which cannot be located once their project has moved.
         """
         found: dict[Entry, Path] = {}
         taken: set[Path] = set()
@@ -92,7 +98,9 @@ class _Finder:
                 taken.add(choices[0])
         folders = Counter(path.parent for path in found.values()).most_common(1)
         knowable = sum(entry.picture is not None for entry in places)
-        new_folder = folders[0][0] if folders and 2 * folders[0][1] >= knowable else None
+        may_exist = any(entry.relative_id and not place for entry, place in places.items())
+        needed = knowable if may_exist else knowable / 2
+        new_folder = folders[0][0] if folders and folders[0][1] >= needed else None
         if new_folder is None:
             found = {entry: path for entry, path in found.items() if places[entry]}
         else:

@@ -83,14 +83,10 @@ class Batch:
         self._has_tables = not is_named or self.tables.exist()
 
     @contextmanager
-    def workers(self) -> Iterator[Pool]:
+    def started(self) -> Iterator[Pool]:
+        """Take stock of the folder, and start the workers."""
         if self._has_tables:
-            with self._lock():  # Shows at once whether the folder can be written.
-                self.tables.open(force=self.options.force)
-                deleted = follow_moves(self.index, list(self._pages), self._was_searched)
-                self.index.write()
-            for image in dict.fromkeys(entry.image for entry in deleted if entry.picture):
-                self.watcher.notice(f"{printable(image)}: it is gone, so it leaves the tables")
+            self._take_stock()
         with open_pool(len(self.inputs), self.options.scheduler) as pool:
             yield pool
 
@@ -125,6 +121,19 @@ class Batch:
         if self.options.report:
             write_whole(self.options.report, batch_page(summaries, self._previews).encode())
         return summaries
+
+    def _take_stock(self) -> None:
+        index = self.index
+        with self._lock():  # Shows at once whether the folder can be written.
+            self.tables.open(force=self.options.force)
+            deleted = follow_moves(index, list(self._pages), self._was_searched)
+            if any(entry.error for entry in index.entries.values()):
+                retried = {index.ids_of(path)[0] for path in (*self._pages, *self._searched)}
+                entries = index.entries.values()
+                index.replace([e for e in entries if not (e.error and e.source_id in retried)])
+            index.write()
+        for image in dict.fromkeys(entry.image for entry in deleted if entry.picture):
+            self.watcher.notice(f"{printable(image)}: it is gone, so it leaves the tables")
 
     def _job(
         self, task: Task, template: Request, item: Input, *, resume: bool
@@ -163,12 +172,14 @@ class Batch:
 
     def _store(self, item: Input, entry: Entry, outcome: Outcome) -> Path:
         with self._lock():
-            picture = self._picture_for(item, entry)
+            picture = self._picture_for(item, entry)  # Another source may have taken its name.
             if outcome.picture is not None:
                 self.folder.store(picture, outcome.picture, outcome.companions)
             if self._has_tables:
                 name = picture.relative_to(self.index.folder).as_posix()
-                self.index.add(entry._replace(picture=name, is_named=bool(self.folder.only)))
+                is_own = picture == self.index.picture_of(entry.source_id, entry.page)
+                is_named = self.folder.only is not None and not is_own
+                self.index.add(entry._replace(picture=name, is_named=is_named))
                 self.tables.remember(name, outcome.summary, outcome.seconds)
                 self._made.add(name)
         return picture

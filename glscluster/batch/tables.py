@@ -5,7 +5,7 @@ import io
 import os
 import re
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ class Tables:
 
     def __init__(self, index: Index, notice: Callable[[str], None]) -> None:
         self.index, self.folder, self._notice = index, index.folder, notice
-        self._results: dict[str, tuple[Hashable, Mapping[str, Any] | None]] = {}
+        self._results: dict[str, tuple[Hashable, Iterable, Iterator, Mapping[str, Any] | None]] = {}
         self._seconds: dict[str, float] = {}
         self._are_blocked: set[str] = set()
         self._due = time.monotonic() + LEAST_INTERVAL
@@ -49,10 +49,11 @@ class Tables:
                 check_target(self.folder / name, lambda _: False, force=force)
         rows = self._rows_in(CLUSTERS) + self._rows_in(METRICS)
         by_output = {row.get("output") or row.get("source_id"): row for row in rows}
-        self.index.replace(filter(None, map(self._entry_of, by_output.values())))
+        entries = filter(None, map(self._entry_of, by_output.values()))
+        self.index.replace(_with_one_own_picture(entries))
         for name, text in self._texts().items():
             if self._is_part_of(name, text):
-                self.index.written[name] = [_digest((self.folder / name).read_bytes())]
+                self.index.table_digests[name] = [_digest((self.folder / name).read_bytes())]
 
     def remember(self, picture: str, result: Mapping[str, Any], seconds: float | None) -> None:
         """Spares reading the record of a picture that was just written."""
@@ -69,7 +70,7 @@ class Tables:
         contents = {name: encoded(text) for name, text in self._texts().items()}
         # Should a kill come between the index and a table, either form of that is known as ours.
         for name, content in contents.items():
-            index.written.setdefault(name, []).append(_digest(content))
+            index.table_digests.setdefault(name, []).append(_digest(content))
         index.write()
         for name, content in contents.items():
             self._write_or_leave_beside(name, content)
@@ -77,7 +78,7 @@ class Tables:
         self._due = time.monotonic() + max(LEAST_INTERVAL, 30 * (time.monotonic() - started))
 
     def _write_or_leave_beside(self, name: str, content: bytes) -> None:
-        spare, written = name.replace(".", ".new."), self.index.written
+        spare, written = name.replace(".", ".new."), self.index.table_digests
         try:
             self._replace(name, content)
         except DiskError:
@@ -99,11 +100,13 @@ class Tables:
             if os.path.lexists(path) and not self._is_untouched(name):
                 self._notice(set_aside(path))
         write_whole(path, content, under_lock=True)
-        self.index.written[name] = [_digest(content)]
+        self.index.table_digests[name] = [_digest(content)]
 
     def _is_untouched(self, name: str) -> bool:
         path = self.folder / name
-        return path.is_file() and _digest(path.read_bytes()) in self.index.written.get(name, ())
+        return path.is_file() and _digest(path.read_bytes()) in self.index.table_digests.get(
+            name, ()
+        )
 
     def _texts(self) -> dict[str, str]:
         earlier = {(r.get("output"), r.get("palette_id")): r for r in self._rows_in(METRICS)}
@@ -161,8 +164,7 @@ class Tables:
         if record is None:
             return None
         source_id = (record.job.path or "")[:ID_DIGITS]
-        is_named = not Path(output).stem.startswith(Path(image).stem)
-        return Entry(image, record.job.page, source_id, "", output, is_named=is_named)
+        return Entry(image, record.job.page, source_id, "", output)
 
     def _is_part_of(self, name: str, text: str) -> bool:
         """Whether the file says nothing that `text` does not."""
@@ -171,6 +173,14 @@ class Tables:
         ours = csv.DictReader(io.StringIO(text))
         known = {tuple(row.get(column) for column in rows[0]) for row in ours}
         return all(None not in row and tuple(row.values()) in known for row in rows)
+
+
+def _with_one_own_picture(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """Of a source's pictures, that of the same name is its own. The user named the others."""
+    seen = set()
+    for entry in sorted(entries, key=lambda e: Path(e.picture or "").stem != Path(e.image).stem):
+        yield entry._replace(is_named=entry.key in seen and entry.picture is not None)
+        seen.add(entry.key)
 
 
 def _order(entry: Entry) -> tuple[bool, str, int]:

@@ -212,3 +212,49 @@ def test_a_folder_of_the_first_release_resumes_and_grows(call, edit):
             ("source_id", after["metrics.csv"][0]["source_id"]),
         }
         assert len(after["metrics.csv"]) == 4
+
+
+def test_two_folders_that_share_half_their_frames_are_two(ok, monkeypatch):
+    for day in (1, 2):
+        save(f"{day}/blank.png", photo(step=20))
+        save(f"{day}/sample.png", photo(step=20)[day:])
+    for folder in ("1", "../2"):
+        monkeypatch.chdir(folder)
+        ok("cluster . -k 2 -o ../both")
+    assert len(images("../both")) == 4
+
+
+def test_naming_an_images_own_picture_adds_no_row(ok, done):
+    for _ in range(2):
+        ok("cluster in/a.png -k 3 -o clustered/a.png")
+        ok(RUN)
+        assert len(images()) == 3
+        Path("clustered/a.png").unlink()
+        ok("cluster in/b.png -k 2")
+
+
+def test_a_rename_is_followed_from_another_working_folder(ok, done, monkeypatch):
+    monkeypatch.chdir("in")
+    ok("cluster . -k 2 -o ../clustered")
+    monkeypatch.chdir("..")
+    Path("in/a.png").rename("in/z.png")
+    ok(RUN)
+    assert images() == ["in/b.png", "in/c.png", "in/z.png"]
+
+
+@pytest.mark.parametrize("content", [None, b"", bytes(500), b"5", b'{"image":"x"}', b"\xff\xfe1"])
+def test_a_lost_or_damaged_index_is_made_again(call, ok, done, content):
+    ok("cluster in/a.png -k 3 -o clustered/a_k3.png")
+    index = Path("clustered/.glscluster.index")
+    index.unlink() if content is None else index.write_bytes(content)
+    assert call("cluster in/b.png -k 2").err == ""
+    assert images() == ["in/a.png", "in/a.png", "in/b.png", "in/c.png"]
+
+
+def test_an_error_row_lasts_until_its_source_is_next_tried(call):
+    Path("in").mkdir()
+    call(RUN)
+    call("cluster --page 9", save("in/a.png", photo(step=20)))
+    assert len(rows("clustered/metrics.csv")) == 2
+    call(RUN)
+    assert [row["error"] for row in rows("clustered/metrics.csv")] == [""]
