@@ -5,11 +5,15 @@ import math
 import numpy as np
 from numpy import ndarray
 
+from glscluster.clustering.auto.choice import Choice, Conversion, choose_k
 from glscluster.clustering.auto.survey import SPACED_AREAS, Survey
+from glscluster.clustering.cloud import Cloud
 from glscluster.clustering.counting import Counted
 from glscluster.clustering.points import Points, spread_over
+from glscluster.colour.spaces import Space
 from glscluster.kernels.blocks import axes_for
 from glscluster.kernels.survey import DOWN, probe_edges, sum_areas
+from glscluster.options.measures import PEAK
 
 SURVEYED_PIXELS = 6000
 EDGE_SHARE = 0.3
@@ -46,6 +50,18 @@ def survey(counted: Counted, shape: tuple[int, int], step: float) -> Survey:
     is_tile[::2, ::2] = True
     tiles = np.flatnonzero(is_tile[filled]) if len(areas) > SPACED_AREAS else None
     return Survey(pixels, areas, deviations, noise, step, has_structure, tiles)
+
+
+def choose_k_in(space: Space, cloud: Cloud, found: Survey, max_k: int) -> Choice:
+    """For a cloud in this space. What counts as a class is judged in RGB all the same."""
+    rgb, (black, white) = space.in_rgb, space.scale.range
+    found = found.converted(rgb.inward, PEAK / (white - black), rgb.grey(found.areas.width))
+    if space.name == rgb.name:
+        return choose_k(cloud, found, max_k)
+    conversion = Conversion(
+        lambda rows: space.inward(rgb.outward(rows)), lambda rows: rgb.inward(space.outward(rows))
+    )
+    return choose_k(cloud, found, max_k, conversion)
 
 
 def _as_kernels_take_it(counted: Counted) -> tuple[ndarray, ndarray, tuple[int, ...]]:
