@@ -155,6 +155,15 @@ def test_from_given_centres_it_is_kmeans_and_keeps_their_order():
     assert_allclose(fitted(NORMAL, 5, init=settled[::-1]).cluster_centers_, settled[::-1])
 
 
+def test_given_centres_that_serve_no_row_are_put_to_use():
+    assert fitted(NORMAL, init=NORMAL[:8] + 1e6).inertia_ < 1.05 * fitted(NORMAL).inertia_
+
+
+def test_noise_in_many_features_is_divided_as_well_as_by_kmeans():
+    rows = np.random.default_rng(0).normal(size=(600, 300))
+    assert fitted(rows, 64).inertia_ <= 1.002 * inertia_of_kmeans(rows, 64)
+
+
 def test_the_closing_steps_are_counted_and_can_be_cut_short():
     whole, few, loose = (fitted(PIXELS, 20, **o) for o in ({}, {"max_iter": 2}, {"tol": 0.01}))
     assert few.n_iter_ == 2 <= loose.n_iter_ < whole.n_iter_

@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from glscluster.clustering.budget import sample_size
 from glscluster.clustering.cloud import Cloud
-from glscluster.clustering.labelling import at_exact_means, nearest
+from glscluster.clustering.labelling import at_exact_means, nearest, without_idle_centres
 from glscluster.clustering.pipeline import Stop, find_centres, refine
 from glscluster.clustering.points import AS_GIVEN, Frame, Points, spread_over
 from glscluster.options.search import SearchOptions
@@ -38,6 +38,8 @@ def fit(
     if len(points) <= k and start is None:
         return Model(points.rows.astype(float), in_float64(frame))
     sample = points.sample(sample_size(options.effort, k))
+    if start is not None:
+        start, _, _ = without_idle_centres(sample, start, in_float64(frame))
 
     def fit_in(frame: Frame, *, exact: bool = False) -> tuple[Model, float]:
         """Also how many times wider the cloud is than a typical cluster."""

@@ -30,7 +30,7 @@ class Effort(NamedTuple):
 EFFORTS = {
     "fast": Effort(
         workers=2,
-        passes_a_centre=6,
+        passes_a_centre=7,
         most_passes=260,
         cells_a_centre=25,
         least_cells=300,
@@ -85,7 +85,7 @@ def budget_for(options: SearchOptions, k: int) -> Budget:
     if not options.is_enhanced:
         usual = Budget(PAPER_POPULATION, effort.evaluations, cells)
     elif options.objective == "mse":
-        passes = min(max(LEAST_PASSES, effort.passes_a_centre * (k - 1)), effort.most_passes)
+        passes = min(max(LEAST_PASSES, effort.passes_a_centre * (k - 2)), effort.most_passes)
         usual = Budget(effort.workers, passes, max(effort.least_cells, effort.cells_a_centre * k))
     else:
         usual = Budget(PAPER_POPULATION, PAPER_EVALUATIONS, max(1500, 25 * k), effort.restarts)

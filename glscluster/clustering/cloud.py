@@ -2,6 +2,7 @@
 
 import copy
 import math
+import threading
 from functools import cached_property
 
 import numpy as np
@@ -24,6 +25,7 @@ from glscluster.kernels.blocks import (
 from glscluster.kernels.fuzzy import fuzzy_sums
 from glscluster.kernels.lanes import BLOCK, GROUP
 from glscluster.kernels.lloyd import Clusters, clusters_at, lloyd
+from glscluster.kernels.moves import move_by_radii
 from glscluster.kernels.nearest import assign, room_for_centres
 from glscluster.kernels.seeding import seed_centres
 from glscluster.kernels.terms import tally_population
@@ -52,6 +54,7 @@ class Cloud:
         # Scaled by a power of two, so that counts stay exact.
         self._block_weights = self._by_block(weights * 0.5 ** math.frexp(weights.max())[1])
         self._summaries: dict[tuple[int, bool], Cloud] = {}
+        self._rooms: dict[tuple[int, int], tuple[Clusters, swaps.Neighbourhood]] = {}
 
     @classmethod
     def of(cls, points: Points, frame: Frame = AS_GIVEN) -> "Cloud":
@@ -163,18 +166,16 @@ class Cloud:
         A shake follows one Lloyd step, and moves each centre in units of its cluster's radius.
         Returns the centres, and the passes over the points that it took, at most `allowance`.
         """
-        clusters, spent = clusters_at(centres, self._blocks), 0.0
+        (clusters, room), spent = self._room_for(centres), 0.0
         for shake in shakes[: allowance // 2]:
             spent += self._settle(clusters, 1, 0.0)
-            variances = np.maximum(clusters.errors, 0) / np.maximum(clusters.weights, 1e-300)
-            clusters.means[:] += np.sqrt(variances)[:, None] * shake
+            move_by_radii(clusters.means, clusters.errors, clusters.weights, shake)
         tolerance = swaps.TOLERANCE * min(1.0, swaps.NEIGHBOURS / len(centres))
         spent += self._settle(clusters, min(int(allowance - spent), swaps.MOST_STEPS), tolerance)
         if len(draws) and allowance - spent >= 1:
-            room = swaps.room_for_swaps(clusters, self._blocks)
             points = self._blocks, self._block_weights, self._ceilings
             spent += swaps.try_swaps(*points, clusters, room, draws, allowance - spent)
-        return clusters.means, spent
+        return clusters.means.copy(), spent
 
     def fuzzy_step(self, centres: ndarray, m: float) -> ndarray:
         """The means of the points, each weighted by its membership to the power m."""
@@ -186,6 +187,15 @@ class Cloud:
         fuzzy_sums(self._blocks, self._block_weights, places, m, shares, sums)
         sums = sums[: len(centres)]
         return np.divide(sums[:, :-1], sums[:, -1:], out=centres.copy(), where=sums[:, -1:] > 0)
+
+    def _room_for(self, centres: ndarray) -> tuple[Clusters, swaps.Neighbourhood]:
+        """Each thread keeps its own: at small k, making it takes as long as using it."""
+        key = threading.get_ident(), len(centres)
+        if key not in self._rooms:
+            clusters = clusters_at(centres, self._blocks)
+            self._rooms[key] = clusters, swaps.room_for_swaps(clusters, self._blocks)
+        self._rooms[key][0].means[:] = centres
+        return self._rooms[key]
 
     def _settle(self, clusters: Clusters, limit: int, tolerance: float) -> int:
         points = self._blocks, self._block_weights, self._ceilings

@@ -17,6 +17,7 @@ from glscluster.options.search import SearchOptions
 # With this many values the last label changes take long and are worth nothing.
 MANY_VALUES, THEIR_TOLERANCE = 400_000, 2e-5
 LEAST_COMPONENTS = 8
+MOST_LEFT_OUT = 0.25  # Of the error of a k-means++ start.
 
 
 class Solution(NamedTuple):
@@ -102,18 +103,30 @@ def _along_principal_axes(cloud: Cloud, k: int, options: SearchOptions, stop: St
     """
     cells = cloud.cells(max(EFFORTS[options.effort].least_cells, 4 * k))
     middle = np.average(cells.rows, axis=0, weights=cells.weights)
-    most = min(LEAST_COMPONENTS + 4 * k, MOST_COMPONENTS)
-    variances, axes = principal_axes(cells.rows - middle, cells.weights, most)
     rng = np.random.default_rng(options.seed)
-    if len(axes) > LEAST_COMPONENTS:
-        error = np.average(cells.nearest(cells.seed(k, rng))[1], weights=cells.weights)
-        axes = axes[: max(LEAST_COMPONENTS, components_that_matter(variances, error))]
-    turned = cloud.projected(axes)
+    axes = _axes_to_search(cells, middle, k, rng)
+    turned = cloud if axes is None else cloud.projected(axes)
     search = search_centres(turned, k, turned.bounds, options)
-    found = search.best.reshape(k, len(axes))
+    found = search.best.reshape(k, turned.width)
     start = found if options.effort == "fast" else regrouped(turned, found, rng)
     centres, steps = refine(turned, start, options, stop)
-    found, centres = (middle + (each - axes @ middle) @ axes for each in (found, centres))
-    if len(axes) < cloud.width:
+    if axes is not None:
+        found, centres = (middle + (each - axes @ middle) @ axes for each in (found, centres))
+    if turned.width < cloud.width:
         centres, steps = refine(cloud, centres, options, stop)
     return Solution(centres, 0, steps, search, found)
+
+
+def _axes_to_search(
+    cells: Cloud, middle: ndarray, k: int, rng: np.random.Generator
+) -> ndarray | None:
+    """`None` if the points spread along too many directions to leave any out."""
+    centred, most = cells.rows - middle, min(LEAST_COMPONENTS + 4 * k, MOST_COMPONENTS)
+    variances, axes = principal_axes(centred, cells.weights, most)
+    if cells.width <= LEAST_COMPONENTS:
+        return axes
+    error = np.average(cells.nearest(cells.seed(k, rng))[1], weights=cells.weights)
+    left_out = np.average((centred**2).sum(axis=1), weights=cells.weights) - variances.sum()
+    if left_out > MOST_LEFT_OUT * error:
+        return None
+    return axes[: max(LEAST_COMPONENTS, components_that_matter(variances, error))]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.clustering.auto.choice import choose_k
-from glscluster.clustering.budget import EFFORTS
+from glscluster.clustering.budget import sample_size
 from glscluster.clustering.cloud import Cloud
 from glscluster.clustering.labelling import at_exact_means, without_idle_centres
 from glscluster.clustering.pipeline import Solution, find_centres, find_chosen_centres, refine
@@ -53,8 +53,8 @@ class Fitter:
             )
         self.pixels, self.exact = pixels, exact
         self.space = Space(options.color_space, pixels.scale, has_alpha=layout.has_alpha)
-        is_whole = exact or points.codes is not None
-        self.sample = points if is_whole else points.sample(EFFORTS[options.effort].sample)
+        size = sample_size(options.effort, MOST_CLUSTERS if options.k == "auto" else options.k)
+        self.sample = points if exact else points.sample(size)
         self.cloud = Cloud.of(self.sample, self.space)
         self.bounds = self.space.bounds(self.sample)
         self.box = self.space.box(self.bounds)
