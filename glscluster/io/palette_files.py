@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from collections.abc import Callable, Container, Hashable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -105,7 +105,10 @@ def _are_the_same(one: Palette, other: Palette, its_format: Format) -> bool:
 
 
 def _as_list(row: object) -> object:
-    return np.asarray(row, object).tolist() if np.iterable(row) else row
+    """With NumPy's numbers as Python's, which is how JSON has them."""
+    if not isinstance(row, Iterable):
+        return row
+    return [value.item() if isinstance(value, np.generic) else value for value in row]
 
 
 def _read(path: Path) -> Palette:

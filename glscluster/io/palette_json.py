@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import math
-import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -126,7 +125,7 @@ def _cluster(entry: Any, scale: Scale, where: str) -> _Cluster:
     if not (
         isinstance(centre, list)
         and 3 <= len(centre) <= MOST_BANDS
-        and all(isinstance(value, numbers.Real) and -1e38 < value < 1e38 for value in centre)
+        and all(isinstance(value, int | float) and abs(value) < 1e38 for value in centre)
     ):
         raise InputError(f'{where}: "center" must be three numbers, or one for each band')
     alpha = entry.get("alpha", channels[3] if len(channels) > 3 else PEAK)

@@ -46,6 +46,8 @@ ONE_COLOUR_SHADE, ONE_COLOUR_GRAIN = 0.12, 4
 RARE, MINOR, DIFFUSE = 0.0025, 0.035, 4.0
 # Flat colours overlap less than this, and on average their radius is this share of the next gap.
 FLAT_OVERLAP, FLAT_RADIUS = 0.02, 0.31
+# If they vary, beyond their noise, by this share of the brightness, they must lie further apart.
+FLAT_TEXTURE, TEXTURED_RADIUS = 0.12, 0.1
 
 
 class Classes(NamedTuple):
@@ -84,6 +86,7 @@ class _Mixtures:
     def __init__(self, cloud: Cloud, rules: Rules, survey: Survey, max_k: int) -> None:
         cells = cloud.cells(rules.cells + 10 * max_k)
         noise, least_blur = survey.noise * rules.are_pixels, BLUR_IN_STEPS * survey.step
+        self._noise = noise
         self._view = view = _View(cells, rules.blur, max(BLUR_OF_NOISE * noise, least_blur))
         grain = max(noise, least_blur) * math.sqrt(cells.width / 3)
         widest = ONE_COLOUR_SHADE * (view.weights @ view.brightness) + ONE_COLOUR_GRAIN * grain
@@ -94,8 +97,17 @@ class _Mixtures:
         self._best = next((each for each in self._ranked if each.k in self._allowed), found[-1])
 
     def are_flat(self) -> bool:
-        best = self._best
-        return bool(self._may_be_one_colour if best.k == 1 else _are_apart(best.mixture, best.real))
+        mixture, real, view = self._best.mixture, self._best.real, self._view
+        if self._best.k == 1:
+            return bool(self._may_be_one_colour)
+        means, shares = mixture.means[real], mixture.shares[real] / mixture.shares[real].sum()
+        variances = (mixture.variances[real] - means.shape[1]).clip(0)  # Less the blur's.
+        gaps = ((means[:, None] - means) ** 2).sum(axis=2) + np.diag(np.full(len(means), np.inf))
+        radius = shares @ np.sqrt(variances / gaps.min(axis=1))
+        textures = np.sqrt((variances * view.blur**2 - means.shape[1] * self._noise**2).clip(0))
+        is_even = shares @ textures < FLAT_TEXTURE * (view.weights @ view.brightness)
+        widest = FLAT_RADIUS if is_even else TEXTURED_RADIUS
+        return bool(mixture.overlap < FLAT_OVERLAP and radius < widest)
 
     def classes(self, *, are_flat: bool) -> Classes:
         best, allowed = self._best, self._allowed
@@ -168,10 +180,3 @@ def _blends(mixture: Mixture) -> ndarray:
         is_near = (squares - variances[minor, None, None]) * (along + back) < along * along
         blends[minor] = (is_near & (np.minimum(along, back) > 0)).any(axis=(1, 2))
     return blends
-
-
-def _are_apart(mixture: Mixture, real: ndarray) -> bool:
-    means, shares = mixture.means[real], mixture.shares[real]
-    gaps = ((means[:, None] - means) ** 2).sum(axis=2) + np.diag(np.full(len(means), np.inf))
-    radii = np.sqrt((mixture.variances[real] - means.shape[1]).clip(0) / gaps.min(axis=1))
-    return mixture.overlap < FLAT_OVERLAP and radii @ shares < FLAT_RADIUS * shares.sum()

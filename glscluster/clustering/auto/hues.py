@@ -10,8 +10,8 @@ from glscluster.clustering.cloud import blocks_of, nearest_in
 MOST_CHROMA = 2.5
 # A hue is lost if one more centre would cut the root mean square error in hue by this share of
 # the whole spread, and its areas are off by this share of it, and by this many 8-bit levels.
-LEAST_GAIN, OFF_OF_SPREAD, OFF_IN_STEPS = 0.028, 0.2, 8
-FEW_CENTRES = 5  # Past these, each hue must gain more, or many bands would never run out of them.
+LEAST_GAIN, OFF_OF_SPREAD, OFF_IN_STEPS = 0.025, 0.2, 8
+FEW_CENTRES = 3  # Past these, each hue must gain more, lest a colourful image never run out.
 TRIED_RANKS = np.array([0.001, 0.004, 0.015, 0.05])  # Of the areas by error, tried as that centre.
 
 
