@@ -22,7 +22,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.error_and_speed $(IMAGES) -k $(K) --plot error-and-time.png
 
 bench-all: bench
-	for name in commands features study_run guidance choosing_k; do \
+	for name in commands features study_run guidance choosing_k any_width; do \
 		$(BIN)/python -m benchmarks.$$name $(IMAGES) || exit; \
 	done
 

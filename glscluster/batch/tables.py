@@ -32,7 +32,7 @@ class Tables:
 
     def __init__(self, index: Index, notice: Callable[[str], None]) -> None:
         self.index, self.folder, self._notice = index, index.folder, notice
-        self._results: dict[str, tuple[Hashable, Iterable, Iterator, Mapping[str, Any] | None]] = {}
+        self._results: dict[str, tuple[Hashable, Mapping[str, Any] | None]] = {}
         self._seconds: dict[str, float] = {}
         self._are_blocked: set[str] = set()
         self._due = time.monotonic() + LEAST_INTERVAL

@@ -161,14 +161,6 @@ class Space(Frame):
             low, high = corners.min(axis=0), corners.max(axis=0)
         return np.array([low, np.maximum(high, np.nextafter(low, np.inf))])
 
-    def grey(self, width: int) -> ndarray:
-        """The direction, of length 1, in which the points of samples this wide grow lighter."""
-        ends = np.array([[self._levels[0]], [self._levels[1]]]).repeat(width, axis=1)
-        if self.has_alpha:
-            ends[:, 3] = PEAK
-        black, white = self.inward(ends)
-        return (white - black) / np.linalg.norm(white - black)
-
     def _from_levels(self, levels: ndarray) -> ndarray:
         space = OPPONENTS.get(self.name)
         return levels if space is None else from_srgb(levels, space) * (PEAK / space.white)

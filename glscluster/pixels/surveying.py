@@ -55,7 +55,7 @@ def survey(counted: Counted, shape: tuple[int, int], step: float) -> Survey:
 def choose_k_in(space: Space, cloud: Cloud, found: Survey, max_k: int) -> Choice:
     """For a cloud in this space. What counts as a class is judged in RGB all the same."""
     rgb, (black, white) = space.in_rgb, space.scale.range
-    found = found.converted(rgb.inward, PEAK / (white - black), rgb.grey(found.areas.width))
+    found = found.converted(rgb.inward, PEAK / (white - black))
     if space.name == rgb.name:
         return choose_k(cloud, found, max_k)
     conversion = Conversion(

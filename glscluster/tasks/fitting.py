@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy import ndarray
 
-from glscluster.clustering.auto.choice import choose_k
 from glscluster.clustering.budget import sample_size
 from glscluster.clustering.cloud import Cloud
 from glscluster.clustering.labelling import at_exact_means, without_idle_centres
@@ -21,6 +20,7 @@ from glscluster.options.checks import MOST_CLUSTERS
 from glscluster.options.fitting import FittingOptions
 from glscluster.options.measures import PEAK
 from glscluster.pixels.pooling import PixelSet
+from glscluster.pixels.surveying import choose_k_in
 
 TRANSPARENT = np.zeros((1, 4))
 MOST_RESTARTS = 3
@@ -72,11 +72,8 @@ class Fitter:
         choice = None
         if options.k == "auto":
             assert self.pixels.survey is not None
-            space = self.space
-            survey = self.pixels.survey.converted(
-                space.inward, space.factor, space.grey(self.pixels.points.width)
-            )
-            choice = choose_k(cloud, survey, max(1, min(options.max_k, room) - len(kept)))
+            most = max(1, min(options.max_k, room) - len(kept))
+            choice = choose_k_in(self.space, cloud, self.pixels.survey, most)
             wanted = min(choice.k + len(kept), options.max_k)
         else:
             wanted = options.k

@@ -54,6 +54,14 @@ def test_a_hue_among_shades_gets_a_cluster(ground, things, seed):
     assert scenes.overlap(glscluster.cluster(pixels, 2).labels, mask) == 0
 
 
+@pytest.mark.parametrize("space", ["lab", "oklab"])
+def test_the_classes_are_the_same_in_any_colour_space(space):
+    for pixels, k in map(scenes.pale_scene, range(5000, 5004)):
+        assert glscluster.cluster(pixels, color_space=space).k == k
+    pixels, mask = scenes.field(0)
+    assert scenes.overlap(glscluster.cluster(pixels, color_space=space).labels, mask) > 0.75
+
+
 def test_a_shared_palette_keeps_the_hue_too():
     fields = [scenes.field(seed) for seed in range(3)]
     palette = glscluster.fit_palette([pixels for pixels, _ in fields])

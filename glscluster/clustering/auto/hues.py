@@ -18,7 +18,8 @@ TRIED_RANKS = np.array([0.001, 0.004, 0.015, 0.05])  # Of the areas by error, tr
 class Hues:
     def __init__(self, survey: Survey, spread: float) -> None:
         areas = survey.spaced_areas
-        self._grey, self._spread, self._means = survey.grey, spread, areas.rows
+        self._spread, self._means = spread, areas.rows
+        self._grey = np.full(areas.width, areas.width**-0.5)
         self._least_error = max(OFF_OF_SPREAD * spread, OFF_IN_STEPS * survey.step) ** 2
         self._blocks = blocks_of(areas.rows)
         self._weights = (areas.all_weights() / areas.total).astype(np.float32)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 from numpy import ndarray
 
 from glscluster.clustering.cloud import Cloud
@@ -25,13 +24,6 @@ class Survey:
     step: float  # Between 8-bit levels; 0 for deeper samples.
     has_structure: bool  # More than noise and a slow change of the light.
     tiles: ndarray | None = None  # The numbers of areas that cover one image without overlap.
-    lighter: ndarray | None = None  # The direction of grey, unless it is alike in all features.
-
-    @property
-    def grey(self) -> ndarray:
-        """The direction in which only brightness changes, of length 1."""
-        width = self.areas.width
-        return np.full(width, width**-0.5) if self.lighter is None else self.lighter
 
     @cached_property
     def spaced_areas(self) -> Points:
@@ -43,9 +35,7 @@ class Survey:
     def area_cloud(self) -> Cloud:
         return Cloud.of(self.spaced_areas)
 
-    def converted(
-        self, convert: Callable[[ndarray], ndarray], factor: float, grey: ndarray
-    ) -> "Survey":
+    def converted(self, convert: Callable[[ndarray], ndarray], factor: float) -> "Survey":
         """In other coordinates, where distances are about `factor` times as long."""
         return dataclasses.replace(
             self,
@@ -54,5 +44,4 @@ class Survey:
             deviations=self.deviations * factor,
             noise=self.noise * factor,
             step=self.step * factor,
-            lighter=grey,
         )
