@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from glscluster.io.files import path_of
+from glscluster.metrics.formulas import Weights
 from glscluster.options.checks import Source
-from glscluster.options.measures import Weights
 
 K = int | Literal["auto"]
 

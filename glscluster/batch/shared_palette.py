@@ -13,8 +13,7 @@ from glscluster.options.reading import ReadingOptions
 from glscluster.parallel.memory import room_for
 from glscluster.parallel.pool import Pool
 from glscluster.parallel.progress import Watcher
-from glscluster.pixels import pooling
-from glscluster.pixels.pooling import PixelSet
+from glscluster.pixels.pooling import PixelPool, PixelSet
 from glscluster.tasks.cluster import with_reading
 from glscluster.tasks.fitting import Fit, fit
 from glscluster.tasks.result import scale_notices
@@ -33,7 +32,7 @@ def fit_shared_palette(
 ) -> Fit | None:
     """`on_error` hears of each input that is left out, by its position. `None` if all are."""
     one_of("weight_by", weight_by, WEIGHTINGS)
-    watcher, pooled = watcher or Watcher(), pooling.Pool(reading.range)
+    watcher, pooled = watcher or Watcher(), PixelPool(reading.range)
     watcher.begin("Gathering colours", len(inputs))
     jobs = ((item._replace(path=item.path.absolute()), options.k == "auto") for item in inputs)
     for position, found in enumerate(workers.map(_pixels_of, jobs)):

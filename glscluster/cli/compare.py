@@ -9,8 +9,8 @@ from glscluster.cli import options
 from glscluster.cli.parsing import PATH, Command, choice, flag, list_option, option, section
 from glscluster.cli.terminal import print_results, watching
 from glscluster.errors import printable
+from glscluster.metrics.formulas import OBJECTIVES
 from glscluster.options.checks import sort_keywords
-from glscluster.options.measures import OBJECTIVES
 from glscluster.options.reading import ReadingOptions
 from glscluster.options.search import METHODS
 from glscluster.options.study import STUDY_STARTS, StudyOptions, with_one_page

@@ -15,8 +15,8 @@ from glscluster.cli.parsing import (
     repeatable,
     section,
 )
+from glscluster.metrics.formulas import OBJECTIVES
 from glscluster.options.fitting import COLOR_SPACES, FittingOptions
-from glscluster.options.measures import OBJECTIVES
 from glscluster.options.reading import ALPHA_MODES, MOST_PIXELS, ReadingOptions
 from glscluster.options.search import EFFORTS, METHODS, STARTS
 

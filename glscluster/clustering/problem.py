@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from glscluster.clustering.cloud import Cloud
 from glscluster.kernels.terms import SQUARES, WEIGHT, measure_terms
-from glscluster.options.measures import CF1_WEIGHTS, OBJECTIVES, Terms, Weights
+from glscluster.metrics.formulas import CF1_WEIGHTS, OBJECTIVES, Terms, Weights
 
 # Scores from here up count empty clusters first, and the measure second.
 PENALTY = 1e30

@@ -9,7 +9,7 @@ from numpy import ndarray
 from glscluster.clustering.points import Points, spread_over
 from glscluster.colour.scale import as_bytes
 from glscluster.colour.spaces import OKLAB, from_srgb
-from glscluster.options.measures import PEAK
+from glscluster.metrics.formulas import PEAK
 
 # A microscope's channels are added up in these colours, as Fiji's composites are.
 CHANNEL_COLOURS = np.array(

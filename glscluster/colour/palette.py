@@ -13,7 +13,7 @@ from numpy import ndarray
 from glscluster.colour.scale import Scale, as_bytes, rescaled
 from glscluster.colour.spaces import Space
 from glscluster.errors import InputError, printable
-from glscluster.options.measures import PEAK
+from glscluster.metrics.formulas import PEAK
 
 LUMA = np.array([299, 587, 114])  # Rec. 601, in thousandths.
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.options.measures import PEAK
+from glscluster.metrics.formulas import PEAK
 
 EIGHT_BIT, FLOAT = "8-bit", "float"
 USUAL_FLOATS = ((0.0, 1.0), (0.0, 255.0))

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from glscluster.clustering.points import Frame, Points
 from glscluster.colour.scale import Scale, rescaled
-from glscluster.options.measures import PEAK
+from glscluster.metrics.formulas import PEAK
 
 
 class Opponent(NamedTuple):

@@ -17,9 +17,9 @@ from glscluster.io.palette_files import PaletteSource, load_palette
 from glscluster.io.palette_json import scale_from_json
 from glscluster.io.records import Record
 from glscluster.metrics.agreement import Classes, cross_tabulate
+from glscluster.metrics.formulas import PEAK
 from glscluster.options.checks import Source, parse_hex
 from glscluster.options.fitting import CENTER_SOURCES
-from glscluster.options.measures import PEAK
 from glscluster.options.reading import ReadingOptions
 from glscluster.pixels.image import Image
 

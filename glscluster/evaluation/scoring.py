@@ -25,9 +25,9 @@ from glscluster.io.images import read_image
 from glscluster.io.label_maps import LabelMap, classes_of, read_label_map, read_references
 from glscluster.io.records import RECORD_VERSION, Record, read_record
 from glscluster.metrics.agreement import Classes, agreement, cross_tabulate
+from glscluster.metrics.formulas import Metrics
 from glscluster.options.checks import Source
 from glscluster.options.fitting import FittingOptions
-from glscluster.options.measures import Metrics
 from glscluster.pixels.image import Image
 from glscluster.tasks.cluster import cluster_image
 from glscluster.tasks.labelling import Labelling

@@ -14,8 +14,8 @@ from glscluster.colour.scale import Scale, rescaled
 from glscluster.errors import InputError, printable
 from glscluster.io.files import check_version
 from glscluster.io.swatches import MARK, check_count, hex_colour
+from glscluster.metrics.formulas import PEAK
 from glscluster.options.fitting import COLOR_SPACES
-from glscluster.options.measures import PEAK
 from glscluster.options.reading import MOST_BANDS, ReadingOptions
 
 NEWEST_VERSION = 2  # It adds "alpha", "false_color", and centres of more than three bands.

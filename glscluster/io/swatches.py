@@ -12,8 +12,8 @@ from glscluster.colour.palette import Palette, translucent
 from glscluster.colour.scale import as_bytes
 from glscluster.colour.spaces import LAB_D50, OKLAB, to_srgb
 from glscluster.errors import InputError, printable
+from glscluster.metrics.formulas import PEAK
 from glscluster.options.checks import MOST_CLUSTERS, parse_hex
-from glscluster.options.measures import PEAK
 
 MARK = "glscluster palette"
 CSS_OPPONENTS = {"lab": LAB_D50, "lch": LAB_D50, "oklab": OKLAB, "oklch": OKLAB}

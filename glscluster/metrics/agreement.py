@@ -7,8 +7,8 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.errors import InputError
+from glscluster.metrics.formulas import AGREEMENTS, Metrics
 from glscluster.metrics.tally import entropy
-from glscluster.options.measures import AGREEMENTS, Metrics
 from glscluster.parallel.threads import chunks
 
 DENSE_CELLS = 1 << 22

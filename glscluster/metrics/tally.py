@@ -12,7 +12,7 @@ from glscluster.colour.palette import LUMA
 from glscluster.colour.spaces import Space
 from glscluster.kernels.blocks import axes_for
 from glscluster.kernels.rows import sum_offsets, tally_distances
-from glscluster.options.measures import MEASURES, OBJECTIVES, PEAK, Metrics, Terms, Weights
+from glscluster.metrics.formulas import MEASURES, OBJECTIVES, PEAK, Metrics, Terms, Weights
 from glscluster.parallel.threads import thread_map
 
 GREY_LEVELS = 256

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from glscluster.errors import OptionError
+from glscluster.metrics.formulas import CF1_WEIGHTS, OBJECTIVES, Weights
 from glscluster.options.checks import Options, check_flag, finite_numbers, one_of, whole_number
-from glscluster.options.measures import CF1_WEIGHTS, OBJECTIVES, Weights
 
 GUIDED = "gls-"
 OPTIMIZERS = ("egpc", "gpc", "gpc-sum", "ga", "de", "abc", "goa", "pso")

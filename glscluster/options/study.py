@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from glscluster.errors import OptionError
+from glscluster.metrics.formulas import CF1_WEIGHTS, OBJECTIVES, Weights
 from glscluster.options.checks import (
     MOST_CLUSTERS,
     Options,
@@ -15,7 +16,6 @@ from glscluster.options.checks import (
     whole_number,
 )
 from glscluster.options.fitting import AUTO, FittingOptions
-from glscluster.options.measures import CF1_WEIGHTS, OBJECTIVES, Weights
 from glscluster.options.reading import pages_asked
 from glscluster.options.search import (
     DIRECT_METHODS,

@@ -18,7 +18,7 @@ from glscluster.clustering.totals import Totals
 from glscluster.colour.palette import Palette, describe_width
 from glscluster.colour.scale import EIGHT_BIT, FLOAT, Extent, Scale, rescaled
 from glscluster.errors import InputError
-from glscluster.options.measures import PEAK
+from glscluster.metrics.formulas import PEAK
 from glscluster.pixels.image import Image, Layout
 from glscluster.pixels.surveying import survey
 
@@ -116,14 +116,14 @@ class _Part(NamedTuple):
         return means, areas.rows[:, -1] * self.factor
 
 
-class Pool:
+class PixelPool:
     """Takes images one at a time, so memory does not grow with their number.
 
-    Their order changes nothing. With `are_one_image`, they are its parts, and all in its units.
+    Their order changes nothing.
     """
 
-    def __init__(self, given_range: Sequence[float] | None, *, are_one_image: bool = False) -> None:
-        self._range, self._are_one_image = given_range, are_one_image
+    def __init__(self, given_range: Sequence[float] | None) -> None:
+        self._range = given_range
         self._groups: dict[_Kind, _Group] = {}
 
     def __bool__(self) -> bool:
@@ -137,7 +137,7 @@ class Pool:
                     f"it has {describe_width(layout.width)} and {min(group.peaks)} has "
                     f"{describe_width(group.layout.width)}; choose the same with `bands=`"
                 )
-        is_usual = scale.depth == FLOAT and scale.says_what_white_is and not self._are_one_image
+        is_usual = scale.depth == FLOAT and scale.says_what_white_is
         are_bytes = member.points.rows.dtype == np.uint8
         largest = layout.depth.white or math.inf
         kind = _Kind(largest, scale.view[1] * is_usual, layout.has_alpha, are_bytes)
@@ -164,7 +164,7 @@ class Pool:
             scale,
             any(part.group.has_excluded for part in parts),
             _joint_survey(parts) if deepest.noises else None,
-            [] if self._are_one_image or scale.depth == EIGHT_BIT else _far_apart(parts),
+            [] if scale.depth == EIGHT_BIT else _far_apart(parts),
         )
 
     def _scale_of(self, kind: _Kind) -> Scale:
@@ -175,7 +175,7 @@ class Pool:
         groups = [self._groups[other] for other in alike]
         extent = functools.reduce(Extent.joined, (group.extent for group in groups))
         depth = max((group.layout for group in groups), key=_richness).depth
-        if depth.white is None and not (self._range or self._are_one_image):
+        if depth.white is None and not self._range:
             if has_own_units:
                 return Scale.stretched(depth, extent)
             return Scale.of(depth, extent, (0.0, kind.white))

@@ -8,7 +8,7 @@ from numpy import ndarray
 from glscluster.clustering.counting import Counted
 from glscluster.clustering.points import spread_over
 from glscluster.colour.scale import Depth, Extent
-from glscluster.options.measures import PEAK
+from glscluster.metrics.formulas import PEAK
 
 SAMPLE, EIGHT_BIT_SAMPLE = 2048, 256
 # How far outside the rest a stray lies, in the rest's own span. 8-bit values cannot go far.

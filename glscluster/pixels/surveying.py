@@ -13,7 +13,7 @@ from glscluster.clustering.points import Points, spread_over
 from glscluster.colour.spaces import Space
 from glscluster.kernels.blocks import axes_for
 from glscluster.kernels.survey import DOWN, probe_edges, sum_areas
-from glscluster.options.measures import PEAK
+from glscluster.metrics.formulas import PEAK
 
 SURVEYED_PIXELS = 6000
 EDGE_SHARE = 0.3

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from glscluster.options.measures import MEASURES
+from glscluster.metrics.formulas import MEASURES
 
 Row = Mapping[str, Any]
 

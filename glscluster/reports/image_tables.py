@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from glscluster.options.measures import AGREEMENTS, title
+from glscluster.metrics.formulas import AGREEMENTS, title
 from glscluster.reports.tables import Cell, Table, duration, number
 
 Summary = Mapping[str, Any]

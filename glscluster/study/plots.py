@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
+from glscluster.metrics.formulas import title
 from glscluster.optimizers.gls import GLS
-from glscluster.options.measures import title
 from glscluster.study.previews import Preview
 from glscluster.study.runs import REFINED, SEARCH, STAGES
 from glscluster.study.samples import Samples

@@ -8,8 +8,8 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.clustering.problem import PENALTY
+from glscluster.metrics.formulas import Metrics
 from glscluster.optimizers.search import Search, Steering
-from glscluster.options.measures import Metrics
 from glscluster.options.study import StudyOptions
 
 SEARCH, REFINED = "search", "refined"

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy import ndarray
 
-from glscluster.options.measures import AGREEMENTS, HIGHER_IS_BETTER, title
+from glscluster.metrics.formulas import AGREEMENTS, HIGHER_IS_BETTER, title
 from glscluster.options.search import DIRECT_METHODS
 from glscluster.options.study import StudyOptions
 from glscluster.reports.tables import Cell, Table, number

@@ -15,10 +15,10 @@ from glscluster.colour.palette import Palette, darkest_first
 from glscluster.colour.scale import as_bytes, rescaled
 from glscluster.colour.spaces import Space
 from glscluster.errors import InputError
+from glscluster.metrics.formulas import PEAK
 from glscluster.optimizers.search import Search
 from glscluster.options.checks import MOST_CLUSTERS
 from glscluster.options.fitting import FittingOptions
-from glscluster.options.measures import PEAK
 from glscluster.pixels.pooling import PixelSet
 from glscluster.pixels.surveying import choose_k_in
 

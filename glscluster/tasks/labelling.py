@@ -12,8 +12,8 @@ from glscluster.clustering.labelling import nearest
 from glscluster.clustering.points import Points
 from glscluster.colour.palette import Palette
 from glscluster.errors import InputError
+from glscluster.metrics.formulas import PEAK
 from glscluster.metrics.tally import Tally
-from glscluster.options.measures import PEAK
 from glscluster.pixels.image import Image
 from glscluster.tasks.fitting import TRANSPARENT
 

@@ -17,7 +17,7 @@ from glscluster.errors import OptionError, printable
 from glscluster.io import pictures
 from glscluster.io.files import check_target, identity, write_whole
 from glscluster.io.records import Provenance, Record, read_record
-from glscluster.options.measures import Metrics
+from glscluster.metrics.formulas import Metrics
 from glscluster.options.reading import ReadingOptions
 from glscluster.tasks.fitting import Fit
 from glscluster.tasks.labelling import Labelling

@@ -3,8 +3,8 @@
 from typing import NotRequired, TypedDict
 
 from glscluster.colour.palette import Palette
+from glscluster.metrics.formulas import Metrics, Weights
 from glscluster.metrics.tally import Tally
-from glscluster.options.measures import Metrics, Weights
 from glscluster.pixels.image import Layout
 
 

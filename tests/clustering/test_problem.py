@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from glscluster.clustering.problem import CentreProblem
-from glscluster.options.measures import OBJECTIVES
+from glscluster.metrics.formulas import OBJECTIVES
 from tests import naive
 from tests.clouds import CUBE, colour_cloud
 from tests.samples import photo
