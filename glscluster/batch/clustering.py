@@ -1,6 +1,7 @@
 """`cluster` on files: a batch, with a palette that may be given, shared or saved."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,13 +9,14 @@ from glscluster.batch.jobs import Outcome
 from glscluster.batch.runner import Batch
 from glscluster.batch.shared_palette import fit_shared_palette
 from glscluster.clustering.methods import build
-from glscluster.colour.palette import Palette
+from glscluster.colour.palette import Palette, describe_width
 from glscluster.errors import OptionError
 from glscluster.io.palette_files import check_palette_target, load_palette, save_palette
 from glscluster.options.batch import BatchOptions, PaletteOptions
 from glscluster.options.fitting import FittingOptions
 from glscluster.options.reading import ReadingOptions
 from glscluster.parallel.progress import Watcher
+from glscluster.reports.image_tables import name_of
 from glscluster.tasks.cluster import cluster_image
 from glscluster.tasks.request import Request
 from glscluster.tasks.summary import Summary
@@ -56,4 +58,17 @@ def cluster_files(
         elif template.palette:
             saved(template.palette)
         on_outcome = save_own if target and template.palette is None else None
-        return batch.run(cluster_image, template, pool, "Clustering", on_outcome)
+        summaries = batch.run(cluster_image, template, pool, "Clustering", on_outcome)
+    _name_unlike_bands(summaries, watcher)
+    return summaries
+
+
+def _name_unlike_bands(summaries: Sequence[Summary], watcher: Watcher) -> None:
+    widths = {
+        name_of(each): len(each["clusters"][0]["center"]) for each in summaries if "k" in each
+    }
+    for usual, _ in Counter(widths.values()).most_common(1):
+        for name, width in widths.items():
+            if width != usual:
+                most = f"most have {describe_width(usual)}"
+                watcher.notice(f"{name}: it has {describe_width(width)}, and {most}")

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from glscluster.batch.index import Entry, Index
-from glscluster.io.files import check_target, write_whole, writing
+from glscluster.io.files import Content, check_target, write_whole, writing
 from glscluster.io.inputs import Input, folded, is_folder
 from glscluster.io.records import Record, read_record
 
 # What each kind of companion adds to its picture's stem. Masks are numbered, in a folder.
-COMPANIONS = {"labels": ".labels.png", "masks": ".masks"}
+COMPANIONS = {"labels": ".labels.png", "masks": ".masks", "map": ".labels.tif"}
 
 
 class OutputFolder:
@@ -60,6 +60,8 @@ class OutputFolder:
         record = read_record(picture, whole=True)
         if record is None or record.result is None:
             return None
+        if record.has_map and picture.suffix.lower() == ".png":
+            kinds = {"map", *(kinds - {"labels"} if record.is_preview else kinds)}
         for kind in kinds:
             paths = [_beside(picture, COMPANIONS[kind])]
             if kind == "masks":
@@ -69,10 +71,13 @@ class OutputFolder:
                 return None
         return record
 
-    def store(self, picture: Path, content: bytes, companions: Mapping[str, bytes]) -> None:
+    def store(self, picture: Path, content: Content, companions: Mapping[str, Content]) -> None:
         """Write the picture last: it vouches for its companions. The caller holds the lock."""
         files = {_beside(picture, suffix): each for suffix, each in companions.items()}
-        surplus = [path for path in _our_companions(picture, "masks") if path not in files]
+        earlier = (path for kind in COMPANIONS for path in _our_companions(picture, kind))
+        surplus = [
+            path for path in earlier if path not in files and picture.suffix.lower() == ".png"
+        ]
         files[picture] = content
         for path in (*files, *surplus):
             check_target(path, read_record, self.inputs, force=self.force)

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
+from glscluster.batch.folder import COMPANIONS
 from glscluster.colour.palette import Palette
 from glscluster.errors import GlsclusterError, InputError, printable
-from glscluster.io.images import memory_needed
+from glscluster.io.files import Content
 from glscluster.io.records import Record
+from glscluster.io.scenes import memory_needed
 from glscluster.parallel.memory import room_for
 from glscluster.tasks.request import Request
 from glscluster.tasks.result import Result
@@ -25,14 +27,15 @@ class Job:
     companions: frozenset[str] = frozenset()
     previews: bool = False
     finished: Record | None = None  # That of an earlier picture, which may make this job needless.
+    as_tiff: bool = False
 
 
 @dataclass
 class Outcome:
     summary: Summary
     seconds: float | None = None
-    picture: bytes | None = None  # `None` if the earlier picture stands.
-    companions: dict[str, bytes] = field(default_factory=dict)  # By what they add to its stem.
+    picture: Content | None = None  # `None` if the earlier picture stands.
+    companions: dict[str, Content] = field(default_factory=dict)  # By what they add to its stem.
     previews: tuple[str, str] | None = None
     palette: Palette | None = None
     k_scores: dict[int, float] = field(default_factory=dict)
@@ -44,8 +47,11 @@ def run_job(job: Job | GlsclusterError) -> Outcome | GlsclusterError:
     if isinstance(job, GlsclusterError):
         return job
     try:
-        assert isinstance(job.request.source, Path)
-        with room_for(memory_needed(job.request.source, job.request.reading)):
+        request = job.request
+        assert isinstance(request.source, Path)
+        with room_for(
+            memory_needed(request.source, request.reading, may_stream=request.may_stream)
+        ):
             return _carry_out(job)
     except GlsclusterError as error:
         return error.with_traceback(None)  # Which would hold on to the image.
@@ -66,7 +72,9 @@ def _carry_out(job: Job) -> Outcome:
     outcome.previews = result.previews() if job.previews else None
     # Where this release would answer otherwise than the one that wrote it, the page must not.
     if not (finished and finished.result == record.result):
-        outcome.picture = result.png(record)
+        outcome.picture = result.tiff(record) if job.as_tiff else result.png(record)
         outcome.companions = result.companions(job.companions, record)
+        if job.as_tiff:  # The picture is the map.
+            outcome.companions.pop(COMPANIONS["map"], None)
         outcome.seconds = round(time.perf_counter() - started, 6)
     return outcome

@@ -33,7 +33,7 @@ from glscluster.io.files import (
 from glscluster.io.images import EXTENSIONS
 from glscluster.io.inputs import Input, is_folder, with_pages
 from glscluster.io.matching import gather_inputs
-from glscluster.io.records import read_record
+from glscluster.io.records import TIFF_SUFFIXES, read_record
 from glscluster.options.batch import BatchOptions
 from glscluster.options.reading import ReadingOptions
 from glscluster.parallel.executors import open_pool
@@ -64,8 +64,10 @@ class Batch:
         self._made: set[str] = set()
 
         is_named = output.suffix.lower() in EXTENSIONS and not is_folder(output)
-        if is_named and output.suffix.lower() != ".png":
-            raise OptionError(f"`output=` must be a folder or end in .png, not {printable(output)}")
+        if is_named and output.suffix.lower() not in (".png", *TIFF_SUFFIXES):
+            raise OptionError(
+                f"`output=` must be a folder, a .png or a .tif, not {printable(output)}"
+            )
         if is_named and len(self.inputs) > 1:
             raise OptionError(
                 f"`output=` names one picture, but there are {len(self.inputs)}; name a folder"
@@ -141,10 +143,17 @@ class Batch:
         if item.error:
             return InputError(item.error)
         picture = self._picture_for(item, self._entry_for(item))
-        kinds = self.options.companions | self.folder.earlier_companions(picture)
+        as_tiff, kinds = picture.suffix.lower() in TIFF_SUFFIXES, self.options.companions
+        kinds |= frozenset() if as_tiff else self.folder.earlier_companions(picture)
         finished = self.folder.finished_record(picture, kinds) if resume else None
-        request = dataclasses.replace(template, source=item.source, reading=item.reading)
-        return Job(task, request, kinds, self.options.report is not None, finished)
+        request = dataclasses.replace(
+            template,
+            source=item.source,
+            reading=item.reading,
+            may_stream=not self.options.masks,  # A PNG is made whole.
+            scratch=None if self.options.scheduler or not self._has_tables else self.index.folder,
+        )
+        return Job(task, request, kinds, self.options.report is not None, finished, as_tiff)
 
     def _accept(self, item: Input, outcome: Outcome | GlsclusterError) -> Summary:
         entry = self._entry_for(item)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 from glscluster.errors import GlsclusterError, InputError
 from glscluster.io.files import path_of
-from glscluster.io.images import memory_needed, read_image
 from glscluster.io.inputs import Input
+from glscluster.io.scenes import Scene, memory_needed, open_source
 from glscluster.options.checks import one_of
 from glscluster.options.fitting import WEIGHTINGS, FittingOptions
 from glscluster.options.reading import ReadingOptions
@@ -59,8 +59,14 @@ def _pixels_of(job: tuple[Input, bool]) -> PixelSet | GlsclusterError:
         return InputError(item.error)
     path = path_of(item.source)
     try:
-        with room_for(memory_needed(path, item.reading) if path else 0):
-            image = read_image(item.source, item.reading)
-            return PixelSet.of(image, surveyed=surveyed).sampled(VALUES_AN_IMAGE)
+        with (
+            room_for(memory_needed(path, item.reading) if path else 0),
+            open_source(item.source, item.reading) as found,
+        ):
+            image = found.sample if isinstance(found, Scene) else found
+            pixels = PixelSet.of(image, surveyed=surveyed).sampled(VALUES_AN_IMAGE)
+            if isinstance(found, Scene):
+                return dataclasses.replace(pixels, has_excluded=True, factor=found.pixels_a_sample)
+            return pixels
     except GlsclusterError as error:
         return error

@@ -11,7 +11,7 @@ from typing import Any
 
 from glscluster.batch.index import ID_DIGITS, Entry, Index
 from glscluster.errors import DiskError, OutputError, printable
-from glscluster.io.files import check_target, digest, set_aside, write_whole, writing
+from glscluster.io.files import check_target, digest, file_stamp, set_aside, write_whole, writing
 from glscluster.io.records import read_record
 from glscluster.reports.csv_files import (
     CLUSTERS_COLUMNS,
@@ -32,7 +32,7 @@ class Tables:
 
     def __init__(self, index: Index, notice: Callable[[str], None]) -> None:
         self.index, self.folder, self._notice = index, index.folder, notice
-        self._results: dict[str, tuple[Hashable, Iterable, Iterator, Mapping[str, Any] | None]] = {}
+        self._results: dict[str, tuple[Hashable, Mapping[str, Any] | None]] = {}
         self._seconds: dict[str, float] = {}
         self._are_blocked: set[str] = set()
         self._due = time.monotonic() + LEAST_INTERVAL
@@ -57,7 +57,7 @@ class Tables:
 
     def remember(self, picture: str, result: Mapping[str, Any], seconds: float | None) -> None:
         """Spares reading the record of a picture that was just written."""
-        self._results[picture] = _stamp(self.folder / picture), result
+        self._results[picture] = file_stamp(self.folder / picture), result
         if seconds is not None:
             self._seconds[picture] = seconds
 
@@ -133,7 +133,7 @@ class Tables:
         }
 
     def _result(self, picture: str) -> Mapping[str, Any] | None:
-        stamp = _stamp(self.folder / picture)
+        stamp = file_stamp(self.folder / picture)
         if picture not in self._results or self._results[picture][0] != stamp:
             record = read_record(self.folder / picture)
             self._results[picture] = stamp, record.result if record else None
@@ -185,14 +185,6 @@ def _with_one_own_picture(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 def _order(entry: Entry) -> tuple[bool, str, int]:
     return entry.picture is None, entry.picture or entry.source_id, entry.page
-
-
-def _stamp(path: Path) -> Hashable:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
 
 
 def _is_time(text: str | None) -> bool:

@@ -29,19 +29,34 @@ class TerminalWatcher(Watcher):
         self._notes: Counter[str] = Counter()
         self._stack, self._verbose = stack, verbose
         self._progress: Any = None
+        self._task: Any = None
 
     def begin(self, activity: str, steps: int) -> None:
-        if steps > 1 and sys.stderr.isatty() and self._progress is None:
+        if self._task is not None:
+            self._progress.remove_task(self._task)
+        self._task = self._bar(activity, steps)
+
+    def advance(self, steps: int = 1) -> None:
+        if self._task is not None:
+            self._progress.advance(self._task, steps)
+
+    @contextmanager
+    def part(self, activity: str, steps: int) -> Iterator[Callable[[], None]]:
+        task = self._bar(activity, steps)
+        try:
+            yield lambda: None if task is None else self._progress.advance(task)
+        finally:
+            if task is not None:
+                self._progress.remove_task(task)
+
+    def _bar(self, activity: str, steps: int) -> Any:
+        if steps <= 1 or not sys.stderr.isatty():
+            return None
+        if self._progress is None:
             from glscluster.cli.drawing import progress_bar
 
             self._progress = self._stack.enter_context(progress_bar())
-            self._task = self._progress.add_task(activity)
-        if self._progress is not None:
-            self._progress.reset(self._task, description=activity, total=steps)
-
-    def advance(self, steps: int = 1) -> None:
-        if self._progress is not None:
-            self._progress.advance(self._task, steps)
+        return self._progress.add_task(activity, total=steps)
 
     def worded(self, message: str) -> str:
         return with_flags(message)
@@ -84,6 +99,7 @@ def watching(jobs: int | None, verbose: bool = False) -> Iterator[TerminalWatche
     with ExitStack() as stack:
         watcher = TerminalWatcher(stack, verbose)
         stack.enter_context(thread_limit(jobs))
+        stack.enter_context(watcher.listening())
         if sys.stderr.isatty():
             stack.enter_context(announcing_compilation(lambda: watcher.notice(COMPILING)))
         yield watcher

@@ -14,10 +14,10 @@ from glscluster.evaluation.scoring import (
     evaluate_each_k,
 )
 from glscluster.io.files import path_digest
-from glscluster.io.images import memory_needed
 from glscluster.io.inputs import Input, is_folder, walk
 from glscluster.io.matching import NameMatcher
 from glscluster.io.records import read_record
+from glscluster.io.scenes import memory_needed
 from glscluster.options.fitting import FittingOptions
 from glscluster.parallel.executors import open_pool
 from glscluster.parallel.memory import room_for
@@ -77,7 +77,9 @@ def evaluate_files(
 
     def score_or_fail(item: Input) -> list[Evaluation] | str:
         try:
-            with room_for(0 if item.error else memory_needed(item.path, item.reading)):
+            with room_for(
+                0 if item.error else memory_needed(item.path, item.reading, may_stream=False)
+            ):
                 return item.error or score(item)
         except GlsclusterError as error:
             return str(error)

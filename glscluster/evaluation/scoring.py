@@ -33,6 +33,7 @@ from glscluster.tasks.cluster import cluster_image
 from glscluster.tasks.labelling import Labelling
 from glscluster.tasks.request import Request
 from glscluster.tasks.result import Result
+from glscluster.tasks.streaming import SceneLabelling
 from glscluster.tasks.summary import Summary, describe
 
 
@@ -109,7 +110,7 @@ def evaluate_clustering(
         else:
             labelling = _by_class(image, label_map.classes)
 
-    summary = _describe(labelling, request)
+    summary = describe(labelling, request.options.weights)
     if made := record and record.result:
         summary |= Summary(
             method=made.get("method"), objective=made.get("objective"), seed=made.get("seed")
@@ -130,7 +131,7 @@ def evaluate_centres(
         raise InputError(f"`color_space=` needs a colour, and it has {image.layout.width} bands")
     labelling = _by_nearest(image, palette)
     references = read_references(truths, image, reading.max_pixels)
-    summary = _describe(labelling, request)
+    summary = describe(labelling, request.options.weights)
     return _evaluation(labelling, summary, references, "given", started, image.notices)
 
 
@@ -152,13 +153,8 @@ def evaluate_each_k(
     return evaluations
 
 
-def _describe(labelling: Labelling, request: Request) -> Summary:
-    image, weights = labelling.image, request.options.weights
-    return describe(labelling.tally, labelling.palette, image.layout, image.shape, weights)
-
-
 def _evaluation(
-    labelling: Labelling,
+    labelling: Labelling | SceneLabelling,
     summary: Summary,
     references: Sequence[Classes],
     origin: str,

@@ -1,13 +1,14 @@
 """Telling files apart, and writing them so that none is ever seen half-written."""
 
 import errno
+import functools
 import hashlib
 import itertools
 import os
 from collections.abc import Callable, Container, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Protocol
 
 import numpy as np
 
@@ -22,8 +23,16 @@ from glscluster.errors import (
 )
 
 NOTHING_MORE_FITS = {errno.ENOSPC, errno.EDQUOT, errno.EROFS}
+LARGE_FILE = 2_000_000
 LOCK_NAME = ".glscluster.lock"
 NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP}
+
+
+class Writable(Protocol):
+    def write(self, file: IO[bytes]) -> None: ...
+
+
+Content = bytes | Writable
 
 
 def path_of(source: object) -> Path | None:
@@ -56,9 +65,12 @@ def written_whole(path: Path, *, under_lock: bool = False) -> Iterator[IO[bytes]
             raise
 
 
-def write_whole(path: Path, content: bytes, *, under_lock: bool = False) -> None:
+def write_whole(path: Path, content: Content, *, under_lock: bool = False) -> None:
     with written_whole(path, under_lock=under_lock) as file:
-        file.write(content)
+        if isinstance(content, bytes):
+            file.write(content)
+        else:
+            content.write(file)
 
 
 @contextmanager
@@ -169,10 +181,30 @@ def content_digest(source: object) -> str:
     try:
         if not path.is_file() and path.stat():
             raise InputError("not a regular file")
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        is_large = path.stat().st_size > LARGE_FILE
+        return _remembered_digest(path, file_stamp(path)) if is_large else _file_digest(path)
     except OSError as error:
         raise read_error(error) from error
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@functools.lru_cache(maxsize=16)
+def _remembered_digest(path: Path, stamp: Hashable) -> str:
+    """Every page of a stack asks for the same one."""
+    return _file_digest(path)
+
+
+def file_stamp(path: Path) -> Hashable:
+    """Changes whenever the file does; `None` if there is no such file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def real_path(path: Path) -> Path:

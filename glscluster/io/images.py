@@ -1,7 +1,6 @@
 """The one reader of images, for files, arrays and Pillow's images alike."""
 
 import dataclasses
-from pathlib import Path
 
 import numpy as np
 from numpy import ndarray
@@ -9,7 +8,7 @@ from numpy import ndarray
 from glscluster.colour.profiles import inks_to_srgb
 from glscluster.errors import InputError
 from glscluster.io.files import about
-from glscluster.io.formats.base import Header
+from glscluster.io.formats.base import Header, OpenImage
 from glscluster.io.formats.opening import open_image
 from glscluster.options.checks import Source
 from glscluster.options.reading import ReadingOptions
@@ -30,10 +29,19 @@ PIXEL_BYTES, PIXEL_BYTES_WITH_ALPHA = 16, 28
 def read_image(source: Source, reading: ReadingOptions, *, counting: bool = True) -> Image:
     """What a viewer would show, less any excluded pixels."""
     with open_image(source, reading) as opened:
-        decoded, placement = opened.decode(), opened.placement()
-    mask = None if reading.mask is None else _read_mask(reading.mask, decoded, reading.max_pixels)
+        return read_opened(opened, counting=counting)
+
+
+def read_opened(opened: OpenImage, *, counting: bool = True) -> Image:
+    decoded, reading, mask = opened.decode(), opened.reading, None
+    if reading.mask is not None:
+        with about(reading.mask, "the mask"):
+            mask = shown_in_mask(
+                decode(reading.mask, ReadingOptions(max_pixels=reading.max_pixels))
+            )
+            check_same_size(mask.shape, decoded.samples.shape)
     image = prepare(decoded, reading, mask, counting=counting)
-    return dataclasses.replace(image, placement=placement)
+    return dataclasses.replace(image, placement=opened.placement())
 
 
 def decode(source: Source, reading: ReadingOptions, *, indices: bool = False) -> Decoded:
@@ -47,14 +55,8 @@ def read_header(source: Source, reading: ReadingOptions) -> Header:
         return opened.header
 
 
-def memory_needed(path: Path, reading: ReadingOptions) -> int:
-    """The bytes that a job takes at its peak, roughly; 0 for a file that will be refused."""
-    try:
-        with open_image(path, reading) as opened:
-            opened.check()
-            header = opened.header
-    except InputError:
-        return 0
+def bytes_needed(header: Header) -> int:
+    """At the peak of a job that reads it whole, roughly."""
     extra = PIXEL_BYTES_WITH_ALPHA if header.bands in (2, 4) else PIXEL_BYTES
     return header.height * header.width * (2 * header.bands * header.itemsize + extra)
 
@@ -65,16 +67,13 @@ def check_same_size(shape: tuple[int, ...], image_shape: tuple[int, ...]) -> Non
         raise InputError(f"its size is {own}, but the image's is {image}")
 
 
-def _read_mask(source: Source, image: Decoded, max_pixels: int) -> ndarray:
+def shown_in_mask(mask: Decoded) -> ndarray:
     """Which pixels are neither black nor transparent in it."""
-    with about(source, "the mask"):
-        mask = decode(source, ReadingOptions(max_pixels=max_pixels))
-        check_same_size(mask.samples.shape, image.samples.shape)
-        if mask.is_inverted:
-            raise InputError(
-                "it is a min-is-white TIFF, whose set pixels show as black; save it as PNG"
-            )
-        samples = mask.take(mask.bands_in_use(None))
+    if mask.is_inverted:
+        raise InputError(
+            "it is a min-is-white TIFF, whose set pixels show as black; save it as PNG"
+        )
+    samples = mask.take(mask.bands_in_use(None))
     if mask.model == "cmyk":
         samples = inks_to_srgb(samples, mask.white, None)
     if (alpha := mask.opacity()) is not None:

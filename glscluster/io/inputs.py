@@ -10,7 +10,7 @@ from typing import NamedTuple
 from glscluster.errors import InputError, printable
 from glscluster.io.files import identity, path_digest, path_of, reason
 from glscluster.io.images import EXTENSIONS, read_header
-from glscluster.io.records import read_record
+from glscluster.io.records import TIFF_SUFFIXES, read_record
 from glscluster.options.checks import Source
 from glscluster.options.reading import ReadingOptions
 
@@ -112,4 +112,4 @@ def _leads_up(path: Path, root: Path) -> bool:
 
 
 def _is_ours(path: Path) -> bool:
-    return path.suffix.lower() == ".png" and read_record(path) is not None
+    return path.suffix.lower() in (".png", *TIFF_SUFFIXES) and read_record(path) is not None

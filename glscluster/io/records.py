@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import struct
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,8 @@ from glscluster.version import __version__
 
 RECORD_KEY = "glscluster"
 RECORD_VERSION = 2
+MARKS = ("has_map", "is_preview")
+TIFF_SUFFIXES = (".tif", ".tiff")
 
 # Version 1 listed every option. These were the defaults, which version 2 leaves out.
 FIRST_DEFAULTS: dict[str, Any] = {
@@ -49,6 +50,8 @@ class Record:
     result: dict[str, Any] | None = None  # A companion, such as a mask, has neither of these two.
     stored_link: str | None = None
     version: float = RECORD_VERSION
+    has_map: bool = False  # A label TIFF goes with the picture, asked for or not.
+    is_preview: bool = False  # Only that TIFF has every label.
 
     @property
     def link(self) -> str:
@@ -69,6 +72,7 @@ class Record:
             stored["companion_of"] = self.link
         else:
             stored |= {"scale": self.scale, "result": self.result}
+            stored |= {name: True for name in MARKS if getattr(self, name)}
         return json.dumps(stored, allow_nan=False, separators=(",", ":"))
 
     @classmethod
@@ -83,25 +87,44 @@ class Record:
         for group in {"settings", "reading"} & job.keys() if version < 2 else ():
             fields[group] = {n: v for n, v in job[group].items() if v != FIRST_DEFAULTS.get(n)}
         link = stored.get("companion_of") or _link(job)
-        return cls(Provenance(**fields), stored.get("scale"), stored.get("result"), link, version)
+        return cls(
+            Provenance(**fields),
+            stored.get("scale"),
+            stored.get("result"),
+            link,
+            version,
+            *(name in stored for name in MARKS),
+        )
 
 
 def read_record(path: Path, *, whole: bool = False) -> Record | None:
-    """`None` unless glscluster wrote the file and, with `whole`, its checksums all hold."""
+    """`None` unless glscluster wrote the file and, with `whole`, none of it is missing."""
+    read = _text_of_tiff if path.suffix.lower() in TIFF_SUFFIXES else _text_of_png
+    try:
+        return Record.from_text(read(path, whole)) if path.is_file() else None
+    except Exception:  # Any file at all may be asked about, and its reader may raise anything.
+        return None
+
+
+def _text_of_png(path: Path, whole: bool) -> str:
     from PIL.PngImagePlugin import PngImageFile
 
-    try:
-        if not path.is_file():
-            return None
-        with PngImageFile(path) as picture:
-            record = Record.from_text(picture.info[RECORD_KEY])
-            if whole:
-                picture.verify()
-    except (OSError, SyntaxError, LookupError, ValueError, TypeError, AttributeError):
-        return None
-    except (RecursionError, struct.error):
-        return None
-    return record
+    with PngImageFile(path) as picture:
+        text = picture.info[RECORD_KEY]
+        if whole:
+            picture.verify()
+    return text
+
+
+def _text_of_tiff(path: Path, whole: bool) -> str:
+    from tifffile import TiffFile
+
+    with path.open("rb") as file, TiffFile(file, _multifile=False) as tiff:
+        if tiff.pages.first.software != RECORD_KEY:
+            return ""
+        pages = tiff.pages if whole else ()
+        is_cut = any(p.dataoffsets[-1] + p.databytecounts[-1] > tiff.filehandle.size for p in pages)
+        return "" if is_cut else tiff.pages.first.description
 
 
 def _link(job: dict[str, Any]) -> str:

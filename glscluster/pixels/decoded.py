@@ -26,6 +26,7 @@ class Decoded:
     alpha_band: int | None = None  # From 0.
     is_premultiplied: bool = False
     alpha_is_a_mask: bool = False  # Only 0 excludes: in maps, "alpha" is often just another band.
+    opaque: float | None = None  # Alpha's value for that, where it is known from other pixels.
     included: ndarray | None = None
     no_data: Sequence[float | None] = ()  # For each band, the value that marks a missing sample.
     profile: bytes | None = None
@@ -82,7 +83,7 @@ class Decoded:
         """Alpha as uint8, or `None` if all is opaque."""
         if self.alpha_band is None:
             return None
-        alpha, opaque = self._alpha()
+        alpha, opaque = self.alpha()
         if alpha.min() >= opaque:
             return None
         if alpha.dtype == np.uint8 and opaque == 255:
@@ -92,15 +93,17 @@ class Decoded:
 
     def unmultiplied(self, samples: ndarray) -> ndarray:
         """Colours as they were before alpha was multiplied into them."""
-        alpha, opaque = self._alpha()
+        alpha, opaque = self.alpha()
         colours = samples / (alpha / np.float32(opaque)).clip(1 / 255, 1)[..., None]
         colours = colours if self.white is None else np.rint(colours.clip(0, self.white))
         return colours.astype(samples.dtype)
 
-    def _alpha(self) -> tuple[ndarray, float]:
+    def alpha(self) -> tuple[ndarray, float]:
         """The band, and the value in it that is opaque."""
         alpha = np.ascontiguousarray(self.samples[..., self.alpha_band])
         alpha = np.nan_to_num(alpha) if alpha.dtype.kind == "f" else alpha
+        if self.opaque is not None:
+            return alpha, self.opaque
         if (highest := float(alpha.max())) in OPAQUE_VALUES:
             return alpha, highest
         return alpha, self.white or (1 if highest < 2 else 255)

@@ -12,6 +12,7 @@ from glscluster.clustering.counting import Counted
 from glscluster.clustering.points import Points
 from glscluster.colour.display import Composite
 from glscluster.colour.scale import Depth, Extent, Scale
+from glscluster.pixels.windows import Window
 
 
 class Placement(Protocol):
@@ -21,8 +22,8 @@ class Placement(Protocol):
     def unit(self) -> str | None:
         """Of areas: "m2", "um2", or `None` if they are unknown."""
 
-    def areas(self, top: int, bottom: int) -> ndarray | float:
-        """Of the pixels in these lines: one for each, or one for all."""
+    def areas(self, window: Window) -> ndarray | float:
+        """Of the pixels there: one for each, or one for all."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class EvenPixels:
     area: float
     unit: str
 
-    def areas(self, top: int, bottom: int) -> float:
+    def areas(self, window: Window) -> float:
         return self.area
 
 
@@ -60,7 +61,7 @@ class Image:
     strays: ndarray  # The numbers of the points that no fit should heed.
     notices: list[str]
     placement: Placement | None = None
-    top: int = 0  # Its first line, where it is a strip of a larger image.
+    corner: tuple[int, int] = (0, 0)  # Its first line and column, where it is part of a scene.
 
     @property
     def points(self) -> Points:

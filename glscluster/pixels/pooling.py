@@ -37,6 +37,7 @@ class PixelSet:
     has_excluded: bool
     survey: Survey | None = None  # For choosing k.
     notices: list[str] = field(default_factory=list)
+    factor: float = 1.0  # The pixels that each of these stands for, where they sample a scene.
 
     @classmethod
     def of(cls, image: Image, *, surveyed: bool, with_strays: bool = False) -> "PixelSet":
@@ -141,7 +142,7 @@ class Pool:
         are_bytes = member.points.rows.dtype == np.uint8
         largest = layout.depth.white or math.inf
         kind = _Kind(largest, scale.view[1] * is_usual, layout.has_alpha, are_bytes)
-        factor = 1 if weight_by == "pixel" else IMAGE_WEIGHT / member.points.total
+        factor = member.factor if weight_by == "pixel" else IMAGE_WEIGHT / member.points.total
         self._groups.setdefault(kind, _Group(member)).add(name, member, factor)
 
     def total(self) -> PixelSet:

@@ -5,6 +5,7 @@ from numpy import ndarray
 
 from glscluster.clustering.counting import Counted, count, count_as_three
 from glscluster.clustering.points import Points
+from glscluster.colour.display import Composite
 from glscluster.colour.profiles import changes_colours, colours_to_srgb, inks_to_srgb
 from glscluster.colour.scale import Depth, Scale, as_bytes
 from glscluster.errors import InputError
@@ -24,9 +25,17 @@ class NoPixelsError(InputError):
 
 
 def prepare(
-    decoded: Decoded, reading: ReadingOptions, mask: ndarray | None = None, *, counting: bool = True
+    decoded: Decoded,
+    reading: ReadingOptions,
+    mask: ndarray | None = None,
+    *,
+    counting: bool = True,
+    like: Image | None = None,
 ) -> Image:
-    """Without `counting`, pixels stay rows of their own unless a profile makes counting pay."""
+    """Without `counting`, pixels stay rows of their own unless a profile makes counting pay.
+
+    A part of a scene takes its scale and its colours from the image that it is `like`.
+    """
     bands = decoded.bands_in_use(reading.bands)
     samples, alpha = _with_alpha_apart(decoded, bands, reading)
     if decoded.included is not None and not decoded.included.any():
@@ -49,18 +58,29 @@ def prepare(
     counted = _counted(samples, alpha, decoded.included, counting or profile is not None)
 
     shape = samples.shape[0], samples.shape[1]
-    extent, strays = find_strays(counted, shape[1], layout.depth, layout.width)
-    scale = Scale.of(layout.depth, extent, reading.range)
+
+    def measured(counted: Counted) -> Image:
+        if like:
+            return Image(counted, shape, layout, like.extent, like.scale, like.strays[:0], [])
+        extent, strays = find_strays(counted, shape[1], layout.depth, layout.width)
+        scale = Scale.of(layout.depth, extent, reading.range)
+        return Image(counted, shape, layout, extent, scale, strays, decoded.notices)
+
     if profile:
-        rows, white = counted.points.rows, decoded.white or max(scale.view[1], 1.0)
+        rows, white = (
+            counted.points.rows,
+            decoded.white or max(measured(counted).scale.view[1], 1.0),
+        )
         converted = colours_to_srgb(rows[:, :3], white, profile)
         counted = counted.replaced(
             np.hstack([converted, rows[:, 3:]]) if layout.has_alpha else converted
         )
-        extent, strays = find_strays(counted, shape[1], layout.depth, layout.width)
-        scale = Scale.of(layout.depth, extent, reading.range)
-    image = Image(counted, shape, layout, extent, scale, strays, decoded.notices)
-    return _without_ignored(image, reading) if reading.ignore_color else image
+    image = measured(counted)
+    return (
+        _without_ignored(image, reading, (like or image).composite)
+        if reading.ignore_color
+        else image
+    )
 
 
 def _with_alpha_apart(
@@ -154,11 +174,9 @@ def _counted(
     return Counted(Points(rows)) if flags is None else Counted(Points(rows)).only(flags)
 
 
-def _without_ignored(image: Image, reading: ReadingOptions) -> Image:
+def _without_ignored(image: Image, reading: ReadingOptions, composite: Composite | None) -> Image:
     rows = image.points.rows
-    shown = (
-        image.composite.shown(rows) if image.composite else as_bytes(image.scale.shown(rows[:, :3]))
-    )
+    shown = composite.shown(rows) if composite else as_bytes(image.scale.shown(rows[:, :3]))
     kept = np.ones(len(rows), bool)
     for colour, distance in reading.ignored():
         offsets = np.subtract(shown, colour, dtype=np.int32)

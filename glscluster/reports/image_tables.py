@@ -10,6 +10,7 @@ Summary = Mapping[str, Any]
 
 SHOWN_MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db")
 MOST_SHOWN_BANDS = 13
+AREA_UNITS = {"m2": {"m²": 1.0, "ha": 1e4}, "um2": {"µm²": 1.0, "mm²": 1e6}}
 CENTRES_FROM = {
     "record": "Centres are those in the picture's record.",
     "means": "Centres are the cluster means.",
@@ -28,7 +29,7 @@ def colours_table(summary: Summary) -> Table:
     digits = 1 if max(abs(value) for cluster in clusters for value in cluster["center"]) > 2 else 4
     bands = [f"Band {band}" for band in summary.get("bands", ())] or ["R", "G", "B"]
     bands = bands if len(bands) <= MOST_SHOWN_BANDS else []
-    has_alpha = "alpha" in clusters[0]
+    has_alpha, (area_header, areas) = "alpha" in clusters[0], _areas(clusters)
     rows = [
         [
             Cell(str(cluster["index"])),
@@ -39,11 +40,12 @@ def colours_table(summary: Summary) -> Table:
             *[Cell(f"{cluster.get('alpha', 0):.0f}")] * has_alpha,
             Cell(f"{cluster['pixels']:,}"),
             Cell(f"{cluster['fraction']:.1%}"),
+            *areas[position : position + 1],
         ]
-        for cluster in clusters
+        for position, cluster in enumerate(clusters)
     ]
     headers = ["Cluster", "", "Hex", *["Name"] * named, *bands, *["Alpha"] * has_alpha]
-    headers += ["Pixels", "Share"]
+    headers += ["Pixels", "Share", *area_header]
     heading = name_of(summary) + (f" -> {summary['output']}" if "output" in summary else "")
     notes = (
         [f"{summary['excluded_pixels']:,} pixels are excluded."]
@@ -51,6 +53,18 @@ def colours_table(summary: Summary) -> Table:
         else []
     )
     return Table(heading, headers, rows, 3 + named, notes)
+
+
+def _areas(clusters: Sequence[Mapping[str, Any]]) -> tuple[list[str], list[Cell]]:
+    """A header and cells, or none, in the largest unit that the image has ten of."""
+    if clusters[0].get("area") is None:
+        return [], []
+    total, units = (
+        sum(cluster["area"] for cluster in clusters),
+        AREA_UNITS[clusters[0]["area_unit"]],
+    )
+    unit = max(units, key=lambda name: units[name] if total >= 10 * units[name] else -units[name])
+    return [f"Area, {unit}"], [Cell(number(cluster["area"] / units[unit])) for cluster in clusters]
 
 
 def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table:
@@ -93,16 +107,17 @@ def image_tables(summaries: Sequence[Summary]) -> list[Table]:
 
 
 def _totals(summaries: Sequence[Summary]) -> Summary:
-    sizes = [
-        sum(sizes)
-        for sizes in zip(*([c["pixels"] for c in s["clusters"]] for s in summaries), strict=True)
-    ]
+    clusters = [dict(cluster) for cluster in summaries[0]["clusters"]]
+    units = {summary["clusters"][0].get("area_unit") for summary in summaries}
+    for position, cluster in enumerate(clusters):
+        alike = [summary["clusters"][position] for summary in summaries]
+        cluster["pixels"] = sum(each["pixels"] for each in alike)
+        has_areas = len(units) == 1 and None not in units
+        cluster["area"] = sum(each["area"] for each in alike) if has_areas else None
+    pixels = sum(cluster["pixels"] for cluster in clusters)
     return {
         "image": f"The palette, over all {len(summaries)} images",
         "bands": summaries[0].get("bands", ()),
         "excluded_pixels": sum(summary["excluded_pixels"] for summary in summaries),
-        "clusters": [
-            cluster | {"pixels": size, "fraction": size / sum(sizes)}
-            for cluster, size in zip(summaries[0]["clusters"], sizes, strict=True)
-        ],
+        "clusters": [cluster | {"fraction": cluster["pixels"] / pixels} for cluster in clusters],
     }

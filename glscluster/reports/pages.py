@@ -5,6 +5,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from glscluster.reports.charts import spectra
 from glscluster.reports.image_tables import (
     Summary,
     colours_table,
@@ -24,6 +25,7 @@ def batch_page(summaries: Sequence[Summary], previews: Mapping[str, tuple[str, s
             "name": name_of(each),
             "previews": previews[name_of(each)],
             "tables": [colours_table(each), measures_table([each])],
+            "chart": spectra(each),
         }
         for each in summaries
         if "error" not in each

@@ -11,11 +11,15 @@ from glscluster.clustering.counting import Counted
 from glscluster.clustering.labelling import nearest
 from glscluster.clustering.points import Points
 from glscluster.colour.palette import Palette
-from glscluster.errors import InputError
+from glscluster.io.label_tiles import LabelTiles
 from glscluster.metrics.tally import Tally
 from glscluster.options.measures import PEAK
-from glscluster.pixels.image import Image
+from glscluster.pixels.image import Image, Placement
+from glscluster.pixels.preparing import NoPixelsError
+from glscluster.pixels.windows import Shape, windows_over
 from glscluster.tasks.fitting import TRANSPARENT
+
+PIXELS_AT_ONCE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -25,17 +29,23 @@ class Labelling:
     labels: ndarray  # int32, one for each of the image's points.
 
     @classmethod
-    def nearest(cls, image: Image, palette: Palette) -> "Labelling":
-        """Each pixel's nearest centre. Those nearer still to transparent are excluded."""
+    def nearest(
+        cls, image: Image, palette: Palette, has_excluded: bool | None = None
+    ) -> "Labelling":
+        """Each pixel's nearest centre.
+
+        Where the whole image `has_excluded` pixels, those nearer still to transparent join them.
+        """
+        has_excluded = image.excluded_pixels > 0 if has_excluded is None else has_excluded
         image = _with_alpha_if_needed(image, palette)
         has_alpha = image.layout.has_alpha
         centres, space = palette.rows(with_alpha=has_alpha), palette.space(with_alpha=has_alpha)
-        if not (has_alpha and image.excluded_pixels):
+        if not (has_alpha and has_excluded):
             return cls(image, palette, nearest(image.points, centres, space))
         labels = nearest(image.points, np.vstack([centres, TRANSPARENT]), space)
         visible = labels < len(palette)
         if not visible.any():
-            raise InputError("every pixel is nearer to transparent than to any of the colours")
+            raise NoPixelsError("every pixel is nearer to transparent than to any of the colours")
         return cls(image if visible.all() else image.only(visible), palette, labels[visible])
 
     @classmethod
@@ -49,6 +59,42 @@ class Labelling:
             counted, flat = counted.only(kept), flat[kept]
         by_pixel = dataclasses.replace(image, counted=counted, strays=image.strays[:0])
         return cls(by_pixel, palette, flat.astype(np.int32, copy=False))
+
+    @property
+    def shape(self) -> Shape:
+        return self.image.shape
+
+    @property
+    def placement(self) -> Placement | None:
+        return self.image.placement
+
+    @cached_property
+    def areas(self) -> ndarray | None:
+        """Of each cluster, in the placement's unit."""
+        if self.placement is None or self.placement.unit is None:
+            return None
+        k, areas = len(self.palette), np.zeros(len(self.palette))
+        for window in windows_over(
+            self.shape, (1 + PIXELS_AT_ONCE // self.shape[1], self.shape[1])
+        ):
+            each = self.placement.areas(window.moved(*self.image.corner))
+            if not isinstance(each, ndarray):
+                return self.tally.sizes * each
+            areas += np.bincount(self.pixel_values[window].ravel(), each.ravel(), k)[:k]
+        return areas
+
+    @property
+    def labels_by_pixel(self) -> ndarray:
+        """(height, width) int16, with -1 for an excluded pixel."""
+        return self.image.paint(self.labels, -1, np.int16)
+
+    @property
+    def picture_values(self) -> ndarray:
+        return self.pixel_values
+
+    @cached_property
+    def levels(self) -> "list[LabelTiles]":
+        return LabelTiles.of(self.pixel_values).with_overviews()
 
     @cached_property
     def tally(self) -> Tally:

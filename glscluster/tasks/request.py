@@ -21,6 +21,8 @@ class Request:
     reading: ReadingOptions
     palette: Palette | None = None  # Label with this, and fit nothing.
     is_shared: bool = False  # The palette was fitted with `options`, to this image among others.
+    may_stream: bool = True
+    scratch: Path | None = None  # A folder for a scene's labels, in place of the system's.
 
     def with_palette(self, palette: Palette) -> Self:
         """Read and label the image as those were that the palette came from."""

@@ -15,13 +15,16 @@ from numpy import ndarray
 from glscluster.colour.palette import Palette
 from glscluster.errors import OptionError, printable
 from glscluster.io import pictures
-from glscluster.io.files import check_target, identity, write_whole
-from glscluster.io.records import Provenance, Record, read_record
+from glscluster.io.files import Content, check_target, identity, write_whole
+from glscluster.io.label_tiffs import LabelTiff
+from glscluster.io.records import TIFF_SUFFIXES, Provenance, Record, read_record
 from glscluster.options.measures import Metrics
 from glscluster.options.reading import ReadingOptions
+from glscluster.pixels.image import EvenPixels
 from glscluster.tasks.fitting import Fit
 from glscluster.tasks.labelling import Labelling
 from glscluster.tasks.request import Request
+from glscluster.tasks.streaming import SceneLabelling
 from glscluster.tasks.summary import Summary, describe
 
 PREVIEW_SIDE = 480
@@ -32,7 +35,7 @@ class Result:
     """What `glscluster.cluster` returns. Labels and measures are worked out on first use."""
 
     request: Request
-    labelling: Labelling
+    labelling: Labelling | SceneLabelling
     fit: Fit
 
     @property
@@ -52,7 +55,7 @@ class Result:
     @cached_property
     def labels(self) -> ndarray:
         """(height, width) int16 cluster numbers; -1 where a pixel is excluded."""
-        return self.labelling.image.paint(self.labelling.labels, -1, np.int16)
+        return self.labelling.labels_by_pixel
 
     @cached_property
     def metrics(self) -> Metrics:
@@ -70,6 +73,16 @@ class Result:
         return self.counts / self.counts.sum()
 
     @property
+    def areas(self) -> ndarray | None:
+        """Of each cluster, in `area_unit`, where the size of a pixel is known."""
+        return self.labelling.areas
+
+    @property
+    def area_unit(self) -> str | None:
+        """ "m2" or "um2"."""
+        return self.labelling.placement.unit if self.labelling.placement else None
+
+    @property
     def picture(self) -> ndarray:
         """The clustered image as uint8 RGB, or RGBA if some pixels are translucent or excluded."""
         has_alpha = self._has_excluded or self.palette.alpha is not None
@@ -81,43 +94,65 @@ class Result:
         notices = self.labelling.image.notices + self.fit.notices
         if self.request.palette is None:
             notices += scale_notices(self.palette, self.request.reading)
+        if self._is_scene:
+            notices.append("it is read in parts: its labels go in a TIFF, and a PNG is a preview")
         return notices
 
     def summary(self) -> Summary:
         """The command's JSON object, less the file names and the time."""
         options, image = self.request.options, self.labelling.image
-        tally = self.labelling.tally
-        summary = describe(tally, self.palette, image.layout, image.shape, options.weights)
+        summary = describe(self.labelling, options.weights)
         if self.request.palette is None or self.request.is_shared:
             summary |= Summary(
                 method=options.method, objective=options.objective, seed=options.seed
             )
         else:
             summary["method"] = "palette"
-        if self.fit.unrefined is not None and options.objective != "mse":
+        if self.fit.unrefined is not None and options.objective != "mse" and not self._is_scene:
             before = Labelling.nearest(image, self.fit.unrefined)
             summary["search"] = before.tally.metrics(options.weights)
         summary["clusters"] = summary.pop("clusters")
         return summary
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write the indexed PNG with its record. Only `force` replaces a file that is not ours."""
+        """Write the picture as a PNG, or the label map as a TIFF, with its record.
+
+        Only `force` replaces a file that is not ours.
+        """
         target = Path(path)
-        if target.suffix.lower() != ".png":
-            raise OptionError(f"the picture is a PNG, so {printable(target)} must end in .png")
+        suffixes = TIFF_SUFFIXES if self._is_scene else (".png", *TIFF_SUFFIXES)
+        if target.suffix.lower() not in suffixes:
+            raise OptionError(f"{printable(target)} must end in {' or '.join(suffixes[:2])}")
         inputs = {identity(file) for file in self.request.input_files()}
         check_target(target, read_record, inputs, force=force)
-        write_whole(target, self.png(self.record(self.request.provenance())))
+        record = self.record(self.request.provenance())
+        write_whole(
+            target, self.png(record) if target.suffix.lower() == ".png" else self.tiff(record)
+        )
 
     def record(self, provenance: Provenance) -> Record:
-        return Record(provenance, dataclasses.asdict(self.palette.scale), dict(self.summary()))
+        scale, placement = dataclasses.asdict(self.palette.scale), self.labelling.placement
+        is_on_a_grid = placement is not None and not isinstance(placement, EvenPixels)
+        has_map = is_on_a_grid or self._is_scene
+        summary = dict(self.summary())
+        return Record(provenance, scale, summary, has_map=has_map, is_preview=self._is_scene)
 
     def png(self, record: Record) -> bytes:
-        return pictures.indexed_png(self.labelling.pixel_values, self._colour_table, record)
+        return pictures.indexed_png(self.labelling.picture_values, self._colour_table, record)
 
-    def companions(self, kinds: Collection[str], record: Record) -> dict[str, bytes]:
+    def tiff(self, record: Record) -> LabelTiff:
+        return LabelTiff(
+            self.labelling.levels, self.palette.shown, self.labelling.placement, record
+        )
+
+    def companions(self, kinds: Collection[str], record: Record) -> dict[str, Content]:
         """The files that go beside the picture, by what their names add to its stem."""
-        values, files, mark = self.labelling.pixel_values, {}, record.for_a_companion()
+        files: dict[str, Content] = {}
+        if record.has_map or "map" in kinds:
+            files[".labels.tif"] = self.tiff(record)
+        if self._is_scene or not {"labels", "masks"} & set(kinds):
+            return files
+        values, mark = self.labelling.pixel_values, record.for_a_companion()
         if "labels" in kinds:
             excluded_value = self.k if self._has_excluded else None
             files[".labels.png"] = pictures.grey_png(values, excluded_value, mark)
@@ -130,22 +165,25 @@ class Result:
         image = self.labelling.image
         step = max(1, max(image.shape) // (2 * PREVIEW_SIDE))
         before = pictures.preview_webp(image.shown(self.palette.scale, step), PREVIEW_SIDE)
-        step = math.ceil(max(image.shape) / (1.5 * PREVIEW_SIDE))
-        after = pictures.indexed_png(
-            self.labelling.pixel_values[::step, ::step], self._colour_table
-        )
+        values = self.labelling.picture_values
+        step = math.ceil(max(values.shape) / (1.5 * PREVIEW_SIDE))
+        after = pictures.indexed_png(values[::step, ::step], self._colour_table)
         return pictures.data_address("webp", before), pictures.data_address("png", after)
 
     @property
     def _has_excluded(self) -> bool:
-        return self.labelling.image.excluded_pixels > 0
+        return self._is_scene or self.labelling.image.excluded_pixels > 0
+
+    @property
+    def _is_scene(self) -> bool:
+        return isinstance(self.labelling, SceneLabelling)
 
     @property
     def _colour_table(self) -> ndarray:
         return self.palette.rgba[: self.k + self._has_excluded]
 
     def __repr__(self) -> str:
-        height, width = self.labelling.image.shape
+        height, width = self.labelling.shape
         return f"{type(self).__name__}({width}x{height}, k={self.k}, mse={self.metrics['mse']:.4g})"
 
     def _repr_html_(self) -> str:

@@ -2,10 +2,9 @@
 
 from typing import NotRequired, TypedDict
 
-from glscluster.colour.palette import Palette
-from glscluster.metrics.tally import Tally
 from glscluster.options.measures import Metrics, Weights
-from glscluster.pixels.image import Layout
+from glscluster.tasks.labelling import Labelling
+from glscluster.tasks.streaming import SceneLabelling
 
 
 class Cluster(TypedDict):
@@ -17,6 +16,8 @@ class Cluster(TypedDict):
     pixels: int
     fraction: float
     alpha: NotRequired[float]
+    area: NotRequired[float]
+    area_unit: NotRequired[str | None]
 
 
 class Summary(TypedDict, total=False):
@@ -44,10 +45,10 @@ class Summary(TypedDict, total=False):
     clusters: list[Cluster]
 
 
-def describe(
-    tally: Tally, palette: Palette, layout: Layout, shape: tuple[int, int], cf1_weights: Weights
-) -> Summary:
+def describe(labelling: Labelling | SceneLabelling, cf1_weights: Weights) -> Summary:
     """What any clustering has, ours or not."""
+    tally, palette, shape = labelling.tally, labelling.palette, labelling.shape
+    layout = labelling.image.layout
     total, means = tally.sizes.sum(), tally.means[:, : layout.width].tolist()
     columns = palette.hex, palette.centers.tolist(), means, tally.sizes.tolist()
     clusters = [
@@ -65,6 +66,9 @@ def describe(
     if palette.alpha is not None:
         for cluster, alpha in zip(clusters, palette.alpha.tolist(), strict=True):
             cluster["alpha"] = alpha
+    if labelling.placement and labelling.areas is not None:
+        for cluster, area in zip(clusters, labelling.areas.tolist(), strict=True):
+            cluster["area"], cluster["area_unit"] = area, labelling.placement.unit
     summary = Summary(
         width=shape[1],
         height=shape[0],

@@ -13,6 +13,7 @@ from glscluster.io.formats.sidecars import has_map_sidecar
 from glscluster.options.reading import MOST_BANDS, PixelArea, ReadingOptions
 from glscluster.pixels.decoded import Decoded
 from glscluster.pixels.image import EvenPixels, Placement
+from glscluster.pixels.windows import Shape, Window
 
 if TYPE_CHECKING:
     from glscluster.io.formats.maps import MapFile
@@ -86,24 +87,37 @@ class OpenImage(ABC):
     def _gdal_name(self, path: Path) -> str:
         return str(path)
 
-    def check(self) -> None:
-        """Refuse, from the header alone, what cannot be read whole."""
+    @property
+    def segment_shape(self) -> Shape | None:
+        """Of its tiles or strips, if it can be read a window at a time."""
+        return None
+
+    def _window(self, window: Window) -> Decoded:
+        """That part of `_stored`, for a format that has a `segment_shape`."""
+        raise NotImplementedError
+
+    def check(self, *, whole: bool = True) -> None:
+        """Refuse, from the header alone, what cannot be read."""
         reading, (height, width, bands, *_) = self.reading, self.header
         if reading.level >= self.levels:
             last = self.levels - 1
             raise InputError(f"`level=` asks for level {reading.level}, but its last is {last}")
         if not height * width * bands:
             raise InputError("it has no pixels")
-        check_size(width, height, reading.max_pixels)
+        if whole:
+            check_size(width, height, reading.max_pixels)
         if bands > MOST_BANDS and not isinstance(reading.bands, tuple | list):
             raise InputError(f"it has {bands:,} bands; choose up to {MOST_BANDS:,} with `bands=`")
 
-    def decode(self, *, indices: bool = False) -> Decoded:
-        self.check()
-        decoded = self._indices() if indices else self._stored()
+    def decode(self, *, indices: bool = False, window: Window | None = None) -> Decoded:
+        if window:
+            decoded = self._window(window)
+        else:
+            self.check()
+            decoded = self._indices() if indices else self._stored()
         decoded.profile, decoded.is_lossy = self._profile(), self.is_lossy
         if self.map_file:
-            self.map_file.mark_missing(decoded, by_value=self.keeps_values)
+            self.map_file.mark_missing(decoded, window, by_value=self.keeps_values)
         if self.map_file and self.map_file.grid:
             decoded.alpha_is_a_mask = True
         else:  # A grid places the pixels as they are stored.

@@ -17,6 +17,7 @@ from glscluster.errors import InputError
 from glscluster.io.formats.grids import Grid
 from glscluster.io.formats.sidecars import checked_sidecars
 from glscluster.pixels.decoded import Decoded
+from glscluster.pixels.windows import Window
 
 LOCAL_ONLY = {
     "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
@@ -38,27 +39,39 @@ class MapFile:
         self._name, self._driver = name, driver
         with self.opened() as dataset:
             self.shape = height, width = shape or dataset.shape
-            scales = dataset.width / width, dataset.height / height, 1
+            self._flags, self._no_data = dataset.mask_flag_enums, dataset.nodatavals
+            self._scales = dataset.width / width, dataset.height / height
+            scales = *self._scales, 1
             transform = rasterio.Affine(*np.multiply(dataset.transform[:6], scales * 2).tolist())
             is_placed = not dataset.transform.is_identity
             self.grid = Grid(dataset.crs, transform, self.shape) if is_placed else None
+            points, crs = dataset.gcps
+            if points and not is_placed:
+                pins = [(p.row / scales[1], p.col / scales[0], p.x, p.y, p.z) for p in points]
+                self.grid = Grid(crs, None, self.shape, control_points=pins)
 
     def opened(self) -> AbstractContextManager[Any]:
         """As rasterio's dataset."""
         return _opened(self._name, self._driver)
 
-    def mark_missing(self, decoded: Decoded, *, by_value: bool) -> None:
+    def mark_missing(self, decoded: Decoded, window: Window | None, *, by_value: bool) -> None:
         """`by_value` spares GDAL a second decoding, where the samples are those that it reads."""
+        # A mask of the whole file has this flag alone; alpha is dealt with as in any image.
+        masked = [1] if self._flags[0] == [MaskFlags.per_dataset] else []
+        if by_value and len(self._flags) == decoded.samples.shape[2]:
+            decoded.no_data = self._no_data
+        else:
+            masked += [band for band, own in enumerate(self._flags, 1) if MaskFlags.nodata in own]
+        if not masked:
+            return
+        window = window or Window.whole(self.shape)
+        (top, left), (height, width) = window.corner, window.shape
+        part = rasterio.windows.Window(*np.multiply((left, top, width, height), self._scales * 2))
         with self.opened() as dataset:
-            flags = dataset.mask_flag_enums
-            # A mask of the whole file has this flag alone; alpha is dealt with as in any image.
-            masked = [1] if flags[0] == [MaskFlags.per_dataset] else []
-            if by_value and dataset.count == decoded.samples.shape[2]:
-                decoded.no_data = dataset.nodatavals
-            else:
-                masked += [band for band, own in enumerate(flags, 1) if MaskFlags.nodata in own]
             for band in masked:
-                decoded.include_only(dataset.read_masks(band, out_shape=self.shape) > 0)
+                decoded.include_only(
+                    dataset.read_masks(band, window=part, out_shape=window.shape) > 0
+                )
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """An open TIFF file."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,22 +10,23 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 from glscluster.errors import InputError
 from glscluster.io.formats import exif
 from glscluster.io.formats.base import Header, OpenFile, OpenImage, check_size
-from glscluster.io.formats.tiff import colours, microscopes
-from glscluster.io.formats.tiff.pages import list_pages, open_tiff
+from glscluster.io.formats.tiff import colours, microscopes, segments
+from glscluster.io.formats.tiff.pages import open_pages
 from glscluster.options.reading import PixelArea, ReadingOptions
 from glscluster.parallel.threads import allowed_threads
 from glscluster.pixels.decoded import Decoded, upright
+from glscluster.pixels.windows import Shape, Window
 
 # ModelPixelScale, ModelTiepoint, ModelTransformation, GeoKeyDirectory and GDAL's no-data value.
 MAP_TAGS = (33550, 33922, 34264, 34735, 42113)
+MOST_SEGMENT_BYTES = 150_000_000
 
 
 class TiffImage(OpenImage):
     gdal_driver = "GTiff"
 
     def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
-        tiff = open_tiff(file)
-        pages = list_pages(tiff)
+        tiff, pages = open_pages(file)
         super().__init__(file, reading, len(pages))
         self._file, self._page = file, pages[self.page]
         self.levels = len(self._page.levels)
@@ -52,13 +54,33 @@ class TiffImage(OpenImage):
         height, width = directory.imagelength, directory.imagewidth
         return Header(height, width, bands, directory.dtype.itemsize, self.pages)
 
-    def check(self) -> None:
-        super().check()
+    @property
+    def segment_shape(self) -> Shape | None:
+        directory, shape = self._directory, segments.segment_shape(self._directory)
+        is_plain = not (
+            colours.needs_libtiff(directory)
+            or self._page.levels[0].is_truncated
+            or directory.imagedepth > 1
+            or (directory.photometric == PHOTOMETRIC.PALETTE and directory.extrasamples)
+            or self._orientation() in range(2, 9)
+        )
+        segment_bytes = shape[0] * shape[1] * self.header.bands * self.header.itemsize
+        return shape if is_plain and 0 < segment_bytes <= MOST_SEGMENT_BYTES else None
+
+    def check(self, *, whole: bool = True) -> None:
+        super().check(whole=whole)
         height, width, *_ = self.header
-        check_size(width, height, self.reading.max_pixels, self._directory.imagedepth)
+        if whole:
+            check_size(width, height, self.reading.max_pixels, self._directory.imagedepth)
+        self._page.check_is_complete(self._level)
 
     def _stored(self) -> Decoded:
-        decoded = self._unconverted()
+        return self._converted(self._unconverted())
+
+    def _window(self, window: Window) -> Decoded:
+        return self._converted(self._described(self._page.read_window(self._level, window)))
+
+    def _converted(self, decoded: Decoded) -> Decoded:
         if self.reading.bands is None:
             colours.check_is_known(self._directory)
             if colours.needs_converting(self._directory):
@@ -71,6 +93,11 @@ class TiffImage(OpenImage):
         return self._unconverted() if is_palette else self._stored()
 
     def _profile(self) -> bytes | None:
+        with self._full.parent.filehandle.lock:  # Other threads may be reading windows.
+            return self._declared_profile
+
+    @cached_property
+    def _declared_profile(self) -> bytes | None:
         declared = colours.declared_profile(self._full)
         if declared or "ExifTag" not in self._full.tags:
             return declared
@@ -98,9 +125,10 @@ class TiffImage(OpenImage):
     def _unconverted(self) -> Decoded:
         if colours.needs_libtiff(self._directory):
             return self._from_libtiff()
-        decoded = colours.as_stored(
-            self._page.read(self._level, allowed_threads()), self._directory
-        )
+        return self._described(self._page.read(self._level, allowed_threads()))
+
+    def _described(self, samples: np.ndarray) -> Decoded:
+        decoded = colours.as_stored(samples, self._directory)
         series = self._page.levels[0]
         if len(self._page.planes) > 1 or (decoded.model == "bands" and "C" in series.axes):
             decoded.model, decoded.alpha_band = "channels", None

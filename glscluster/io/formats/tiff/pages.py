@@ -1,18 +1,25 @@
 """From a TIFF's directories to the pages that a user counts, with their levels and channels."""
 
 import math
-from typing import Any, NamedTuple
+import threading
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 from tifffile import TiffFile
 
 from glscluster.errors import InputError
+from glscluster.io.files import file_stamp
 from glscluster.io.formats.base import OpenFile
+from glscluster.io.formats.tiff import segments
+from glscluster.pixels.windows import Window
 
 CHANNEL_AXES = "CE"  # Channels and wavelengths.
 # What slide scanners store beside the slide.
 ASIDES = {"thumbnail", "label", "macro", "overview", "label image", "macro image"}
+LONG_STACK = 16
+
+_last_stack = threading.local()
 
 
 class Page(NamedTuple):
@@ -30,6 +37,22 @@ class Page(NamedTuple):
             raise InputError("a part of it is missing, or is in another file")
         return found
 
+    def check_is_complete(self, level: int) -> None:
+        for channel in range(len(self.planes)):
+            directory = self.directory(level, channel)
+            end = np.add(directory.dataoffsets, directory.databytecounts).max()
+            if end > directory.parent.filehandle.size:
+                raise InputError("the file is truncated")
+
+    def read_window(self, level: int, window: Window) -> ndarray:
+        first = self.levels[level].keyframe
+        samples = np.empty((*window.shape, len(self.planes), first.samplesperpixel), first.dtype)
+        for channel in range(len(self.planes)):
+            with first.parent.filehandle.lock:
+                directory = self.directory(level, channel)
+            segments.read_window(directory, window, samples[:, :, channel])
+        return samples.reshape(*window.shape, -1)
+
     def read(self, level: int, threads: int) -> ndarray:
         """(height, width, bands)"""
         channels = [self._channel(level, number, threads) for number in range(len(self.planes))]
@@ -38,8 +61,6 @@ class Page(NamedTuple):
     def _channel(self, level: int, channel: int, threads: int) -> ndarray:
         series, directory = self.levels[level], self.directory(level, channel)
         tiff, first = series.parent, series.keyframe
-        if np.add(directory.dataoffsets, directory.databytecounts).max() > tiff.filehandle.size:
-            raise InputError("the file is truncated")
         if series.is_truncated:
             start = series.dataoffset + self.planes[channel] * first.nbytes
             stored = tiff.filehandle.read_array(
@@ -52,7 +73,32 @@ class Page(NamedTuple):
         return np.moveaxis(planes[..., 0], 0, -1) if len(planes) > 1 else planes[0]
 
 
-def open_tiff(file: OpenFile) -> TiffFile:
+class _Relay:
+    """A handle that stands for whichever one is open on the same file now."""
+
+    def __init__(self, handle: IO[bytes]) -> None:
+        self.handle = handle
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.handle, name)
+
+
+def open_pages(file: OpenFile) -> tuple[TiffFile, list[Page]]:
+    """Each thread remembers its last long stack, lest every page of it list them all again."""
+    stamp = file.path and file_stamp(file.path)
+    if stamp and getattr(_last_stack, "stamp", None) == stamp:
+        _last_stack.relay.handle = file.handle
+        return _last_stack.found
+    relay: Any = _Relay(file.handle)
+    tiff = _open_tiff(file._replace(handle=relay))
+    tiff.filehandle.set_lock(True)
+    pages = _list_pages(tiff)
+    if len(pages) > LONG_STACK:
+        _last_stack.stamp, _last_stack.relay, _last_stack.found = stamp, relay, (tiff, pages)
+    return tiff, pages
+
+
+def _open_tiff(file: OpenFile) -> TiffFile:
     """A stack that goes on in other files, or once did, is read as the pages that this one has."""
 
     def opened(**flags: Any) -> TiffFile:
@@ -72,7 +118,7 @@ def open_tiff(file: OpenFile) -> TiffFile:
     return opened(is_imagej=False, is_ome=False)
 
 
-def list_pages(tiff: TiffFile) -> list[Page]:
+def _list_pages(tiff: TiffFile) -> list[Page]:
     """Thumbnails, overviews, labels and masks are stored as images too, but are not counted."""
     pyramids = [pyramid for series in tiff.series for pyramid in _pyramids(series)]
     pyramids = [levels for levels in pyramids if not _is_aside(levels[0])] or pyramids
