@@ -4,6 +4,7 @@ import argparse
 import sys
 import tempfile
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import rasterio
 import tifffile
 
 from benchmarks.commands import time_and_peak
-from benchmarks.common import load, run_command, show
+from benchmarks.common import load, run_command, show, timed
 from glscluster.parallel.threads import available_cores
 
 PROGRAM = (sys.executable, "-m", "glscluster")
@@ -61,7 +62,7 @@ def make_scene(path, bands, side, count):
     tiles = list(tiles_of(mixed, 16, imagecodecs.deflate_encode))
     options = {"compression": "zlib", "photometric": "minisblack", "planarconfig": "contig"}
     write_tiled(path, (side, side, count), "u2", tiles, **options)
-    with rasterio.open(path, "r+") as file:
+    with warnings.catch_warnings(action="ignore"), rasterio.open(path, "r+") as file:
         file.crs, file.transform = "EPSG:32633", rasterio.Affine(10, 0, 4e5, 0, -10, 5e6)
     return path
 
@@ -99,17 +100,12 @@ def main():
             "10,980 x 10,980 x 10 bands": lambda path: make_scene(path, bands, 10_980, 10),
         }.items():
             decoding = decoding_time(path := make(work / "large.tif"))
+            reading, _ = timed(lambda: tifffile.imread(path, maxworkers=available_cores()).shape)
             seconds, peak = time_and_peak(*command, path)
-            rows.append(
-                [
-                    name,
-                    f"{seconds:.1f}",
-                    f"{decoding:.1f}",
-                    f"{seconds / decoding:.1f}",
-                    f"{peak:.0f}",
-                ]
-            )
-        show("Scenes", ["", "Seconds", "Decoding once, s", "Ratio", "Peak MB"], rows)
+            ratios = f"{seconds / reading:.1f}", f"{seconds / decoding:.1f}"
+            rows.append([name, f"{seconds:.1f}", *ratios, f"{peak:.0f}"])
+        headers = ["", "Seconds", "Over tifffile.imread", "Over decoding the tiles", "Peak MB"]
+        show("Scenes", headers, rows)
 
         ours = min(time_and_peak(*command, small)[0] for _ in range(3))
         theirs, _ = time_and_peak(sys.executable, "-c", SCRIPT, small, work / "script.tif")

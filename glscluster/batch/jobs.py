@@ -72,8 +72,8 @@ def _carry_out(job: Job) -> Outcome:
     outcome.previews = result.previews() if job.previews else None
     # Where this release would answer otherwise than the one that wrote it, the page must not.
     if not (finished and finished.result == record.result):
-        outcome.picture = result.tiff(record) if job.as_tiff else result.png(record)
         outcome.companions = result.companions(job.companions, record)
+        outcome.picture = result.tiff(record) if job.as_tiff else result.png(record)
         if job.as_tiff:  # The picture is the map.
             outcome.companions.pop(COMPANIONS["map"], None)
         outcome.seconds = round(time.perf_counter() - started, 6)

@@ -31,7 +31,7 @@ Outcome = TypeVar("Outcome")
 
 MOST_WHOLE_BYTES = 400_000_000  # Of samples, where there are more than a colour's.
 SAMPLE_PIXELS, SAMPLE_BYTES = 4_000_000, 32_000_000
-WINDOW_PIXELS, WINDOW_BYTES = 2_000_000, 16_000_000
+WINDOW_PIXELS, WINDOW_BYTES = 4_200_000, 16_000_000
 WINDOWS_MEMORY = 500_000_000  # For all the windows in hand.
 LEAST_TILE, TILE_STEP = 256, 16  # TIFF's tiles are multiples of 16.
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from glscluster.errors import InputError
-from glscluster.io.images import memory_needed
+from glscluster.io.scenes import memory_needed
 from glscluster.options.reading import ReadingOptions
 from tests.io.making import DEEP, PIXELS, included, read, tiff, with_alpha, write
 from tests.samples import BLUE, RED, photo, save, stripes

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import Affine
 
 from glscluster.errors import InputError
+from glscluster.pixels.windows import Window
 from tests.io.making import (
     PIXELS,
     included,
@@ -48,7 +49,7 @@ def no_data(text):
 def total_area(path, **options):
     image = read(path, **options)
     assert image.placement.unit == "m2"
-    return np.broadcast_to(image.placement.areas(0, image.shape[0]), image.shape).sum()
+    return np.broadcast_to(image.placement.areas(Window.whole(image.shape)), image.shape).sum()
 
 
 @pytest.fixture
@@ -148,7 +149,11 @@ def test_a_scene_has_its_bands_grid_and_no_data(name, driver, options, count):
     assert_array_equal(image.samples()[0, 0, :count], pixels[0, 0])
     assert_array_equal(image.included, LEFT)
     grid = pickle.loads(pickle.dumps(image.placement))
-    assert (grid.crs.to_epsg(), grid.transform, grid.areas(0, 12)) == (32633, UTM, 900)
+    assert (grid.crs.to_epsg(), grid.transform, grid.areas(Window(slice(0, 12), slice(0, 1)))) == (
+        32633,
+        UTM,
+        900,
+    )
 
 
 def test_a_truncated_envi_scene():
@@ -166,7 +171,11 @@ def test_a_world_file_places_it_but_names_no_unit(name, world):
     grid = read(save(name, PIXELS)).placement
     assert (grid.transform, grid.crs, grid.unit) == (UTM, None, None)
     grid = read(name, pixel_size="30m").placement
-    assert (grid.transform, grid.areas(0, 1), grid.unit) == (UTM, 900, "m2")
+    assert (grid.transform, grid.areas(Window(slice(0, 1), slice(0, 1))), grid.unit) == (
+        UTM,
+        900,
+        "m2",
+    )
 
 
 def test_a_maps_pixels_stay_on_their_grid_whatever_its_orientation():
@@ -185,8 +194,11 @@ def test_areas_are_of_the_ground_in_degrees_and_in_mercator():
     path = raster(globe, crs="EPSG:4326", transform=Affine(1, 0, -180, 0, -1, 90))
     assert total_area(path) == pytest.approx(EARTH, rel=1e-4)
     grid = read(path).placement
-    assert_allclose(grid.areas(89, 90), 12_308.46e6, rtol=1e-4)
-    assert_array_equal(grid.areas(20, 50), grid.areas(0, 180)[20:50])
+    assert_allclose(grid.areas(Window(slice(89, 90), slice(0, 1))), 12_308.46e6, rtol=1e-4)
+    assert_array_equal(
+        grid.areas(Window(slice(20, 50), slice(0, 1))),
+        grid.areas(Window(slice(0, 180), slice(0, 1)))[20:50],
+    )
     # At 60 degrees north, Mercator's lengths are twice the ground's.
     path = raster(PIXELS, crs="EPSG:3857", transform=Affine(2, 0, 0, 0, -2, 8_399_738))
     assert total_area(path) == pytest.approx(360, rel=0.005)

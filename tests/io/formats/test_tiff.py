@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 from glscluster.errors import InputError
 from glscluster.io.images import decode, read_header
 from glscluster.options.reading import ReadingOptions
+from glscluster.pixels.windows import Window
 from tests.io.making import (
     ADOBE_RGB,
     D65,
@@ -286,7 +287,7 @@ def test_levels_and_their_pixel_sizes(kind):
         image = read("a.tif", level=level)
         assert_array_equal(image.samples(), slide[::step, ::step])
         assert image.notices == []
-        area = image.placement and image.placement.areas(0, 1)
+        area = image.placement and image.placement.areas(Window(slice(0, 1), slice(0, 1)))
         assert area == (None if kind == "plain" else (0.25 * step) ** 2)
     with pytest.raises(InputError, match="its last is 2"):
         read("a.tif", level=3)
@@ -295,7 +296,10 @@ def test_levels_and_their_pixel_sizes(kind):
 def test_pixel_sizes():
     def area(path, **options):
         placement = read(path, **options).placement
-        return placement and (pytest.approx(placement.areas(0, 1)), placement.unit)
+        return placement and (
+            pytest.approx(placement.areas(Window(slice(0, 1), slice(0, 1)))),
+            placement.unit,
+        )
 
     for unit in ("um", "micron", "\\u00B5m"):
         path = tiff(PIXELS, imagej=True, resolution=(2, 4), metadata={"unit": unit})
