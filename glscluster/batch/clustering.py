@@ -68,7 +68,7 @@ def _name_unlike_bands(summaries: Sequence[Summary], watcher: Watcher) -> None:
         name_of(each): len(each["clusters"][0]["center"]) for each in summaries if "k" in each
     }
     for usual, _ in Counter(widths.values()).most_common(1):
-        for name, width in widths.items():
-            if width != usual:
-                most = f"most have {describe_width(usual)}"
-                watcher.notice(f"{name}: it has {describe_width(width)}, and {most}")
+        other = next(name for name, width in widths.items() if width == usual)
+        for name in (name for name, width in widths.items() if width != usual):
+            own, its = describe_width(widths[name]), describe_width(usual)
+            watcher.notice(f"{name}: it has {own}, and {other} has {its}")

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from typing import Any
+import struct
 
 import numpy as np
 from numpy import ndarray
@@ -10,21 +10,25 @@ from PIL import Image, PngImagePlugin
 
 from glscluster.io.records import RECORD_KEY, Record
 
+SIGNATURE, GREY, INDEXED = b"\x89PNG\r\n\x1a\n", 0, 3
+LONGEST_CHUNK = 1 << 24
+
 
 def indexed_png(values: ndarray, rgba: ndarray, record: Record | None = None) -> bytes:
     """Its pixel values are the uint8 `values`, and row n of `rgba` is the colour of n."""
-    picture = Image.fromarray(np.ascontiguousarray(values))
-    picture.putpalette(rgba[:, :3].tobytes())
-    return _png(picture, record, rgba[:, 3].tobytes().rstrip(b"\xff") or None)
+    chunks = {b"PLTE": rgba[:, :3].tobytes(), b"tRNS": rgba[:, 3].tobytes().rstrip(b"\xff")}
+    return _png(values, (values.shape[1], 8, INDEXED), chunks, record)
 
 
 def grey_png(values: ndarray, excluded_value: int | None, record: Record) -> bytes:
-    return _png(Image.fromarray(values), record, excluded_value)
+    """Of 8 or 16 bits."""
+    chunks = {} if excluded_value is None else {b"tRNS": excluded_value.to_bytes(2)}
+    lines = np.ascontiguousarray(values, values.dtype.newbyteorder(">")).view(np.uint8)
+    return _png(lines, (values.shape[1], 8 * values.itemsize, GREY), chunks, record)
 
 
 def mask_png(inside: ndarray, record: Record) -> bytes:
-    packed = np.packbits(inside, axis=1).tobytes()
-    return _png(Image.frombytes("1", (inside.shape[1], inside.shape[0]), packed), record)
+    return _png(np.packbits(inside, axis=1), (inside.shape[1], 1, GREY), {}, record)
 
 
 def preview_webp(rgba: ndarray, longest_side: int) -> bytes:
@@ -39,13 +43,28 @@ def data_address(image_format: str, content: bytes) -> str:
 
 
 def _png(
-    picture: Image.Image, record: Record | None, transparency: bytes | int | None = None
+    lines: ndarray, form: tuple[int, int, int], chunks: dict[bytes, bytes], record: Record | None
 ) -> bytes:
-    options: dict[str, Any] = {} if transparency is None else {"transparency": transparency}
+    """`form` is the width, the bits of a pixel and the colour type.
+
+    Labels gain nothing from PNG's filters, and libdeflate packs them four times faster than Pillow.
+    """
+    from imagecodecs import deflate_encode
+
+    header = {b"IHDR": struct.pack(">IIBBxxx", form[0], len(lines), *form[1:])}
+    filtered = np.zeros((len(lines), 1 + lines.shape[1]), np.uint8)  # Each starts with 0: none.
+    filtered[:, 1:] = lines
+    packed, text = deflate_encode(filtered.data, level=1), PngImagePlugin.PngInfo()
     if record is not None:
-        text, options["pnginfo"] = record.as_text(), PngImagePlugin.PngInfo()
         # Pillow refuses to open a picture whose compressed text grows past its limit.
-        options["pnginfo"].add_text(RECORD_KEY, text, zip=len(text) < PngImagePlugin.MAX_TEXT_CHUNK)
+        stored = record.as_text()
+        text.add_text(RECORD_KEY, stored, zip=len(stored) < PngImagePlugin.MAX_TEXT_CHUNK)
     file = io.BytesIO()
-    picture.save(file, "PNG", compress_level=1, **options)
+    file.write(SIGNATURE)
+    for name, content, *_ in (*(header | chunks).items(), *text.chunks):
+        if content:
+            PngImagePlugin.putchunk(file, name, content)
+    for start in range(0, len(packed), LONGEST_CHUNK):
+        PngImagePlugin.putchunk(file, b"IDAT", bytes(packed[start : start + LONGEST_CHUNK]))
+    PngImagePlugin.putchunk(file, b"IEND")
     return file.getvalue()

@@ -149,7 +149,7 @@ def test_unlike_bands_in_a_batch_are_named_and_the_report_has_spectra(call):
     Path("in").mkdir()
     for name, bands in (("a", 6), ("b", 6), ("c", 5)):
         save_map(f"in/{name}.tif", land()[0][..., :bands])
-    assert "in/c.tif: it has 5 bands, and most have 6" in call("cluster in --report r.html").err
+    assert "in/c.tif: it has 5 bands, and in/a.tif has 6" in call("cluster in --report r.html").err
     assert Path("r.html").read_text().count("<svg") == 3
     call("cluster in --shared-palette").fails_with(1, "in/c.tif", "5 bands", "in/a.tif")
     assert {row["image"] for row in rows("clustered/metrics.csv") if row["error"]} == {"in/c.tif"}
