@@ -25,6 +25,7 @@ bench-all: bench
 	for name in commands features study_run guidance choosing_k any_width; do \
 		$(BIN)/python -m benchmarks.$$name $(IMAGES) || exit; \
 	done
+	$(BIN)/python -m benchmarks.scenes
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -45,7 +45,7 @@ class LabelTiles:
         for key, extent in window.tiles(self.tile):
             tile = np.zeros(self.tile, self.dtype)
             tile[window.within(extent)] = values[extent.within(window)]
-            packed = deflate_encode(tile, level=1)
+            packed = deflate_encode(tile.tobytes(), level=1)
             with self._lock, writing(self._folder or Path("a temporary file")):
                 self._file.seek(self.size)
                 self._file.write(packed)

@@ -52,16 +52,16 @@ def _png(
     from imagecodecs import deflate_encode
 
     header = {b"IHDR": struct.pack(">IIBBxxx", form[0], len(lines), *form[1:])}
-    filtered = np.zeros((len(lines), 1 + lines.shape[1]), np.uint8)  # Each starts with 0: none.
-    filtered[:, 1:] = lines
-    packed, text = deflate_encode(filtered.data, level=1), PngImagePlugin.PngInfo()
+    filtered = bytearray(len(lines) * (1 + lines.shape[1]))  # Each line starts with 0: no filter.
+    np.frombuffer(filtered, np.uint8).reshape(len(lines), -1)[:, 1:] = lines
+    packed, text = deflate_encode(filtered, level=1), PngImagePlugin.PngInfo()
     if record is not None:
         # Pillow refuses to open a picture whose compressed text grows past its limit.
         stored = record.as_text()
         text.add_text(RECORD_KEY, stored, zip=len(stored) < PngImagePlugin.MAX_TEXT_CHUNK)
     file = io.BytesIO()
     file.write(SIGNATURE)
-    for name, content, *_ in (*(header | chunks).items(), *text.chunks):
+    for name, content in (header | chunks | {each[0]: each[1] for each in text.chunks}).items():
         if content:
             PngImagePlugin.putchunk(file, name, content)
     for start in range(0, len(packed), LONGEST_CHUNK):
