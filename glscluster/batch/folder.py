@@ -6,12 +6,26 @@ from contextlib import suppress
 from pathlib import Path
 
 from glscluster.batch.index import Entry, Index
+from glscluster.batch.object_tables import (
+    OBJECT_TABLES,
+    Listed,
+    ObjectTable,
+    heading_of,
+    is_object_table,
+    rows_path,
+)
 from glscluster.io.files import Content, check_target, write_whole, writing
 from glscluster.io.inputs import Input, folded, is_folder
 from glscluster.io.records import Record, read_record
 
 # What each kind of companion adds to its picture's stem. Masks are numbered, in a folder.
-COMPANIONS = {"labels": ".labels.png", "masks": ".masks", "map": ".labels.tif"}
+COMPANIONS = {
+    "labels": ".labels.png",
+    "masks": ".masks",
+    "map": ".labels.tif",
+    "overlay": ".overlay.png",
+}
+LASTING = ("labels", "masks", "map")  # Once there, they are rewritten. The others are removed.
 
 
 class OutputFolder:
@@ -52,8 +66,8 @@ class OutputFolder:
         return next((name for name in names if not records[name] and self._is_free(name)), tagged)
 
     def earlier_companions(self, picture: Path) -> frozenset[str]:
-        """The kinds that it has. A new picture must not leave them out of date."""
-        return frozenset(kind for kind in COMPANIONS if _our_companions(picture, kind))
+        """The lasting kinds that it has. A new picture must not leave them out of date."""
+        return frozenset(kind for kind in LASTING if _our_companions(picture, kind))
 
     def finished_record(self, picture: Path, kinds: Set[str]) -> Record | None:
         """The picture's record, if it and these companions are whole and belong together."""
@@ -62,7 +76,10 @@ class OutputFolder:
             return None
         if record.has_map and picture.suffix.lower() == ".png":
             kinds = {"map", *(kinds - {"labels"} if record.is_preview else kinds)}
-        for kind in kinds:
+        for kind in kinds & OBJECT_TABLES.keys():
+            if not heading_of(rows_path(self.root, picture, kind), record.link):
+                return None
+        for kind in kinds & COMPANIONS.keys():
             paths = [_beside(picture, COMPANIONS[kind])]
             if kind == "masks":
                 paths = [paths[0] / f"{cluster}.png" for cluster in range(record.result["k"])]
@@ -71,9 +88,22 @@ class OutputFolder:
                 return None
         return record
 
-    def store(self, picture: Path, content: Content, companions: Mapping[str, Content]) -> None:
-        """Write the picture last: it vouches for its companions. The caller holds the lock."""
-        files = {_beside(picture, suffix): each for suffix, each in companions.items()}
+    def store(
+        self,
+        picture: Path,
+        content: Content,
+        companions: Mapping[str, Content],
+        unlisted: Entry | None = None,
+    ) -> None:
+        """Write the picture last: it vouches for its companions. The caller holds the lock.
+
+        One that is `unlisted`, in a folder with no tables, has its table of objects beside it.
+        """
+        files = {
+            _beside(picture, suffix): each
+            for suffix, each in companions.items()
+            if suffix not in OBJECT_TABLES.values()
+        }
         earlier = (path for kind in COMPANIONS for path in _our_companions(picture, kind))
         surplus = [
             path for path in earlier if path not in files and picture.suffix.lower() == ".png"
@@ -81,12 +111,30 @@ class OutputFolder:
         files[picture] = content
         for path in (*files, *surplus):
             check_target(path, read_record, self.inputs, force=self.force)
+        tables = self._tables_of(picture, companions, unlisted)
+        surplus += [path for path, table in tables.items() if table is None]
+        files = {path: table for path, table in tables.items() if table is not None} | files
         for path in surplus:
             with writing(path):
                 path.unlink()
         for path, each in files.items():
             write_whole(path, each, under_lock=True)
         self._names_in(picture.parent).setdefault(folded(picture.name), picture.name)
+
+    def _tables_of(
+        self, picture: Path, companions: Mapping[str, Content], unlisted: Entry | None
+    ) -> dict[Path, Content | None]:
+        """The files that hold its objects, with `None` for those that are now out of date."""
+        tables: dict[Path, Content | None] = {}
+        for kind, suffix in OBJECT_TABLES.items():
+            rows = companions.get(suffix)
+            path = _beside(picture, suffix) if unlisted else rows_path(self.root, picture, kind)
+            if unlisted and isinstance(rows, bytes):
+                check_target(path, is_object_table, self.inputs, force=self.force)
+                rows = ObjectTable([Listed.of(rows, None, *unlisted[:2], picture.name)])
+            if rows is not None or (is_object_table(path) if unlisted else path.is_file()):
+                tables[path] = rows
+        return tables
 
     def _is_free(self, picture: Path) -> bool:
         name = folded(picture.name)

@@ -117,9 +117,9 @@ class Batch:
                 self.watcher.advance()
         except BaseException:
             with suppress(OutputError):
-                self._write_tables()
+                self._write_tables(with_objects=True)
             raise
-        self._write_tables(at_the_end=True)
+        self._write_tables(with_objects=True, at_the_end=True)
         if self.options.report:
             write_whole(self.options.report, batch_page(summaries, self._previews).encode())
         return summaries
@@ -127,7 +127,7 @@ class Batch:
     def _take_stock(self) -> None:
         index = self.index
         with self._lock():  # Shows at once whether the folder can be written.
-            self.tables.open(force=self.options.force)
+            self.tables.open(self.options.companions, force=self.options.force)
             deleted = follow_moves(index, list(self._pages), self._was_searched)
             if any(entry.error for entry in index.entries.values()):
                 retried = {index.ids_of(path)[0] for path in (*self._pages, *self._searched)}
@@ -183,7 +183,8 @@ class Batch:
         with self._lock():
             picture = self._picture_for(item, entry)  # Another source may have taken its name.
             if outcome.picture is not None:
-                self.folder.store(picture, outcome.picture, outcome.companions)
+                unlisted = None if self._has_tables else entry
+                self.folder.store(picture, outcome.picture, outcome.companions, unlisted)
             if self._has_tables:
                 name = picture.relative_to(self.index.folder).as_posix()
                 is_own = picture == self.index.picture_of(entry.source_id, entry.page)
@@ -193,13 +194,13 @@ class Batch:
                 self._made.add(name)
         return picture
 
-    def _write_tables(self, *, at_the_end: bool = False) -> None:
+    def _write_tables(self, *, with_objects: bool = False, at_the_end: bool = False) -> None:
         if self._has_tables:
             with self._lock():
                 self.index.read()  # Another run may have added to it.
                 if at_the_end:
                     self._drop_outdated()
-                self.tables.write()
+                self.tables.write(with_objects=with_objects)
 
     def _drop_outdated(self) -> None:
         """Pictures that this run did not replace, though their sources have changed."""

@@ -1,17 +1,27 @@
-"""`metrics.csv` and `clusters.csv`: a view of the records in the pictures that the index lists."""
+"""The folder's tables: a view of the records and objects of the pictures that the index lists."""
 
 import csv
 import io
 import os
 import re
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
 from pathlib import Path
 from typing import Any
 
 from glscluster.batch.index import ID_DIGITS, Entry, Index
+from glscluster.batch.object_tables import OBJECT_TABLES, ROWS_FOLDER, ObjectTable, is_object_table
 from glscluster.errors import DiskError, OutputError, printable
-from glscluster.io.files import check_target, digest, file_stamp, set_aside, write_whole, writing
+from glscluster.io.files import (
+    Content,
+    check_target,
+    content_digest,
+    digest,
+    file_stamp,
+    set_aside,
+    write_whole,
+    writing,
+)
 from glscluster.io.records import read_record
 from glscluster.reports.csv_files import (
     CLUSTERS_COLUMNS,
@@ -40,10 +50,15 @@ class Tables:
     def exist(self) -> bool:
         return self.index.path.exists() or any(map(self._rows_in, (METRICS, CLUSTERS)))
 
-    def open(self, *, force: bool) -> None:
-        """Read the index or, where there is none, make it from the tables."""
-        if self.index.read():
-            return
+    def open(self, kinds: Set[str], *, force: bool) -> None:
+        """Read the index or, where there is none, make it. `kinds` are the companions to come."""
+        if not self.index.read():
+            self._recover(force=force)
+        for name in (f"{kind}.csv" for kind in kinds & OBJECT_TABLES.keys()):
+            if name not in self.index.table_digests:
+                check_target(self.folder / name, is_object_table, force=force)
+
+    def _recover(self, *, force: bool) -> None:
         if not self.exist():
             for name in (METRICS, CLUSTERS):
                 check_target(self.folder / name, lambda _: False, force=force)
@@ -54,6 +69,9 @@ class Tables:
         for name, text in self._texts().items():
             if self._is_part_of(name, text):
                 self.index.table_digests[name] = [_digest((self.folder / name).read_bytes())]
+        for name, table in self._object_tables().items():
+            if table.listed and is_object_table(self.folder / name):
+                self.index.table_digests[name] = [table.digest()]
 
     def remember(self, picture: str, result: Mapping[str, Any], seconds: float | None) -> None:
         """Spares reading the record of a picture that was just written."""
@@ -65,26 +83,33 @@ class Tables:
     def is_due(self) -> bool:
         return time.monotonic() > self._due
 
-    def write(self) -> None:
+    def write(self, *, with_objects: bool) -> None:
+        """Tables of objects may be very long, so a run asks for them only as it ends."""
         started, index = time.monotonic(), self.index
-        contents = {name: encoded(text) for name, text in self._texts().items()}
+        texts = {name: encoded(text) for name, text in self._texts().items()}
+        contents: dict[str, tuple[Content, str]] = {n: (t, _digest(t)) for n, t in texts.items()}
+        for name, table in self._object_tables().items() if with_objects else ():
+            if table.listed:
+                contents[name] = table, table.digest()
+            elif name in index.table_digests:
+                self._remove(name)
         # Should a kill come between the index and a table, either form of that is known as ours.
-        for name, content in contents.items():
-            index.table_digests.setdefault(name, []).append(_digest(content))
+        for name, (_, its_digest) in contents.items():
+            index.table_digests.setdefault(name, []).append(its_digest)
         index.write()
-        for name, content in contents.items():
-            self._write_or_leave_beside(name, content)
+        for name, (content, its_digest) in contents.items():
+            self._write_or_leave_beside(name, content, its_digest)
         index.write()
         self._due = time.monotonic() + max(LEAST_INTERVAL, 30 * (time.monotonic() - started))
 
-    def _write_or_leave_beside(self, name: str, content: bytes) -> None:
+    def _write_or_leave_beside(self, name: str, content: Content, its_digest: str) -> None:
         spare, written = name.replace(".", ".new."), self.index.table_digests
         try:
-            self._replace(name, content)
+            self._replace(name, content, its_digest)
         except DiskError:
             raise
         except OutputError as error:  # As when Excel has it open.
-            self._replace(spare, content)
+            self._replace(spare, content, its_digest)
             if name not in self._are_blocked:
                 self._notice(f"{error}; the table is in {spare} until that can be replaced")
             self._are_blocked.add(name)
@@ -94,19 +119,35 @@ class Tables:
                     (self.folder / spare).unlink()
             written.pop(spare, None)
 
-    def _replace(self, name: str, content: bytes) -> None:
+    def _replace(self, name: str, content: Content, its_digest: str) -> None:
+        self._set_aside_if_edited(name)
+        write_whole(self.folder / name, content, under_lock=True)
+        self.index.table_digests[name] = [its_digest]
+
+    def _remove(self, name: str) -> None:
+        self._set_aside_if_edited(name)
+        with writing(self.folder / name):
+            (self.folder / name).unlink(missing_ok=True)
+        del self.index.table_digests[name]
+
+    def _set_aside_if_edited(self, name: str) -> None:
         path = self.folder / name
         with writing(path):
             if os.path.lexists(path) and not self._is_untouched(name):
                 self._notice(set_aside(path))
-        write_whole(path, content, under_lock=True)
-        self.index.table_digests[name] = [_digest(content)]
 
     def _is_untouched(self, name: str) -> bool:
         path = self.folder / name
-        return path.is_file() and _digest(path.read_bytes()) in self.index.table_digests.get(
-            name, ()
-        )
+        if not path.is_file():
+            return False
+        is_of_objects = name.partition(".")[0] in OBJECT_TABLES
+        found = content_digest(path) if is_of_objects else _digest(path.read_bytes())
+        return found in self.index.table_digests.get(name, ())
+
+    def _object_tables(self) -> dict[str, ObjectTable]:
+        entries = self.index.entries.values() if (self.folder / ROWS_FOLDER).is_dir() else ()
+        pictures = [(e.image, e.page, e.picture) for e in sorted(entries, key=_order) if e.picture]
+        return {f"{k}.csv": ObjectTable.of(self.folder, k, pictures) for k in OBJECT_TABLES}
 
     def _texts(self) -> dict[str, str]:
         earlier = {(r.get("output"), r.get("palette_id")): r for r in self._rows_in(METRICS)}

@@ -11,6 +11,7 @@ from PIL import Image, PngImagePlugin
 from glscluster.io.records import RECORD_KEY, Record
 
 SIGNATURE, GREY, INDEXED = b"\x89PNG\r\n\x1a\n", 0, 3
+RGB, RGBA, UP_FILTER = 2, 6, 2
 LONGEST_CHUNK = 1 << 24
 
 
@@ -29,6 +30,15 @@ def grey_png(values: ndarray, excluded_value: int | None, record: Record) -> byt
 
 def mask_png(inside: ndarray, record: Record) -> bytes:
     return _png(np.packbits(inside, axis=1), (inside.shape[1], 1, GREY), {}, record)
+
+
+def overlay_png(rgba: ndarray, record: Record) -> bytes:
+    """In full colour, as a companion of the picture with this record."""
+    is_opaque, (height, width) = rgba[..., 3].min() == 255, rgba.shape[:2]
+    pixels = Image.fromarray(rgba).tobytes("raw", "RGB") if is_opaque else rgba.tobytes()
+    lines = np.frombuffer(pixels, np.uint8).reshape(height, -1)
+    form = width, 8, RGB if is_opaque else RGBA
+    return _png(lines, form, {}, record.for_a_companion())
 
 
 def preview_webp(rgba: ndarray, longest_side: int) -> bytes:
@@ -53,7 +63,11 @@ def _png(
 
     header = {b"IHDR": struct.pack(">IIBBxxx", form[0], len(lines), *form[1:])}
     filtered = bytearray(len(lines) * (1 + lines.shape[1]))  # Each line starts with 0: no filter.
-    np.frombuffer(filtered, np.uint8).reshape(len(lines), -1)[:, 1:] = lines
+    rows = np.frombuffer(filtered, np.uint8).reshape(len(lines), -1)
+    rows[:, 1:] = lines
+    if form[2] in (RGB, RGBA):
+        rows[1:, 0] = UP_FILTER
+        rows[1:, 1:] -= lines[:-1]
     packed, text = deflate_encode(filtered, level=1), PngImagePlugin.PngInfo()
     if record is not None:
         # Pillow refuses to open a picture whose compressed text grows past its limit.

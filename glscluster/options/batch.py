@@ -17,6 +17,8 @@ class BatchOptions(Options):
     pages: Sequence[int] | str | None = None
     labels: bool = False
     masks: bool = False
+    overlay: bool = False
+    objects: bool = False
     report: Path | None = None
     resume: bool = False
     force: bool = False
@@ -30,7 +32,8 @@ class BatchOptions(Options):
     @property
     def companions(self) -> frozenset[str]:
         """The kinds of file that are wanted beside each picture."""
-        return frozenset(kind for kind in ("labels", "masks") if getattr(self, kind))
+        kinds = "labels", "masks", "overlay", "objects"
+        return frozenset(kind for kind in kinds if getattr(self, kind))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from glscluster.io.object_rows import as_cell
 from glscluster.metrics.formulas import MEASURES
 
 Row = Mapping[str, Any]
@@ -22,9 +23,8 @@ CLUSTERS_COLUMNS = (
 
 
 def cell(value: Any) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     if isinstance(value, str):
-        return "'" + value if value.lstrip().startswith(("=", "+", "-", "@")) else value
+        return as_cell(value)
     return "" if value is None else str(value)
 
 
