@@ -14,13 +14,18 @@ from glscluster.errors import SchedulerError as SchedulerError
 from glscluster.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from glscluster.api.classifying import classify as classify
+    from glscluster.api.classifying import fit_classes as fit_classes
     from glscluster.api.clustering import cluster as cluster
     from glscluster.api.clustering import fit_palette as fit_palette
     from glscluster.api.comparing import compare as compare
     from glscluster.api.evaluating import evaluate as evaluate
+    from glscluster.classes.model import Classes as Classes
     from glscluster.colour.palette import Palette as Palette
     from glscluster.estimator import GLSKMeans as GLSKMeans
     from glscluster.evaluation.scoring import Evaluation as Evaluation
+    from glscluster.io.class_files import load_classes as load_classes
+    from glscluster.io.class_files import save_classes as save_classes
     from glscluster.io.palette_files import load_palette as load_palette
     from glscluster.io.palette_files import save_palette as save_palette
     from glscluster.study.results import Study as Study
@@ -29,6 +34,11 @@ if TYPE_CHECKING:
 _HOMES = {
     "cluster": "api.clustering",
     "fit_palette": "api.clustering",
+    "classify": "api.classifying",
+    "fit_classes": "api.classifying",
+    "load_classes": "io.class_files",
+    "save_classes": "io.class_files",
+    "Classes": "classes.model",
     "evaluate": "api.evaluating",
     "compare": "api.comparing",
     "load_palette": "io.palette_files",

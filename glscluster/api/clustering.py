@@ -1,19 +1,22 @@
 """`glscluster.cluster` and `glscluster.fit_palette`."""
 
-from collections.abc import Iterable
-from typing import Literal, Unpack
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Literal, Unpack
 
 from glscluster.api.keywords import FittingKeywords, K, sources_in
+from glscluster.batch.sharing import Sharing
 from glscluster.colour.palette import Palette
 from glscluster.errors import InputError, OptionError
 from glscluster.io.files import about
+from glscluster.io.matching import gather_inputs
 from glscluster.io.palette_files import PaletteSource, load_palette
 from glscluster.options.checks import Source, sort_keywords
 from glscluster.options.fitting import FittingOptions
 from glscluster.options.reading import ReadingOptions
+from glscluster.parallel.executors import open_pool
 from glscluster.parallel.threads import thread_limit
-from glscluster.tasks.cluster import cluster_image
-from glscluster.tasks.request import Request
+from glscluster.tasks.cluster import ClusterRequest, cluster_image
 from glscluster.tasks.result import Result
 
 
@@ -36,7 +39,9 @@ def cluster(
     >>> result.palette.hex, result.labels.tolist(), result.metrics["mse"]
     (['#000055', '#fc0000'], [[1, 1], [0, 0]], 14.5)
     """
-    request = Request(image, *sort_keywords({"k": k, **options}, FittingOptions, ReadingOptions))
+    request = ClusterRequest(
+        image, *sort_keywords({"k": k, **options}, FittingOptions, ReadingOptions)
+    )
     if palette is not None:
         request = request.with_palette(load_palette(palette))
     with thread_limit(jobs), about(image):
@@ -59,18 +64,22 @@ def fit_palette(
     >>> glscluster.cluster(light, palette=palette).fractions.tolist()
     [0.0, 1.0]
     """
-    from glscluster.batch.shared_palette import fit_shared_palette
-    from glscluster.io.matching import gather_inputs
-    from glscluster.parallel.executors import open_pool
-
     fitting, reading = sort_keywords({"k": k, **options}, FittingOptions, ReadingOptions)
+    with sharing(images, reading, jobs) as shared:
+        palette = shared.palette(fitting, weight_by)
+    assert palette is not None
+    return palette
+
+
+@contextmanager
+def sharing(images: Any, reading: ReadingOptions, jobs: int | None) -> Iterator[Sharing]:
+    """In Python, an image that fails is an error."""
     inputs = gather_inputs(sources_in(images), reading)
+    if not inputs:
+        raise OptionError("there are no images to fit")
 
     def refuse(position: int, error: str) -> None:
         raise InputError(f"{inputs[position].name}: {error}")
 
     with thread_limit(jobs), open_pool(len(inputs)) as pool:
-        fitted = fit_shared_palette(inputs, fitting, reading, weight_by, pool, refuse)
-    if fitted is None:
-        raise OptionError("there are no images to fit a palette to")
-    return fitted.palette
+        yield Sharing(inputs, reading, pool, refuse)

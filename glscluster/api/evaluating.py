@@ -19,7 +19,7 @@ from glscluster.options.fitting import FittingOptions
 from glscluster.options.reading import ReadingOptions
 from glscluster.options.study import ks_asked
 from glscluster.parallel.threads import thread_limit
-from glscluster.tasks.request import Request
+from glscluster.tasks.cluster import ClusterRequest
 from glscluster.tasks.result import Result
 
 
@@ -85,7 +85,7 @@ def evaluate(
     >>> [each.metrics["mse"] for each in glscluster.evaluate(image, k=[2, 4])]
     [75.0, 0.0]
     """
-    request = Request(image, *sort_keywords(options, FittingOptions, ReadingOptions))
+    request = ClusterRequest(image, *sort_keywords(options, FittingOptions, ReadingOptions))
     centres, truths = centres_asked(centers), sources_in(truth)
     has_clustering = clustering is not None
     check_all_apply(request.options, centres, has_k=k is not None, has_clustering=has_clustering)

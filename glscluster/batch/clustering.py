@@ -7,7 +7,7 @@ from pathlib import Path
 
 from glscluster.batch.jobs import Outcome
 from glscluster.batch.runner import Batch
-from glscluster.batch.shared_palette import fit_shared_palette
+from glscluster.batch.sharing import Sharing
 from glscluster.clustering.methods import build
 from glscluster.colour.palette import Palette, describe_width
 from glscluster.errors import OptionError
@@ -17,8 +17,7 @@ from glscluster.options.fitting import FittingOptions
 from glscluster.options.reading import ReadingOptions
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.image_tables import name_of
-from glscluster.tasks.cluster import cluster_image
-from glscluster.tasks.request import Request
+from glscluster.tasks.cluster import ClusterRequest, cluster_image
 from glscluster.tasks.summary import Summary
 
 
@@ -31,7 +30,7 @@ def cluster_files(
     watcher: Watcher,
 ) -> list[Summary]:
     build(fitting.method, fitting.set)  # A wrong parameter is a wrong call, not each image's error.
-    template, target = Request(Path(), fitting, reading), palettes.save_palette
+    template, target = ClusterRequest(Path(), fitting, reading), palettes.save_palette
     if palettes.palette is not None:
         template = template.with_palette(load_palette(palettes.palette))
     batch = Batch(paths, template.reading, options, watcher, also_read=[palettes.palette])
@@ -50,11 +49,9 @@ def cluster_files(
 
     with batch.started() as pool:
         if palettes.shared_palette:
-            given = fitting, reading, palettes.weight_by, pool, batch.leave_out, watcher
-            if fitted := fit_shared_palette(batch.inputs, *given):
-                template = dataclasses.replace(
-                    template, palette=saved(fitted.palette), is_shared=True
-                )
+            sharing = Sharing(batch.inputs, reading, pool, batch.leave_out, watcher)
+            if shared := sharing.palette(fitting, palettes.weight_by):
+                template = dataclasses.replace(template, palette=saved(shared), is_shared=True)
         elif template.palette:
             saved(template.palette)
         on_outcome = save_own if target and template.palette is None else None

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from glscluster.batch.folder import COMPANIONS
 from glscluster.colour.palette import Palette
@@ -17,13 +17,13 @@ from glscluster.tasks.request import Request
 from glscluster.tasks.result import Result
 from glscluster.tasks.summary import Summary
 
-Task = Callable[[Request], Result]
+Task = Callable[[Any], Result]
 
 
 @dataclass(frozen=True)
 class Job:
     task: Task
-    request: Request
+    request: Request[Any]
     companions: frozenset[str] = frozenset()
     previews: bool = False
     finished: Record | None = None  # That of an earlier picture, which may make this job needless.

@@ -17,11 +17,9 @@ from glscluster.options.reading import ReadingOptions
 @click.command(cls=Command)
 @click.argument("inputs", nargs=-1, required=True, type=PATH)
 @option("-k", type=options.K, default="auto", help="The number of clusters, from 1 to 256.")
-@option("-o", "--output", type=PATH, default="clustered", help="A folder, or one picture's name.")
-@flag("--labels", help="Also write a grey label map.")
-@flag("--masks", help="Also write a black-and-white PNG for each cluster.")
-@option("--report", type=PATH, metavar="FILE.html", help="Also write a self-contained page.")
-@flag("-v", "--verbose", help="Show the mixture's score for each number of classes.")
+@options.output("clustered")
+@options.companions
+@options.verbose
 @section(
     "Palettes",
     flag("--shared-palette", help="Fit one palette to all inputs, so that they can be compared."),

@@ -5,7 +5,9 @@ from typing import Any
 import click
 
 from glscluster.cli.parsing import (
+    OWN_SECTION,
     PATH,
+    Decorator,
     Parsed,
     choice,
     flag,
@@ -40,6 +42,25 @@ def _parameters(ctx: click.Context, param: click.Parameter, pairs: Any) -> dict[
 
 K = Parsed("N|auto", parse_k, "8 or auto")
 
+
+def output(default: str) -> Decorator:
+    return option(
+        "-o", "--output", type=PATH, default=default, help="A folder, or one picture's name."
+    )
+
+
+overlay = flag("--overlay", help="Also write the image with the labels outlined.")
+labels = flag("--labels", help="Also write a grey label map.")
+report = option(
+    "--report", type=PATH, metavar="FILE.html", help="Also write a self-contained page."
+)
+companions = section(
+    OWN_SECTION,
+    labels,
+    flag("--masks", help="Also write a black-and-white PNG for each label."),
+    report,
+)
+verbose = flag("-v", "--verbose", help="Show the mixture's score for each number of classes.")
 max_k = option("--max-k", type=int, default=FittingOptions.max_k, help="The most that auto picks.")
 effort = choice("--effort", values=EFFORTS, default="normal", help="How long to search.")
 seed = option("--seed", type=int, default=0, help="The same seed gives the same result.")
@@ -84,8 +105,7 @@ fitting = section(
     parameters,
 )
 
-reading = section(
-    "Reading",
+_choosing = (
     flag("-r", "--recursive", help="Look in subfolders too."),
     option(
         "--mask",
@@ -97,12 +117,6 @@ reading = section(
         "--ignore-color",
         metavar="HEX[:DIST]",
         help="Leave out this colour, and those within DIST of it. Repeatable.",
-    ),
-    choice(
-        "--alpha",
-        values=ALPHA_MODES,
-        default=ReadingOptions.alpha,
-        help="Fit opacity with the colour, or cut it at half.",
     ),
     list_option("--bands", metavar="4,3,2|1-6|all", help="The bands to use, from 1."),
     option("--show", metavar="4,3,2", help="The bands that pictures show."),
@@ -122,6 +136,13 @@ reading = section(
         help="The most pixels to read at once.",
     ),
 )
+alpha = choice(
+    "--alpha",
+    values=ALPHA_MODES,
+    default=ReadingOptions.alpha,
+    help="Fit opacity with the colour, or cut it at half.",
+)
+reading, reading_opaque = section("Reading", *_choosing, alpha), section("Reading", *_choosing)
 
 truth = repeatable(
     "--truth",

@@ -126,7 +126,7 @@ def print_results(
 
 def print_summaries(form: str, summaries: Sequence[Mapping[str, Any]]) -> None:
     from glscluster.reports.csv_files import summaries_csv
-    from glscluster.reports.image_tables import image_tables
+    from glscluster.reports.layouts import image_tables
 
     print_results(
         form, summaries, lambda: image_tables(summaries), lambda: summaries_csv(summaries)

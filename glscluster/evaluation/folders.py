@@ -22,7 +22,7 @@ from glscluster.options.fitting import FittingOptions
 from glscluster.parallel.executors import open_pool
 from glscluster.parallel.memory import room_for
 from glscluster.parallel.progress import Watcher
-from glscluster.tasks.request import Request
+from glscluster.tasks.cluster import ClusterRequest
 from glscluster.tasks.summary import Summary
 
 
@@ -64,7 +64,7 @@ def evaluate_files(
     clusterings = clustering and Clusterings(clustering, inputs)
 
     def score(item: Input) -> list[Evaluation]:
-        request = Request(item.source, options, item.reading)
+        request = ClusterRequest(item.source, options, item.reading)
         if clusterings:
             picture = clusterings.of(item)
             found = evaluate_clustering(request, picture, item.truths, centres)

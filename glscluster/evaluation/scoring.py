@@ -29,9 +29,8 @@ from glscluster.metrics.formulas import Metrics
 from glscluster.options.checks import Source
 from glscluster.options.fitting import FittingOptions
 from glscluster.pixels.image import Image
-from glscluster.tasks.cluster import cluster_image
+from glscluster.tasks.cluster import ClusterRequest, cluster_image
 from glscluster.tasks.labelling import Labelling
-from glscluster.tasks.request import Request
 from glscluster.tasks.result import Result
 from glscluster.tasks.streaming import SceneLabelling
 from glscluster.tasks.summary import Summary, describe
@@ -75,7 +74,7 @@ def check_all_apply(
 
 
 def evaluate_clustering(
-    request: Request,
+    request: ClusterRequest,
     clustering: "Source | Result",
     truths: "Sequence[Source]",
     centres: Centres | None,
@@ -120,7 +119,7 @@ def evaluate_clustering(
 
 
 def evaluate_centres(
-    request: Request, centres: Palette | ndarray, truths: "Sequence[Source]"
+    request: ClusterRequest, centres: Palette | ndarray, truths: "Sequence[Source]"
 ) -> Evaluation:
     """Each pixel goes to its nearest centre, as in a study."""
     started, reading = time.perf_counter(), reading_for(centres, request.reading)
@@ -136,7 +135,7 @@ def evaluate_centres(
 
 
 def evaluate_each_k(
-    request: Request, ks: Sequence[Any], truths: "Sequence[Source]"
+    request: ClusterRequest, ks: Sequence[Any], truths: "Sequence[Source]"
 ) -> list[Evaluation]:
     """Cluster in memory, reading the image and the references once."""
     each_k = [dataclasses.replace(request.options, k=k) for k in ks]
@@ -226,7 +225,7 @@ def _record_of(clustering: "Source | Result") -> Record | None:
     return None
 
 
-def _as_recorded(request: Request, record: Record) -> Request:
+def _as_recorded(request: ClusterRequest, record: Record) -> ClusterRequest:
     """With the options that made the picture, for any that were not given."""
     result, settings, reading = record.result or {}, record.job.settings, record.reading
     if result.get("method") == "palette" and recorded_palette(record).alpha is None:

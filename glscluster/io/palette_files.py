@@ -113,6 +113,10 @@ def _as_list(row: object) -> object:
 
 def _read(path: Path) -> Palette:
     read, _, most_bytes = FORMATS.get(path.suffix.lower(), HEX)
+    return read(read_text(path, most_bytes))
+
+
+def read_text(path: Path, most_bytes: int) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(most_bytes + 1)
@@ -121,7 +125,6 @@ def _read(path: Path) -> Palette:
     if len(content) > most_bytes:
         raise InputError(f"it is over {most_bytes:,} bytes, too large for a palette")
     try:
-        text = content.decode("utf-8-sig")
+        return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError("it is not UTF-8 text; save it as UTF-8") from error
-    return read(text)

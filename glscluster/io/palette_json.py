@@ -50,20 +50,27 @@ def as_json(palette: Palette) -> str:
         | {"center": palette.centers[index].tolist()}
         for index, code in enumerate(palette.hex)
     ]
-    lines = [f"  {json.dumps(key)}: {json.dumps(value)},\n" for key, value in heading.items()]
+    return one_a_line(heading, "clusters", clusters)
+
+
+def one_a_line(heading: dict[str, Any], key: str, clusters: list[dict[str, Any]]) -> str:
+    lines = [f"  {json.dumps(name)}: {json.dumps(value)},\n" for name, value in heading.items()]
     listed = ",\n".join(f"    {json.dumps(each, ensure_ascii=False)}" for each in clusters)
-    return "{\n" + "".join(lines) + f'  "clusters": [\n{listed}\n  ]\n}}\n'
+    return "{\n" + "".join(lines) + f'  "{key}": [\n{listed}\n  ]\n}}\n'
 
 
 def from_json(text: str) -> Palette:
+    return from_stored(parsed(text))
+
+
+def parsed(text: str) -> Any:
     try:
         # Python's whole numbers grow without limit, and then fail to become floats.
-        stored = json.loads(text, parse_int=lambda digits: (int, float)[len(digits) > 18](digits))
+        return json.loads(text, parse_int=lambda digits: (int, float)[len(digits) > 18](digits))
     except json.JSONDecodeError as error:
         raise InputError(f"line {error.lineno}: not valid JSON ({error.msg.lower()})") from error
     except RecursionError as error:
         raise InputError("its brackets are nested too deeply for a palette") from error
-    return from_stored(stored)
 
 
 def from_stored(stored: Any) -> Palette:

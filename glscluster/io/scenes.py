@@ -40,7 +40,7 @@ Masking = Callable[[Window], ndarray]
 
 @contextmanager
 def open_source(
-    source: Source, reading: ReadingOptions, *, may_stream: bool = True
+    source: Source, reading: ReadingOptions, *, may_stream: bool = True, counting: bool = True
 ) -> "Iterator[Image | Scene]":
     """An image, read whole; or a scene, which can be read until the block ends."""
     with ExitStack() as stack:
@@ -48,7 +48,7 @@ def open_source(
         if may_stream and is_scene(opened):
             yield Scene(opened, stack.enter_context(_opened_mask(reading, opened.header[:2])))
         else:
-            image = read_opened(opened)
+            image = read_opened(opened, counting=counting)
             stack.close()
             yield image
 

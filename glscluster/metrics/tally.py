@@ -30,14 +30,19 @@ class Tally:
 
     @classmethod
     def of(cls, points: Points, labels: ndarray, centres: ndarray, space: Space) -> "Tally":
-        """`labels` are int32, one for each point."""
+        """`labels` has one for each point."""
         space, k = space.in_rgb, len(centres)
         places = np.array(space.convert(np.nan_to_num(centres)), float, order="C")
         width, to_grey = places.shape[1], _to_grey(space, places.shape[1])
 
         def tally(part: slice) -> Tally:
             rows = for_kernels(space.convert(points.rows[part]))
-            given = rows, axes_for(width), points.kernel_weights(part), labels[part]
+            given = (
+                rows,
+                axes_for(width),
+                points.kernel_weights(part),
+                labels[part].astype(np.int32, copy=False),
+            )
             sums, distances, greys = (np.zeros((k, n)) for n in (width + 1, 3, GREY_LEVELS))
             sum_offsets(*given, np.zeros_like(places), sums[None])
             tally_distances(*given, places, to_grey, distances, greys)

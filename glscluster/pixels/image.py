@@ -101,21 +101,31 @@ class Image:
         """(height, width): each pixel's entry of `values`, which has one for each point."""
         return self.counted.spread(values, excluded, dtype).reshape(self.shape)
 
-    def samples(self, lines: slice = slice(None), step: int = 1) -> ndarray:
-        """(lines, width, columns), of every `step`th pixel. An excluded one holds another's."""
+    def samples(self, lines: slice = slice(None), columns: slice = slice(None)) -> ndarray:
+        """(lines, columns, samples). An excluded pixel holds another's."""
         if self.counted.places is None:
-            return self.points.rows.reshape(*self.shape, -1)[lines][::step, ::step]
-        places = self.counted.places.reshape(self.shape)[lines][::step, ::step]
+            return self.points.rows.reshape(*self.shape, -1)[lines, columns]
+        places = self.counted.places.reshape(self.shape)[lines, columns]
         return self.points.rows.take(places, axis=0, mode="clip")
 
-    def shown(self, scale: Scale, step: int = 1, lines: slice = slice(None)) -> ndarray:
+    def cropped(self, window: Window) -> "Image":
+        """With each pixel there as a point of its own."""
+        counted = Counted(Points(self.samples(*window).reshape(-1, self.points.width)))
+        if self.included is not None:
+            counted = counted.only(self.included[window].ravel())
+        corner = window.moved(*self.corner).corner
+        return dataclasses.replace(
+            self, counted=counted, shape=window.shape, strays=self.strays[:0], corner=corner
+        )
+
+    def shown(self, scale: Scale, step: int = 1) -> ndarray:
         """Every `step`th pixel as uint8 RGBA."""
-        samples = self.samples(lines, step)
+        samples = self.samples(*[slice(None, None, step)] * 2)
         rgba = np.empty((*samples.shape[:2], 4), np.uint8)
         rgba[..., :3] = (
             self.composite.shown(samples) if self.composite else scale.shown_bytes(samples[..., :3])
         )
         rgba[..., 3] = samples[..., 3] if self.layout.has_alpha else 255
         if self.included is not None:
-            rgba *= self.included[lines][::step, ::step, None]
+            rgba *= self.included[::step, ::step, None]
         return rgba

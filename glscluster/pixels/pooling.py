@@ -103,7 +103,7 @@ class _Part(NamedTuple):
         lacks_alpha = self.layout.has_alpha and not self.group.layout.has_alpha
         if self.own.view == self.scale.view and not lacks_alpha:
             return points
-        bands, alpha = np.hsplit(points.rows, [self.layout.width])
+        bands, alpha = np.hsplit(points.rows, [points.width - self.group.layout.has_alpha])
         if self.own.view != self.scale.view:
             bands = rescaled(bands, self.own.view, self.scale.view)
         if lacks_alpha:
@@ -188,7 +188,7 @@ def _richness(layout: Layout) -> tuple[bool, tuple[int, ...], tuple[int, ...]]:
     return layout.depth.is_colour, layout.bands, layout.shown or ()
 
 
-def _stacked(parts: Sequence[Points]) -> Points:
+def stacked(parts: Sequence[Points]) -> Points:
     weights = np.concatenate([part.all_weights() for part in parts])
     return Points(np.vstack([part.rows for part in parts]), weights)
 
@@ -196,15 +196,15 @@ def _stacked(parts: Sequence[Points]) -> Points:
 def _counted(parts: Sequence[Points]) -> Points:
     if len(parts) == 1:
         return parts[0]
-    stacked = _stacked(parts)
-    return count(stacked.rows, weights=stacked.weights).points
+    whole = stacked(parts)
+    return count(whole.rows, weights=whole.weights).points
 
 
 def _joint_survey(parts: list[_Part]) -> Survey:
     areas, deviations = zip(*(part.areas() for part in parts), strict=True)
     return Survey(
         _counted([part.converted(part.group.pixels.total()) for part in parts]),
-        _stacked(areas),
+        stacked(areas),
         np.concatenate(deviations),
         statistics.median(noise * part.factor for part in parts for noise in part.group.noises),
         parts[0].scale.step,

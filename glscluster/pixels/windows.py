@@ -30,6 +30,9 @@ class Window(NamedTuple):
             *(slice(s.start + by, s.stop + by) for s, by in zip(self, (down, across), strict=True))
         )
 
+    def grown(self, margin: int) -> "Window":
+        return Window(*(slice(span.start - margin, span.stop + margin) for span in self))
+
     def within(self, outer: "Window") -> "Window":
         """The part of it that lies in `outer`, counted from that one's corner."""
         return Window(

@@ -23,12 +23,22 @@ def name_of(summary: Summary) -> str:
     return summary["image"] + (f", page {page}" if page and page > 1 else "")
 
 
-def colours_table(summary: Summary) -> Table:
+def share(cluster: Mapping[str, Any]) -> str:
+    return "-" if cluster["fraction"] is None else f"{cluster['fraction']:.1%}"
+
+
+def bar_of(summary: Summary) -> Cell:
+    pixels = sum(cluster["pixels"] for cluster in summary["clusters"])
+    return Cell(colours=tuple((c["hex"], c["pixels"] / pixels) for c in summary["clusters"]))
+
+
+def colours_table(summary: Summary, noun: str = "Cluster") -> Table:
     clusters = summary["clusters"]
     named = any(cluster["name"] for cluster in clusters)
     digits = 1 if max(abs(value) for cluster in clusters for value in cluster["center"]) > 2 else 4
     bands = [f"Band {band}" for band in summary.get("bands", ())] or ["R", "G", "B"]
     bands = bands if len(bands) <= MOST_SHOWN_BANDS else []
+    has_objects = "objects" in clusters[0]
     has_alpha, (area_header, areas) = "alpha" in clusters[0], _areas(clusters)
     rows = [
         [
@@ -39,13 +49,15 @@ def colours_table(summary: Summary) -> Table:
             *(Cell(f"{value:.{digits}f}") for value in cluster["center"][: len(bands)]),
             *[Cell(f"{cluster.get('alpha', 0):.0f}")] * has_alpha,
             Cell(f"{cluster['pixels']:,}"),
-            Cell(f"{cluster['fraction']:.1%}"),
+            Cell(share(cluster)),
             *areas[position : position + 1],
+            *[Cell("-" if cluster.get("objects") is None else f"{cluster['objects']:,}")]
+            * has_objects,
         ]
         for position, cluster in enumerate(clusters)
     ]
-    headers = ["Cluster", "", "Hex", *["Name"] * named, *bands, *["Alpha"] * has_alpha]
-    headers += ["Pixels", "Share", *area_header]
+    headers = [noun, "", "Hex", *["Name"] * named, *bands, *["Alpha"] * has_alpha]
+    headers += ["Pixels", "Share", *area_header, *["Objects"] * has_objects]
     heading = name_of(summary) + (f" -> {summary['output']}" if "output" in summary else "")
     notes = (
         [f"{summary['excluded_pixels']:,} pixels are excluded."]
@@ -73,9 +85,7 @@ def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table
     measures = [*SHOWN_MEASURES, *(name for name in AGREEMENTS if name in summaries[0]["metrics"])]
     rows = []
     for summary in summaries:
-        bar = Cell(
-            colours=tuple((cluster["hex"], cluster["fraction"]) for cluster in summary["clusters"])
-        )
+        bar = bar_of(summary)
         for stage, key in (("search", "search"), ("k-means", "metrics")):
             if key in summary:
                 labels = [Cell(name_of(summary)), *[Cell(stage)] * staged, *[bar] * bars]
@@ -95,29 +105,31 @@ def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table
     return Table("", headers, rows, 1 + staged + bars, notes)
 
 
-def image_tables(summaries: Sequence[Summary]) -> list[Table]:
+def cluster_tables(summaries: Sequence[Summary]) -> list[Table]:
     """One image gets its colours in full. Several get a row each, and any palette they share."""
-    done = [summary for summary in summaries if "error" not in summary]
-    if not done:
-        return []
     if len(summaries) == 1:
-        return [colours_table(done[0]), measures_table(done)]
-    shared = len(done) > 1 and len({summary["palette_id"] for summary in done}) == 1
-    return [*([colours_table(_totals(done))] if shared else []), measures_table(done, bars=True)]
+        return [colours_table(summaries[0]), measures_table(summaries)]
+    is_shared = len({summary["palette_id"] for summary in summaries}) == 1
+    palette = [colours_table(totals(summaries, "The palette"))] if is_shared else []
+    return [*palette, measures_table(summaries, bars=True)]
 
 
-def _totals(summaries: Sequence[Summary]) -> Summary:
+def totals(summaries: Sequence[Summary], subject: str) -> Summary:
+    """For images that share their clusters."""
     clusters = [dict(cluster) for cluster in summaries[0]["clusters"]]
-    units = {summary["clusters"][0].get("area_unit") for summary in summaries}
+    has_one_unit = len({summary["clusters"][0].get("area_unit") for summary in summaries}) == 1
     for position, cluster in enumerate(clusters):
-        alike = [summary["clusters"][position] for summary in summaries]
-        cluster["pixels"] = sum(each["pixels"] for each in alike)
-        has_areas = len(units) == 1 and None not in units
-        cluster["area"] = sum(each["area"] for each in alike) if has_areas else None
-    pixels = sum(cluster["pixels"] for cluster in clusters)
+        cluster["area"] = cluster.get("area") if has_one_unit else None
+        for key in ("pixels", "area", "objects"):
+            if cluster.get(key) is not None:
+                cluster[key] = sum(summary["clusters"][position][key] for summary in summaries)
+    counted = [cluster for cluster in clusters if cluster["fraction"] is not None]
+    pixels = sum(cluster["pixels"] for cluster in counted)
+    for cluster in counted:
+        cluster["fraction"] = cluster["pixels"] / max(pixels, 1)
     return {
-        "image": f"The palette, over all {len(summaries)} images",
+        "image": f"{subject}, over all {len(summaries)} images",
         "bands": summaries[0].get("bands", ()),
         "excluded_pixels": sum(summary["excluded_pixels"] for summary in summaries),
-        "clusters": [cluster | {"fraction": cluster["pixels"] / pixels} for cluster in clusters],
+        "clusters": clusters,
     }

@@ -6,13 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from glscluster.reports.charts import spectra
-from glscluster.reports.image_tables import (
-    Summary,
-    colours_table,
-    image_tables,
-    measures_table,
-    name_of,
-)
+from glscluster.reports.image_tables import Summary, name_of
+from glscluster.reports.layouts import layout_of
 from glscluster.reports.tables import Table
 from glscluster.version import __version__
 
@@ -20,19 +15,26 @@ PAGE_MARK = '<meta name="generator" content="glscluster'
 
 
 def batch_page(summaries: Sequence[Summary], previews: Mapping[str, tuple[str, str]]) -> str:
+    done = [each for each in summaries if "error" not in each]
+    layout, is_several = layout_of(done), len(done) > 1
     images = [
         {
             "name": name_of(each),
-            "previews": previews[name_of(each)],
-            "tables": [colours_table(each), measures_table([each])],
+            "previews": zip(previews[name_of(each)], layout.captions, strict=True),
+            "tables": layout.tables([each]),
             "chart": spectra(each),
         }
-        for each in summaries
-        if "error" not in each
+        for each in done
     ]
-    errors = {name_of(each): each["error"] for each in summaries if "error" in each}
-    overview = image_tables(summaries) if len(summaries) > 1 else []
-    return render("batch.html", images=images, overview=overview, errors=errors)
+    return render(
+        "batch.html",
+        heading=layout.title,
+        errors={name_of(each): each["error"] for each in summaries if "error" in each},
+        overview=layout.tables(done) if is_several else [],
+        trend=layout.chart(done) if is_several else None,
+        review=layout.review(done) if is_several and layout.review else None,
+        images=images,
+    )
 
 
 def tables_as_html(tables: Sequence[Table]) -> str:

@@ -90,8 +90,7 @@ class Part(NamedTuple):
 
 def with_margin(window: Window, shape: Shape) -> Window:
     """Where `measure_part` needs the labels."""
-    spans = (slice(span.start - MARGIN, span.stop + MARGIN) for span in window)
-    return Window(*spans).within(Window.whole(shape))
+    return window.grown(MARGIN).within(Window.whole(shape))
 
 
 def measure_part(

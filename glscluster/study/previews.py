@@ -26,7 +26,9 @@ class Preview:
     @classmethod
     def of(cls, image: Image) -> "Preview":
         step = math.ceil(max(image.shape) / LONGEST_SIDE)
-        samples = image.samples(step=step).reshape(-1, image.points.width).copy()
+        samples = (
+            image.samples(*[slice(None, None, step)] * 2).reshape(-1, image.points.width).copy()
+        )
         space = Space("rgb", image.scale, has_alpha=image.layout.has_alpha)
         return cls(image.shown(image.scale, step), samples, space, image.composite)
 

@@ -1,11 +1,17 @@
 """`cluster`: read an image, fit a palette to it or take one, and label it by the nearest centre."""
 
 import dataclasses
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
 from glscluster.colour.palette import Palette
-from glscluster.errors import InputError
+from glscluster.errors import InputError, OptionError
+from glscluster.io.files import digest
+from glscluster.io.records import Provenance
 from glscluster.io.scenes import Scene, open_source
+from glscluster.metrics.formulas import Weights
 from glscluster.options.checks import MOST_CLUSTERS
+from glscluster.options.fitting import FittingOptions
 from glscluster.options.reading import ReadingOptions
 from glscluster.pixels.image import Image
 from glscluster.pixels.pooling import PixelSet, far_from
@@ -15,9 +21,71 @@ from glscluster.tasks.labelling import Labelling
 from glscluster.tasks.request import Request
 from glscluster.tasks.result import Result
 from glscluster.tasks.streaming import label_scene
+from glscluster.tasks.summary import Summary
 
 
-def cluster_image(request: Request, image: Image | None = None) -> Result:
+@dataclass(frozen=True)
+class ClusterRequest(Request[FittingOptions]):
+    task: ClassVar[str] = "cluster"
+    palette: Palette | None = None  # Label with this, and fit nothing.
+    is_shared: bool = False  # The palette was fitted with `options`, to this image among others.
+
+    def with_palette(self, palette: Palette) -> Self:
+        """Read and label the image as those were that the palette came from."""
+        options = self.options
+        if palette.color_space is None:
+            palette = dataclasses.replace(palette, color_space=options.color_space)
+        if "color_space" in options.given and options.color_space != palette.color_space:
+            raise OptionError(
+                f"the palette was fitted in {palette.color_space}, not in {options.color_space}"
+            )
+        if options.k not in ("auto", len(palette)):
+            raise OptionError(f"k is {options.k}, but the palette has {len(palette)} colours")
+        if options.keep:
+            raise OptionError("`palette=` fits nothing, so it cannot go with `keep=`")
+        return dataclasses.replace(
+            self, palette=palette, reading=self.reading.inheriting(palette.reading)
+        )
+
+    def provenance(self) -> Provenance:
+        if (palette := self.palette) is None:
+            return super().provenance()
+        colours = () if palette.colors is None else (palette.hex,)
+        made_with = repr((palette.id, list(palette.names), self.is_shared, *colours))
+        return dataclasses.replace(super().provenance(), palette=digest(made_with.encode()))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clustering(Result):
+    """What `glscluster.cluster` returns."""
+
+    request: ClusterRequest
+
+    @property
+    def notices(self) -> list[str]:
+        is_fitted = self.request.palette is None
+        return super().notices + scale_notices(self.palette, self.request.reading) * is_fitted
+
+    def summary(self) -> Summary:
+        summary, options = super().summary(), self.request.options
+        if self.request.palette is None or self.request.is_shared:
+            summary |= Summary(
+                method=options.method, objective=options.objective, seed=options.seed
+            )
+        else:
+            summary["method"] = "palette"
+        if self.fit.unrefined is not None and options.objective != "mse" and not self.is_scene:
+            before = Labelling.nearest(self.labelling.image, self.fit.unrefined)
+            summary["search"] = before.tally.metrics(options.weights)
+        summary["clusters"] = summary.pop("clusters")
+        return summary
+
+    @property
+    def _cf1_weights(self) -> Weights:
+        return self.request.options.weights
+
+
+def cluster_image(request: ClusterRequest, image: Image | None = None) -> Clustering:
     """`image` spares reading the source again."""
     if image is None:
         reading = _reading_for(request)
@@ -27,11 +95,11 @@ def cluster_image(request: Request, image: Image | None = None) -> Result:
             image = found
     fitted = _palette_for(request, image, has_excluded=image.excluded_pixels > 0)
     if fitted.labels is None:
-        return Result(request, Labelling.nearest(image, fitted.palette), fitted)
-    return Result(request, Labelling(image, fitted.palette, fitted.labels), fitted)
+        return Clustering(request, Labelling.nearest(image, fitted.palette), fitted)
+    return Clustering(request, Labelling(image, fitted.palette, fitted.labels), fitted)
 
 
-def _cluster_scene(request: Request, scene: Scene) -> Result:
+def _cluster_scene(request: ClusterRequest, scene: Scene) -> Clustering:
     # Pixels that the sample missed may be excluded, so an entry is kept for them.
     fitted = _palette_for(request, scene.sample, has_excluded=True)
 
@@ -40,10 +108,10 @@ def _cluster_scene(request: Request, scene: Scene) -> Result:
             scene.read(window), fitted.palette, scene.sample.excluded_pixels > 0
         )
 
-    return Result(request, label_scene(scene, fitted.palette, label, request.scratch), fitted)
+    return Clustering(request, label_scene(scene, fitted.palette, label, request.scratch), fitted)
 
 
-def _palette_for(request: Request, image: Image, *, has_excluded: bool) -> Fit:
+def _palette_for(request: ClusterRequest, image: Image, *, has_excluded: bool) -> Fit:
     if request.palette is not None:
         palette = _suited(request.palette, image, request.reading, has_excluded)
         return Fit(palette, notices=far_from(palette, image))
@@ -61,7 +129,15 @@ def with_reading(palette: Palette, reading: ReadingOptions) -> Palette:
     return dataclasses.replace(palette, reading={"bands": reading.bands, "icc": reading.icc})
 
 
-def _reading_for(request: Request) -> ReadingOptions:
+def scale_notices(palette: Palette, reading: ReadingOptions) -> list[str]:
+    """Which scale was taken, where the samples' own values chose it."""
+    if reading.range or palette.colors is not None or palette.scale.says_what_white_is:
+        return []
+    black, white = palette.scale.view
+    return [f"shown with {black:g} as black and {white:g} as white; `range=` sets those"]
+
+
+def _reading_for(request: ClusterRequest) -> ReadingOptions:
     """Opaque colours cannot show opacity, so they label a translucent pixel by its colour."""
     if request.palette is None or request.palette.alpha is not None or request.is_shared:
         return request.reading

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 from numpy import ndarray
 
-from glscluster.clustering.counting import Counted
 from glscluster.clustering.labelling import nearest
 from glscluster.clustering.points import Points
 from glscluster.colour.palette import Palette
@@ -16,7 +15,7 @@ from glscluster.metrics.formulas import PEAK
 from glscluster.metrics.tally import Tally
 from glscluster.pixels.image import Image, Placement
 from glscluster.pixels.preparing import NoPixelsError
-from glscluster.pixels.windows import Shape, windows_over
+from glscluster.pixels.windows import Shape, Window, windows_over
 from glscluster.tasks.fitting import TRANSPARENT
 
 PIXELS_AT_ONCE = 1_000_000
@@ -26,7 +25,7 @@ PIXELS_AT_ONCE = 1_000_000
 class Labelling:
     image: Image
     palette: Palette
-    labels: ndarray  # int32, one for each of the image's points.
+    labels: ndarray  # Integers, one for each of the image's points.
 
     @classmethod
     def nearest(
@@ -50,15 +49,18 @@ class Labelling:
 
     @classmethod
     def of_pixels(cls, image: Image, palette: Palette, labels: ndarray) -> "Labelling":
-        """From (height, width) labels, which need not follow the colours. Negative ones exclude."""
-        image = _with_alpha_if_needed(image, palette)
-        flat, samples = labels.ravel(), image.samples()
-        counted = Counted(Points(samples.reshape(len(flat), -1)))
-        if image.included is not None or flat.min() < 0:
-            kept = flat >= 0 if image.included is None else (flat >= 0) & image.included.ravel()
-            counted, flat = counted.only(kept), flat[kept]
-        by_pixel = dataclasses.replace(image, counted=counted, strays=image.strays[:0])
-        return cls(by_pixel, palette, flat.astype(np.int32, copy=False))
+        """From (height, width) labels, which need not follow the colours.
+
+        A pixel is excluded if its label is negative, or k.
+        """
+        image = _with_alpha_if_needed(image, palette).cropped(Window.whole(image.shape))
+        flat = labels.ravel() if image.included is None else labels[image.included]
+        if not len(flat):
+            raise NoPixelsError("no pixel has a label")
+        if flat.min() < 0 or flat.max() == len(palette):
+            kept = (flat >= 0) & (flat < len(palette))
+            image, flat = image.only(kept), flat[kept]
+        return cls(image, palette, flat)
 
     @property
     def shape(self) -> Shape:

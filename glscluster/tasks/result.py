@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -18,9 +19,9 @@ from glscluster.io import pictures
 from glscluster.io.files import Content, check_target, identity, write_whole
 from glscluster.io.label_tiffs import LabelTiff
 from glscluster.io.records import TIFF_SUFFIXES, Provenance, Record, read_record
-from glscluster.metrics.formulas import Metrics
-from glscluster.options.reading import ReadingOptions
+from glscluster.metrics.formulas import CF1_WEIGHTS, Metrics, Weights
 from glscluster.pixels.image import EvenPixels
+from glscluster.spatial.outlines import outlined
 from glscluster.tasks.fitting import Fit
 from glscluster.tasks.labelling import Labelling
 from glscluster.tasks.request import Request
@@ -32,9 +33,9 @@ PREVIEW_SIDE = 480
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """What `glscluster.cluster` returns. Labels and measures are worked out on first use."""
+    """A label for each pixel. Labels and measures are worked out on first use."""
 
-    request: Request
+    request: Request[Any]
     labelling: Labelling | SceneLabelling
     fit: Fit
 
@@ -60,7 +61,7 @@ class Result:
     @cached_property
     def metrics(self) -> Metrics:
         """MSE, PSNR, CF1, CF2, CF3, DB and entropy over the included pixels, or `None`."""
-        return self.labelling.tally.metrics(self.request.options.weights)
+        return self.labelling.tally.metrics(self._cf1_weights)
 
     @property
     def counts(self) -> ndarray:
@@ -79,7 +80,7 @@ class Result:
 
     @property
     def area_unit(self) -> str | None:
-        """ "m2" or "um2"."""
+        """Square metres, "m2", or square micrometres, "um2"."""
         return self.labelling.placement.unit if self.labelling.placement else None
 
     @property
@@ -89,30 +90,21 @@ class Result:
         return self.palette.rgba[:, : 3 + has_alpha].take(self.labels, axis=0)
 
     @property
+    def overlay(self) -> ndarray:
+        """The image as uint8 RGBA, with the labels outlined. A scene's is a preview."""
+        return self._outlined(self.labelling.picture_values)
+
+    @property
     def notices(self) -> list[str]:
         """What the command would say on standard error."""
         notices = self.labelling.image.notices + self.fit.notices
-        if self.request.palette is None:
-            notices += scale_notices(self.palette, self.request.reading)
-        if self._is_scene:
+        if self.is_scene:
             notices.append("it is read in parts: its labels go in a TIFF, and a PNG is a preview")
         return notices
 
     def summary(self) -> Summary:
         """The command's JSON object, less the file names and the time."""
-        options, image = self.request.options, self.labelling.image
-        summary = describe(self.labelling, options.weights)
-        if self.request.palette is None or self.request.is_shared:
-            summary |= Summary(
-                method=options.method, objective=options.objective, seed=options.seed
-            )
-        else:
-            summary["method"] = "palette"
-        if self.fit.unrefined is not None and options.objective != "mse" and not self._is_scene:
-            before = Labelling.nearest(image, self.fit.unrefined)
-            summary["search"] = before.tally.metrics(options.weights)
-        summary["clusters"] = summary.pop("clusters")
-        return summary
+        return describe(self.labelling, self._cf1_weights)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the picture as a PNG, or the label map as a TIFF, with its record.
@@ -120,7 +112,7 @@ class Result:
         Only `force` replaces a file that is not ours.
         """
         target = Path(path)
-        suffixes = TIFF_SUFFIXES if self._is_scene else (".png", *TIFF_SUFFIXES)
+        suffixes = TIFF_SUFFIXES if self.is_scene else (".png", *TIFF_SUFFIXES)
         if target.suffix.lower() not in suffixes:
             raise OptionError(f"{printable(target)} must end in {' or '.join(suffixes[:2])}")
         inputs = {identity(file) for file in self.request.input_files()}
@@ -133,9 +125,9 @@ class Result:
     def record(self, provenance: Provenance) -> Record:
         scale, placement = dataclasses.asdict(self.palette.scale), self.labelling.placement
         is_on_a_grid = placement is not None and not isinstance(placement, EvenPixels)
-        has_map = is_on_a_grid or self._is_scene
+        has_map = is_on_a_grid or self.is_scene
         summary = dict(self.summary())
-        return Record(provenance, scale, summary, has_map=has_map, is_preview=self._is_scene)
+        return Record(provenance, scale, summary, has_map=has_map, is_preview=self.is_scene)
 
     def png(self, record: Record) -> bytes:
         return pictures.indexed_png(self.labelling.picture_values, self._colour_table, record)
@@ -150,7 +142,9 @@ class Result:
         files: dict[str, Content] = {}
         if record.has_map or "map" in kinds:
             files[".labels.tif"] = self.tiff(record)
-        if self._is_scene or not {"labels", "masks"} & set(kinds):
+        if "overlay" in kinds:
+            files[".overlay.png"] = pictures.overlay_png(self.overlay, record)
+        if self.is_scene or not {"labels", "masks"} & set(kinds):
             return files
         values, mark = self.labelling.pixel_values, record.for_a_companion()
         if "labels" in kinds:
@@ -170,12 +164,31 @@ class Result:
         after = pictures.indexed_png(values[::step, ::step], self._colour_table)
         return pictures.data_address("webp", before), pictures.data_address("png", after)
 
-    @property
-    def _has_excluded(self) -> bool:
-        return self._is_scene or self.labelling.image.excluded_pixels > 0
+    def _small_overlay(self) -> str:
+        """Outlined at the size of a preview, lest the lines shrink to nothing."""
+        values = self.labelling.picture_values
+        step = math.ceil(max(values.shape) / (1.5 * PREVIEW_SIDE))
+        overlay = self._outlined(values[::step, ::step])
+        return pictures.data_address("webp", pictures.preview_webp(overlay, max(overlay.shape)))
+
+    def _outlined(self, values: ndarray) -> ndarray:
+        image = self.labelling.image
+        shown = image.shown(self.palette.scale, max(1, image.shape[0] // len(values)))
+        if shown.shape[:2] != values.shape:
+            sides = zip(shown.shape, values.shape, strict=False)
+            shown = shown[np.ix_(*(np.arange(new) * old // new for old, new in sides))]
+        return outlined(shown, np.ascontiguousarray(values), self.palette.shown)
 
     @property
-    def _is_scene(self) -> bool:
+    def _cf1_weights(self) -> Weights:
+        return CF1_WEIGHTS
+
+    @property
+    def _has_excluded(self) -> bool:
+        return self.is_scene or self.labelling.image.excluded_pixels > 0
+
+    @property
+    def is_scene(self) -> bool:
         return isinstance(self.labelling, SceneLabelling)
 
     @property
@@ -184,7 +197,7 @@ class Result:
 
     def __repr__(self) -> str:
         height, width = self.labelling.shape
-        return f"{type(self).__name__}({width}x{height}, k={self.k}, mse={self.metrics['mse']:.4g})"
+        return f"Result({width}x{height}, k={self.k}, mse={self.metrics['mse']:.4g})"
 
     def _repr_html_(self) -> str:
         swatches = "".join(
@@ -197,11 +210,3 @@ class Result:
             f'<img src="{self.previews()[1]}" alt="The clustered image" style="max-width:100%">'
         )
         return f"<div>{picture}<div>{swatches}</div><code>{self!r}</code></div>"
-
-
-def scale_notices(palette: Palette, reading: ReadingOptions) -> list[str]:
-    """Which scale was taken, where the samples' own values chose it."""
-    if reading.range or palette.colors is not None or palette.scale.says_what_white_is:
-        return []
-    black, white = palette.scale.view
-    return [f"shown with {black:g} as black and {white:g} as white; `range=` sets those"]

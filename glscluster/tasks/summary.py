@@ -14,10 +14,11 @@ class Cluster(TypedDict):
     center: list[float]
     mean: list[float] | None
     pixels: int
-    fraction: float
+    fraction: float | None  # A background has none.
     alpha: NotRequired[float]
     area: NotRequired[float]
     area_unit: NotRequired[str | None]
+    objects: NotRequired[int | None]
 
 
 class Summary(TypedDict, total=False):

@@ -10,14 +10,12 @@ import pytest
 import glscluster
 from glscluster.batch.runner import Batch
 from glscluster.errors import OutputError
-from glscluster.io.pictures import overlay_png
 from glscluster.options.batch import BatchOptions
 from glscluster.options.fitting import FittingOptions
 from glscluster.options.reading import ReadingOptions
 from glscluster.parallel.progress import Watcher
-from glscluster.tasks.cluster import cluster_image
+from glscluster.tasks.cluster import ClusterRequest, cluster_image
 from glscluster.tasks.objects import measure_objects
-from glscluster.tasks.request import Request
 from glscluster.tasks.result import Result
 from tests.maps import land, save_map
 from tests.samples import photo, save
@@ -33,9 +31,6 @@ class WithObjects(Result):
             palette = dataclasses.replace(self.palette, names=[NAME] * self.k)
             named = dataclasses.replace(self.labelling, palette=palette)
             files[".objects.csv"] = measure_objects(named).stored(record)
-        if "overlay" in kinds:
-            rgba = self.labelling.image.shown(self.palette.scale)
-            files[".overlay.png"] = overlay_png(rgba, record)
         return files
 
 
@@ -48,7 +43,7 @@ def run(source="in", k=2, output="out", **options):
     options = BatchOptions(output=Path(output), **{"objects": True} | options)
     batch = Batch([Path(source)], ReadingOptions(), options, Watcher())
     with batch.started() as pool:
-        template = Request(Path(), FittingOptions(k=k), ReadingOptions())
+        template = ClusterRequest(Path(), FittingOptions(k=k), ReadingOptions())
         return batch.run(task, template, pool, "")
 
 

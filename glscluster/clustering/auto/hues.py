@@ -26,8 +26,11 @@ class Hues:
         self._chromas = self._chroma(areas.rows).T.astype(np.float32, order="C")
         self._squares = np.einsum("cn,cn->n", self._chromas, self._chromas)
 
-    def missing(self, centres: ndarray) -> ndarray | None:
-        """The mean of a group of areas whose hue no centre has, unless it would tint others."""
+    def missing(self, centres: ndarray, *, by_nearest: bool = True) -> ndarray | None:
+        """The mean of a group of areas whose hue no centre has.
+
+        Where labels go `by_nearest` centre, there is none if it would tint more than it corrects.
+        """
         by_centre = self._errors(self._chroma(centres))
         errors = by_centre.min(axis=0)
         least_gain = (LEAST_GAIN * self._spread * max(1, len(centres) / FEW_CENTRES)) ** 2
@@ -41,6 +44,8 @@ class Hues:
         if gain.sum() <= least_gain:
             return None
         mean = np.average(self._means[off], axis=0, weights=gain)
+        if not by_nearest:
+            return mean
         labels, squared = self._nearest(centres)
         (won,) = (self._nearest(mean[None])[1] < squared).nonzero()
         tints = self._errors(self._chroma(mean[None]), won)[0] - by_centre[labels[won], won]

@@ -54,6 +54,11 @@ class Mixture:
         return self.moments[:, 0, 1:] / self.moments[:, 0, :1]
 
     @property
+    def covariances(self) -> ndarray:
+        products = self.moments[:, 1:, 1:] / self.shares[:, None, None]
+        return products - self.means[:, :, None] * self.means[:, None]
+
+    @property
     def variances(self) -> ndarray:
         """Each component's, summed over the axes."""
         squares = self.moments.trace(axis1=1, axis2=2) / self.shares - 1

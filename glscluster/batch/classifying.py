@@ -1,0 +1,43 @@
+"""`classify` on files: a batch whose images all share one set of classes."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+from glscluster.batch.runner import Batch
+from glscluster.batch.sharing import Sharing
+from glscluster.io.class_files import check_classes_target, load_classes, save_classes
+from glscluster.options.batch import BatchOptions
+from glscluster.options.classes import ClassOptions
+from glscluster.options.reading import ReadingOptions
+from glscluster.parallel.progress import Watcher
+from glscluster.tasks.classify import ClassifyRequest, classify_image
+from glscluster.tasks.summary import Summary
+
+
+def classify_files(
+    paths: Sequence[Path],
+    options: BatchOptions,
+    finding: ClassOptions,
+    reading: ReadingOptions,
+    watcher: Watcher,
+    source: Path | None,
+    target: Path | None,
+) -> list[Summary]:
+    """The classes are read from `source`, or else found; and are saved in `target`."""
+    template = ClassifyRequest(Path(), finding, reading)
+    if source:
+        template = template.with_classes(load_classes(source))
+    batch = Batch(paths, template.reading, options, watcher, also_read=[source])
+    if target:
+        check_classes_target(target, batch.protected, force=options.force)
+    with batch.started() as pool:
+        classes = template.classes
+        if classes is None and (target or len(batch.inputs) > 1):  # Else its job finds them.
+            classes = Sharing(batch.inputs, reading, pool, batch.leave_out, watcher).classes(
+                finding
+            )
+        if classes and target:
+            classes = save_classes(classes, target, force=options.force)
+        template = dataclasses.replace(template, classes=classes)
+        return batch.run(classify_image, template, pool, "Classifying")

@@ -1,0 +1,108 @@
+"""One palette, or one set of classes, for many images: a fit to their pooled pixels."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from glscluster.classes.model import Classes
+from glscluster.colour.palette import Palette
+from glscluster.errors import GlsclusterError, InputError
+from glscluster.io.files import path_of
+from glscluster.io.inputs import Input
+from glscluster.io.scenes import Scene, memory_needed, open_source
+from glscluster.options.checks import one_of
+from glscluster.options.classes import ClassOptions
+from glscluster.options.fitting import WEIGHTINGS, FittingOptions
+from glscluster.options.reading import ReadingOptions
+from glscluster.parallel.memory import room_for
+from glscluster.parallel.pool import Pool
+from glscluster.parallel.progress import Watcher
+from glscluster.pixels.image import Image
+from glscluster.pixels.pooling import PixelPool, PixelSet
+from glscluster.tasks.cluster import scale_notices, with_reading
+from glscluster.tasks.fitting import Fit, fit
+
+VALUES_AN_IMAGE = 1 << 20  # What an image adds at most, where nearly all its pixels differ.
+
+Sampling = Callable[[Image | Scene], PixelSet]
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """Each fit gives `None` if no input can be read."""
+
+    inputs: Sequence[Input]
+    reading: ReadingOptions
+    workers: Pool
+    on_error: Callable[[int, str], None]  # Hears of each input that is left out, by its position.
+    watcher: Watcher = field(default_factory=Watcher)
+
+    def palette(self, options: FittingOptions, weight_by: str) -> Palette | None:
+        sampling = partial(_for_a_palette, surveyed=options.k == "auto")
+        if (pixels := self._pooled(self.inputs, sampling, weight_by, counting=True)) is None:
+            return None
+        fitted = fit(pixels, options)
+        self._tell("the shared palette", fitted, scale_notices(fitted.palette, self.reading))
+        return with_reading(fitted.palette, self.reading)
+
+    def classes(self, options: ClassOptions) -> Classes | None:
+        from glscluster.tasks.fitting_classes import fit_classes, opaque, pixels_for_classes
+
+        inputs = [item._replace(reading=opaque(item.reading)) for item in self.inputs]
+        sampling = partial(pixels_for_classes, images=len(inputs))
+        if (pixels := self._pooled(inputs, sampling, options.weight_by, counting=False)) is None:
+            return None
+        classes, fitted = fit_classes(pixels, options, self.reading)
+        self._tell("the classes", fitted, [])
+        return classes
+
+    def _pooled(
+        self, inputs: Sequence[Input], sampling: Sampling, weight_by: str, *, counting: bool
+    ) -> PixelSet | None:
+        one_of("weight_by", weight_by, WEIGHTINGS)
+        self.watcher.begin("Gathering colours", len(inputs))
+        pooled, absolute = (
+            PixelPool(self.reading.range),
+            (i._replace(path=i.path.absolute()) for i in inputs),
+        )
+        for position, found in enumerate(
+            self.workers.map(partial(_sampled, sampling, counting), absolute)
+        ):
+            try:
+                if isinstance(found, GlsclusterError):
+                    raise found
+                if len(inputs) == 1:
+                    return found
+                pooled.add(inputs[position].name, found, weight_by=weight_by)
+            except GlsclusterError as error:
+                self.on_error(position, str(error))
+            self.watcher.advance()
+        return pooled.total() if pooled else None
+
+    def _tell(self, subject: str, fitted: Fit, notices: list[str]) -> None:
+        for notice in fitted.notices + notices:
+            self.watcher.notice(f"{subject}: {notice}")
+        self.watcher.k_scores(subject, fitted.k_scores)
+
+
+def _sampled(sampling: Sampling, counting: bool, item: Input) -> PixelSet | GlsclusterError:
+    if item.error:
+        return InputError(item.error)
+    path = path_of(item.source)
+    try:
+        with (
+            room_for(memory_needed(path, item.reading) if path else 0),
+            open_source(item.source, item.reading, counting=counting) as found,
+        ):
+            return sampling(found)
+    except GlsclusterError as error:
+        return error
+
+
+def _for_a_palette(found: Image | Scene, *, surveyed: bool) -> PixelSet:
+    image = found.sample if isinstance(found, Scene) else found
+    pixels = PixelSet.of(image, surveyed=surveyed).sampled(VALUES_AN_IMAGE)
+    if isinstance(found, Scene):
+        return dataclasses.replace(pixels, has_excluded=True, factor=found.pixels_a_sample)
+    return pixels

@@ -1,0 +1,93 @@
+"""Fitting classes: from a sample of some images to a model that labels any."""
+
+import dataclasses
+import math
+from contextlib import suppress
+
+from numpy import ndarray
+
+from glscluster.classes.finding import find_materials
+from glscluster.classes.model import Classes
+from glscluster.clustering.auto.classes import find_classes
+from glscluster.clustering.points import Points
+from glscluster.colour.display import Composite, told_apart
+from glscluster.colour.palette import Palette, darkest_first
+from glscluster.colour.spaces import Space
+from glscluster.io.class_files import LABELLING_KEYS
+from glscluster.io.scenes import Scene
+from glscluster.options.classes import ClassOptions
+from glscluster.options.reading import ReadingOptions
+from glscluster.pixels.image import Image
+from glscluster.pixels.neighbourhoods import Neighbourhoods, sample_neighbourhoods
+from glscluster.pixels.pooling import PixelSet, stacked
+from glscluster.pixels.preparing import NoPixelsError
+from glscluster.pixels.windows import Window
+from glscluster.tasks.cluster import with_reading
+from glscluster.tasks.fitting import Fit
+
+SAMPLE, SAMPLE_VALUES, LEAST_SAMPLE = 24_000, 2_400_000, 1500
+
+
+def opaque(reading: ReadingOptions) -> ReadingOptions:
+    """Opacity is no material."""
+    return dataclasses.replace(reading, alpha="cut")
+
+
+def pixels_for_classes(found: Image | Scene, images: int = 1) -> PixelSet:
+    """Its share of the sample, where there are this many images."""
+    image = found.sample if isinstance(found, Scene) else found
+    count = max(LEAST_SAMPLE, min(SAMPLE, SAMPLE_VALUES // image.points.width) // images)
+    pixels = PixelSet.of(image, surveyed=True)
+    if not isinstance(found, Scene):
+        return dataclasses.replace(pixels, points=sample_neighbourhoods(image, count))
+
+    def sampled(window: Window) -> Points | None:
+        with suppress(NoPixelsError):
+            part = found.read(window, counting=False)
+            share = part.points.total / found.pixels_a_sample / image.points.total
+            return sample_neighbourhoods(part, math.ceil(count * share))
+        return None
+
+    # The sample's pixels have lost their neighbours, so this takes a pass of its own.
+    points = stacked([part for part in found.map(sampled, "Sampling") if part])
+    points = Points(points.rows, points.all_weights() / found.pixels_a_sample)
+    return dataclasses.replace(pixels, points=points, factor=found.pixels_a_sample)
+
+
+def _flat_colours(pixels: PixelSet, options: ClassOptions) -> ndarray | None:
+    assert pixels.survey is not None
+    space = Space("rgb", pixels.scale)
+    found = find_classes(
+        pixels.survey.converted(space.inward, space.factor), max(options.most, options.max_k)
+    )
+    return space.outward(found.means) if found.are_flat else None
+
+
+def fit_classes(
+    pixels: PixelSet, options: ClassOptions, reading: ReadingOptions
+) -> tuple[Classes, Fit]:
+    layout = pixels.layout
+    sample = Neighbourhoods.of(pixels.points.sample(SAMPLE))
+    is_colour = layout.depth.is_colour or len(layout.bands) == 1
+    found = find_materials(sample, _flat_colours(pixels, options), options, is_colour=is_colour)
+    order = darkest_first(found.centres)
+    members = with_reading(Palette(found.centres[order], pixels.scale, "rgb"), reading)
+    shown = members.shown
+    if layout.shown is not None:
+        shown = Composite.of(Points(sample.pixels, sample.weights), layout.shown).shown(
+            members.centers
+        )
+    shares = found.shares[order]
+    members = dataclasses.replace(members, colors=told_apart(shown, shares))
+    labelling = {name: getattr(options, name) for name in LABELLING_KEYS}
+    classes = Classes(
+        members, found.logarithm, found.weights[order], shares, layout.depth.is_colour, labelling
+    )
+    notices = list(pixels.notices)
+    if options.k != "auto" and len(classes) < options.k:
+        notices.append(f"only {len(classes)} class(es) can be told apart, not {options.k}")
+    elif options.k == "auto" and len(classes) == options.max_k:
+        notices.append(
+            f"k came out at its limit of {options.max_k}; a higher `max_k=` may find more"
+        )
+    return classes, Fit(classes.palette, k_scores=found.k_scores, notices=notices)

@@ -1,0 +1,111 @@
+"""Classes, not shades; and neighbours count."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_array_equal
+
+import glscluster
+from tests import materials, scenes
+from tests.materials import count_objects, half_shaded, lit, matched, objects_scene, vignetted
+from tests.samples import BLUE, RED, noisy, photo, stripes
+
+
+@pytest.mark.parametrize("light", [np.copy, half_shaded, vignetted])
+@pytest.mark.parametrize("k", [2, "auto"])
+def test_plants_are_a_class_in_any_light(light, k):
+    pixels, plants = scenes.field(1)
+    result = glscluster.classify(light(pixels), k)
+    assert scenes.overlap(result.labels, plants) > 0.9
+    assert result.k <= 4
+
+
+@pytest.mark.parametrize("light", [0.5, 1.3])
+def test_saved_classes_give_the_same_cover_in_other_light(light):
+    pixels, _ = scenes.field(2)
+    first = glscluster.classify(pixels, 2)
+    later = glscluster.classify(lit(pixels, light), classes=first.classes)
+    assert later.fractions == pytest.approx(first.fractions, abs=0.005)
+
+
+@pytest.mark.parametrize("seed", [*range(8), 115])
+def test_noise_is_removed_and_objects_and_lines_survive(seed):
+    pixels, truth = objects_scene(seed)
+    k = int(truth.max()) + 1
+    labels, plain = (
+        matched(glscluster.classify(pixels, k).labels, truth),
+        glscluster.cluster(pixels, k).labels,
+    )
+    assert (labels != truth).mean() < (matched(plain, truth) != truth).mean() / 4
+    assert (labels != truth).mean() < materials.best_majority_error(plain, truth)
+    assert count_objects(labels) == pytest.approx(count_objects(truth), rel=0.06)
+    assert (labels == truth)[-26:][truth[-26:] > 0].mean() > 0.9
+
+
+@pytest.mark.parametrize("k", [4, "auto"])
+def test_ink_grey_and_paper_are_found_beside_a_colour(k):
+    page = stripes((20,) * 3, (150,) * 3, RED, (240,) * 3, width=30, height=60)
+    labels = glscluster.classify(noisy(page), k).labels
+    assert_array_equal(labels, np.broadcast_to(np.repeat([0, 2, 1, 3], 30), labels.shape))
+
+
+def test_a_small_class_is_not_sacrificed_to_shades():
+    ground = np.linspace(0.5, 1.3, 300)[:, None, None] * np.full((300, 300, 3), (130, 110, 90))
+    ground[100:116, 100:116] = (70, 80, 150)
+    result = glscluster.classify(noisy(ground), 2)
+    assert sorted(result.counts) == [256, 300 * 300 - 256]
+
+
+def test_a_quiet_band_of_small_range_outweighs_a_loud_one():
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1], 40)[None].repeat(80, axis=0)
+    bands = rng.normal([5000, 300, 0.2, -3, 40], [900, 60, 0.004, 2, 5], (80, 80, 5))
+    bands[..., 2] += 0.03 * truth
+    assert (matched(glscluster.classify(bands, 2).labels, truth) == truth).mean() > 0.995
+
+
+@pytest.mark.parametrize("k", [3, "auto"])
+def test_a_faint_blue_stain_has_a_class(k):
+    centres = glscluster.classify(photo("tissue.png", step=1), k).centers
+    assert np.sign((centres[:, 2] - centres[:, 0]) // 8).tolist()[:2] == [-1, 1]
+    assert centres[-1].min() > 205
+
+
+def test_smoothing_takes_specks_and_leaves_clean_lines():
+    pixels = stripes(RED, BLUE, width=20, height=30)
+    pixels[5, 5], pixels[15, 2:15], pixels[22:25, 5:8] = BLUE, BLUE, BLUE
+    classes = glscluster.classify(pixels, 2).classes
+
+    def pieces(**options):
+        return glscluster.classify(pixels, classes=classes, **options).objects.columns["pixels"]
+
+    assert sorted(pieces(smooth=0))[:-2] == [1, 9, 13]
+    assert sorted(pieces())[:-2] == [9, 11]  # A line of one pixel loses its tips.
+    assert sorted(pieces(min_size=10))[:-2] == [11]
+
+
+@given(
+    st.sampled_from(["u1", "u2", "i2", "f4"]).flatmap(
+        lambda kind: arrays(
+            kind,
+            st.tuples(st.integers(1, 9), st.integers(1, 9), st.sampled_from([1, 3, 4])),
+            elements=st.integers(200, 255) | st.just(128),
+        )
+    ),
+    st.sampled_from([1, 2, 5, 40, "auto"]),
+)
+def test_any_small_image_gets_classes(pixels, k):
+    result = glscluster.classify(pixels, k, bands="all")
+    assert result.labels.min() >= 0
+    assert result.counts.sum() == result.labels.size
+    assert np.isfinite(result.classes.weights).all()
+
+
+def test_threads_and_depth_change_nothing():
+    pixels = photo("tissue.png", step=1)
+    one = glscluster.classify(pixels, 3, jobs=1)
+    assert_array_equal(glscluster.classify(pixels, 3, jobs=3).labels, one.labels)
+    for deeper in (pixels.astype("u2") * 257, pixels / 255):
+        labels = glscluster.classify(deeper, classes=one.classes).labels
+        assert (labels != one.labels).mean() < 1e-4
