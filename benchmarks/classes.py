@@ -64,9 +64,7 @@ def field(folder):
     covers = [
         np.mean(found([lit(p, g) for p in photos], classes=classes), (1, 2)) for g in (1, 0.5, 1.3)
     ]
-    print(
-        f"Most change in cover at 50% and 130% light: {100 * np.abs(covers[1:] - covers[0]).max():.2f}\n"
-    )
+    print(f"Most change at 50% and 130% light: {100 * np.abs(covers[1:] - covers[0]).max():.2f}\n")
 
 
 def noisy_scenes(seeds=range(1000, 1060)):
@@ -123,9 +121,7 @@ def speed(paths, large):
             time_and_peak(*command, f"{each}-out", each) for each in (few, many)
         )
         theirs, _ = time_and_peak(sys.executable, "-c", SCRIPT, few, work)
-    print(
-        f"100 photographs: {ours:.1f} s, the script {theirs:.1f} s: {theirs / ours:.1f} times faster"
-    )
+    print(f"100 photographs: {ours:.1f} s, {theirs / ours:.1f} times faster than the script")
     print(f"Peak memory: {peak:.0f} MB for 100, {most:.0f} MB for 1,000")
 
 
