@@ -1,5 +1,6 @@
 """Running the program, and Dask, as processes of their own."""
 
+import signal
 import socket
 import subprocess
 import sys
@@ -8,8 +9,15 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 
+def hear_signals():
+    """The tests may have been started with some ignored, as by `nohup`."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 @contextmanager
 def running(words, module="glscluster", **options):
+    options["preexec_fn"] = hear_signals
     command = [sys.executable, "-m", module, *words.split()]
     with subprocess.Popen(
         command, stdout=subprocess.DEVNULL, **{"stderr": subprocess.DEVNULL} | options

@@ -39,5 +39,9 @@ def classify_files(
             )
         if classes and target:
             classes = save_classes(classes, target, force=options.force)
+        if classes and classes.background and len(classes.palette) == 2:
+            watcher.notice(
+                "beside a background, one class is always 100%; rename that to get cover"
+            )
         template = dataclasses.replace(template, classes=classes)
         return batch.run(classify_image, template, pool, "Classifying")

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy import ndarray
 
+from glscluster.classes.lighting import Lighting, in_even_light
 from glscluster.classes.model import Classes
 from glscluster.clustering.points import for_kernels, spread_over
 from glscluster.colour.scale import Scale, rescaled
@@ -13,7 +14,7 @@ from glscluster.kernels.lanes import BLOCK
 from glscluster.kernels.neighbours import SURE, score_classes, vote
 from glscluster.parallel.threads import thread_map
 from glscluster.pixels.image import Image
-from glscluster.pixels.windows import Window, windows_over
+from glscluster.pixels.windows import Shape, Window, windows_over
 from glscluster.spatial import pieces
 
 EVIDENCE_A_NAT = 7.5
@@ -36,14 +37,15 @@ class Scorer:
         self._support = math.ceil(SURE / 2 * min(1, smooth))
         self._weights = (classes.weights * EVIDENCE_A_NAT / max(1, smooth)).astype(np.float32)
         self._views = scale.view, classes.members.scale.view
-        self._logarithm = classes.logarithm
+        self._logarithm, self._lighting = classes.logarithm, Lighting.of(image)
         if classes.is_colour:
             # In less light the offset must be less too, or every colour would seem paler.
             offset = classes.logarithm.offset * self._exposure(image)
             self._logarithm = classes.logarithm._replace(offset=offset)
 
-    def labels(self, image: Image) -> ndarray:
-        """(height, width) uint8, with k for an excluded pixel."""
+    def labels(self, image: Image, whole: Shape) -> ndarray:
+        """(height, width) uint8, with k for an excluded pixel. It may be a part of the `whole`."""
+        image = in_even_light(image, self._lighting, whole)
         labels, included = np.empty(image.shape, np.uint8), image.included
         side = min(TILE, math.isqrt(VALUES_A_TILE // (image.points.width + self.k)))
 

@@ -126,7 +126,10 @@ def classify_image(request: ClassifyRequest) -> Classification:
             )
             return Classification(request, labelling, fit, classes, objects)
     return Classification(
-        request, Labelling.of_pixels(image, palette, scorer.labels(image)), fit, classes
+        request,
+        Labelling.of_pixels(image, palette, scorer.labels(image, image.shape)),
+        fit,
+        classes,
     )
 
 
@@ -143,6 +146,8 @@ def _label_scene(
     def label(window: Window) -> Labelling:
         outer = window.grown(scorer.reach).within(Window.whole(scene.shape))
         part, inner = scene.read(outer, counting=False), window.within(outer)
-        return Labelling.of_pixels(part.cropped(inner), palette, scorer.labels(part)[inner])
+        return Labelling.of_pixels(
+            part.cropped(inner), palette, scorer.labels(part, scene.shape)[inner]
+        )
 
     return label_scene(scene, palette, label, scratch)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from numpy import ndarray
 
 from glscluster.classes.finding import find_materials
+from glscluster.classes.lighting import Lighting, in_even_light
 from glscluster.classes.model import Classes
 from glscluster.clustering.auto.classes import find_classes
 from glscluster.clustering.points import Points
@@ -37,13 +38,15 @@ def pixels_for_classes(found: Image | Scene, images: int = 1) -> PixelSet:
     """Its share of the sample, where there are this many images."""
     image = found.sample if isinstance(found, Scene) else found
     count = max(LEAST_SAMPLE, min(SAMPLE, SAMPLE_VALUES // image.points.width) // images)
+    lighting = Lighting.of(image)
+    image = in_even_light(image.without_strays, lighting, image.shape)
     pixels = PixelSet.of(image, surveyed=True)
     if not isinstance(found, Scene):
         return dataclasses.replace(pixels, points=sample_neighbourhoods(image, count))
 
     def sampled(window: Window) -> Points | None:
         with suppress(NoPixelsError):
-            part = found.read(window, counting=False)
+            part = in_even_light(found.read(window, counting=False), lighting, found.shape)
             share = part.points.total / found.pixels_a_sample / image.points.total
             return sample_neighbourhoods(part, math.ceil(count * share))
         return None

@@ -109,3 +109,20 @@ def test_threads_and_depth_change_nothing():
     for deeper in (pixels.astype("u2") * 257, pixels / 255):
         labels = glscluster.classify(deeper, classes=one.classes).labels
         assert (labels != one.labels).mean() < 1e-4
+
+
+@pytest.mark.parametrize("k", [3, "auto"])
+def test_grey_print_is_found_on_unevenly_lit_paper(k):
+    truth = np.full((300, 400), 2)
+    truth[20::24][:, 30:370] = truth[21::24][:, 30:370] = truth[22::24][:, 30:370] = 0
+    truth[8:12, 30:370] = truth[200:206, 30:370] = 1
+    page = np.array([30, 150, 235])[truth] * np.linspace(1, 0.6, 400)
+    assert (glscluster.classify(noisy(page), k).labels == truth).mean() > 0.998
+
+
+def test_nuclei_are_counted_on_an_uneven_glow():
+    y, x = np.indices((300, 400))
+    nuclei = np.hypot(y % 60 - 30, x % 80 - 40) < 9
+    glow = 200 + 1500 * (x / 400) ** 2 + np.random.default_rng(0).normal(0, 25, x.shape)
+    result = glscluster.classify((glow + 900 * nuclei).astype("u2"))
+    assert result.objects.counts.tolist() == [1, 25]

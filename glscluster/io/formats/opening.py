@@ -94,6 +94,8 @@ def _from_pillow(image: Any, reading: ReadingOptions) -> OpenImage:
 def _opened(path: Path) -> IO[bytes]:
     try:
         status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
+            raise InputError("it is a folder; pass its files one at a time")
         if not stat.S_ISREG(status.st_mode):
             raise InputError("not a regular file")
         if not status.st_size:
