@@ -72,7 +72,7 @@ def evaluate(
     `centers` is "record", "means" or "picture", or the method's own: a palette, or a row for each
     label in the image's units. Given those alone, each pixel goes to the nearest. With neither,
     cluster for each `k` (by default "auto") and return a list. `truth` is one or more reference
-    segmentations, and adds `rand`, `adjusted_rand` and `voi` to the metrics.
+    segmentations or BSDS500 `.mat` files, and adds `rand`, `adjusted_rand`, `voi` and `covering`.
 
     >>> import numpy as np, glscluster
     >>> image = np.array([[0, 10, 200, 210]], np.uint8)

@@ -54,6 +54,7 @@ def evaluate(
     Examples:
       glscluster evaluate tiger.jpg clustered/tiger.png --truth tiger_1.png
       glscluster evaluate photos/ clustered/
+      glscluster evaluate photos/ segmented/ --truth groundTruth/
       glscluster evaluate tiger.jpg --centers my-centres.json
       glscluster evaluate tiger.jpg -k 2-8
     """

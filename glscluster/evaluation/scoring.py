@@ -83,7 +83,8 @@ def evaluate_clustering(
     started, record = time.perf_counter(), _record_of(clustering)
     if centres is None and record:
         _check_made_from(request.source, clustering, record)
-    centres = ("record" if record else "means") if centres is None else centres
+    if centres is None:  # A region has no centre but its mean.
+        centres = "record" if record and record.job.task != "segment" else "means"
     origin = centres if isinstance(centres, str) else "given"
     request = _as_recorded(request, record) if record else request
     reading = reading_for(centres, request.reading)
@@ -228,7 +229,9 @@ def _record_of(clustering: "Source | Result") -> Record | None:
 def _as_recorded(request: ClusterRequest, record: Record) -> ClusterRequest:
     """With the options that made the picture, for any that were not given."""
     result, settings, reading = record.result or {}, record.job.settings, record.reading
-    if result.get("method") == "palette" and recorded_palette(record).alpha is None:
+    if record.job.task in ("classify", "segment") or (
+        result.get("method") == "palette" and recorded_palette(record).alpha is None
+    ):
         reading = {"alpha": "cut"} | reading
     weights = {name: settings[name] for name in settings.keys() & {"weights"}}
     return dataclasses.replace(

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import unicodedata
-from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,6 +62,7 @@ def walk(
     recursive: bool,
     left_out: Set[Hashable] = frozenset(),
     root: Path | None = None,
+    suffixes: Container[str] = EXTENSIONS,
 ) -> Iterator[Input]:
     """The image files in a folder, less those whose `identity` is `left_out`."""
     root = root or folder
@@ -78,10 +79,10 @@ def walk(
         if not is_folder(path):
             # A broken link is an image that failed. A pipe or a device is none.
             is_special = os.path.exists(path) and not path.is_file()  # noqa: PTH110
-            if path.suffix.lower() in EXTENSIONS and not is_special:
+            if path.suffix.lower() in suffixes and not is_special:
                 yield Input(path, path.relative_to(root))
         elif recursive and not os.path.lexists(path / STUDY_FILE) and not _leads_up(path, root):
-            yield from walk(path, recursive=True, left_out=left_out, root=root)
+            yield from walk(path, recursive=True, left_out=left_out, root=root, suffixes=suffixes)
 
 
 def with_pages(item: Input, pages: Sequence[int] | str | None) -> list[Input]:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.clustering.counting import count, count_as_three
+from glscluster.clustering.counting import Counted, count, count_as_three
+from glscluster.clustering.points import Points
 from glscluster.errors import InputError
+from glscluster.io import berkeley
 from glscluster.io.files import about, path_of
 from glscluster.io.images import check_same_size, decode
 from glscluster.metrics.agreement import Classes
@@ -18,7 +20,7 @@ from glscluster.pixels.image import Image
 from glscluster.pixels.preparing import LEAST_ALPHA
 
 MOST_COLOURS = 1024
-MOST_LABELS = 4096
+MOST_LABELS = 8192
 MOST_SEGMENTS = 65536
 MOST_IF_LOSSY = 32
 LARGEST_EXACT = 2**53  # Labels are counted as float64.
@@ -55,7 +57,7 @@ def read_label_map(
 
     rows = samples.reshape(-1, samples.shape[2])
     included = None if decoded.included is None else decoded.included.ravel()
-    counted = (count_as_three if rows.shape[1] == 1 else count)(rows, included)
+    counted = (_count_labels if rows.shape[1] == 1 else count)(rows, included)
     found = counted.points.rows
     most = MOST_SEGMENTS if is_reference else MOST_LABELS if is_grey else MOST_COLOURS
     _check_count(len(found) if counted.is_distinct else None, most, is_lossy=decoded.is_lossy)
@@ -74,14 +76,22 @@ def classes_of(image: Image) -> Classes:
 
 
 def read_references(sources: "Sequence[Source]", image: Image, max_pixels: int) -> list[Classes]:
-    """The segments of each."""
+    """The segments of each. One of BSDS500's files holds several."""
     references = []
     for source in sources:
         with about(source, "the reference"):
-            references.append(
-                read_label_map(source, image.shape, max_pixels, is_reference=True).classes
-            )
+            references += [
+                read_label_map(each, image.shape, max_pixels, is_reference=True).classes
+                for each in _references_in(source, image)
+            ]
     return references
+
+
+def _references_in(source: Source, image: Image) -> "Sequence[Source]":
+    path = path_of(source)
+    if path is None or path.suffix.lower() != berkeley.SUFFIX:
+        return [source]
+    return berkeley.read_segmentations(path, image.shape[0] * image.shape[1])
 
 
 def _decode(source: Source, shape: tuple[int, ...], max_pixels: int) -> Decoded:
@@ -96,6 +106,16 @@ def _decode(source: Source, shape: tuple[int, ...], max_pixels: int) -> Decoded:
             smallest = np.min_scalar_type(max(labels.max(), 0))
             return Decoded(labels.astype(smallest)[..., None], None, "grey", included=included)
     return decode(source, ReadingOptions(max_pixels=max_pixels), indices=True)
+
+
+def _count_labels(rows: ndarray, included: ndarray | None) -> Counted:
+    """Counting gives up where a spread sample has no two alike, as thousands of regions may."""
+    counted = count_as_three(rows, included)
+    if counted.is_distinct or rows.dtype != np.uint16:
+        return counted
+    values, numbers = np.unique(counted.points.rows[:, 0], return_inverse=True)
+    places = counted.spread(numbers, len(values), np.uint32)
+    return Counted(Points(values[:, None]), places, is_distinct=True)
 
 
 def _check_count(found: int | None, most: int, *, is_lossy: bool) -> None:

@@ -3,11 +3,13 @@
 import dataclasses
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 from glscluster.errors import InputError, OptionError, printable
+from glscluster.io import berkeley
 from glscluster.io.files import path_of
+from glscluster.io.images import EXTENSIONS
 from glscluster.io.inputs import Input, find_inputs, folded, is_folder, walk
 from glscluster.options.checks import Source
 from glscluster.options.reading import ReadingOptions
@@ -16,7 +18,13 @@ from glscluster.options.reading import ReadingOptions
 class NameMatcher:
     """No image ever borrows a file that could be another's."""
 
-    def __init__(self, paths: Sequence[Path], role: str, images: Sequence[Input]) -> None:
+    def __init__(
+        self,
+        paths: Sequence[Path],
+        role: str,
+        images: Sequence[Input],
+        suffixes: Container[str] = EXTENSIONS,
+    ) -> None:
         self.role, self.place = role, ", ".join(map(printable, paths))
         self._stems = Counter(_stem(image) for image in images)
         self._bare_stems = Counter(folded(image.relative.stem) for image in images)
@@ -24,7 +32,9 @@ class NameMatcher:
         self._numbered: dict[str, list[Path]] = defaultdict(list)
         for path in paths:
             for item in (
-                walk(path, recursive=True) if is_folder(path) else [Input(path, Path(path.name))]
+                walk(path, recursive=True, suffixes=suffixes)
+                if is_folder(path)
+                else [Input(path, Path(path.name))]
             ):
                 if item.error:
                     raise InputError(f"{item.name}: {item.error}")
@@ -92,7 +102,8 @@ def gather_inputs(
     by_name = len(truths) > 0 and (len(images) > 1 or any(map(is_folder, truth_paths)))
     if by_name and len(truth_paths) < len(truths):
         raise OptionError("the references of several images go by name, so they must be files")
-    references = NameMatcher(truth_paths, "reference", images) if by_name else None
+    suffixes = {*EXTENSIONS, berkeley.SUFFIX}
+    references = NameMatcher(truth_paths, "reference", images, suffixes) if by_name else None
 
     def matched(image: Input) -> Input:
         if image.error:

@@ -29,6 +29,10 @@ class Contingency(NamedTuple):
     columns: ndarray
     counts: ndarray
 
+    def totals(self) -> tuple[ndarray, ndarray]:
+        """Of each row, and of each column."""
+        return np.bincount(self.rows, self.counts), np.bincount(self.columns, self.counts)
+
     def with_rows_as(self, groups: ndarray) -> "Contingency":
         """The table once each row has been merged into its entry of `groups`."""
         width = int(self.columns.max()) + 1
@@ -49,10 +53,10 @@ def cross_tabulate(first: Classes, second: Classes) -> Contingency:
 
 
 def agreement(tables: Sequence[Contingency]) -> Metrics:
-    """Rand, adjusted Rand and variation of information (bits), each averaged over the tables."""
+    """Each of `AGREEMENTS`, averaged over tables whose columns are a reference's segments."""
     if not tables:
         return {}
-    means = np.mean([_indices(table) for table in tables], axis=0)
+    means = np.mean([(*_indices(table), _covering(table)) for table in tables], axis=0)
     return dict(zip(AGREEMENTS, means.tolist(), strict=True))
 
 
@@ -75,9 +79,18 @@ def _count_pairs(first: Classes, second: Classes) -> tuple[ndarray, ndarray]:
     return filled, table[filled]
 
 
+def _covering(table: Contingency) -> float:
+    """The mean over pixels of their column's best intersection over union with any row."""
+    by_row, by_column = table.totals()
+    overlaps = table.counts / (by_row[table.rows] + by_column[table.columns] - table.counts)
+    best = np.zeros(len(by_column))
+    np.maximum.at(best, table.columns, overlaps)
+    return float(np.average(best, weights=by_column))
+
+
 def _indices(table: Contingency) -> tuple[float, float, float]:
-    by_row = np.bincount(table.rows, table.counts)
-    by_column = np.bincount(table.columns, table.counts)
+    """Rand, adjusted Rand, and variation of information in bits."""
+    by_row, by_column = table.totals()
     voi = max(0.0, 2 * entropy(table.counts) - entropy(by_row) - entropy(by_column))
     both, first, second, pairs = (
         float((counts * (counts - 1)).sum() / 2)

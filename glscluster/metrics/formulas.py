@@ -42,12 +42,13 @@ OBJECTIVES: dict[str, Callable[[Terms, Weights], Any]] = {
     "db": lambda terms, _: terms.db,
 }
 MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db", "entropy")
-AGREEMENTS = ("rand", "adjusted_rand", "voi")
-HIGHER_IS_BETTER = ("psnr", "rand", "adjusted_rand")
+AGREEMENTS = ("rand", "adjusted_rand", "voi", "covering")
+HIGHER_IS_BETTER = ("psnr", "rand", "adjusted_rand", "covering")
 
 Metrics = dict[str, float | None]
 
 
 def title(measure: str) -> str:
-    spelled = {"entropy": "Entropy", "rand": "Rand", "adjusted_rand": "Adj. Rand"}
-    return spelled.get(measure, measure.upper())
+    if measure in ("entropy", "rand", "covering"):
+        return measure.capitalize()
+    return "Adj. Rand" if measure == "adjusted_rand" else measure.upper()

@@ -1,6 +1,8 @@
 """The tables of `cluster` and `evaluate`, from the objects of their JSON."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from glscluster.metrics.formulas import AGREEMENTS, title
@@ -84,8 +86,8 @@ def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table
     staged = any("search" in summary for summary in summaries)
     measures = [*SHOWN_MEASURES, *(name for name in AGREEMENTS if name in summaries[0]["metrics"])]
     rows = []
-    for summary in summaries:
-        bar = bar_of(summary)
+    for summary in [*summaries, *_means(summaries, measures)]:
+        bar = bar_of(summary) if "clusters" in summary else Cell()
         for stage, key in (("search", "search"), ("k-means", "metrics")):
             if key in summary:
                 labels = [Cell(name_of(summary)), *[Cell(stage)] * staged, *[bar] * bars]
@@ -103,6 +105,31 @@ def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table
     sources = dict.fromkeys(summary.get("centers") for summary in summaries)
     notes = [CENTRES_FROM[source] for source in sources if source in CENTRES_FROM]
     return Table("", headers, rows, 1 + staged + bars, notes)
+
+
+def _means(summaries: Sequence[Summary], measures: Sequence[str]) -> list[Summary]:
+    """Over the images that `evaluate` scored: one for each k that was asked of them."""
+    by_image = defaultdict(list)
+    for summary in summaries:
+        if "centers" in summary:
+            by_image[name_of(summary)].append(summary)
+    if len(by_image) < 2:
+        return []
+    return [_mean(alike, measures) for alike in zip(*by_image.values(), strict=False)]
+
+
+def _mean(summaries: Sequence[Summary], measures: Sequence[str]) -> Summary:
+    """A measure that any of them lacks has no mean."""
+    mean: dict[str, Any] = {
+        "image": f"Mean of {len(summaries)}",
+        "k": f"{round(fmean(summary['k'] for summary in summaries), 1):g}",
+        "seconds": fmean(summary["seconds"] for summary in summaries),
+    }
+    for stage in ("search", "metrics"):
+        if all(stage in summary for summary in summaries):
+            columns = {name: [each[stage].get(name) for each in summaries] for name in measures}
+            mean[stage] = {name: fmean(each) for name, each in columns.items() if None not in each}
+    return mean
 
 
 def cluster_tables(summaries: Sequence[Summary]) -> list[Table]:

@@ -24,8 +24,11 @@ from glscluster.study.statistics import (
 
 
 def study_tables(samples: Samples) -> list[Table]:
-    options, measured = samples.options, samples.runs[0].refined.metrics
-    agreements = [name for name in AGREEMENTS if name in measured]
+    options = samples.options
+    # Runs that an earlier release stored have no covering.
+    agreements = [
+        name for name in AGREEMENTS if all(name in run.refined.metrics for run in samples.runs)
+    ]
     tables = [
         *(_measure_table(samples, stage, measure) for stage in STAGES for measure in (None, "db")),
         *(_measure_table(samples, REFINED, measure) for measure in ("mse", "entropy")),

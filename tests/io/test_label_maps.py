@@ -51,9 +51,9 @@ def test_excluded_pixels_take_the_number_after_the_last_class(labels):
 
 
 def test_a_reference_may_have_more_segments_than_a_clustering():
-    segments = np.arange(5000).reshape(50, 100)
-    assert read(segments, segments.shape, is_reference=True).classes.size == 5000
-    with pytest.raises(InputError, match="4,096"):
+    segments = np.arange(9000).reshape(90, 100)
+    assert read(segments, segments.shape, is_reference=True).classes.size == 9000
+    with pytest.raises(InputError, match="8,192"):
         read(segments, segments.shape)
     with pytest.raises(InputError, match="over 65,536"):
         read(np.arange(90_000).reshape(300, 300), (300, 300), is_reference=True)
