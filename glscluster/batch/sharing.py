@@ -47,9 +47,9 @@ class Sharing:
         return with_reading(fitted.palette, self.reading)
 
     def classes(self, options: ClassOptions) -> Classes | None:
-        from glscluster.tasks.fitting_classes import fit_classes, opaque, pixels_for_classes
+        from glscluster.tasks.fitting_classes import fit_classes, pixels_for_classes
 
-        inputs = [item._replace(reading=opaque(item.reading)) for item in self.inputs]
+        inputs = [item._replace(reading=item.reading.opaque()) for item in self.inputs]
         sampling = partial(pixels_for_classes, images=len(inputs))
         if (pixels := self._pooled(inputs, sampling, options.weight_by, counting=False)) is None:
             return None

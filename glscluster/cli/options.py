@@ -148,7 +148,7 @@ truth = repeatable(
     "--truth",
     type=PATH,
     metavar="FILE|DIR",
-    help="A reference segmentation. Repeatable; a folder is matched by name.",
+    help="A reference segmentation, or a .mat of several. Repeatable; a folder is matched by name.",
 )
 
 _running = (

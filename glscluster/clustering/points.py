@@ -98,7 +98,14 @@ class Points:
 
         def add_up(part: slice) -> tuple[ndarray, float]:
             sums, weights = np.zeros(shape), self.kernel_weights(part)
-            error = sum_offsets(self.rows[part], axes, weights, labels[part], centres, sums)
+            error = sum_offsets(
+                self.rows[part],
+                axes,
+                weights,
+                labels[part].astype(np.int32, copy=False),
+                centres,
+                sums,
+            )
             return sums.sum(axis=0), error
 
         sums, errors = zip(*thread_map(add_up, self.chunks(least=64 * len(centres))), strict=True)

@@ -38,16 +38,19 @@ def unite_pairs(pairs: ndarray, parents: ndarray) -> None:
 
 @kernel
 def number_pieces(
-    line: ndarray, start: ndarray, stop: ndarray, label: ndarray, piece: ndarray
+    line: ndarray, start: ndarray, stop: ndarray, label: ndarray, overlap: int, piece: ndarray
 ) -> int:
-    """Give each run its 8-connected `piece`, in raster order. Returns how many there are."""
+    """Give each run its `piece`, in raster order. Returns how many there are.
+
+    Runs in two lines touch if they `overlap` by this much: 0 for 8-connected pieces, 1 for 4.
+    """
     first = 0
     for run in range(len(line)):
         piece[run], above = run, line[run] - 1
-        while line[first] < above or (line[first] == above and stop[first] < start[run]):
+        while line[first] < above or (line[first] == above and stop[first] < start[run] + overlap):
             first += 1
         other = first
-        while line[other] == above and start[other] <= stop[run]:
+        while line[other] == above and start[other] + overlap <= stop[run]:
             if label[other] == label[run]:
                 _unite(piece, other, run)
             other += 1

@@ -19,6 +19,7 @@ class BatchOptions(Options):
     masks: bool = False
     overlay: bool = False
     objects: bool = False
+    region_table: bool = False
     report: Path | None = None
     resume: bool = False
     force: bool = False
@@ -33,7 +34,8 @@ class BatchOptions(Options):
     def companions(self) -> frozenset[str]:
         """The kinds of file that are wanted beside each picture."""
         kinds = "labels", "masks", "overlay", "objects"
-        return frozenset(kind for kind in kinds if getattr(self, kind))
+        wanted = [kind for kind in kinds if getattr(self, kind)]
+        return frozenset(wanted + ["regions"] * self.region_table)
 
 
 @dataclass(frozen=True, kw_only=True)

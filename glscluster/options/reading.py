@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from glscluster.errors import OptionError
@@ -76,6 +76,10 @@ class ReadingOptions(Options):
     def stored(self) -> dict[str, Any]:
         """Those that can change a result, but for the mask."""
         return self.changes(without=("mask", "max_pixels"))
+
+    def opaque(self) -> "ReadingOptions":
+        """For tasks to which opacity means nothing."""
+        return replace(self, alpha="cut")
 
     def ignored(self) -> list[tuple[tuple[int, ...], float]]:
         """Each colour to leave out, with the distance within which others go with it."""

@@ -64,7 +64,7 @@ def choose_k_in(space: Space, cloud: Cloud, found: Survey, max_k: int) -> Choice
     return choose_k(cloud, found, max_k, conversion)
 
 
-def _as_kernels_take_it(counted: Counted) -> tuple[ndarray, ndarray, tuple[int, ...]]:
+def as_kernels_take_it(counted: Counted) -> tuple[ndarray, ndarray, tuple[int, ...]]:
     places = _EACH_ITS_OWN if counted.places is None else counted.places
     return counted.points.rows, places, axes_for(counted.points.width)
 
@@ -78,7 +78,7 @@ def _single_pixels(counted: Counted, shape: tuple[int, int]) -> tuple[Points, fl
     reach = max(1, round(math.sqrt(points.total) / 400))
     depth, roughness = found = np.empty((2, len(chosen)))
     room = np.empty((len(DOWN), points.width))
-    probe_edges(*_as_kernels_take_it(counted), shape, chosen, reach, room, found)
+    probe_edges(*as_kernels_take_it(counted), shape, chosen, reach, room, found)
     is_flat = depth <= _quantile(depth, 1 - EDGE_SHARE)
     seen, counts = np.unique(counted.places_of(chosen[is_flat]), return_counts=True)
     flat = points.take(seen)
@@ -88,19 +88,25 @@ def _single_pixels(counted: Counted, shape: tuple[int, int]) -> tuple[Points, fl
 
 
 def _thumbnail(counted: Counted, shape: tuple[int, int]) -> ndarray:
-    """By cell: the sums of its taps' values and squares, and how many taps are included."""
     side = max(1.0, math.sqrt(math.prod(shape) / THUMBNAIL_CELLS))
-    taps = min(TAPS, math.ceil(1.3 * side))
+    lines, columns = (max(1, round(length / side)) for length in shape)
+    return area_sums(counted, shape, (lines, columns), min(TAPS, math.ceil(1.3 * side)))
 
-    def taps_along(length: int) -> ndarray:
-        count = taps * max(1, round(length / side))
+
+def area_sums(
+    counted: Counted, shape: tuple[int, int], cells: tuple[int, int], taps: int
+) -> ndarray:
+    """By cell: the sums of its taps' offsets from the first point and of their squares; a count."""
+
+    def taps_along(axis: int) -> ndarray:
+        length, count = shape[axis], taps * cells[axis]
         if length > 2 * count:
             return spread_over(length, count).reshape(-1, taps)
         return ((np.arange(count) + 0.5) * (length / count)).astype(np.int64).reshape(-1, taps)
 
-    starts, columns = taps_along(shape[0]) * shape[1], taps_along(shape[1])
+    starts, columns = taps_along(0) * shape[1], taps_along(1)
     sums = np.zeros((len(starts), len(columns), counted.points.width + 2))
-    sum_areas(*_as_kernels_take_it(counted), starts, columns, sums)
+    sum_areas(*as_kernels_take_it(counted), starts, columns, sums)
     return sums
 
 

@@ -11,7 +11,7 @@ from glscluster.reports.tables import Cell, Table, duration, number
 Summary = Mapping[str, Any]
 
 SHOWN_MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db")
-MOST_SHOWN_BANDS = 13
+MOST_SHOWN_BANDS, MOST_SHOWN_REGIONS = 13, 40
 AREA_UNITS = {"m2": {"m²": 1.0, "ha": 1e4}, "um2": {"µm²": 1.0, "mm²": 1e6}}
 CENTRES_FROM = {
     "record": "Centres are those in the picture's record.",
@@ -139,6 +139,16 @@ def cluster_tables(summaries: Sequence[Summary]) -> list[Table]:
     is_shared = len({summary["palette_id"] for summary in summaries}) == 1
     palette = [colours_table(totals(summaries, "The palette"))] if is_shared else []
     return [*palette, measures_table(summaries, bars=True)]
+
+
+def region_tables(summaries: Sequence[Summary]) -> list[Table]:
+    if len(summaries) == 1 and summaries[0]["k"] <= MOST_SHOWN_REGIONS:
+        return [colours_table(summaries[0], "Region")]
+    rows = [
+        [Cell(name_of(each)), bar_of(each), Cell(f"{each['k']:,}"), Cell(duration(each["seconds"]))]
+        for each in summaries
+    ]
+    return [Table("", ["Image", "", "Regions", "Time"], rows, 2)]
 
 
 def totals(summaries: Sequence[Summary], subject: str) -> Summary:

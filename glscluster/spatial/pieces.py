@@ -21,7 +21,7 @@ class Pieces(NamedTuple):
     labels: ndarray  # One for each piece.
 
     @classmethod
-    def of(cls, values: ndarray, skipped: Collection[int]) -> "Pieces":
+    def of(cls, values: ndarray, skipped: Collection[int], *, by_corners: bool = True) -> "Pieces":
         changes = np.ones(values.shape, bool)
         np.not_equal(values[:, 1:], values[:, :-1], out=changes[:, 1:])
         places = np.flatnonzero(changes)
@@ -31,7 +31,9 @@ class Pieces(NamedTuple):
         line = places // values.shape[1]
         start = places - line * values.shape[1]
         stop, piece = start + lengths[kept], np.empty_like(line)
-        labels = np.empty(kernels.number_pieces(line, start, stop, label, piece), np.int32)
+        labels = np.empty(
+            kernels.number_pieces(line, start, stop, label, int(not by_corners), piece), np.int32
+        )
         labels[piece] = label
         return cls(line, start, stop, piece, labels)
 

@@ -21,7 +21,7 @@ from glscluster.options.classes import FITTING_NAMES, ClassOptions
 from glscluster.pixels.pooling import far_from
 from glscluster.pixels.windows import Window
 from glscluster.tasks.fitting import Fit
-from glscluster.tasks.fitting_classes import fit_classes, opaque, pixels_for_classes
+from glscluster.tasks.fitting_classes import fit_classes, pixels_for_classes
 from glscluster.tasks.labelling import Labelling
 from glscluster.tasks.objects import Objects, measure_objects
 from glscluster.tasks.request import Request
@@ -108,7 +108,7 @@ class Classification(Result):
 
 
 def classify_image(request: ClassifyRequest) -> Classification:
-    options, reading, may_stream = request.options, opaque(request.reading), request.may_stream
+    options, reading, may_stream = request.options, request.reading.opaque(), request.may_stream
     with open_source(request.source, reading, may_stream=may_stream, counting=False) as found:
         image = found.sample if isinstance(found, Scene) else found
         classes, fit = request.classes, None

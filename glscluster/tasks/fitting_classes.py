@@ -29,11 +29,6 @@ from glscluster.tasks.fitting import Fit
 SAMPLE, SAMPLE_VALUES, LEAST_SAMPLE = 24_000, 2_400_000, 1500
 
 
-def opaque(reading: ReadingOptions) -> ReadingOptions:
-    """Opacity is no material."""
-    return dataclasses.replace(reading, alpha="cut")
-
-
 def pixels_for_classes(found: Image | Scene, images: int = 1) -> PixelSet:
     """Its share of the sample, where there are this many images."""
     image = found.sample if isinstance(found, Scene) else found

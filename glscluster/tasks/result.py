@@ -130,7 +130,10 @@ class Result:
         return Record(provenance, scale, summary, has_map=has_map, is_preview=self.is_scene)
 
     def png(self, record: Record) -> bytes:
-        return pictures.indexed_png(self.labelling.picture_values, self._colour_table, record)
+        values = self.labelling.picture_values
+        if values.dtype == np.uint8:
+            return pictures.indexed_png(values, self._colour_table, record)
+        return pictures.grey_png(values, self.k if self._has_excluded else None, record)
 
     def tiff(self, record: Record) -> LabelTiff:
         return LabelTiff(
@@ -161,8 +164,13 @@ class Result:
         before = pictures.preview_webp(image.shown(self.palette.scale, step), PREVIEW_SIDE)
         values = self.labelling.picture_values
         step = math.ceil(max(values.shape) / (1.5 * PREVIEW_SIDE))
-        after = pictures.indexed_png(values[::step, ::step], self._colour_table)
-        return pictures.data_address("webp", before), pictures.data_address("png", after)
+        values = values[::step, ::step]
+        if values.dtype == np.uint8:
+            after = pictures.data_address("png", pictures.indexed_png(values, self._colour_table))
+        else:
+            shown = pictures.preview_webp(self.palette.rgba[values], max(values.shape))
+            after = pictures.data_address("webp", shown)
+        return pictures.data_address("webp", before), after
 
     def _small_overlay(self) -> str:
         """Outlined at the size of a preview, lest the lines shrink to nothing."""
