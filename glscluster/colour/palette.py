@@ -115,7 +115,8 @@ def describe_width(width: int) -> str:
     return f"{width} bands" if width > 3 else "up to 3 bands"
 
 
-def darkest_first(centres: ndarray) -> ndarray:
+def darkest_first(centres: ndarray, *, has_alpha: bool = False) -> ndarray:
     """The order of the rows by Rec. 601 luma or, past three bands, by their sum."""
-    brightness = (centres * LUMA if centres.shape[1] == 3 else centres).sum(axis=1)
+    colours = centres[:, :3] if has_alpha else centres
+    brightness = (colours * LUMA if colours.shape[1] == 3 else colours).sum(axis=1)
     return np.lexsort((centres[:, -1], centres[:, 0], brightness))

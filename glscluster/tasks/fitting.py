@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy import ndarray
 
+from glscluster.clustering.auto.choice import Choice
 from glscluster.clustering.budget import sample_size
 from glscluster.clustering.cloud import Cloud
-from glscluster.clustering.labelling import at_exact_means, without_idle_centres
+from glscluster.clustering.labelling import at_exact_means, nearest, without_idle_centres
 from glscluster.clustering.pipeline import Solution, find_centres, find_chosen_centres, refine
 from glscluster.colour.display import Composite, told_apart
 from glscluster.colour.palette import Palette, darkest_first
@@ -24,6 +25,8 @@ from glscluster.pixels.surveying import choose_k_in
 
 TRANSPARENT = np.zeros((1, 4))
 MOST_RESTARTS = 3
+NEARLY_OPAQUE = 240
+ALIKE = 10  # A kept colour this near a centre stands in for it, however tight the cluster.
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,7 @@ class Fitter:
 
         choice = None
         if options.k == "auto":
-            assert self.pixels.survey is not None
-            most = max(1, min(options.max_k, room) - len(kept))
-            choice = choose_k_in(self.space, cloud, self.pixels.survey, most)
+            choice = self._chosen(min(options.max_k, room), pinned, len(kept), options)
             wanted = min(choice.k + len(kept), options.max_k)
         else:
             wanted = options.k
@@ -99,6 +100,22 @@ class Fitter:
         solution = find_centres(self._around(pinned), k, self.box, options, exact=self.exact)
         return self._finished(solution, pinned, options)
 
+    def _chosen(self, most: int, pinned: ndarray, kept: int, options: FittingOptions) -> Choice:
+        """The image's own clusters, less those that one of the first `kept` pinned lies within."""
+        assert self.pixels.survey is not None
+        cloud = self._around(pinned[kept:])
+        choice = choose_k_in(self.space, cloud, self.pixels.survey, most)
+        if not kept:
+            return choice
+        centres = find_chosen_centres(cloud, choice, self.box, options).centres
+        sizes, _, squares = cloud.tally(centres[None])[0].T
+        reaches = np.maximum(squares / np.where(sizes > 0, sizes, 1), ALIKE**2)
+        gaps = ((self.space.inward(pinned[:kept])[:, None] - centres) ** 2).sum(axis=2)
+        closest = gaps.argmin(axis=1)
+        is_needed = ~np.isin(range(choice.k), closest[gaps.min(axis=1) <= reaches[closest]])
+        classes = choice.kept[is_needed[choice.k - len(choice.kept) :]]
+        return choice._replace(k=int(is_needed.sum()), kept=classes)
+
     def _around(self, pinned: ndarray) -> Cloud:
         return self.cloud.around(self.space.inward(pinned)) if len(pinned) else self.cloud
 
@@ -114,12 +131,18 @@ class Fitter:
             centres, cloud = as_samples(found), self.cloud
             if space.is_linear and (options.ends_at_means or len(centres) == 1):
                 centres = at_exact_means(self.sample, centres, space, solution.pinned, cloud=cloud)
+            if space.has_alpha and options.ends_at_means:
+                centres = self._solid_made_opaque(centres, len(pinned))
             if not len(pinned):
-                centres = centres[darkest_first(centres)]
+                centres = centres[darkest_first(centres, has_alpha=space.has_alpha)]
             identify = _packed if self.pixels.scale.is_plain and centres.shape[1] <= 4 else None
             return without_idle_centres(points, centres, space, len(pinned), identify, cloud=cloud)
 
         centres, labels, moved = placed(solution.centres)
+        if space.has_alpha and options.ends_at_means and solution.search is not None:
+            # An empty centre may lie where no translucent colour does, and so has moved to one.
+            served = np.unique(self.cloud.nearest(solution.centres)[0])
+            moved += len(np.setdiff1d(np.arange(len(solution.centres) - solution.pinned), served))
         # A centre that was moved has work to do, so k-means has too.
         for _ in range(MOST_RESTARTS if options.ends_at_means else 0):
             if not moved or solution.pinned > len(pinned):
@@ -141,8 +164,17 @@ class Fitter:
             palette, labels if is_in_order else None, solution.search, unrefined, {}, notices
         )
 
+    def _solid_made_opaque(self, centres: ndarray, fixed: int) -> ndarray:
+        """A few pixels of a soft edge must not let the background through a whole solid shape."""
+        labels = nearest(self.sample, centres, self.space, cloud=self.cloud)
+        votes = np.where(self.sample.rows[:, 3] == PEAK, 1, -1) * self.sample.all_weights()
+        is_solid = (np.bincount(labels, votes, len(centres)) > 0) & (centres[:, 3] >= NEARLY_OPAQUE)
+        is_solid[len(centres) - fixed :] = False
+        return np.column_stack([centres[:, :3], np.where(is_solid, PEAK, centres[:, 3])])
+
     def _palette(self, rows: ndarray) -> Palette:
-        palette = Palette.of_rows(rows[darkest_first(rows)].astype(float), self.space)
+        order = darkest_first(rows, has_alpha=self.space.has_alpha)
+        palette = Palette.of_rows(rows[order].astype(float), self.space)
         if self.pixels.layout.shown is None:
             return palette
         colours = Composite.of(self.pixels.points, self.pixels.layout.shown).shown(palette.centers)
@@ -165,6 +197,7 @@ class Fitter:
         rows = self.pixels.points.rows
         if not len(kept) or len(rows) > 2 * MOST_CLUSTERS:
             return rows
+        kept = kept.astype(rows.dtype) if rows.dtype.kind == "f" else kept
         return rows[~(rows[:, None] == kept).all(axis=2).any(axis=1)]
 
 

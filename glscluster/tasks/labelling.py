@@ -16,7 +16,7 @@ from glscluster.metrics.tally import Tally
 from glscluster.pixels.image import Image, Placement
 from glscluster.pixels.preparing import NoPixelsError
 from glscluster.pixels.windows import Shape, Window, windows_over
-from glscluster.tasks.fitting import TRANSPARENT
+from glscluster.tasks.fitting import NEARLY_OPAQUE, TRANSPARENT
 
 PIXELS_AT_ONCE = 1_000_000
 
@@ -33,7 +33,8 @@ class Labelling:
     ) -> "Labelling":
         """Each pixel's nearest centre.
 
-        Where the whole image `has_excluded` pixels, those nearer still to transparent join them.
+        Where the whole image `has_excluded` pixels, those nearer still to transparent join them,
+        unless that would cut a hole in something solid.
         """
         has_excluded = image.excluded_pixels > 0 if has_excluded is None else has_excluded
         image = _with_alpha_if_needed(image, palette)
@@ -42,6 +43,9 @@ class Labelling:
         if not (has_alpha and has_excluded):
             return cls(image, palette, nearest(image.points, centres, space))
         labels = nearest(image.points, np.vstack([centres, TRANSPARENT]), space)
+        (holes,) = ((labels == len(palette)) & (image.points.rows[:, 3] >= NEARLY_OPAQUE)).nonzero()
+        if len(holes):
+            labels[holes] = nearest(image.points.take(holes), centres, space)
         visible = labels < len(palette)
         if not visible.any():
             raise NoPixelsError("every pixel is nearer to transparent than to any of the colours")
