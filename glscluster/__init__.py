@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from glscluster.api.clustering import fit_palette as fit_palette
     from glscluster.api.comparing import compare as compare
     from glscluster.api.evaluating import evaluate as evaluate
+    from glscluster.api.quantizing import quantize as quantize
     from glscluster.api.segmenting import segment as segment
     from glscluster.classes.model import Classes as Classes
     from glscluster.colour.palette import Palette as Palette
@@ -41,6 +42,7 @@ _HOMES = {
     "save_classes": "io.class_files",
     "Classes": "classes.model",
     "segment": "api.segmenting",
+    "quantize": "api.quantizing",
     "evaluate": "api.evaluating",
     "compare": "api.comparing",
     "load_palette": "io.palette_files",

@@ -19,7 +19,7 @@ class ReadingKeywords(TypedDict, total=False):
     level: int
     range: Sequence[float] | None
     icc: bool
-    alpha: Literal["soft", "cut"]
+    alpha: Literal["soft", "all", "cut"]
     pixel_size: str | None
     max_pixels: int
 
@@ -49,4 +49,5 @@ def sources_in(given: Any) -> list[Source]:
     """One path or array, or several."""
     if given is None:
         return []
-    return [given] if path_of(given) or hasattr(given, "__array_interface__") else list(given)
+    is_one = path_of(given) or isinstance(given, bytes) or hasattr(given, "__array_interface__")
+    return [given] if is_one else list(given)

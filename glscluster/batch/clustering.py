@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from glscluster.batch.jobs import Outcome
+from glscluster.batch.jobs import Outcome, Task
 from glscluster.batch.runner import Batch
 from glscluster.batch.sharing import Sharing
 from glscluster.clustering.methods import build
 from glscluster.colour.palette import Palette, describe_width
 from glscluster.errors import OptionError
+from glscluster.io.files import identity, path_of
 from glscluster.io.palette_files import check_palette_target, load_palette, save_palette
 from glscluster.options.batch import BatchOptions, PaletteOptions
 from glscluster.options.fitting import FittingOptions
@@ -18,6 +19,7 @@ from glscluster.options.reading import ReadingOptions
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.image_tables import name_of
 from glscluster.tasks.cluster import ClusterRequest, cluster_image
+from glscluster.tasks.result import Result
 from glscluster.tasks.summary import Summary
 
 
@@ -29,10 +31,7 @@ def cluster_files(
     reading: ReadingOptions,
     watcher: Watcher,
 ) -> list[Summary]:
-    build(fitting.method, fitting.set)  # A wrong parameter is a wrong call, not each image's error.
-    template, target = ClusterRequest(Path(), fitting, reading), palettes.save_palette
-    if palettes.palette is not None:
-        template = template.with_palette(load_palette(palettes.palette))
+    template, target = _template(palettes, fitting, reading), palettes.save_palette
     batch = Batch(paths, template.reading, options, watcher, also_read=[palettes.palette])
     if target:
         if len(batch.inputs) > 1 and not (palettes.shared_palette or template.palette):
@@ -58,6 +57,34 @@ def cluster_files(
         summaries = batch.run(cluster_image, template, pool, "Clustering", on_outcome)
     _name_unlike_bands(summaries, watcher)
     return summaries
+
+
+def cluster_task(
+    palettes: PaletteOptions, fitting: FittingOptions, reading: ReadingOptions, force: bool
+) -> tuple[Task, ClusterRequest]:
+    """For one image, outside a batch."""
+
+    def cluster_and_save(request: ClusterRequest) -> Result:
+        result = cluster_image(request)
+        if target := palettes.save_palette:
+            read = [*request.input_files(), *filter(None, [path_of(palettes.palette)])]
+            check_palette_target(target, set(map(identity, read)), force=force)
+            save_palette(result.palette, target, force=force)
+        return result
+
+    return cluster_and_save, _template(palettes, fitting, reading)
+
+
+def _template(
+    palettes: PaletteOptions, fitting: FittingOptions, reading: ReadingOptions
+) -> ClusterRequest:
+    build(fitting.method, fitting.set)  # A wrong parameter is a wrong call, not each image's error.
+    template = ClusterRequest(Path(), fitting, reading)
+    return (
+        template
+        if palettes.palette is None
+        else template.with_palette(load_palette(palettes.palette))
+    )
 
 
 def _name_unlike_bands(summaries: Sequence[Summary], watcher: Watcher) -> None:

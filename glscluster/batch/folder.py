@@ -53,7 +53,7 @@ class OutputFolder:
         paged = plain.with_stem(f"{plain.stem}-page{entry.page:03}")
         names = [paged] if is_paged else [plain, paged] if item.reading.page else [plain]
         tagged = names[-1].with_stem(f"{names[-1].stem}-{entry.source_id[:8]}")
-        records = {name: read_record(name) for name in (tagged, *names)}
+        records = {name: self.record_of(name) for name in (tagged, *names)}
         for name, record in records.items():
             is_its_own = record and (record.job.path or "").startswith(entry.source_id)
             if (
@@ -65,13 +65,16 @@ class OutputFolder:
                 return name
         return next((name for name in names if not records[name] and self._is_free(name)), tagged)
 
+    def record_of(self, picture: Path, *, whole: bool = False) -> Record | None:
+        return read_record(picture, whole=whole)
+
     def earlier_companions(self, picture: Path) -> frozenset[str]:
         """The lasting kinds that it has. A new picture must not leave them out of date."""
         return frozenset(kind for kind in LASTING if _our_companions(picture, kind))
 
     def finished_record(self, picture: Path, kinds: Set[str]) -> Record | None:
         """The picture's record, if it and these companions are whole and belong together."""
-        record = read_record(picture, whole=True)
+        record = self.record_of(picture, whole=True)
         if record is None or record.result is None:
             return None
         if record.has_map and picture.suffix.lower() == ".png":
@@ -92,6 +95,7 @@ class OutputFolder:
         self,
         picture: Path,
         content: Content,
+        record: Record,
         companions: Mapping[str, Content],
         unlisted: Entry | None = None,
     ) -> None:
@@ -119,6 +123,9 @@ class OutputFolder:
                 path.unlink()
         for path, each in files.items():
             write_whole(path, each, under_lock=True)
+        self._note_name(picture)
+
+    def _note_name(self, picture: Path) -> None:
         self._names_in(picture.parent).setdefault(folded(picture.name), picture.name)
 
     def _tables_of(

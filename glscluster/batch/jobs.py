@@ -36,6 +36,7 @@ class Outcome:
     seconds: float | None = None
     picture: Content | None = None  # `None` if the earlier picture stands.
     companions: dict[str, Content] = field(default_factory=dict)  # By what they add to its stem.
+    record: Record | None = None
     previews: tuple[str, str] | None = None
     palette: Palette | None = None
     k_scores: dict[int, float] = field(default_factory=dict)
@@ -68,7 +69,7 @@ def _carry_out(job: Job) -> Outcome:
     result = job.task(job.request)
     record = result.record(provenance)
     outcome = Outcome(cast(Summary, record.result), palette=result.palette, notices=result.notices)
-    outcome.k_scores = result.fit.k_scores
+    outcome.k_scores, outcome.record = result.fit.k_scores, record
     outcome.previews = result.previews() if job.previews else None
     # Where this release would answer otherwise than the one that wrote it, the page must not.
     if not (finished and finished.result == record.result):

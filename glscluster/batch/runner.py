@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from glscluster.batch.bare_folder import BareFolder
 from glscluster.batch.folder import OutputFolder
 from glscluster.batch.index import Entry, Index
 from glscluster.batch.jobs import Job, Outcome, Task, run_job
@@ -64,10 +65,10 @@ class Batch:
         self._made: set[str] = set()
 
         is_named = output.suffix.lower() in EXTENSIONS and not is_folder(output)
-        if is_named and output.suffix.lower() not in (".png", *TIFF_SUFFIXES):
-            raise OptionError(
-                f"`output=` must be a folder, a .png or a .tif, not {printable(output)}"
-            )
+        suffixes = (".png",) if options.bare else (".png", *TIFF_SUFFIXES)
+        if is_named and output.suffix.lower() not in suffixes:
+            kinds = " or a ".join(suffixes[:2])
+            raise OptionError(f"`output=` must be a folder or a {kinds}, not {printable(output)}")
         if is_named and len(self.inputs) > 1:
             raise OptionError(
                 f"`output=` names one picture, but there are {len(self.inputs)}; name a folder"
@@ -79,10 +80,12 @@ class Batch:
 
         self.index = Index(output.parent if is_named else output)
         only = output if is_named else None
-        self.folder = OutputFolder(self.index, self.protected, force=options.force, only=only)
+        self.folder = (BareFolder if options.bare else OutputFolder)(
+            self.index, self.protected, force=options.force, only=only
+        )
         self.tables = Tables(self.index, watcher.notice)
         # A picture named outright adds no tables to its folder, but keeps ours there up to date.
-        self._has_tables = not is_named or self.tables.exist()
+        self._has_tables = not options.bare and (not is_named or self.tables.exist())
 
     @contextmanager
     def started(self) -> Iterator[Pool]:
@@ -150,7 +153,7 @@ class Batch:
             template,
             source=item.source,
             reading=item.reading,
-            may_stream=not self.options.masks,  # A PNG is made whole.
+            may_stream=template.may_stream and not self.options.masks,  # A PNG is made whole.
             scratch=None if self.options.scheduler or not self._has_tables else self.index.folder,
         )
         return Job(task, request, kinds, self.options.report is not None, finished, as_tiff)
@@ -182,9 +185,11 @@ class Batch:
     def _store(self, item: Input, entry: Entry, outcome: Outcome) -> Path:
         with self._lock():
             picture = self._picture_for(item, entry)  # Another source may have taken its name.
-            if outcome.picture is not None:
+            if outcome.picture is not None and outcome.record:
                 unlisted = None if self._has_tables else entry
-                self.folder.store(picture, outcome.picture, outcome.companions, unlisted)
+                self.folder.store(
+                    picture, outcome.picture, outcome.record, outcome.companions, unlisted
+                )
             if self._has_tables:
                 name = picture.relative_to(self.index.folder).as_posix()
                 is_own = picture == self.index.picture_of(entry.source_id, entry.page)

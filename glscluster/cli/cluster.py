@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from glscluster.cli import options
-from glscluster.cli.parsing import PATH, Command, choice, flag, list_option, option, section
+from glscluster.cli.parsing import PATH, Command, choice, flag, option, section
+from glscluster.cli.pipes import is_piped, run_piped
 from glscluster.cli.terminal import print_batch, watching
 from glscluster.options.batch import BatchOptions, PaletteOptions
 from glscluster.options.checks import sort_keywords
@@ -30,7 +31,7 @@ from glscluster.options.reading import ReadingOptions
         metavar="FILE",
         help="Write the palette as .json (exact, for reuse), .gpl, .css or .hex.",
     ),
-    list_option("--palette", metavar="FILE|HEX,HEX", help="Fit nothing: label with these colours."),
+    options.palette,
 )
 @options.fitting
 @options.reading
@@ -38,15 +39,15 @@ from glscluster.options.reading import ReadingOptions
 def cluster(
     inputs: tuple[Path, ...],
     verbose: bool = False,
-    form: str = "table",
+    form: str | None = None,
     jobs: int | None = None,
     page: str | None = None,
     **given: Any,
 ) -> int:
     """Find the k colours that describe an image with least error.
 
-    Takes files and folders. Writes an indexed PNG for each image, whose pixel values are the
-    cluster numbers, and the tables metrics.csv and clusters.csv.
+    Takes files and folders, or - for standard input and output. Writes an indexed PNG for each
+    image, whose pixel values are the cluster numbers, and the tables metrics.csv and clusters.csv.
 
     \b
     Examples:
@@ -57,12 +58,23 @@ def cluster(
     groups = BatchOptions, PaletteOptions, FittingOptions, ReadingOptions
     batch, palettes, fitting, reading = sort_keywords(given, *groups)
 
-    from glscluster.batch.clustering import cluster_files
+    piped = is_piped(inputs, batch)
+
+    from glscluster.batch.clustering import cluster_files, cluster_task
 
     with watching(jobs, verbose) as watcher:
+        if piped:
+            run_piped(
+                *cluster_task(palettes, fitting, reading, batch.force),
+                inputs[0],
+                batch,
+                form,
+                watcher,
+            )
+            return 0
         summaries = cluster_files(inputs, batch, palettes, fitting, reading, watcher)
     if len({summary.get("palette_id") for summary in summaries} - {None}) > 1 and not (
         palettes.shared_palette or palettes.palette
     ):
         watcher.notice("cluster numbers are per image; --shared-palette makes them comparable")
-    return print_batch(form, summaries, "clustered", batch.output, watcher)
+    return print_batch(form or "table", summaries, "clustered", batch.output, watcher)

@@ -17,7 +17,7 @@ from glscluster.errors import GlsclusterError, OptionError, printable
 from glscluster.version import __version__
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
-COMMANDS = ("cluster", "classify", "segment", "evaluate", "compare")
+COMMANDS = ("cluster", "classify", "segment", "quantize", "evaluate", "compare")
 
 
 class Commands(click.Group):

@@ -65,6 +65,7 @@ max_k = option("--max-k", type=int, default=FittingOptions.max_k, help="The most
 effort = choice("--effort", values=EFFORTS, default="normal", help="How long to search.")
 seed = option("--seed", type=int, default=0, help="The same seed gives the same result.")
 keep = list_option("--keep", metavar="HEX,HEX", help="Make these colours centres, exactly.")
+palette = list_option("--palette", metavar="FILE|HEX,HEX", help="Fit nothing: use these colours.")
 weights = option(
     "--weights",
     type=Parsed("W1,W2,W3", numbers, "0.3,0.3,0.4"),
@@ -136,13 +137,18 @@ _choosing = (
         help="The most pixels to read at once.",
     ),
 )
-alpha = choice(
-    "--alpha",
-    values=ALPHA_MODES,
-    default=ReadingOptions.alpha,
-    help="Fit opacity with the colour, or cut it at half.",
-)
-reading, reading_opaque = section("Reading", *_choosing, alpha), section("Reading", *_choosing)
+reading_opaque = section("Reading", *_choosing)
+
+
+def _reading(default_alpha: str) -> Decorator:
+    meaning = (
+        "Fit opacity with the colour (soft leaves out the faintest pixels), or cut it at half."
+    )
+    alpha = choice("--alpha", values=ALPHA_MODES, default=default_alpha, help=meaning)
+    return section("Reading", *_choosing, alpha)
+
+
+reading, reading_for_the_eye = _reading(ReadingOptions.alpha), _reading("all")
 
 truth = repeatable(
     "--truth",

@@ -177,7 +177,7 @@ def digest(content: bytes) -> str:
 def content_digest(source: object) -> str:
     """Of a file's bytes, or of an array's."""
     if (path := path_of(source)) is None:
-        return digest(np.asarray(source).tobytes())
+        return digest(source if isinstance(source, bytes) else np.asarray(source).tobytes())
     try:
         if not path.is_file() and path.stat():
             raise InputError("not a regular file")

@@ -2,7 +2,9 @@
 
 import base64
 import io
+import math
 import struct
+from pathlib import Path
 
 import numpy as np
 from numpy import ndarray
@@ -13,12 +15,13 @@ from glscluster.io.records import RECORD_KEY, Record
 SIGNATURE, GREY, INDEXED = b"\x89PNG\r\n\x1a\n", 0, 3
 RGB, RGBA, UP_FILTER = 2, 6, 2
 LONGEST_CHUNK = 1 << 24
+# libdeflate's levels, up to so many bytes: 10 packs about 2% better than 7, in thrice the time.
+LEVELS_BY_SIZE = ((100_000, 12), (4_000_000, 10), (math.inf, 7))
 
 
 def indexed_png(values: ndarray, rgba: ndarray, record: Record | None = None) -> bytes:
     """Its pixel values are the uint8 `values`, and row n of `rgba` is the colour of n."""
-    chunks = {b"PLTE": rgba[:, :3].tobytes(), b"tRNS": rgba[:, 3].tobytes().rstrip(b"\xff")}
-    return _png(values, (values.shape[1], 8, INDEXED), chunks, record)
+    return _png(values, (values.shape[1], 8, INDEXED), _palette_chunks(rgba), record)
 
 
 def grey_png(values: ndarray, excluded_value: int | None, record: Record) -> bytes:
@@ -30,6 +33,39 @@ def grey_png(values: ndarray, excluded_value: int | None, record: Record) -> byt
 
 def mask_png(inside: ndarray, record: Record) -> bytes:
     return _png(np.packbits(inside, axis=1), (inside.shape[1], 1, GREY), {}, record)
+
+
+def smallest_png(values: ndarray, rgba: ndarray) -> bytes:
+    """As `indexed_png`, but with no record, as few bits a pixel as will do, and harder packing."""
+    bits = next(bits for bits in (1, 2, 4, 8) if len(rgba) <= 1 << bits)
+    # Translucent entries go first, since the list of opacities may stop after the last of them.
+    order = np.argsort(rgba[:, 3] == 255, kind="stable")
+    if rgba[:, 3].min() < 255:
+        values = np.argsort(order).astype(np.uint8).take(values)
+    lines = values
+    if bits < 8:
+        picture = Image.frombytes("P", values.shape[::-1], values.tobytes())
+        lines = np.frombuffer(picture.tobytes("raw", f"P;{bits}"), np.uint8)
+    level = next(level for most, level in LEVELS_BY_SIZE if lines.size <= most)
+    form = values.shape[1], bits, INDEXED
+    return _png(lines.reshape(len(values), -1), form, _palette_chunks(rgba[order]), None, level)
+
+
+def is_smallest_png(path: Path) -> bool:
+    """Whether `smallest_png` made it: it bears no mark, but packs to the same bytes again."""
+    try:
+        with PngImagePlugin.PngImageFile(path) as picture:
+            if picture.mode != "P" or picture.info.keys() - {"transparency"}:
+                return False
+            entries = Image.frombytes(
+                "P", (len(picture.getpalette() or ()) // 3, 1), bytes(range(256))
+            )
+            entries.putpalette(picture.getpalette() or ())
+            entries.info = picture.info
+            rgba = np.asarray(entries.convert("RGBA"))[0]
+            return smallest_png(np.asarray(picture), rgba) == path.read_bytes()
+    except Exception:  # Any file at all may be asked about, and its reader may raise anything.
+        return False
 
 
 def overlay_png(rgba: ndarray, record: Record) -> bytes:
@@ -52,8 +88,16 @@ def data_address(image_format: str, content: bytes) -> str:
     return f"data:image/{image_format};base64,{base64.b64encode(content).decode()}"
 
 
+def _palette_chunks(rgba: ndarray) -> dict[bytes, bytes]:
+    return {b"PLTE": rgba[:, :3].tobytes(), b"tRNS": rgba[:, 3].tobytes().rstrip(b"\xff")}
+
+
 def _png(
-    lines: ndarray, form: tuple[int, int, int], chunks: dict[bytes, bytes], record: Record | None
+    lines: ndarray,
+    form: tuple[int, int, int],
+    chunks: dict[bytes, bytes],
+    record: Record | None,
+    level: int = 1,
 ) -> bytes:
     """`form` is the width, the bits of a pixel and the colour type.
 
@@ -68,7 +112,7 @@ def _png(
     if form[2] in (RGB, RGBA):
         rows[1:, 0] = UP_FILTER
         rows[1:, 1:] -= lines[:-1]
-    packed, text = deflate_encode(filtered, level=1), PngImagePlugin.PngInfo()
+    packed, text = deflate_encode(filtered, level=level), PngImagePlugin.PngInfo()
     if record is not None:
         # Pillow refuses to open a picture whose compressed text grows past its limit.
         stored = record.as_text()

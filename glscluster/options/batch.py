@@ -20,6 +20,7 @@ class BatchOptions(Options):
     overlay: bool = False
     objects: bool = False
     region_table: bool = False
+    bare: bool = False  # PNGs with no record in them, and no tables beside them.
     report: Path | None = None
     resume: bool = False
     force: bool = False

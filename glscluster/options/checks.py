@@ -15,7 +15,7 @@ from glscluster.errors import OptionError
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-Source: TypeAlias = "str | os.PathLike[str] | ArrayLike"
+Source: TypeAlias = "str | os.PathLike[str] | bytes | ArrayLike"
 
 MOST_CLUSTERS = 256  # The entries of a PNG's palette.
 

@@ -22,7 +22,7 @@ MOST_PAGES = 100_000
 MOST_PIXELS = 400_000_000
 MOST_SCENE_PIXELS = 100_000_000_000  # Of an image that is read a window at a time.
 PIXEL_CEILING = 2**31 - 1  # Pixels that are read at once are numbered in 31 bits.
-ALPHA_MODES = ("soft", "cut")
+ALPHA_MODES = ("soft", "cut", "all")
 ALL = "all"
 
 MICROMETRES = {"nm": 1e-3, "um": 1.0, "mm": 1e3}

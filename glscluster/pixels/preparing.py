@@ -15,7 +15,7 @@ from glscluster.pixels.image import Image, Layout
 from glscluster.pixels.strays import find_strays
 
 FILL_VALUES = 1e30  # Floats this large stand for no data, like netCDF's 9.97e36 or GDAL's -3.4e38.
-LEAST_ALPHA = {"soft": 16, "cut": 128}
+LEAST_ALPHA = {"all": 1, "soft": 16, "cut": 128}
 MOST_COMPOSITE_CHANNELS, MULTISPECTRAL_BANDS = 7, 16
 UNUSABLE_PROFILE = "its colour profile is damaged or is for other channels, and is ignored"
 
@@ -37,7 +37,7 @@ def prepare(
     A part of a scene takes its scale and its colours from the image that it is `like`.
     """
     bands = decoded.bands_in_use(reading.bands)
-    samples, alpha = _with_alpha_apart(decoded, bands, reading)
+    samples, alpha = _with_alpha_apart(decoded, bands, reading, is_whole=like is None)
     if decoded.included is not None and not decoded.included.any():
         raise NoPixelsError("every pixel is transparent, NaN or marked as no data")
     if mask is not None:
@@ -84,7 +84,7 @@ def prepare(
 
 
 def _with_alpha_apart(
-    decoded: Decoded, bands: list[int], reading: ReadingOptions
+    decoded: Decoded, bands: list[int], reading: ReadingOptions, *, is_whole: bool
 ) -> tuple[ndarray, ndarray | None]:
     """The bands' samples, and their alpha if any that is included is translucent."""
     samples = decoded.take(bands)
@@ -110,9 +110,11 @@ def _with_alpha_apart(
     if decoded.is_premultiplied:
         samples = decoded.unmultiplied(samples)
     visible = alpha >= LEAST_ALPHA[reading.alpha]
+    if reading.alpha == "soft" and is_whole and not visible.any():
+        visible = alpha > 0  # A faint image is all that there is to see.
     if not visible.all():
         decoded.include_only(visible)
-    is_soft = reading.alpha == "soft" and ((alpha < 255) & visible).any()
+    is_soft = reading.alpha != "cut" and ((alpha < 255) & visible).any()
     return samples, alpha if is_soft else None
 
 

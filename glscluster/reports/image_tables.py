@@ -151,6 +151,25 @@ def region_tables(summaries: Sequence[Summary]) -> list[Table]:
     return [Table("", ["Image", "", "Regions", "Time"], rows, 2)]
 
 
+def size_tables(summaries: Sequence[Summary]) -> list[Table]:
+    def sizes(before: int, after: int) -> list[Cell]:
+        return [Cell(f"{before:,}"), Cell(f"{after:,}"), Cell(f"{after / before:.0%}")]
+
+    rows = []
+    for each in summaries:
+        colours = (
+            "as it was" if each["unchanged"] else str(each["k"] + bool(each["excluded_pixels"]))
+        )
+        psnr = number(each["metrics"]["psnr"]) if each["metrics"]["mse"] else "exact"
+        names = Cell(name_of(each)), Cell(each["output"])
+        rows.append([*names, Cell(colours), Cell(psnr), *sizes(each["input_bytes"], each["bytes"])])
+    if len(summaries) > 1:
+        sums = (sum(each[key] for each in summaries) for key in ("input_bytes", "bytes"))
+        rows.append([Cell(f"All {len(summaries)}"), Cell(), Cell(), Cell(), *sizes(*sums)])
+    headers = ["Image", "Output", "Colours", "PSNR", "Bytes before", "After", "Size"]
+    return [Table("", headers, rows, 2)]
+
+
 def totals(summaries: Sequence[Summary], subject: str) -> Summary:
     """For images that share their clusters."""
     clusters = [dict(cluster) for cluster in summaries[0]["clusters"]]

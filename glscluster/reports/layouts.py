@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from glscluster.reports.charts import Chart
 from glscluster.reports.class_tables import class_tables, fractions_chart, worst_fits
-from glscluster.reports.image_tables import Summary, cluster_tables, region_tables
+from glscluster.reports.image_tables import Summary, cluster_tables, region_tables, size_tables
 from glscluster.reports.tables import Table
 
 
@@ -19,6 +19,7 @@ class ReportLayout(NamedTuple):
 
 CLUSTERS = ReportLayout("Colour clusters", ("Before", "After"), cluster_tables)
 BY_METHOD = {
+    "quantize": ReportLayout("Quantized", ("Before", "After"), size_tables),
     "regions": ReportLayout("Regions", ("Outlined", "Mean colours"), region_tables),
     "classes": ReportLayout(
         "Classes", ("Outlined", "Classes"), class_tables, fractions_chart, worst_fits

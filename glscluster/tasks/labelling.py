@@ -10,6 +10,7 @@ from numpy import ndarray
 from glscluster.clustering.labelling import nearest
 from glscluster.clustering.points import Points
 from glscluster.colour.palette import Palette
+from glscluster.colour.spaces import Space
 from glscluster.io.label_tiles import LabelTiles
 from glscluster.metrics.formulas import PEAK
 from glscluster.metrics.tally import Tally
@@ -37,15 +38,13 @@ class Labelling:
         unless that would cut a hole in something solid.
         """
         has_excluded = image.excluded_pixels > 0 if has_excluded is None else has_excluded
-        image = _with_alpha_if_needed(image, palette)
+        image = with_alpha_if_needed(image, palette)
         has_alpha = image.layout.has_alpha
         centres, space = palette.rows(with_alpha=has_alpha), palette.space(with_alpha=has_alpha)
         if not (has_alpha and has_excluded):
             return cls(image, palette, nearest(image.points, centres, space))
         labels = nearest(image.points, np.vstack([centres, TRANSPARENT]), space)
-        (holes,) = ((labels == len(palette)) & (image.points.rows[:, 3] >= NEARLY_OPAQUE)).nonzero()
-        if len(holes):
-            labels[holes] = nearest(image.points.take(holes), centres, space)
+        labels = without_holes(image.points, labels, centres, space)
         visible = labels < len(palette)
         if not visible.any():
             raise NoPixelsError("every pixel is nearer to transparent than to any of the colours")
@@ -57,7 +56,7 @@ class Labelling:
 
         A pixel is excluded if its label is negative, or k.
         """
-        image = _with_alpha_if_needed(image, palette).cropped(Window.whole(image.shape))
+        image = with_alpha_if_needed(image, palette).cropped(Window.whole(image.shape))
         flat = labels.ravel() if image.included is None else labels[image.included]
         if not len(flat):
             raise NoPixelsError("no pixel has a label")
@@ -117,7 +116,15 @@ class Labelling:
         return self.image.paint(self.labels, k % 256, np.uint8)
 
 
-def _with_alpha_if_needed(image: Image, palette: Palette) -> Image:
+def without_holes(points: Points, labels: ndarray, centres: ndarray, space: Space) -> ndarray:
+    """Solid points that are labelled transparent, after the last centre, take their nearest."""
+    (holes,) = ((labels == len(centres)) & (points.rows[:, 3] >= NEARLY_OPAQUE)).nonzero()
+    if len(holes):
+        labels[holes] = nearest(points.take(holes), centres, space)
+    return labels
+
+
+def with_alpha_if_needed(image: Image, palette: Palette) -> Image:
     """An opaque image meets a translucent palette as one whose alpha is 255 throughout."""
     if palette.alpha is None or image.layout.has_alpha:
         return image

@@ -41,6 +41,9 @@ class Summary(TypedDict, total=False):
     excluded_pixels: int
     metrics: Metrics
     search: Metrics  # Before k-means, where that undoes the search's objective.
+    bytes: int  # These three are `quantize`'s.
+    input_bytes: int | None
+    unchanged: bool
     clustering: str  # These two are `evaluate`'s.
     centers: str
     clusters: list[Cluster]

@@ -1,6 +1,7 @@
 """From a source to an open image: the choice of format, and its failures in plain words."""
 
 import dataclasses
+import io
 import logging
 import re
 import stat
@@ -44,13 +45,15 @@ for _decoder in ("tifffile", "imagecodecs"):
 def open_image(source: Source, reading: ReadingOptions) -> Iterator[OpenImage]:
     """Whatever goes wrong inside, as it is opened or decoded, is an `InputError`."""
     path = path_of(source)
-    if path is None and not hasattr(source, "getexif"):
+    if path is None and not (isinstance(source, bytes) or hasattr(source, "getexif")):
         yield ArrayImage(source, reading)
         return
     from glscluster.io.formats.pillow import our_size_limit_only
 
     with our_size_limit_only(), _in_plain_words():
-        if path is None:
+        if isinstance(source, bytes):
+            yield _from_file(None, io.BytesIO(source), reading)
+        elif path is None:
             yield _from_pillow(source, reading)
         else:
             with _opened(path) as handle:
@@ -63,15 +66,17 @@ def _format_of(file: OpenFile) -> Callable[[OpenFile, ReadingOptions], OpenImage
     return resolve_name(f"{__package__}.{name}") if name else None
 
 
-def _from_file(path: Path, handle: IO[bytes], reading: ReadingOptions) -> OpenImage:
+def _from_file(path: Path | None, handle: IO[bytes], reading: ReadingOptions) -> OpenImage:
     file = OpenFile(handle, path)
     if opener := _format_of(file):
         return opener(file, reading)
-    if envi_header(path):
+    if path and envi_header(path):
         from glscluster.io.formats.envi import EnviImage
 
         return EnviImage(path, file, reading)
-    raise InputError("not an image in a format that glscluster reads")
+    raise InputError(
+        "not an image in a format that glscluster reads" if file.read(1) else "it is empty"
+    )
 
 
 def _from_pillow(image: Any, reading: ReadingOptions) -> OpenImage:

@@ -1,11 +1,12 @@
 """PNG files, through libpng: Pillow cuts 16-bit colour, and misses transparency in 2-bit grey."""
 
+import io
 import struct
 from collections.abc import Iterator
 from functools import cached_property
 
 import imagecodecs
-from PIL import Image
+from PIL import ExifTags, Image, PngImagePlugin
 
 from glscluster.colour.profiles import coded_profile
 from glscluster.io.formats.base import check_size
@@ -13,6 +14,7 @@ from glscluster.io.formats.pillow import PillowFile
 from glscluster.pixels.decoded import Decoded
 
 SIGNATURE_BYTES, BIT_DEPTH_PLACE = 8, 24
+CHUNKS_THAT_SHOW = b"IHDR PLTE tRNS IDAT IEND iCCP sRGB gAMA cHRM cICP".split()
 
 
 class PngFile(PillowFile):
@@ -26,6 +28,18 @@ class PngFile(PillowFile):
         # Only when it decodes them all does it lay each frame over those before.
         check_size(*self.image.size, self.reading.max_pixels, self.pages)
         return Decoded.plain(imagecodecs.apng_decode(self.file.read())[self.page].copy())
+
+    def without_notes(self) -> bytes:
+        """The file with only what decides how its first frame looks: no text, time or place."""
+        bare, turned = io.BytesIO(), Image.Exif()
+        bare.write(self.file.read(SIGNATURE_BYTES))
+        for kind, start, size in self._chunks():
+            if kind in CHUNKS_THAT_SHOW:
+                PngImagePlugin.putchunk(bare, kind, self.file.read(size, start))
+            if kind == b"IHDR" and self._orientation() in range(2, 9):
+                turned[ExifTags.Base.Orientation] = self._orientation()
+                PngImagePlugin.putchunk(bare, b"eXIf", turned.tobytes().removeprefix(b"Exif\0\0"))
+        return bare.getvalue()
 
     def _profile(self) -> bytes | None:
         """Code points rank above a profile, which ranks above sRGB, gamma and chromaticities."""

@@ -1,0 +1,178 @@
+"""`quantize`: the smallest indexed PNG that still looks like the image."""
+
+import dataclasses
+import math
+import os
+from collections.abc import Collection, Container, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+from glscluster.colour.palette import Palette
+from glscluster.colour.scale import Scale
+from glscluster.errors import InputError, OptionError, printable
+from glscluster.io import pictures
+from glscluster.io.files import Content, check_target, digest, identity, path_of, write_whole
+from glscluster.io.formats.opening import open_image
+from glscluster.io.formats.png import PngFile
+from glscluster.io.images import read_image
+from glscluster.io.records import Provenance, Record
+from glscluster.metrics.formulas import CF1_WEIGHTS
+from glscluster.options.checks import MOST_CLUSTERS
+from glscluster.options.quantizing import QuantizingOptions
+from glscluster.options.reading import ReadingOptions
+from glscluster.pixels.image import Image
+from glscluster.tasks.fitting import Fit
+from glscluster.tasks.labelling import Labelling, with_alpha_if_needed
+from glscluster.tasks.reducing import Reducer
+from glscluster.tasks.request import Request
+from glscluster.tasks.result import Result
+from glscluster.tasks.summary import Summary
+
+
+@dataclass(frozen=True)
+class QuantizeRequest(Request[QuantizingOptions]):
+    task: ClassVar[str] = "quantize"
+    palette: Palette | None = None
+
+    def with_palette(self, palette: Palette) -> "QuantizeRequest":
+        """In the colours that show it."""
+        self.options.check_goes_with_a_palette(len(palette))
+        alpha = None if palette.alpha is None else palette.rgba[:-1, 3].astype(float)
+        shown = Palette(palette.shown.astype(float), Scale(), names=palette.names, alpha=alpha)
+        return dataclasses.replace(self, palette=shown)
+
+    @cached_property
+    def input_bytes(self) -> int | None:
+        if path := path_of(self.source):
+            return path.stat().st_size
+        return len(self.source) if isinstance(self.source, bytes) else None
+
+    def provenance(self) -> Provenance:
+        made_with = digest(self.palette.rgba.tobytes()) if self.palette else None
+        return dataclasses.replace(super().provenance(), palette=made_with)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Quantized(Result):
+    """What `glscluster.quantize` returns."""
+
+    request: QuantizeRequest
+
+    @property
+    def content(self) -> bytes:
+        """The PNG file."""
+        return self._original or self._indexed
+
+    @property
+    def is_unchanged(self) -> bool:
+        """The source is a PNG that would only grow, so `content` has its very pixels."""
+        return self._original is not None
+
+    @property
+    def notices(self) -> list[str]:
+        kept = ["it is smaller as it is, so its pixels are kept"] * self.is_unchanged
+        return super().notices + kept
+
+    def summary(self) -> Summary:
+        summary = super().summary() | Summary(method="quantize", seed=self.request.options.seed)
+        if self.is_unchanged:
+            summary["metrics"] = dict.fromkeys(summary["metrics"]) | {"mse": 0.0}
+        sizes = Summary(bytes=len(self.content), input_bytes=self.request.input_bytes)
+        return summary | sizes | Summary(unchanged=self.is_unchanged)
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the PNG. Only `force` replaces a file that is not ours."""
+        if (target := Path(path)).suffix.lower() != ".png":
+            raise OptionError(f"{printable(target)} must end in .png")
+        inputs = {identity(file) for file in self.request.input_files()}
+        check_picture_target(target, self.content, inputs, force=force)
+        write_whole(target, self.content)
+
+    def png(self, record: Record) -> bytes:
+        return self.content
+
+    def companions(self, kinds: Collection[str], record: Record) -> dict[str, Content]:
+        return {}
+
+    @cached_property
+    def _indexed(self) -> bytes:
+        return pictures.smallest_png(self.labelling.pixel_values, self._colour_table)
+
+    @cached_property
+    def _original(self) -> bytes | None:
+        """The source, if that is a smaller PNG and nothing was asked of it but to be small."""
+        request = self.request
+        if request.palette or request.reading.changes(without=["max_pixels"]):
+            return None
+        if request.input_bytes is None or request.input_bytes >= len(self._indexed):
+            return None
+        with open_image(request.source, request.reading) as opened:
+            return opened.without_notes() if isinstance(opened, PngFile) else None
+
+
+def check_picture_target(
+    path: Path, content: bytes, inputs: Container[Hashable], *, force: bool
+) -> None:
+    check_target(
+        path,
+        lambda _: (
+            path.is_file() and (path.read_bytes() == content or pictures.is_smallest_png(path))
+        ),
+        inputs,
+        force=force,
+    )
+
+
+def quantize_image(request: QuantizeRequest) -> Quantized:
+    options, palette, notices = request.options, request.palette, []
+    image = _as_shown(request, "all" if palette is None or palette.alpha is not None else "cut")
+    if palette is not None:
+        if len(palette) + (image.excluded_pixels > 0) > MOST_CLUSTERS:
+            raise InputError("transparency needs an entry of its own; remove one colour")
+        image = with_alpha_if_needed(image, palette)
+    reducer = Reducer(image, options)
+    if palette is not None:
+        labelling = reducer.labelling(palette)
+    elif options.quality is None:
+        labelling = reducer.reduced(options.k)
+    else:
+        labelling = _fewest_reaching(options.quality, reducer, options.k)
+        if (reached := _psnr(labelling)) < options.quality:
+            notices.append(f"{options.k} colours reach a PSNR of only {reached:.1f}")
+    fit = Fit(labelling.palette, notices=notices)
+    result = Quantized(request, labelling, fit)
+    if "k" in options.given and options.quality is None and result.is_unchanged:
+        # So few colours were asked for, and without dithering they may yet make it smaller.
+        return Quantized(request, reducer.labelling(fit.palette, dithering=False), fit)
+    return result
+
+
+def _as_shown(request: QuantizeRequest, alpha: str) -> Image:
+    """With 8-bit colours, as a PNG's palette has."""
+    image = read_image(request.source, request.reading.inheriting({"alpha": alpha}))
+    if image.scale.is_plain and image.points.rows.dtype == "uint8" and not image.composite:
+        return image
+    shown = read_image(
+        image.shown(image.scale),
+        ReadingOptions(alpha=alpha, max_pixels=len(image.counted), bands=None),
+    )
+    return dataclasses.replace(shown, notices=image.notices)
+
+
+def _fewest_reaching(psnr: float, reducer: Reducer, most: int) -> Labelling:
+    """By bisection, since more colours are nearly always better."""
+    best, too_few, enough = reducer.reduced(most), reducer.fewest - 1, most
+    while _psnr(best) >= psnr and enough - too_few > 1:
+        middle = max(too_few + 1, math.isqrt(max(too_few, 2) * enough - 1))
+        if _psnr(tried := reducer.reduced(middle)) >= psnr:
+            best, enough = tried, middle
+        else:
+            too_few = middle
+    return best
+
+
+def _psnr(labelling: Labelling) -> float:
+    psnr = labelling.tally.metrics(CF1_WEIGHTS)["psnr"]
+    return math.inf if psnr is None else psnr
