@@ -15,8 +15,9 @@ from glscluster.io.records import RECORD_KEY, Record
 SIGNATURE, GREY, INDEXED = b"\x89PNG\r\n\x1a\n", 0, 3
 RGB, RGBA, UP_FILTER = 2, 6, 2
 LONGEST_CHUNK = 1 << 24
-# libdeflate's levels, up to so many bytes: 10 packs about 2% better than 7, in thrice the time.
-LEVELS_BY_SIZE = ((100_000, 12), (4_000_000, 10), (math.inf, 7))
+# libdeflate's levels, up to so many bytes: 10 packs 5% to 10% better than 6, in ten times as long.
+HARDEST_LEVEL = 12
+LEVELS_BY_SIZE = ((100_000, HARDEST_LEVEL), (4_000_000, 10), (math.inf, 6))
 
 
 def indexed_png(values: ndarray, rgba: ndarray, record: Record | None = None) -> bytes:
@@ -35,7 +36,7 @@ def mask_png(inside: ndarray, record: Record) -> bytes:
     return _png(np.packbits(inside, axis=1), (inside.shape[1], 1, GREY), {}, record)
 
 
-def smallest_png(values: ndarray, rgba: ndarray) -> bytes:
+def smallest_png(values: ndarray, rgba: ndarray, *, hardest: bool = False) -> bytes:
     """As `indexed_png`, but with no record, as few bits a pixel as will do, and harder packing."""
     bits = next(bits for bits in (1, 2, 4, 8) if len(rgba) <= 1 << bits)
     # Translucent entries go first, since the list of opacities may stop after the last of them.
@@ -46,7 +47,7 @@ def smallest_png(values: ndarray, rgba: ndarray) -> bytes:
     if bits < 8:
         picture = Image.frombytes("P", values.shape[::-1], values.tobytes())
         lines = np.frombuffer(picture.tobytes("raw", f"P;{bits}"), np.uint8)
-    level = next(level for most, level in LEVELS_BY_SIZE if lines.size <= most)
+    level = next(level for most, level in LEVELS_BY_SIZE if hardest or lines.size <= most)
     form = values.shape[1], bits, INDEXED
     return _png(lines.reshape(len(values), -1), form, _palette_chunks(rgba[order]), None, level)
 
@@ -54,7 +55,7 @@ def smallest_png(values: ndarray, rgba: ndarray) -> bytes:
 def is_smallest_png(path: Path) -> bool:
     """Whether `smallest_png` made it: it bears no mark, but packs to the same bytes again."""
     try:
-        with PngImagePlugin.PngImageFile(path) as picture:
+        with Image.open(path, formats=["PNG"]) as picture:
             if picture.mode != "P" or picture.info.keys() - {"transparency"}:
                 return False
             entries = Image.frombytes(
@@ -63,7 +64,8 @@ def is_smallest_png(path: Path) -> bool:
             entries.putpalette(picture.getpalette() or ())
             entries.info = picture.info
             rgba = np.asarray(entries.convert("RGBA"))[0]
-            return smallest_png(np.asarray(picture), rgba) == path.read_bytes()
+            values, content = np.asarray(picture), path.read_bytes()
+        return any(smallest_png(values, rgba, hardest=each) == content for each in (False, True))
     except Exception:  # Any file at all may be asked about, and its reader may raise anything.
         return False
 

@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
+
 from glscluster.colour.palette import Palette
 from glscluster.colour.scale import Scale
 from glscluster.errors import InputError, OptionError, printable
@@ -16,13 +18,14 @@ from glscluster.io import pictures
 from glscluster.io.files import Content, check_target, digest, identity, path_of, write_whole
 from glscluster.io.formats.opening import open_image
 from glscluster.io.formats.png import PngFile
-from glscluster.io.images import read_image
+from glscluster.io.images import decode, read_image
 from glscluster.io.records import Provenance, Record
 from glscluster.metrics.formulas import CF1_WEIGHTS
 from glscluster.options.checks import MOST_CLUSTERS
 from glscluster.options.quantizing import QuantizingOptions
 from glscluster.options.reading import ReadingOptions
 from glscluster.pixels.image import Image
+from glscluster.pixels.preparing import NoPixelsError
 from glscluster.tasks.fitting import Fit
 from glscluster.tasks.labelling import Labelling, with_alpha_if_needed
 from glscluster.tasks.reducing import Reducer
@@ -98,7 +101,10 @@ class Quantized(Result):
 
     @cached_property
     def _indexed(self) -> bytes:
-        return pictures.smallest_png(self.labelling.pixel_values, self._colour_table)
+        hardest = self.request.options.effort == "best"
+        return pictures.smallest_png(
+            self.labelling.pixel_values, self._colour_table, hardest=hardest
+        )
 
     @cached_property
     def _original(self) -> bytes | None:
@@ -127,7 +133,12 @@ def check_picture_target(
 
 def quantize_image(request: QuantizeRequest) -> Quantized:
     options, palette, notices = request.options, request.palette, []
-    image = _as_shown(request, "all" if palette is None or palette.alpha is not None else "cut")
+    try:
+        image = _as_shown(request, "all" if palette is None or palette.alpha is not None else "cut")
+    except NoPixelsError:
+        if request.reading.mask is not None or request.reading.ignore_color:
+            raise
+        return _blank(request)
     if palette is not None:
         if len(palette) + (image.excluded_pixels > 0) > MOST_CLUSTERS:
             raise InputError("transparency needs an entry of its own; remove one colour")
@@ -159,6 +170,17 @@ def _as_shown(request: QuantizeRequest, alpha: str) -> Image:
         ReadingOptions(alpha=alpha, max_pixels=len(image.counted), bands=None),
     )
     return dataclasses.replace(shown, notices=image.notices)
+
+
+def _blank(request: QuantizeRequest) -> Quantized:
+    """A wholly transparent image, such as a spacer, has nothing to fit."""
+    shape = decode(request.source, request.reading).samples.shape[:2]
+    clear = Palette(np.zeros((1, 3)), Scale(), alpha=np.zeros(1))
+    image = with_alpha_if_needed(
+        read_image(np.zeros(shape, np.uint8), ReadingOptions(max_pixels=math.prod(shape))), clear
+    )
+    image = dataclasses.replace(image, counted=image.counted.replaced(np.zeros((1, 4), np.uint8)))
+    return Quantized(request, Labelling(image, clear, np.zeros(1, np.int32)), Fit(clear))
 
 
 def _fewest_reaching(psnr: float, reducer: Reducer, most: int) -> Labelling:

@@ -25,7 +25,8 @@ LARGE_FLAT = 0.01  # A flat colour on this share of the pixels is kept exactly,
 FLAT_ENTRIES = 0.5  # in up to this share of the palette.
 # Icons and logos have this share of translucent pixels, and noise shows more in them.
 SOFT_SHARE, SOFT_DITHER = 0.01, 0.65
-SEARCH_EFFORTS = {"fast": "fast", "normal": "fast", "best": "normal"}
+# With many colours the last per cent of error cannot be seen, so these limit evaluations times k.
+SEARCH_WORK, MOST_EVALUATIONS = {"fast": 4000, "normal": 12_000}, 250
 
 
 class Reducer:
@@ -55,10 +56,12 @@ class Reducer:
         k = entries - (image.excluded_pixels > 0)
         if entries < self.fewest:
             raise InputError(f"transparency takes one colour, so k must be at least {self.fewest}")
-        large = self._flat[self._flat_shares >= LARGE_FLAT] if len(image.points) > k else []
+        large = self._flat[(self._flat_shares >= LARGE_FLAT) & (len(image.points) > k)]
         flat = [bytes(row).hex() for row in image.points.rows[large]]
         keep = [*options.keep, *flat[: int(FLAT_ENTRIES * (k - len(options.keep)))]]
-        fitting = dataclasses.replace(self._fitting, k=k, keep=keep)
+        work = SEARCH_WORK.get(options.effort)
+        evaluations = work and min(work // k, MOST_EVALUATIONS)
+        fitting = dataclasses.replace(self._fitting, k=k, keep=keep, evaluations=evaluations)
         fitted = self._fitter.fit(fitting).palette
         rows = fitted.rows(with_alpha=self.space.has_alpha)
         return Palette.of_rows(rows.round(), self.space)
@@ -87,8 +90,8 @@ class Reducer:
 
     @cached_property
     def _fitting(self) -> FittingOptions:
-        effort, seed = SEARCH_EFFORTS[self.options.effort], self.options.seed
-        return FittingOptions(color_space=self.space.name, effort=effort, seed=seed)
+        effort = "fast" if self.options.effort in SEARCH_WORK else "normal"
+        return FittingOptions(color_space=self.space.name, effort=effort, seed=self.options.seed)
 
     @cached_property
     def _fitter(self) -> Fitter:

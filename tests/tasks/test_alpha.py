@@ -50,7 +50,7 @@ def test_the_psnr_is_that_of_the_written_picture(ok, k, space):
     assert psnr(pixels, picture) > (36 if k == 16 else 26)
 
 
-@pytest.mark.parametrize("alpha", [16, 128, 250])
+@pytest.mark.parametrize("alpha", [5, 16, 128, 250])
 def test_a_uniformly_translucent_image_has_the_colours_of_the_opaque_one(alpha):
     colours = photo()
     result = glscluster.cluster(np.insert(colours, 3, alpha, axis=2), k=4)

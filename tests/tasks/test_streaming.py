@@ -65,7 +65,7 @@ LAYOUTS = {
 def assert_alike(path, k=5, **options):
     streamed = glscluster.cluster(path, k, **STREAMED, **options)
     labelled = glscluster.cluster(path, palette=streamed.palette, **options)
-    assert "in parts" in streamed.notices[-1]
+    assert any("in parts" in notice for notice in streamed.notices)
     assert_array_equal(streamed.labels, labelled.labels)
     assert_array_equal(streamed.counts, labelled.counts)
     assert streamed.metrics == pytest.approx(labelled.metrics)

@@ -35,6 +35,7 @@ FORMATS = {
 SIGNATURE_BYTES = 64
 # Pillow cuts the deep samples of these, or drops their colour space.
 READ_AGAIN = ("PNG", "TIFF", "PPM", "JPEG2000", "AVIF", "HEIF")
+WITHOUT_TILES = ("AVIF", "HEIF")  # These list none to load, but let go of their file once loaded.
 
 # Without a handler, the decoders' remarks on harmless oddities would go to standard error.
 for _decoder in ("tifffile", "imagecodecs"):
@@ -83,8 +84,7 @@ def _from_pillow(image: Any, reading: ReadingOptions) -> OpenImage:
     """One that is not yet loaded is read from its file, at the frame that it is on."""
     from glscluster.io.formats.pillow import PillowImage
 
-    # pillow-heif lists no tiles to load, but lets go of its file once it has loaded it.
-    if image.format in READ_AGAIN and image.fp and (image.tile or image.format == "HEIF"):
+    if image.format in READ_AGAIN and image.fp and (image.tile or image.format in WITHOUT_TILES):
         path = Path(image.filename) if isinstance(image.filename, str) else Path()
         file = OpenFile(image.fp, path if path.is_file() else None)
         if opener := _format_of(file):

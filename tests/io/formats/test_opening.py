@@ -61,8 +61,8 @@ def test_other_bad_files(content, words):
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")
 def test_a_pipe_or_a_folder_is_refused_at_once():
     os.mkfifo("a.png")
-    for name in ("a.png", "."):
-        with pytest.raises(InputError, match="not a regular file"):
+    for name, cause in (("a.png", "not a regular file"), (".", "it is a folder")):
+        with pytest.raises(InputError, match=cause):
             read(name)
 
 
