@@ -56,7 +56,7 @@ def agreement(tables: Sequence[Contingency]) -> Metrics:
     """Each of `AGREEMENTS`, averaged over tables whose columns are a reference's segments."""
     if not tables:
         return {}
-    means = np.mean([(*_indices(table), _covering(table)) for table in tables], axis=0)
+    means = np.mean([(*_indices(table), _covering(table), _gce(table)) for table in tables], axis=0)
     return dict(zip(AGREEMENTS, means.tolist(), strict=True))
 
 
@@ -86,6 +86,13 @@ def _covering(table: Contingency) -> float:
     best = np.zeros(len(by_column))
     np.maximum.at(best, table.columns, overlaps)
     return float(np.average(best, weights=by_column))
+
+
+def _gce(table: Contingency) -> float:
+    """Martin's global consistency error: zero if either labelling only refines the other."""
+    by_row, by_column = table.totals()
+    sizes = by_row[table.rows], by_column[table.columns]
+    return float(min(np.average(1 - table.counts / each, weights=table.counts) for each in sizes))
 
 
 def _indices(table: Contingency) -> tuple[float, float, float]:

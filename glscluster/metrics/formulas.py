@@ -42,8 +42,11 @@ OBJECTIVES: dict[str, Callable[[Terms, Weights], Any]] = {
     "db": lambda terms, _: terms.db,
 }
 MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db", "entropy")
-AGREEMENTS = ("rand", "adjusted_rand", "voi", "covering")
-HIGHER_IS_BETTER = ("psnr", "rand", "adjusted_rand", "covering")
+AGREEMENTS = ("rand", "adjusted_rand", "voi", "covering", "gce")
+PICTURE_MEASURES = ("ssim", "fsim", "bde")  # These need to know where each pixel is.
+ALL_MEASURES = (*MEASURES, "ssim", "fsim", *AGREEMENTS, "bde")
+NEED_REFERENCES = (*AGREEMENTS, "bde")
+HIGHER_IS_BETTER = ("psnr", "ssim", "fsim", "rand", "adjusted_rand", "covering")
 
 Metrics = dict[str, float | None]
 
