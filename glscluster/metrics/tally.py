@@ -16,6 +16,7 @@ from glscluster.metrics.formulas import MEASURES, OBJECTIVES, PEAK, Metrics, Ter
 from glscluster.parallel.threads import thread_map
 
 GREY_LEVELS = 256
+FARTHEST_LUMA = 1e8  # Of a stray. SSIM takes fourth powers, which must fit in float32.
 
 
 @dataclass(frozen=True)
@@ -87,11 +88,21 @@ def entropy(counts: ndarray) -> float:
     return float(abs((shares * np.log2(shares)).sum()))
 
 
+def lumas(rows: ndarray, space: Space) -> ndarray:
+    """[layer, row], float32 on the 0-255 scale. With alpha, over black and then over white."""
+    layers = 1 + space.has_alpha
+    places = space.in_rgb.inward(rows).reshape(len(rows), layers, -1)
+    levels = np.einsum("rlb,b->lr", places, _grey_shares(places.shape[2]) * layers**0.5)
+    return levels.clip(-FARTHEST_LUMA, FARTHEST_LUMA).astype(np.float32, order="C")
+
+
+def _grey_shares(width: int) -> ndarray:
+    """Rec. 601 luma or, past three bands, their mean."""
+    return LUMA / 1000 if width == 3 else np.full(width, 1 / width)
+
+
 def _to_grey(space: Space, width: int) -> ndarray:
-    """Weights and an offset that give luma or, past three bands, their mean, on the 0-255 scale."""
-    if space.has_alpha:
-        shares = np.tile(LUMA / 1000, 2) * 0.5**0.5
-    else:
-        shares = LUMA / 1000 if width == 3 else np.full(width, 1 / width)
+    """Weights and an offset that give the grey level, on the 0-255 scale."""
+    shares = np.tile(_grey_shares(3), 2) * 0.5**0.5 if space.has_alpha else _grey_shares(width)
     # The extra ten-thousandth rounds exact halves up whatever the floating-point error.
     return np.append(shares * space.factor, 0.5001 - space.origin * space.factor)
