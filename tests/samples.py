@@ -7,6 +7,8 @@ import imagecodecs
 import numpy as np
 from PIL import Image
 
+from glscluster.metrics.formulas import MEASURES
+
 ROOT = Path(__file__).parent.parent
 RED, GREEN, BLUE = (220, 30, 30), (30, 200, 60), (20, 40, 200)
 
@@ -36,6 +38,11 @@ def save(path, pixels, **options):
 def rows(path):
     with Path(path).open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
+
+
+def tallied(metrics):
+    """Those of `evaluate`'s measures that every command reports."""
+    return {name: metrics[name] for name in MEASURES}
 
 
 def snapshot(folder):

@@ -25,14 +25,14 @@ from glscluster.io.images import read_image
 from glscluster.io.label_maps import LabelMap, classes_of, read_label_map, read_references
 from glscluster.io.records import RECORD_VERSION, Record, read_record
 from glscluster.metrics.agreement import Classes, agreement, cross_tabulate
-from glscluster.metrics.formulas import Metrics
+from glscluster.metrics.formulas import ALL_MEASURES, Metrics
 from glscluster.options.checks import Source
 from glscluster.options.fitting import FittingOptions
 from glscluster.pixels.image import Image
 from glscluster.tasks.cluster import ClusterRequest, cluster_image
 from glscluster.tasks.labelling import Labelling
+from glscluster.tasks.picture_measures import PictureMeasures
 from glscluster.tasks.result import Result
-from glscluster.tasks.streaming import SceneLabelling
 from glscluster.tasks.summary import Summary, describe
 
 
@@ -142,29 +142,33 @@ def evaluate_each_k(
     each_k = [dataclasses.replace(request.options, k=k) for k in ks]
     image = read_image(request.source, request.reading)
     references, evaluations = read_references(truths, image, request.reading.max_pixels), []
+    measures = PictureMeasures(image, references)
     for options in each_k:
         started = time.perf_counter()
         result = cluster_image(dataclasses.replace(request, options=options), image)
+        labelling, summary = result.labelling, result.summary()
+        assert isinstance(labelling, Labelling)  # An image in memory is never streamed.
         evaluations.append(
-            _evaluation(
-                result.labelling, result.summary(), references, "fit", started, result.notices
-            )
+            _evaluation(labelling, summary, references, "fit", started, result.notices, measures)
         )
     return evaluations
 
 
 def _evaluation(
-    labelling: Labelling | SceneLabelling,
+    labelling: Labelling,
     summary: Summary,
     references: Sequence[Classes],
     origin: str,
     started: float,
     notices: list[str],
+    measures: PictureMeasures | None = None,
 ) -> Evaluation:
-    k = len(labelling.palette)
+    # The time is taken first, since SSIM and FSIM can take longer than a fit.
+    k, seconds = len(labelling.palette), round(time.perf_counter() - started, 6)
     tables = [cross_tabulate(Classes(labelling.pixel_values, k), each) for each in references]
-    summary["metrics"] |= agreement(tables)
-    seconds = round(time.perf_counter() - started, 6)
+    measures = measures or PictureMeasures(labelling.image, references)
+    found = summary["metrics"] | agreement(tables) | measures.of(labelling)
+    summary["metrics"] = {name: found[name] for name in ALL_MEASURES if name in found}
     return Evaluation(Summary(centers=origin, seconds=seconds) | summary, notices)
 
 

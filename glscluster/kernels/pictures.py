@@ -33,7 +33,7 @@ def local_energy(responses: ndarray, energy: ndarray, finest: ndarray, amplitude
 
 @kernel
 def distances_down_columns(marked: ndarray, distances: ndarray) -> None:
-    """To the nearest marked pixel of the same column; more than any real distance if it has none."""
+    """To the nearest marked pixel of the same column; beyond any real distance if it has none."""
     height, width = marked.shape
     for x in range(width):
         distances[0, x] = 0 if marked[0, x] else height + width

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from glscluster.metrics.formulas import AGREEMENTS, title
+from glscluster.metrics.formulas import NEED_REFERENCES, title
 from glscluster.reports.tables import Cell, Table, duration, number
 
 Summary = Mapping[str, Any]
 
-SHOWN_MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db")
+SHOWN_MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db", "ssim", "fsim")
 MOST_SHOWN_BANDS, MOST_SHOWN_REGIONS = 13, 40
 AREA_UNITS = {"m2": {"m²": 1.0, "ha": 1e4}, "um2": {"µm²": 1.0, "mm²": 1e6}}
 CENTRES_FROM = {
@@ -84,7 +84,7 @@ def _areas(clusters: Sequence[Mapping[str, Any]]) -> tuple[list[str], list[Cell]
 def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table:
     """A row for each, or two where the search's objective is shown before and after k-means."""
     staged = any("search" in summary for summary in summaries)
-    measures = [*SHOWN_MEASURES, *(name for name in AGREEMENTS if name in summaries[0]["metrics"])]
+    measures = _measured(summaries, SHOWN_MEASURES)
     rows = []
     for summary in [*summaries, *_means(summaries, measures)]:
         bar = bar_of(summary) if "clusters" in summary else Cell()
@@ -105,6 +105,25 @@ def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table
     sources = dict.fromkeys(summary.get("centers") for summary in summaries)
     notes = [CENTRES_FROM[source] for source in sources if source in CENTRES_FROM]
     return Table("", headers, rows, 1 + staged + bars, notes)
+
+
+def reference_tables(summaries: Sequence[Summary]) -> list[Table]:
+    """One if `evaluate` had references. With the other measures, a row would not fit a terminal."""
+    measures = _measured(summaries, NEED_REFERENCES)
+    rows = [
+        [
+            Cell(name_of(summary)),
+            Cell(str(summary["k"])),
+            *(Cell(number(summary["metrics"].get(name))) for name in measures),
+        ]
+        for summary in [*summaries, *_means(summaries, measures)]
+    ]
+    headers = ["Image", "k", *map(title, measures)]
+    return [Table("Against the references", headers, rows)] if measures else []
+
+
+def _measured(summaries: Sequence[Summary], measures: Sequence[str]) -> list[str]:
+    return [name for name in measures if any(name in each["metrics"] for each in summaries)]
 
 
 def _means(summaries: Sequence[Summary], measures: Sequence[str]) -> list[Summary]:
@@ -135,10 +154,14 @@ def _mean(summaries: Sequence[Summary], measures: Sequence[str]) -> Summary:
 def cluster_tables(summaries: Sequence[Summary]) -> list[Table]:
     """One image gets its colours in full. Several get a row each, and any palette they share."""
     if len(summaries) == 1:
-        return [colours_table(summaries[0]), measures_table(summaries)]
+        return [
+            colours_table(summaries[0]),
+            measures_table(summaries),
+            *reference_tables(summaries),
+        ]
     is_shared = len({summary["palette_id"] for summary in summaries}) == 1
     palette = [colours_table(totals(summaries, "The palette"))] if is_shared else []
-    return [*palette, measures_table(summaries, bars=True)]
+    return [*palette, measures_table(summaries, bars=True), *reference_tables(summaries)]
 
 
 def region_tables(summaries: Sequence[Summary]) -> list[Table]:

@@ -11,7 +11,7 @@ import glscluster
 from glscluster.io.records import RECORD_KEY, Provenance, Record
 from tests.evaluation.test_scoring import TRUTHS
 from tests.io.test_berkeley import save_references
-from tests.samples import photo, rows, save
+from tests.samples import photo, rows, save, tallied
 
 
 def slow_covering(labels, truth):
@@ -42,8 +42,8 @@ def test_a_folder_has_a_mean_row_for_each_k(call, ok, folders):
     command = "evaluate in -k 2,3 --truth truth"
     summaries, lines = ok(command), call(command).out.splitlines()
     means = [line.split() for line in lines if "Mean of 2" in line]
-    assert (len(summaries), len(means)) == (4, 2)
-    for mean, alike in zip(means, (summaries[::2], summaries[1::2]), strict=True):
+    assert (len(summaries), len(means)) == (4, 4)  # The last two are against the references.
+    for mean, alike in zip(means[2:], (summaries[::2], summaries[1::2]), strict=True):
         covering = np.mean([each["metrics"]["covering"] for each in alike])
         assert f"{covering:.4f}" in mean and str(alike[0]["k"]) in mean
     assert "Mean of" not in call("evaluate in/a.png -k 2,3").out
@@ -93,5 +93,5 @@ def test_classes_with_a_background_are_scored(call, ok):
     (made,) = ok("classify a.png --classes named.json -o out")
     (summary,) = ok("evaluate a.png out/a.png")
     assert made["clusters"][0]["fraction"] is None
-    assert summary["metrics"] == pytest.approx(made["metrics"])
+    assert tallied(summary["metrics"]) == pytest.approx(made["metrics"])
     assert "Share" in call("evaluate a.png out/a.png").out

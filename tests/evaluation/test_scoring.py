@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score, davies_bouldin_score, rand_scor
 import glscluster
 from glscluster.metrics import agreement
 from tests import naive
-from tests.samples import BLUE, RED, ROOT, photo, rows, save, stripes, wide_gamut_profile
+from tests.samples import BLUE, RED, ROOT, photo, rows, save, stripes, tallied, wide_gamut_profile
 
 ROWS = photo().reshape(-1, 3)
 TRUTHS = [photo()[..., 0] // 70, (np.indices((80, 120)).sum(axis=0) // 50).astype(np.uint8)]
@@ -88,7 +88,7 @@ def test_our_own_picture_repeats_what_cluster_printed(ok, options):
         ok("evaluate a.png clustered/a.png"),
     )
     assert evaluated["centers"] == "record"
-    assert evaluated["metrics"] == pytest.approx(clustered["metrics"])
+    assert tallied(evaluated["metrics"]) == pytest.approx(clustered["metrics"])
     assert all(
         evaluated[key] == clustered[key]
         for key in ("clusters", "k", "excluded_pixels", "palette_id", "method")
@@ -99,7 +99,7 @@ def test_folders_are_matched_by_record_and_by_name(call, ok):
     save("in/a.png", photo())
     save("in/a.bmp", photo()[::2])
     clustered = ok("cluster in -k 3 --labels --masks")
-    assert [each["metrics"] for each in ok("evaluate in clustered")] == [
+    assert [tallied(each["metrics"]) for each in ok("evaluate in clustered")] == [
         each["metrics"] for each in clustered
     ]
     save("other/a.png", photo()[::-1])
@@ -165,7 +165,7 @@ def test_no_image_borrows_what_is_anothers(call):
 
 def test_a_result_is_scored_with_its_own_centres():
     result = glscluster.cluster(photo(), 3, objective="cf2", refine=False, effort="fast", bands=[2])
-    assert glscluster.evaluate(photo(), result).metrics == pytest.approx(result.metrics)
+    assert tallied(glscluster.evaluate(photo(), result).metrics) == pytest.approx(result.metrics)
     with pytest.raises(glscluster.OptionError, match="record, means"):
         glscluster.evaluate(photo(), result.labels, centers="mean")
 
@@ -214,7 +214,7 @@ def test_options_that_equal_their_defaults_overrule_a_record(ok):
     save("a.png", photo())
     (made,) = ok("cluster a.png -k 3 --weights 1,2,3 --ignore-color 000:60")
     picture = "clustered/a.png"
-    assert glscluster.evaluate("a.png", picture).metrics == pytest.approx(made["metrics"])
+    assert tallied(glscluster.evaluate("a.png", picture).metrics) == pytest.approx(made["metrics"])
     usual = glscluster.cluster("a.png", 3, ignore_color="000:60").metrics["cf1"]
     given = glscluster.evaluate("a.png", picture, weights=(0.3, 0.3, 0.4))
     (typed,) = ok(f"evaluate a.png {picture} --weights 0.3,0.3,0.4")
@@ -259,7 +259,8 @@ def test_version_1_pictures_repeat_their_tables(name, image):
     (row,) = (row for row in rows(stored / "batch/metrics.csv") if row["output"] == f"{name}.png")
     found = glscluster.evaluate(stored / "in" / image, stored / f"batch/{name}.png")
     assert (found.summary["centers"], found.summary["palette_id"]) == ("record", row["palette_id"])
-    assert found.metrics == pytest.approx({key: float(row[key]) for key in found.metrics}, rel=1e-5)
+    metrics = tallied(found.metrics)
+    assert metrics == pytest.approx({key: float(row[key]) for key in metrics}, rel=1e-5)
 
 
 def test_many_bands(call, ok):
@@ -267,7 +268,7 @@ def test_many_bands(call, ok):
     tifffile.imwrite("cube.tif", cube, photometric="minisblack", planarconfig="contig")
     (made,), (scored,) = ok("cluster cube.tif -k 4"), ok("evaluate cube.tif clustered/cube.png")
     assert (scored["clusters"], scored["bands"]) == (made["clusters"], [1, 2, 3, 4, 5, 6])
-    assert scored["metrics"] == pytest.approx(made["metrics"])
+    assert tallied(scored["metrics"]) == pytest.approx(made["metrics"])
     found = glscluster.evaluate(cube, TRUTHS[0]).metrics["db"]
     assert found == pytest.approx(davies_bouldin_score(cube.reshape(-1, 6), TRUTHS[0].ravel()))
     call("evaluate cube.tif clustered/cube.png --centers picture").fails_with(1, "--centers means")
@@ -292,4 +293,4 @@ def test_each_page_meets_its_own_picture(ok):
     made = ok("cluster in -k 3 --page all")
     for page in (1, 2):
         (scored,) = ok(f"evaluate in clustered --page {page}")
-        assert scored["metrics"] == pytest.approx(made[page - 1]["metrics"])
+        assert tallied(scored["metrics"]) == pytest.approx(made[page - 1]["metrics"])

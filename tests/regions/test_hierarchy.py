@@ -14,7 +14,7 @@ from skimage.measure import label
 
 import glscluster
 from tests.maps import land
-from tests.samples import BLUE, RED, noisy, photo, save, snapshot, stripes
+from tests.samples import BLUE, RED, noisy, photo, save, snapshot, stripes, tallied
 
 
 def assert_connected(labels, count):
@@ -118,7 +118,9 @@ def test_the_command(call, ok):
         np.uint16,
         np.bincount(labels.ravel()).tolist(),
     )
-    assert ok("evaluate in/a.png segmented/a.png")[0]["metrics"] == pytest.approx(first["metrics"])
+    assert tallied(ok("evaluate in/a.png segmented/a.png")[0]["metrics"]) == pytest.approx(
+        first["metrics"]
+    )
     assert "Regions" in call("segment in").out
     assert Image.open("segmented/a.png").mode == "P"
     assert not Path("segmented/a.overlay.png").exists()

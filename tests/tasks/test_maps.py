@@ -19,7 +19,7 @@ from rasterio.transform import from_origin
 import glscluster
 from glscluster.io.label_tiffs import LabelTiff
 from tests.maps import UTM, land, save_map
-from tests.samples import photo, rows, save, snapshot
+from tests.samples import photo, rows, save, snapshot, tallied
 
 PIXELS = 70 * 90
 FOOT = 1200 / 3937
@@ -78,7 +78,9 @@ def test_a_no_data_border_has_no_area_and_stays_no_data(ok):
     with rasterio.open("map.tif") as made:
         assert_array_equal(made.read_masks(1) > 0, pixels[..., 0] > 0)
     assert sorted(path.name for path in Path().iterdir()) == ["map.tif", "scene.tif"]
-    assert ok("evaluate scene.tif map.tif")[0]["metrics"] == pytest.approx(summary["metrics"])
+    assert tallied(ok("evaluate scene.tif map.tif")[0]["metrics"]) == pytest.approx(
+        summary["metrics"]
+    )
 
 
 def test_a_world_file_and_control_points_are_carried_over(ok):
