@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from glscluster.errors import GlsclusterError as GlsclusterError
 from glscluster.errors import InputError as InputError
+from glscluster.errors import OptimizerError as OptimizerError
 from glscluster.errors import OptionError as OptionError
 from glscluster.errors import OutputError as OutputError
 from glscluster.errors import SchedulerError as SchedulerError
@@ -30,6 +31,10 @@ if TYPE_CHECKING:
     from glscluster.io.class_files import save_classes as save_classes
     from glscluster.io.palette_files import load_palette as load_palette
     from glscluster.io.palette_files import save_palette as save_palette
+    from glscluster.optimizers.parameters import parameter as parameter
+    from glscluster.optimizers.search import Optimizer as Optimizer
+    from glscluster.optimizers.search import Population as Population
+    from glscluster.optimizers.search import Search as Search
     from glscluster.study.results import Study as Study
     from glscluster.tasks.result import Result as Result
 
@@ -52,9 +57,13 @@ _HOMES = {
     "Palette": "colour.palette",
     "Evaluation": "evaluation.scoring",
     "Study": "study.results",
+    "Optimizer": "optimizers.search",
+    "Population": "optimizers.search",
+    "Search": "optimizers.search",
+    "parameter": "optimizers.parameters",
 }
 __all__ = ["GlsclusterError", "InputError", "OptionError", "OutputError", "SchedulerError"]
-__all__ += ["__version__", *_HOMES]
+__all__ += ["OptimizerError", "__version__", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,12 +1,13 @@
 """`glscluster.compare`."""
 
 import os
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Unpack
 
-from glscluster.api.keywords import SearchKeywords, sources_in
-from glscluster.errors import InputError, OptionError
+from glscluster.api.keywords import Method, SearchKeywords, sources_in
+from glscluster.errors import InputError, OptimizerError, OptionError
 from glscluster.io.matching import gather_inputs
 from glscluster.options.checks import Source, sort_keywords
 from glscluster.options.reading import ReadingOptions
@@ -20,10 +21,11 @@ from glscluster.study.results import Study
 class StudyKeywords(SearchKeywords, total=False):
     k: int | Iterable[int]
     runs: int
-    methods: str | Sequence[str]
+    methods: str | Sequence[Method] | Mapping[str, Method]
+    rank_by: str | Sequence[str]
     objectives: str | Sequence[str]
     exact: bool
-    against: str | None
+    against: Method | None
 
 
 def compare(
@@ -69,6 +71,10 @@ def compare(
             force=force,
             scheduler=scheduler,
         )
+    if study.failures and not study.records:
+        raise OptimizerError("; ".join(study.failures.values()))
+    for message in [*study.failures.values(), *study.samples.short_runs]:
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
     if not study.records:
         raise InputError("; ".join(f"{image}: {error}" for image, error in study.errors.items()))
     return study

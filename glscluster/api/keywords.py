@@ -1,13 +1,15 @@
 """The keywords that several functions share, spelled out for type checkers and editors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from glscluster.io.files import path_of
 from glscluster.metrics.formulas import Weights
+from glscluster.optimizers.search import Optimizer
 from glscluster.options.checks import Source
 
 K = int | Literal["auto"]
+Method = str | Callable[..., object] | Optimizer
 
 
 class ReadingKeywords(TypedDict, total=False):
@@ -37,7 +39,7 @@ class SearchKeywords(ReadingKeywords, total=False):
 
 class FittingKeywords(SearchKeywords, total=False):
     max_k: int
-    method: str
+    method: Method
     objective: Literal["mse", "cf1", "cf2", "cf3", "db"]
     refine: bool
     effort: Literal["fast", "normal", "best"]

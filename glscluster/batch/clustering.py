@@ -78,7 +78,8 @@ def cluster_task(
 def _template(
     palettes: PaletteOptions, fitting: FittingOptions, reading: ReadingOptions
 ) -> ClusterRequest:
-    build(fitting.method, fitting.set)  # A wrong parameter is a wrong call, not each image's error.
+    # A wrong parameter is a wrong call, not each image's error.
+    build(fitting.method, fitting.set, fitting.plugins)
     template = ClusterRequest(Path(), fitting, reading)
     return (
         template

@@ -62,16 +62,10 @@ def cluster(
 
     from glscluster.batch.clustering import cluster_files, cluster_task
 
+    if piped:
+        task, template = cluster_task(palettes, fitting, reading, batch.force)
+        return run_piped(task, template, inputs[0], batch, form, jobs, verbose)
     with watching(jobs, verbose) as watcher:
-        if piped:
-            run_piped(
-                *cluster_task(palettes, fitting, reading, batch.force),
-                inputs[0],
-                batch,
-                form,
-                watcher,
-            )
-            return 0
         summaries = cluster_files(inputs, batch, palettes, fitting, reading, watcher)
     if len({summary.get("palette_id") for summary in summaries} - {None}) > 1 and not (
         palettes.shared_palette or palettes.palette

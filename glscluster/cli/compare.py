@@ -9,11 +9,10 @@ from glscluster.cli import options
 from glscluster.cli.parsing import PATH, Command, choice, flag, list_option, option, section
 from glscluster.cli.terminal import print_results, watching
 from glscluster.errors import printable
-from glscluster.metrics.formulas import OBJECTIVES
+from glscluster.metrics.formulas import ALL_MEASURES, OBJECTIVES
 from glscluster.options.checks import sort_keywords
 from glscluster.options.reading import ReadingOptions
-from glscluster.options.search import METHODS
-from glscluster.options.study import STUDY_STARTS, StudyOptions, with_one_page
+from glscluster.options.study import OBJECTIVE, STUDY_STARTS, StudyOptions, with_one_page
 
 
 @click.command(cls=Command)
@@ -24,7 +23,7 @@ from glscluster.options.study import STUDY_STARTS, StudyOptions, with_one_page
     "--methods",
     metavar="LIST",
     default=",".join(StudyOptions.methods),
-    help=f"Any of {', '.join(METHODS)}.",
+    help=f"Any of {options.METHOD_NAMES}.",
 )
 @list_option(
     "--objectives",
@@ -33,9 +32,14 @@ from glscluster.options.study import STUDY_STARTS, StudyOptions, with_one_page
     help=f"Any of {', '.join(OBJECTIVES)}.",
 )
 @option("--runs", type=int, default=StudyOptions.runs, help="Runs of each method on each problem.")
-@choice(
+@list_option(
+    "--rank-by",
+    metavar="LIST",
+    default=OBJECTIVE,
+    help=f"What to rank and test: the objective, or any of {', '.join(ALL_MEASURES)}.",
+)
+@option(
     "--against",
-    values=METHODS,
     metavar="METHOD",
     default="the last",
     help="Test the others against this one.",
@@ -69,13 +73,13 @@ def compare(
 ) -> int:
     """Compare methods on equal terms, as in the paper.
 
-    Prints tables and statistics, and writes them with plots, runs.csv and report.html. With
-    --resume a study is finished, or grown by more runs, methods, objectives, k or images.
+    Prints the ranking, and writes report.html, LaTeX tables, plots and runs.csv. With --resume a
+    study is finished, or grown by more runs, methods, objectives, k or images.
 
     \b
     Examples:
       glscluster compare tiger.jpg flower.jpg plane.jpg -o study/
-      glscluster compare photos/ -k 8,16 --objectives mse --init kmeans++
+      glscluster compare photos/ -k 3,5,8 --methods de,pso,mealpy:OriginalGWO,mine.py:search
     """
     how = {name: given.pop(name) for name in given.keys() & {"resume", "force", "scheduler"}}
     design, reading = sort_keywords(with_one_page(given), StudyOptions, ReadingOptions)
@@ -87,7 +91,12 @@ def compare(
     with watching(jobs) as watcher:
         images = gather_inputs(inputs, reading, truth, recursive=recursive, skipped=output)
         study = run_study(images, design, reading, watcher, output=output, **how)
-    print_results(form, study.summary(), lambda: study.tables, lambda: runs_csv(study.records))
+    print_results(
+        form,
+        study.summary(),
+        lambda: study.brief_tables if form == "table" else study.tables,
+        lambda: runs_csv(study.records),
+    )
     if study.records:
         click.echo(f"The report is {printable(output / 'report.html')}", err=True)
     return int(watcher.failures > 0)

@@ -45,7 +45,7 @@ def draw_tables(tables: Sequence[Table]) -> None:
                 if number:
                     console.print()
                 console.print(drawn)
-        for note in table.notes:
+        for note in table.footnotes:
             console.print(note, style="dim")
 
 

@@ -20,8 +20,12 @@ from glscluster.cli.parsing import (
 from glscluster.metrics.formulas import OBJECTIVES
 from glscluster.options.fitting import COLOR_SPACES, FittingOptions
 from glscluster.options.reading import ALPHA_MODES, MOST_PIXELS, ReadingOptions
-from glscluster.options.search import EFFORTS, METHODS, STARTS
+from glscluster.options.search import DIRECT_METHODS, EFFORTS, OPTIMIZERS, STARTS
 
+METHOD_NAMES = (
+    f"{', '.join(OPTIMIZERS)}, each also with gls- before it; {', '.join(DIRECT_METHODS)}; "
+    "or your own, as FILE.py:NAME, package.module:NAME or mealpy:CLASS"
+)
 FORMATS = ("table", "json", "csv", "markdown", "latex")
 
 
@@ -90,12 +94,8 @@ fitting = section(
     ),
     effort,
     seed,
-    choice(
-        "--method",
-        values=METHODS,
-        metavar="NAME",
-        default=FittingOptions.method,
-        help=f"One of {', '.join(METHODS)}.",
+    option(
+        "--method", metavar="NAME", default=FittingOptions.method, help=f"One of {METHOD_NAMES}."
     ),
     choice("--objective", values=OBJECTIVES, default="mse", help="What the search minimises."),
     flag("--no-refine", help="Keep the search's centres: skip the closing k-means."),

@@ -8,7 +8,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from glscluster.cli.terminal import TerminalWatcher, print_summaries
+from glscluster.cli.terminal import print_summaries, watching
 from glscluster.errors import InputError, OptionError, naming, printable
 from glscluster.options.batch import BatchOptions
 
@@ -42,12 +42,13 @@ def run_piped(
     source: Path,
     batch: BatchOptions,
     form: str | None,
-    watcher: TerminalWatcher,
-) -> "Result":
+    jobs: int | None,
+    verbose: bool = False,
+) -> int:
     """Where the picture takes standard output, a table that is asked for goes to standard error."""
     started, content = time.perf_counter(), None
     name, target = "standard input" if source == PIPE else printable(source), batch.output
-    with naming(name):
+    with watching(jobs, verbose) as watcher, naming(name):
         if source == PIPE and len(content := sys.stdin.buffer.read(MOST_BYTES + 1)) > MOST_BYTES:
             raise InputError(f"it is over {MOST_BYTES:,} bytes; save it as a file")
         reading = template.reading.inheriting({"page": batch.pages[0]} if batch.pages else {})
@@ -58,8 +59,9 @@ def run_piped(
             may_stream=False,
         )
         result = task(request)
-    for notice in result.notices:
-        watcher.notice(f"{name}: {notice}")
+        for notice in result.notices:
+            watcher.notice(f"{name}: {notice}")
+        watcher.k_scores(name, result.fit.k_scores)
     if target == PIPE:
         sys.stdout.buffer.write(result.png(result.record(request.provenance())))
         sys.stdout.buffer.flush()
@@ -71,4 +73,4 @@ def run_piped(
     if form or target != PIPE:
         with redirect_stdout(sys.stderr if target == PIPE else sys.stdout):
             print_summaries(form or "table", [summary | result.summary()])
-    return result
+    return 0

@@ -71,10 +71,9 @@ def quantize(
     template = QuantizeRequest(Path(), quantizing, reading, may_stream=False)
     if palette is not None:
         template = template.with_palette(load_palette(palette))
+    if piped:
+        return run_piped(quantize_image, template, inputs[0], batch, form, jobs)
     with watching(jobs) as watcher:
-        if piped:
-            run_piped(quantize_image, template, inputs[0], batch, form, watcher)
-            return 0
         files = Batch(inputs, reading, batch, watcher, also_read=[palette])
         with files.started() as pool:
             summaries = files.run(quantize_image, template, pool, "Quantizing")

@@ -6,7 +6,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -99,6 +99,7 @@ def watching(jobs: int | None, verbose: bool = False) -> Iterator[TerminalWatche
     with ExitStack() as stack:
         watcher = TerminalWatcher(stack, verbose)
         stack.enter_context(thread_limit(jobs))
+        stack.enter_context(redirect_stdout(sys.stderr))  # A user's optimiser may print.
         stack.enter_context(watcher.listening())
         if sys.stderr.isatty():
             stack.enter_context(announcing_compilation(lambda: watcher.notice(COMPILING)))

@@ -14,7 +14,7 @@ from glscluster.optimizers.goa import Grasshoppers
 from glscluster.optimizers.gpc import GPC, AdditiveGPC
 from glscluster.optimizers.parameters import configured
 from glscluster.optimizers.pso import ParticleSwarm
-from glscluster.options.search import GUIDED
+from glscluster.options.plugins import GUIDED, Plugin
 
 CLASSES: dict[str, Any] = {
     "egpc": EnhancedGPC,
@@ -30,11 +30,20 @@ CLASSES: dict[str, Any] = {
 }
 
 
-def build(method: str, parameters: Mapping[str, float]) -> Any:
+def build(
+    method: str, parameters: Mapping[str, float], plugins: Mapping[str, Plugin] | None = None
+) -> Any:
     """Raises `OptionError` for a parameter that the method lacks, or one out of its range."""
     name = method.removeprefix(GUIDED)
+
+    def steered(host: Any) -> GLS:
+        guided = GLS(host, StoneGuidance(), memory=3) if name == "egpc" else GLS(host, Guidance())
+        return configured(guided, "gls", parameters)
+
+    if plugins and name in plugins:
+        from glscluster.optimizers.outside import Outside
+
+        steered(None)  # To check its parameters now.
+        return Outside.of(method, plugins[name], parameters, None if name == method else steered)
     host = configured(CLASSES[name](), name, parameters)
-    if name == method:
-        return host
-    guided = GLS(host, StoneGuidance(), memory=3) if name == "egpc" else GLS(host, Guidance())
-    return configured(guided, "gls", parameters)
+    return host if name == method else steered(host)

@@ -23,7 +23,9 @@ class CentreProblem:
         cf1_weights: Weights = CF1_WEIGHTS,
     ) -> None:
         self.cloud, self.k, self.objective, self.cf1_weights = cloud, k, objective, cf1_weights
-        self.lower, self.upper = np.tile(box, k)
+        corners = np.tile(box, k)
+        corners.flags.writeable = False
+        self.lower, self.upper = corners
 
     @property
     def has_minima_at_means(self) -> bool:

@@ -1,5 +1,7 @@
 """The paper's second and third steps: search for centres until the budget is spent."""
 
+import functools
+
 import numpy as np
 from numpy import ndarray
 
@@ -8,7 +10,7 @@ from glscluster.clustering.cloud import Cloud
 from glscluster.clustering.methods import build
 from glscluster.clustering.problem import CentreProblem
 from glscluster.optimizers.search import Search
-from glscluster.options.search import SearchOptions
+from glscluster.options.search import METHODS, SearchOptions
 from glscluster.parallel.threads import thread_map
 
 CENTRES_WORTH_A_THREAD = 16  # With fewer, a search spends most of its time in Python.
@@ -21,7 +23,7 @@ def search_centres(
     cloud: Cloud, k: int, box: ndarray, options: SearchOptions, *, exact: bool = False
 ) -> Search:
     """Run the method's optimiser on cells of `cloud` or, with `exact`, on its own points."""
-    budget, optimizer = budget_for(options, k), build(options.method, options.set)
+    budget, optimizer = budget_for(options, k), build(options.method, options.set, options.plugins)
 
     def problem_on(cells: int) -> CentreProblem:
         is_whole = exact or len(cloud) <= FEW_POINTS
@@ -30,7 +32,9 @@ def search_centres(
 
     def run(rng: np.random.Generator) -> Search:
         search = Search(problem, budget.evaluations, rng)
-        return search.run(optimizer, starts(problem, budget.population, options, rng))
+        start = functools.partial(starts, problem, budget.population, options, rng)
+        is_plugin = options.method not in METHODS
+        return optimizer.run(search, start) if is_plugin else search.run(optimizer, start())
 
     problem, rng = problem_on(budget.cells), np.random.default_rng(options.seed)
     if budget.restarts == 1:

@@ -1,12 +1,22 @@
 """What every optimiser works with: a problem, a population, and the search that keeps the books."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy import ndarray
+from numpy.typing import ArrayLike
+
+from glscluster.errors import OptimizerError
+
+MOST_IDLE_GENERATIONS = 1000
+
+
+class BudgetSpent(BaseException):
+    """Ends an optimiser from within. It passes through `except Exception`."""
 
 
 class Problem(Protocol):
@@ -73,10 +83,18 @@ class Search:
     steering: list[Steering] = field(default_factory=list)
     memory: list[ndarray] | None = None  # When a list, it collects every position evaluated.
 
+    is_checked: bool = False  # Positions may be anything, so they are looked at before scoring.
+
     def run(self, optimizer: Optimizer, start: ndarray) -> "Search":
-        generations = optimizer.generations(self, self.evaluate(start))
-        while self.remaining:
-            next(generations)
+        """Until the budget is spent, or the optimiser ends."""
+        with suppress(BudgetSpent):
+            population, spent, idle = self.evaluate(start), self.spent, 0
+            for _ in (optimizer.generations(self, population) or ()) if self.remaining else ():
+                if not self.remaining:
+                    break
+                spent, idle = self.spent, 0 if self.spent > spent else idle + 1
+                if idle == MOST_IDLE_GENERATIONS:
+                    raise OptimizerError(f"it yielded {idle:,} times without scoring a position")
         return self
 
     @property
@@ -99,11 +117,16 @@ class Search:
 
     def charge(self, evaluations: int) -> None:
         """Pay for work on the problem that was done outside `evaluate`."""
-        self.spent += evaluations
+        self.spent += min(max(evaluations, 0), self.remaining)
 
     def evaluate(self, positions: ndarray) -> Population:
-        """Score positions, clipped to the box. Those past the budget score infinity."""
-        positions = self.clip(positions)
+        """Score positions, clipped to the box.
+
+        Those past the budget score infinity, and a call after that ends the optimiser.
+        """
+        if not self.remaining:
+            raise BudgetSpent
+        positions = self.clip(self._checked(positions) if self.is_checked else positions)
         paid = positions[: self.remaining]
         scores = np.full(len(positions), np.inf)
         if len(paid):
@@ -116,3 +139,22 @@ class Search:
             if self.memory is not None:
                 self.memory.append(paid.copy())
         return Population(positions, scores)
+
+    def score(self, positions: ArrayLike) -> Any:
+        """A number for one position, or an array for rows of them."""
+        rows = np.asarray(positions, float)
+        is_cut = rows.ndim > 1 and len(rows) > self.remaining
+        scores = self.evaluate(rows).scores
+        if is_cut:
+            raise BudgetSpent
+        return float(scores[0]) if rows.ndim == 1 else scores
+
+    def _checked(self, positions: ArrayLike) -> ndarray:
+        rows, width = np.asarray(positions, float), len(self.width)
+        if rows.ndim not in (1, 2) or rows.shape[-1] != width:
+            raise OptimizerError(
+                f"it scored an array of shape {rows.shape}, not ({width},) or (n, {width})"
+            )
+        if np.isnan(rows).any():
+            raise OptimizerError("it scored a position that holds NaN")
+        return rows.reshape(-1, width)

@@ -28,7 +28,12 @@ class Options:
 
     @classmethod
     def names(cls) -> list[str]:
-        return [name for name in cls.__dataclass_fields__ if name != "given"]
+        return [name for name in cls.__dataclass_fields__ if name not in ("given", "plugins")]
+
+    @classmethod
+    def asked(cls, keywords: Mapping[str, Any]) -> Self:
+        """As a user gave them in this call. Options from a stored file never come this way."""
+        return cls(**keywords, given=frozenset(keywords))
 
     def inheriting(self, earlier: Mapping[str, Any]) -> Self:
         """These options, with those that were not given taken from a palette or a record."""
@@ -42,7 +47,7 @@ class Options:
 
         Stored files hold only these, so a release that adds an option changes none of them.
         """
-        defaults, names = type(self)(), sorted(set(self.names()).difference(without))
+        defaults, names = type(self)(), sorted(vars(self).keys() - {"given", *without})
         changed = {n: getattr(self, n) for n in names if getattr(self, n) != getattr(defaults, n)}
         return json.loads(json.dumps(changed, default=str))
 
@@ -57,7 +62,7 @@ def sort_keywords(keywords: Mapping[str, Any], *groups: type[Options]) -> Any:
     for name in keywords.keys() - known:
         raise OptionError(f"there is no option {name!r}; choose from {', '.join(known)}")
     own = [{n: keywords[n] for n in group.names() if n in keywords} for group in groups]
-    return [group(**its, given=frozenset(its)) for group, its in zip(groups, own, strict=True)]
+    return [group.asked(its) for group, its in zip(groups, own, strict=True)]
 
 
 def whole_number(name: str, value: Any, lowest: int, highest: int, also: str = "") -> int:

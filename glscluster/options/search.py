@@ -3,12 +3,13 @@
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 from glscluster.errors import OptionError
 from glscluster.metrics.formulas import CF1_WEIGHTS, OBJECTIVES, Weights
 from glscluster.options.checks import Options, check_flag, finite_numbers, one_of, whole_number
+from glscluster.options.plugins import GUIDED, Plugin, named_methods
 
-GUIDED = "gls-"
 OPTIMIZERS = ("egpc", "gpc", "gpc-sum", "ga", "de", "abc", "goa", "pso")
 DIRECT_METHODS = ("kmeans", "fcm")  # These iterate from one start, with no search.
 SEARCHES = tuple(prefix + name for name in OPTIMIZERS for prefix in (GUIDED, ""))
@@ -34,6 +35,16 @@ class SearchOptions(Options):
     set: Mapping[str, float] = field(default_factory=dict)
     init: str | None = None
     seed: int = 0
+    plugins: Mapping[str, Plugin] = field(default_factory=dict)  # By name, without "gls-".
+
+    @classmethod
+    def asked(cls, keywords: Mapping[str, Any]) -> Self:
+        if "method" not in keywords:
+            return super().asked(keywords)
+        (name,), plugins = named_methods([keywords["method"]], METHODS)
+        return super().asked(
+            {**keywords, "method": name} | ({"plugins": plugins} if plugins else {})
+        )
 
     def __post_init__(self) -> None:
         self._store("seed", whole_number("seed", self.seed, 0, 2**63 - 1))
@@ -48,7 +59,7 @@ class SearchOptions(Options):
         if min(self.weights) < 0 or not any(self.weights):
             raise OptionError("`weights=` must not be negative or all zero")
         check_flag("refine", self.refine)
-        one_of("method", self.method, METHODS)
+        check_method("method", self.method, self.plugins)
         one_of("objective", self.objective, OBJECTIVES)
         one_of("effort", self.effort, EFFORTS)
         if self.init is not None:
@@ -57,7 +68,7 @@ class SearchOptions(Options):
             isinstance(value, numbers.Real) for value in self.set.values()
         ):
             raise OptionError("`set=` must give each parameter a number, as in de.f=0.5")
-        self._store("set", {str(key): float(value) for key, value in self.set.items()})
+        self._store("set", {str(key).lower(): float(value) for key, value in self.set.items()})
 
     @property
     def searches(self) -> bool:
@@ -88,10 +99,23 @@ class SearchOptions(Options):
             )
 
 
+def check_method(option: str, name: Any, plugins: Mapping[str, Plugin]) -> None:
+    if not (isinstance(name, str) and (name in METHODS or name.removeprefix(GUIDED) in plugins)):
+        built_in = ", ".join(OPTIMIZERS + DIRECT_METHODS)
+        raise OptionError(
+            f"`{option}=` must be one of {built_in}, a search with gls- before it, "
+            f"or your own as FILE.py:NAME, not {name!r}"
+        )
+
+
+def owners_of(methods: Sequence[str]) -> set[str]:
+    """What the keys of their parameters start with."""
+    guided = {"gls" for name in methods if name.startswith(GUIDED)}
+    return guided | {name.removeprefix(GUIDED).lower() for name in methods}
+
+
 def check_parameters_apply(parameters: Mapping[str, float], methods: Sequence[str]) -> None:
     """A parameter of a method that does not run would be ignored in silence."""
-    owners = {name.removeprefix(GUIDED) for name in methods}
-    owners |= {"gls" for name in methods if name.startswith(GUIDED)}
     for key in parameters:
-        if key.partition(".")[0] not in owners:
+        if key.partition(".")[0] not in owners_of(methods):
             raise OptionError(f"{key} belongs to no method in use ({', '.join(methods)})")

@@ -1,11 +1,18 @@
 """The options of `compare`, whose defaults are the paper's, and those that `evaluate` shares."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from glscluster.errors import OptionError
-from glscluster.metrics.formulas import CF1_WEIGHTS, OBJECTIVES, Weights
+from glscluster.metrics.formulas import (
+    ALL_MEASURES,
+    CF1_WEIGHTS,
+    NEED_REFERENCES,
+    OBJECTIVES,
+    PICTURE_MEASURES,
+    Weights,
+)
 from glscluster.options.checks import (
     MOST_CLUSTERS,
     Options,
@@ -16,10 +23,10 @@ from glscluster.options.checks import (
     whole_number,
 )
 from glscluster.options.fitting import AUTO, FittingOptions
+from glscluster.options.plugins import GUIDED, Plugin, named_methods
 from glscluster.options.reading import pages_asked
 from glscluster.options.search import (
     DIRECT_METHODS,
-    GUIDED,
     METHODS,
     MOST_EVALUATIONS,
     MOST_POPULATION,
@@ -27,11 +34,15 @@ from glscluster.options.search import (
     PAPER_POPULATION,
     STARTS,
     SearchOptions,
+    check_method,
     check_parameters_apply,
+    owners_of,
 )
 
 MOST_RUNS, MOST_RUNS_IN_ALL = 10_000, 1_000_000
 OWN_STARTS = "own"  # Each method starts as it does in `cluster`.
+OBJECTIVE = "objective"  # As a measure: whichever one the run minimised.
+PICTURE_RUNS = 5
 STUDY_STARTS = (*STARTS, OWN_STARTS)
 
 
@@ -49,12 +60,27 @@ class StudyOptions(Options):
     weights: Weights = CF1_WEIGHTS
     exact: bool = False
     against: str | None = None
+    rank_by: Sequence[str] = (OBJECTIVE,)
+    plugins: Mapping[str, Plugin] = field(default_factory=dict)  # By name, without "gls-".
+
+    @classmethod
+    def asked(cls, keywords: Mapping[str, Any]) -> Self:
+        named = dict(keywords)
+        if "methods" in named:
+            named["methods"], named["plugins"] = named_methods(named["methods"], METHODS)
+        if (against := named.get("against")) is not None:
+            (named["against"],), _ = named_methods([against], METHODS)
+        return super().asked(named)
 
     def __post_init__(self) -> None:
         ks = number_list("k", self.k, 2, MOST_CLUSTERS, MOST_CLUSTERS)
         self._store("k", tuple(sorted(dict.fromkeys(ks))))
         self._store("runs", whole_number("runs", self.runs, 1, MOST_RUNS))
-        self._store("methods", _names("methods", self.methods, METHODS))
+        # Their names are checked once a resumed study has supplied its plug-ins.
+        self._store("methods", tuple(dict.fromkeys(self.methods)))
+        if not self.methods:
+            raise OptionError("`methods=` must name at least one")
+        self._store("rank_by", _names("rank_by", self.rank_by, (OBJECTIVE, *ALL_MEASURES)))
         self._store("objectives", _names("objectives", self.objectives, tuple(OBJECTIVES)))
         for name, most in (("population", MOST_POPULATION), ("evaluations", MOST_EVALUATIONS)):
             self._store(name, whole_number(name, getattr(self, name), 2, most))
@@ -62,9 +88,6 @@ class StudyOptions(Options):
         check_flag("exact", self.exact)
         if self.init is not None:
             one_of("init", self.init, STUDY_STARTS)
-        if self.against is not None:
-            # It is checked against `methods` once a resumed study has supplied those.
-            one_of("against", self.against, METHODS)
         shared = ("population", "evaluations", "set", "weights")
         search = SearchOptions(**{name: getattr(self, name) for name in shared})
         search.check_size(max(self.k))
@@ -80,19 +103,48 @@ class StudyOptions(Options):
     def runs_an_image(self) -> int:
         return len(self.k) * sum(len(self.objectives_of(each)) for each in self.methods) * self.runs
 
+    @property
+    def picture_runs(self) -> int:
+        """How many runs of each group get the measures that look at every pixel."""
+        is_ranked = any(name in PICTURE_MEASURES for name in self.rank_by)
+        return self.runs if is_ranked else min(self.runs, PICTURE_RUNS)
+
+    def resuming(self, stored: "StudyOptions") -> Self:
+        known = replace(self, plugins={**stored.plugins, **self.plugins})
+        return known.inheriting(stored.changes())
+
+    def without(self, methods: Collection[str]) -> Self:
+        kept = [method for method in self.methods if method not in methods] or self.methods
+        return replace(self, methods=kept, against=self.against if self.against in kept else None)
+
+    def plugin_of(self, method: str) -> Plugin | None:
+        return self.plugins.get(method.removeprefix(GUIDED))
+
+    def lacks_code_of(self, method: str) -> bool:
+        """Whether only a stored study knows it."""
+        return (plugin := self.plugin_of(method)) is not None and plugin.code is None
+
     def objectives_of(self, method: str) -> Sequence[str | None]:
         return (None,) if method in DIRECT_METHODS else self.objectives
 
     def start_of(self, method: str) -> str:
         """By default searches start alike, and a method with no search from its best start."""
+        if plugin := self.plugin_of(method):
+            is_asked = self.init in STARTS
+            return (
+                OWN_STARTS
+                if plugin.kind == "function"
+                else str(self.init)
+                if is_asked
+                else "uniform"
+            )
         if self.init == OWN_STARTS or (self.init is None and method in DIRECT_METHODS):
             return SearchOptions(method=method).start
         return self.init or "uniform"
 
     def parameters_of(self, methods: Sequence[str]) -> dict[str, float]:
         """Those in `set` that any of these methods reads."""
-        owners = {method.removeprefix(GUIDED) for method in methods}
-        owners |= {"gls" for method in methods if method.startswith(GUIDED)}
+        owners = owners_of(methods)
         return {key: value for key, value in self.set.items() if key.partition(".")[0] in owners}
 
     def search(self, method: str, objective: str | None, number: int) -> FittingOptions:
@@ -105,12 +157,19 @@ class StudyOptions(Options):
             population=self.population,
             evaluations=self.evaluations,
             set=self.parameters_of([method]),
-            init=self.start_of(method),
+            init=None if (start := self.start_of(method)) == OWN_STARTS else start,
+            plugins=self.plugins,
             seed=self.seed + number,
         )
 
-    def check_whole(self, images: int) -> None:
+    def check_whole(self, images: int, *, has_references: bool) -> None:
         """What can be judged only when the study's images and all of its options are known."""
+        for method in self.methods:
+            check_method("methods", method, self.plugins)
+        if len({name.lower() for name in self.methods}) < len(self.methods):
+            raise OptionError("two methods differ only in case; label one, as in other=mine.py:DE")
+        for name in () if has_references else set(self.rank_by) & set(NEED_REFERENCES):
+            raise OptionError(f"ranking by {name} needs `truth=`")
         check_parameters_apply(self.set, self.methods)
         one_of("against", self.reference, self.methods)
         if (total := images * self.runs_an_image) > MOST_RUNS_IN_ALL:

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from glscluster.errors import GlsclusterError
 from glscluster.parallel.pool import Pool
@@ -56,5 +56,7 @@ def _serve(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with suppress(OSError):
+        os.dup2(2, 1)  # Whatever a user's optimiser prints is no result.
     if os.name == "posix":  # Elsewhere a launcher may stand between the two.
         threading.Thread(target=watch, daemon=True).start()

@@ -22,6 +22,7 @@ LATEX_ESCAPES = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     "±": r"$\pm$",
 }
 ROWS_A_FLOAT = 36  # A float cannot break across pages.
+FLOATS_AT_ONCE = 8  # LaTeX can hold back only so many.
 
 
 def as_text(tables: Sequence[Table]) -> str:
@@ -41,7 +42,7 @@ def as_text(tables: Sequence[Table]) -> str:
                 for n, (text, gap) in enumerate(zip(row, gaps, strict=True))
             )
             lines.append("  ".join(padded).rstrip())
-        parts.append("\n".join(lines + table.notes) + "\n")
+        parts.append("\n".join(lines + table.footnotes) + "\n")
     return "\n".join(parts)
 
 
@@ -56,29 +57,42 @@ def as_markdown(tables: Sequence[Table]) -> str:
         rows = [map(text, table.headers), rule, *(map(text, row) for row in table.rows)]
         parts += [f"### {text(table.title)}"] if table.title else []
         parts += ["\n".join(f"| {' | '.join(row)} |" for row in rows)] if table.rows else []
-        parts += map(text, table.notes)
+        parts += map(text, table.footnotes)
     return "\n\n".join(parts) + "\n"
 
 
 def as_latex(tables: Sequence[Table]) -> str:
     """Floats for a document that loads booktabs and graphicx."""
+    return "\n".join(_floats(tables))
+
+
+def _floats(tables: Sequence[Table]) -> list[str]:
     floats = []
     for table in map(Table.without_colours, tables):
         for first in range(0, max(len(table.rows), 1), ROWS_A_FLOAT):
             lines = [r"\begin{table}[htbp]", r"\centering"]
             if table.title:
-                lines.append(rf"\caption{{{_latex(table.title)}{' (continued)' * bool(first)}}}")
+                caption = (
+                    table.title
+                    + " (continued)" * bool(first)
+                    + f". {table.terms}" * bool(table.terms)
+                )
+                lines.append(rf"\caption{{{_latex(caption)}}}")
+            if table.label and not first:
+                lines.append(rf"\label{{tab:{table.label.replace('_', '-')}}}")
             if table.rows:
                 lines += _tabular(table, table.rows[first : first + ROWS_A_FLOAT])
             lines += (rf"\par\smallskip{{\footnotesize {_latex(note)}}}" for note in table.notes)
             floats.append("\n".join([*lines, r"\end{table}"]) + "\n")
-    return "\n".join(floats)
+    return floats
 
 
 def as_latex_document(tables: Sequence[Table]) -> str:
-    body = "\\clearpage\n".join(
-        as_latex(tables[first : first + 4]) for first in range(0, len(tables), 4)
+    floats = _floats(tables)
+    pages = (
+        floats[first : first + FLOATS_AT_ONCE] for first in range(0, len(floats), FLOATS_AT_ONCE)
     )
+    body = "\\clearpage\n".join(map("\n".join, pages))
     return (
         "\\documentclass{article}\n\\usepackage[T1]{fontenc}\n\\usepackage[margin=2cm]{geometry}\n"
         f"\\usepackage{{booktabs,graphicx}}\n\\begin{{document}}\n\n{body}\n\\end{{document}}\n"
@@ -115,4 +129,8 @@ def _latex(content: Cell | str) -> str:
         is_latin = char < "\u017f" and char not in "ĦħĸĿŀŉŦŧ"
         return char if is_latin else f"{{[}}U+{ord(char):04X}{{]}}"
 
-    return "".join(map(letter, unicodedata.normalize("NFC", str(content)))).replace("--", "-{}-")
+    if not re.search(
+        r"[^0-9. ±]", text := str(content)
+    ):  # Most cells, of which there may be millions.
+        return text.replace("±", LATEX_ESCAPES["±"])
+    return "".join(map(letter, unicodedata.normalize("NFC", text))).replace("--", "-{}-")

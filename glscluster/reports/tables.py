@@ -1,7 +1,7 @@
 """A table before it has a format."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -22,12 +22,20 @@ class Table:
     rows: list[list[Cell]]
     labels: int = 1  # How many columns, from the left, hold text; the rest hold numbers.
     notes: list[str] = field(default_factory=list)
+    terms: str = ""  # Under which it holds. LaTeX has them in the caption.
+    label: str = ""  # For LaTeX's references.
+
+    @property
+    def footnotes(self) -> list[str]:
+        return [self.terms] * bool(self.terms) + self.notes
 
     def without_colours(self) -> "Table":
+        if not any(cell.colours for row in self.rows for cell in row):
+            return self
         kept = [n for n in range(len(self.headers)) if not any(row[n].colours for row in self.rows)]
         rows = [[row[n] for n in kept] for row in self.rows]
         labels = sum(n < self.labels for n in kept)
-        return Table(self.title, [self.headers[n] for n in kept], rows, labels, self.notes)
+        return replace(self, headers=[self.headers[n] for n in kept], rows=rows, labels=labels)
 
 
 def number(value: float | None, digits: int = 4) -> str:

@@ -1,11 +1,12 @@
 """The paper's study: every method on every image and objective, many times, on equal terms."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
 from glscluster.clustering.methods import build
-from glscluster.errors import InputError
+from glscluster.errors import InputError, OptionError
 from glscluster.io.files import content_digest, digest, locked
 from glscluster.io.images import read_image
 from glscluster.io.inputs import Input
@@ -17,9 +18,10 @@ from glscluster.parallel.executors import open_pool
 from glscluster.parallel.progress import Watcher
 from glscluster.pixels.pooling import PixelSet
 from glscluster.study.folder import StudyFolder
+from glscluster.study.pictures import with_picture_measures
 from glscluster.study.previews import Preview
 from glscluster.study.results import Study
-from glscluster.study.running import RunJob, StudyImage, do_runs
+from glscluster.study.running import Failure, RunJob, StudyImage, do_runs
 from glscluster.study.runs import Group, Run, groups_of
 from glscluster.study.stored import Design
 
@@ -46,22 +48,27 @@ def run_study(
         finished: list[Run] = []
         if folder:
             if resume and folder.stored:
-                options = options.inheriting(folder.stored.design.options.changes())
+                options = options.resuming(folder.stored.design.options)
                 earlier = folder.stored.design.reading.stored()
                 reading = reading.inheriting(earlier)
                 inputs = [
                     each._replace(reading=each.reading.inheriting(earlier)) for each in inputs
                 ]
             _check(options, inputs)
-            images = {each.name: _digest(each) for each in inputs}
-            finished = folder.begin(Design(options, reading, images))
+            design = Design(options, reading, {each.name: _digest(each) for each in inputs})
+            finished = folder.runs_kept_by(design)
+            _check_code_is_named(design, finished)
+            folder.rewrite(design, finished)
         comparison = Comparison(inputs, options, watcher, finished)
         for runs in comparison.missing_runs(scheduler):
             if folder:
                 folder.add(runs)
+        comparison.measure_pictures()
         study = comparison.study()
-        if folder and study.records:
-            folder.write_results(study, comparison.previews)
+        if folder:
+            folder.rewrite(design, list(comparison.runs.values()))
+            if study.records:
+                folder.write_results(study, comparison.previews)
     return study
 
 
@@ -70,27 +77,61 @@ class Comparison:
         self, inputs: Sequence[Input], options: StudyOptions, watcher: Watcher, finished: list[Run]
     ) -> None:
         self.inputs, self.options, self.watcher = inputs, options, watcher
-        self.runs = {(run.group, run.number): run for run in finished}
+        self.runs = {run.key: run for run in finished}
         self.groups: list[Group] = []  # Those that the images so far allow.
         self.errors: dict[str, str] = {}
+        self.failures: dict[str, str] = {}
         self.previews: dict[str, Preview] = {}
 
     def missing_runs(self, scheduler: str | None) -> Iterator[list[Run]]:
-        """Do the runs that are not finished, and yield them a few at a time."""
-        wanted = len(self.inputs) * self.options.runs_an_image
+        """Do the runs that are not finished, and yield them a few at a time.
+
+        A method that fails is stopped and its new runs are dropped, so its code may be mended.
+        """
+        wanted, earlier = len(self.inputs) * self.options.runs_an_image, set(self.runs)
         self.watcher.begin("Running", wanted)
         self.watcher.advance(len(self.runs))
         processes = 1 + (wanted - len(self.runs)) // RUNS_WORTH_A_PROCESS
         with open_pool(processes, scheduler, processes=True) as pool:
             for runs in pool.map(do_runs, self._jobs()):
-                self.runs |= {(run.group, run.number): run for run in runs}
+                if isinstance(runs, Failure):
+                    self._note(runs)
+                    continue
+                self.runs |= {run.key: run for run in runs}
                 yield runs
                 self.watcher.advance(len(runs))
+        for key in self.runs.keys() - earlier if self.failures else ():
+            if key[0].method in self.failures:
+                del self.runs[key]
+
+    def measure_pictures(self) -> None:
+        lacking: dict[str, list[Run]] = {}
+        for run in self._records():
+            if run.number < self.options.picture_runs and run.refined.metrics.get("fsim") is None:
+                lacking.setdefault(run.group.image, []).append(run)
+        self.watcher.begin("Measuring", len(lacking))
+        for each in (each for each in self.inputs if each.name in lacking):
+            self.runs |= {run.key: run for run in with_picture_measures(each, lacking[each.name])}
+            self.watcher.advance()
 
     def study(self) -> Study:
-        numbers = range(self.options.runs)
-        records = [self.runs[group, number] for group in self.groups for number in numbers]
-        return Study(self.options, records, self.errors)
+        study = Study(
+            self.options.without(self.failures), self._records(), self.errors, self.failures
+        )
+        for notice in study.samples.short_runs:
+            self.watcher.notice(notice)
+        return study
+
+    def _records(self) -> list[Run]:
+        groups = (group for group in self.groups if group.method not in self.failures)
+        return [self.runs[group, number] for group in groups for number in range(self.options.runs)]
+
+    def _note(self, failure: Failure) -> None:
+        if (group := failure.group).method not in self.failures:
+            self.failures[group.method] = message = (
+                f"{failure.cause}, on {group.image} at k = {group.k} with seed {failure.seed}"
+            )
+            self.watcher.failure(f"{message}; the study goes on without it")
 
     def _jobs(self) -> Iterator[RunJob]:
         """Each image is read only when its turn comes."""
@@ -110,7 +151,8 @@ class Comparison:
         numbers = [n for n in range(self.options.runs) if (group, n) not in self.runs]
         size = 1 if self.options.exact else RUNS_A_JOB
         for first in range(0, len(numbers), size):
-            yield RunJob(image, self.options, group, numbers[first : first + size])
+            if group.method not in self.failures:
+                yield RunJob(image, self.options, group, numbers[first : first + size])
 
     def _read(self, each: Input) -> StudyImage:
         if each.error:
@@ -125,9 +167,27 @@ class Comparison:
 
 
 def _check(options: StudyOptions, inputs: Sequence[Input]) -> None:
-    options.check_whole(len(inputs))
+    options.check_whole(
+        len(inputs), has_references=all(each.truths or each.error for each in inputs)
+    )
     for method in options.methods:
-        build(method, options.set)
+        if not options.lacks_code_of(method):
+            build(method, options.set, options.plugins)
+
+
+def _check_code_is_named(design: Design, finished: Sequence[Run]) -> None:
+    options, done = (
+        design.options,
+        Counter((run.group.image, run.group.k, run.group.method) for run in finished),
+    )
+    readable = [name for name, content in design.images.items() if content]
+    for group in groups_of(readable, options):
+        wanted = options.runs * len(options.objectives)
+        if options.lacks_code_of(group.method) and done[group[:3]] < wanted:
+            raise OptionError(
+                f"{group.method} has runs to do, and a study never loads code by itself; name it "
+                f"again among all the `methods=`, as in mine.py:{group.method.removeprefix('gls-')}"
+            )
 
 
 def _digest(each: Input) -> str | None:

@@ -1,8 +1,9 @@
 """The folder that a study leaves: its runs, tables, plots and report."""
 
+import itertools
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -24,9 +25,9 @@ from glscluster.parallel.executors import open_pool
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.csv_files import encoded
 from glscluster.reports.formats import as_latex_document, as_markdown
-from glscluster.reports.pages import render
 from glscluster.study.csv_files import convergence_csv, runs_csv
 from glscluster.study.previews import Preview
+from glscluster.study.report import PLOT_BYTES, Plot, study_page
 from glscluster.study.results import Study
 from glscluster.study.runs import Run
 from glscluster.study.stored import (
@@ -38,9 +39,9 @@ from glscluster.study.stored import (
     read_study,
     write_study,
 )
-from glscluster.study.tables import describe_starts
 
 MANIFEST = ".written.json"
+PLOT_SUFFIXES = ("png", "pdf")
 TOP_FILES = ("runs.csv", "convergence.csv", "tables.md", "tables.tex", "report.html")
 
 
@@ -61,14 +62,15 @@ class StudyFolder:
         is_kept = (resume or not force) and marked(MARK)(self.path)
         self.stored: StoredStudy | None = read_study(self.path) if is_kept else None
 
-    def begin(self, design: Design) -> list[Run]:
-        """Returns the runs that need not be done again."""
-        runs = []
-        if self.stored and self.stored.runs:
-            self._check_same_study(self.stored, design)
-            runs = self.stored.runs if self._resume else []
+    def runs_kept_by(self, design: Design) -> list[Run]:
+        """Those that need not be done again."""
+        if not (self.stored and self.stored.runs):
+            return []
+        self._check_same_study(self.stored, design)
+        return self.stored.runs if self._resume else []
+
+    def rewrite(self, design: Design, runs: Sequence[Run]) -> None:
         write_study(self.path, design, runs)
-        return runs
 
     def add(self, runs: Sequence[Run]) -> None:
         append_runs(self.path, runs)
@@ -82,16 +84,10 @@ class StudyFolder:
                 "tables.tex": as_latex_document(study.tables).encode(),
             }
         )
-        shown, plot_names = self._draw(study, previews)
-        page = render(
-            "study.html",
-            options=study.options,
-            starts=describe_starts(study.options),
-            tables=study.tables,
-            plots=shown,
-            errors=study.errors,
-        )
-        self._store({"report.html": page.encode()})
+        plots, diagrams = self._draw_images(study, previews), self._draw_rankings(study)
+        self._store({"report.html": study_page(study, diagrams, plots).encode()})
+        drawn = itertools.chain(diagrams, *plots.values())
+        plot_names = {f"{plot.stem}.{suffix}" for plot in drawn for suffix in PLOT_SUFFIXES}
         # An earlier study's plots would pass for this one's.
         for name in self._written.keys() - {*TOP_FILES, *plot_names}:
             path = self.root / name
@@ -110,34 +106,45 @@ class StudyFolder:
         otherwise = "choose another `output=`, or start over with `force=True`"
         if conflicts := stored.conflicts_with(design):
             otherwise += " and without `resume=True`" * self._resume
+            if any(each.startswith("the code of") for each in conflicts):
+                otherwise += ", or add the new code under a label, as in v2=mine.py:search"
             raise OutputError(f"{held} ({', '.join(conflicts)}); {otherwise}")
         if not self._resume and (additions := stored.additions_in(design)):
             raise OutputError(
                 f"{held} ({', '.join(additions)}); add to it with `resume=True`, {otherwise}"
             )
 
-    def _draw(
+    def _draw_rankings(self, study: Study) -> list[Plot]:
+        from glscluster.study.plots import files_of
+        from glscluster.study.rank_diagram import rank_diagram
+
+        diagrams = []
+        for each in study.rankings if len(study.options.methods) > 1 else ():
+            stem, files = f"plots/ranks-{each.measure}-{each.stage}", files_of(rank_diagram(each))
+            self._store({f"{stem}.{suffix}": files[suffix] for suffix in PLOT_SUFFIXES})
+            diagrams.append(Plot("ranks", stem, files["webp"]))
+        return diagrams
+
+    def _draw_images(
         self, study: Study, previews: Mapping[str, Preview]
-    ) -> tuple[dict[str, dict[str, bytes]], list[str]]:
-        """Write the plots. Returns the PNG files by heading and kind, and the names of all."""
+    ) -> dict[tuple[str, int], list[Plot]]:
         from glscluster.study.plots import PlotJob, draw_plots
 
         samples, has_several_k = study.samples, len(study.options.k) > 1
-        stems, shown = _stems(samples.images), {}
-        names: list[str] = []
+        stems, plots = _stems(samples.images), defaultdict(list)
         jobs = (PlotJob(samples.only(image, k), previews[image]) for image, k in samples.cases)
         self._watcher.begin("Drawing", len(samples.cases))
         with open_pool(len(samples.cases), processes=True) as pool:
-            for (image, k), plots in zip(samples.cases, pool.map(draw_plots, jobs), strict=True):
-                stem = f"plots/{stems[image]}" + f"-k{k}" * has_several_k
-                files = {f"{stem}-{kind}.{suffix}": file for (kind, suffix), file in plots.items()}
-                self._store(files)
-                names += files
-                shown[f"{image}, k = {k}"] = {
-                    kind: file for (kind, suffix), file in plots.items() if suffix == "png"
-                }
+            for (image, k), drawn in zip(samples.cases, pool.map(draw_plots, jobs), strict=True):
+                room, written = PLOT_BYTES / len(samples.cases), dict[str, bytes]()
+                for kind, files in drawn.items():
+                    stem = f"plots/{stems[image]}{f'-k{k}' * has_several_k}-{kind}"
+                    written |= {f"{stem}.{suffix}": files[suffix] for suffix in PLOT_SUFFIXES}
+                    room -= len(files["webp"])
+                    plots[image, k].append(Plot(kind, stem, files["webp"] if room >= 0 else None))
+                self._store(written)
                 self._watcher.advance()
-        return shown, names
+        return plots
 
     def _check(self, name: str) -> None:
         is_ours = name in self._written

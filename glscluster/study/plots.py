@@ -3,12 +3,15 @@
 import io
 import warnings
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from PIL import Image
 
 from glscluster.metrics.formulas import title
 from glscluster.optimizers.gls import GLS
@@ -21,6 +24,7 @@ COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#5
 DASHES = ("-", "--", "-.", ":")
 MARKERS = "os^vDPX*<>hpd8H+"
 PANEL = (4.2, 3.2)  # Inches.
+LONGEST_TITLE = 30
 QUARTILES = (0.25, 0.5, 0.75)
 
 
@@ -30,28 +34,31 @@ class PlotJob:
     preview: Preview
 
 
-def draw_plots(job: PlotJob) -> dict[tuple[str, str], bytes]:
-    """Files by kind and extension."""
+def draw_plots(job: PlotJob) -> dict[str, dict[str, bytes]]:
+    """Files by kind and extension, the most telling first."""
     figures = {
         "convergence": _convergence(job.samples),
-        "boxes": _boxes(job.samples),
         "pictures": _pictures(job),
+        "boxes": _boxes(job.samples),
         "gls": _steering(job.samples),
     }
-    files, (image, k) = {}, job.samples.cases[0]
-    with warnings.catch_warnings():
-        # A name in a script that the font lacks.
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        for kind, figure in figures.items():
-            if figure is None:
-                continue
-            figure.suptitle(f"{image}, k = {k}", parse_math=False)
-            for suffix, metadata in (("png", None), ("pdf", {"CreationDate": None})):
-                file = io.BytesIO()
-                figure.savefig(file, format=suffix, dpi=110, metadata=metadata)
-                figure.set_layout_engine("none")  # Laying out is half the cost, and is done.
-                files[kind, suffix] = file.getvalue()
-    return files
+    image, k = job.samples.cases[0]
+    heading = f"{PurePath(image).stem[:LONGEST_TITLE]}, k = {k}"
+    for figure in filter(None, figures.values()):
+        figure.suptitle(heading, parse_math=False)
+    return {kind: files_of(figure) for kind, figure in figures.items() if figure}
+
+
+def files_of(figure: Figure) -> dict[str, bytes]:
+    """A PNG, a PDF with the TrueType fonts that publishers ask for, and a WebP for the page."""
+    files = {"png": io.BytesIO(), "pdf": io.BytesIO(), "webp": io.BytesIO()}
+    with warnings.catch_warnings(), matplotlib.rc_context({"pdf.fonttype": 42}):
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in a script that it lacks.
+        figure.savefig(files["png"], format="png", dpi=110, pil_kwargs={"compress_level": 3})
+        figure.set_layout_engine("none")  # Laying out is half the cost, and is done.
+        figure.savefig(files["pdf"], format="pdf", dpi=110, metadata={"CreationDate": None})
+    Image.open(files["png"]).convert("RGB").save(files["webp"], "WEBP", quality=70, method=1)
+    return {suffix: file.getvalue() for suffix, file in files.items()}
 
 
 def _panels(rows: int, columns: int) -> tuple[Figure, Any]:
@@ -111,8 +118,9 @@ def _convergence(samples: Samples) -> Figure | None:
         for n, method in enumerate(samples.options.methods):
             if traces := samples.traces(block, method):
                 # A run with an empty cluster has no score, and ranks last.
-                curves = np.nan_to_num([trace.best for trace in traces], nan=1e300)
-                spent, quartiles = traces[0].checkpoints, np.quantile(curves, QUARTILES, axis=0)
+                spent = traces[0].checkpoints
+                curves = np.nan_to_num([trace.best_at(spent) for trace in traces], nan=1e300)
+                quartiles = np.quantile(curves, QUARTILES, axis=0)
                 low, middle, high = np.where(quartiles < 1e200, quartiles, np.nan)
                 style = _style(samples, method)
                 axis.plot(spent, middle, markevery=(n, 10), **style)
@@ -127,8 +135,7 @@ def _boxes(samples: Samples) -> Figure:
     methods = samples.options.methods
     figure, axes = _panels(len(STAGES), len(samples.blocks))
     for row, (stage, when) in zip(axes, STAGES.items(), strict=True):
-        for axis, block in zip(row, samples.blocks, strict=True):
-            values = (samples.values(block, method, stage) for method in methods)
+        for axis, block, values in zip(row, samples.blocks, samples.values(stage), strict=True):
             axis.boxplot(
                 [each[~np.isnan(each)] for each in values],
                 medianprops={"color": COLOURS[1], "linewidth": 2},

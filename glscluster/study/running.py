@@ -4,12 +4,15 @@ import dataclasses
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from glscluster.clustering.labelling import nearest
 from glscluster.clustering.points import Points
 from glscluster.colour.palette import Palette, darkest_first
 from glscluster.colour.spaces import Space
+from glscluster.errors import OptimizerError, OptionError
 from glscluster.metrics.agreement import Contingency, agreement
+from glscluster.metrics.formulas import PICTURE_MEASURES
 from glscluster.metrics.tally import Tally
 from glscluster.options.fitting import FittingOptions
 from glscluster.options.study import StudyOptions
@@ -37,16 +40,32 @@ class RunJob:
     numbers: Sequence[int]
 
 
-def do_runs(job: RunJob) -> list[Run]:
+class Failure(NamedTuple):
+    group: Group
+    seed: int
+    cause: str
+
+
+def do_runs(job: RunJob) -> list[Run] | Failure:
     # A study writes no picture, so no entry is kept for excluded pixels.
     pixels = dataclasses.replace(job.image.fitted, has_excluded=False)
     fitter = Fitter(pixels, FittingOptions(), exact=job.options.exact)
-    kind = job.group.method, job.group.objective, job.image.measured.width
+    # The user's code is run no more often than was asked, so `de` stands in for it here.
+    trial = (
+        job.group._replace(method="de") if job.options.plugin_of(job.group.method) else job.group
+    )
+    kind = trial.method, trial.objective, job.image.measured.width
     if kind not in _warmed_up:
         # The first call of a kernel loads or compiles it, which is no part of a run's time.
         _warmed_up.add(kind)
-        _do_run(job, fitter, job.numbers[0])
-    return [_do_run(job, fitter, number) for number in job.numbers]
+        _do_run(dataclasses.replace(job, group=trial), fitter, job.numbers[0])
+    runs = []
+    for number in job.numbers:
+        try:
+            runs.append(_do_run(job, fitter, number))
+        except (OptimizerError, OptionError) as error:  # A worker may be unable to load it.
+            return Failure(job.group, job.options.seed + number, str(error))
+    return runs
 
 
 def _do_run(job: RunJob, fitter: Fitter, number: int) -> Run:
@@ -58,7 +77,7 @@ def _do_run(job: RunJob, fitter: Fitter, number: int) -> Run:
         job.group,
         number,
         options.seed,
-        options.start,
+        job.options.start_of(job.group.method),
         seconds,
         refined=_measured(job, fit.palette, fitter.space),
         search=_measured(job, fit.unrefined, fitter.space) if fit.unrefined else None,
@@ -72,5 +91,6 @@ def _measured(job: RunJob, palette: Palette, space: Space) -> Stage:
     labels = nearest(points, centres, space)
     tally = Tally.of(points, labels, centres, space)
     agreements = agreement([table.with_rows_as(labels) for table in job.image.truths])
-    metrics = tally.metrics(job.options.weights) | agreements
+    later = dict.fromkeys(PICTURE_MEASURES if agreements else PICTURE_MEASURES[:2])
+    metrics = tally.metrics(job.options.weights) | agreements | later
     return Stage(centres, int((tally.sizes > 0).sum()), metrics)

@@ -70,6 +70,10 @@ class Trace:
             _firings(firings[:: 1 + len(firings) // MOST_STEERINGS]),
         )
 
+    def best_at(self, evaluations: ndarray) -> ndarray:
+        places = np.searchsorted(self.checkpoints, evaluations, "right") - 1
+        return np.where(places < 0, np.nan, self.best[places])
+
     def convergence(self) -> list[tuple[int, float | None]]:
         best = (None if score != score else score for score in self.best.tolist())
         return list(zip(self.checkpoints.tolist(), best, strict=True))
@@ -85,6 +89,10 @@ class Run:
     refined: Stage
     search: Stage | None = None
     trace: Trace | None = None
+
+    @property
+    def key(self) -> tuple[Group, int]:
+        return self.group, self.number
 
     def at(self, stage: str) -> Stage:
         """Without a search, both stages are the result."""

@@ -38,6 +38,13 @@ class Contrast(NamedTuple):
     p: float | None  # After Holm's correction; `None` if all the values are equal.
     a12: float  # The chance that a run of the reference is lower, ties counting half.
 
+    @property
+    def verdict(self) -> str:
+        """On the other method."""
+        if self.p is None:
+            return "identical"
+        return "unclear" if self.p >= LEVEL else "worse" if self.a12 > 0.5 else "better"
+
 
 def ranks_of(values: ndarray) -> ndarray:
     """Along the last axis. Values that print alike tie, and undefined ones come last."""
@@ -72,6 +79,14 @@ def friedman(means: ndarray) -> Friedman:
     else:
         significance = PValue(float(chi2.sf(chi_square, methods - 1)), "asymptotic")
     return Friedman(ranks.mean(axis=0), chi_square, significance)
+
+
+def critical_difference(blocks: int, methods: int) -> float:
+    """Nemenyi's: mean ranks that lie further apart differ at the `LEVEL`."""
+    from scipy.stats import studentized_range
+
+    widest = studentized_range.ppf(1 - LEVEL, methods, np.inf)
+    return float(widest * math.sqrt(methods * (methods + 1) / (12 * blocks)))
 
 
 def contrasts(reference: ndarray, others: Sequence[ndarray]) -> list[Contrast]:

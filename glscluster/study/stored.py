@@ -9,7 +9,9 @@ from typing import Any
 
 from glscluster.errors import InputError, OutputError, printable
 from glscluster.io.files import check_version, write_whole, writing
+from glscluster.options.plugins import Plugin
 from glscluster.options.reading import ReadingOptions
+from glscluster.options.search import check_method
 from glscluster.options.study import OWN_STARTS, StudyOptions
 from glscluster.study.runs import Run, groups_of
 from glscluster.version import __version__
@@ -47,7 +49,11 @@ class Design:
             options["init"], reading["alpha"] = options["init"] or OWN_STARTS, "cut"
             stored = stored | {"options": options, "reading": reading}
         options, reading = stored["options"], stored["reading"]
-        return cls(StudyOptions(**options), ReadingOptions(**reading), dict(stored["images"]))
+        plugins = {name: Plugin.stored(text) for name, text in options.get("plugins", {}).items()}
+        study = StudyOptions(**options | {"plugins": plugins})
+        for method in study.methods:
+            check_method("methods", method, plugins)
+        return cls(study, ReadingOptions(**reading), dict(stored["images"]))
 
 
 @dataclass(frozen=True)
@@ -60,14 +66,22 @@ class StoredStudy:
         old, new = self.design.options, design.options
         # An image that has no runs, such as a broken file, may have been mended or removed since.
         images = {run.group.image for run in self.runs}
+        methods = list({run.group.method for run in self.runs})  # Likewise one that failed.
         is_kept = {
             "k": {run.group.k for run in self.runs} <= set(new.k),
             "runs": old.runs <= new.runs,
-            "methods": set(old.methods) <= set(new.methods),
+            "methods": set(methods) <= set(new.methods),
             "objectives": set(old.objectives) <= set(new.objectives),
-            "init": all(old.start_of(method) == new.start_of(method) for method in old.methods),
-            "set": old.parameters_of(old.methods) == new.parameters_of(old.methods),
-            "against": True,
+            "init": all(
+                old.start_of(method) == new.start_of(method)
+                for method in set(methods) & set(new.methods)
+            ),
+            "set": old.parameters_of(methods) == new.parameters_of(methods),
+            **dict.fromkeys(("against", "rank_by", "plugins"), True),
+            **{
+                f"the code of {method}": old.plugin_of(method) == new.plugin_of(method)
+                for method in sorted(set(methods) & set(new.methods))
+            },
             "images": all(design.images.get(name) == self.design.images[name] for name in images),
         }
         before, after = (

@@ -158,6 +158,10 @@ class Fitter:
         notices = []
         if moved and not options.ends_at_means:
             notices.append(f"{moved} empty or repeated centre(s) moved to the worst-served colours")
+        if (search := solution.search) and search.remaining:
+            notices.append(
+                f"{options.method} stopped after {search.spent:,} of {search.budget:,} evaluations"
+            )
         is_in_order = not (moved or len(pinned))
         palette = self._palette(centres[shown])
         return Fit(

@@ -36,7 +36,7 @@ def test_a_study_and_its_files(ok):
     assert (
         len(list(Path("comparison/plots").glob("*.png")))
         == len(list(Path("comparison/plots").glob("*.pdf")))
-        == 4
+        == 6
     )
     page = Path("comparison/report.html").read_text()
     assert "&lt;b&gt;&amp;50%" in page and "<b>" not in page and "://" not in page
@@ -78,7 +78,7 @@ def test_exact_searches_score_the_exact_colours():
 
 def test_the_default_method_wins_before_k_means():
     study = glscluster.compare(photo("cat.png"), runs=4, objectives="cf1,cf3", jobs=1)
-    assert all(row[-1].best for row in study.tables[0].rows)
+    assert [cell.text for cell in study.tables[0].rows[0][:2]] == ["gls-egpc", "1.00"]
 
 
 def test_other_studies_and_foreign_files_are_kept(call, ok):
@@ -159,7 +159,7 @@ def test_every_search_starts_from_the_same_population(init, bands):
 )
 def test_each_table_names_the_start(init, words):
     study = glscluster.compare(photo(), methods="kmeans,de,gls-egpc", runs=1, init=init)
-    assert all(words in table.notes for table in study.tables)
+    assert all(words in table.terms for table in study.tables)
 
 
 def test_several_k_are_the_studies_of_each(ok):
