@@ -34,6 +34,8 @@ def test_the_examples_run(page, call, monkeypatch):
     names = {}
     for language, block in RUNNABLE.findall(page.read_text()):
         if language == "python":
+            if file_name := re.match(r"# (\w+\.py)\n", block):
+                Path(file_name[1]).write_text(block)
             exec(block, names)
             continue
         for line in block.replace("\\\n", "").splitlines():

@@ -28,7 +28,7 @@ def solve_with_mealpy(
         epochs = min(
             max(math.ceil((search.remaining - len(start)) / cost), LEAST_EPOCHS), MOST_EPOCHS
         )
-        model = kind(**settings | {"epoch": epochs})
+        model = _made(kind, settings, epochs)
         _solve(model, search.score, box, positions, int(search.rng.integers(2**31)))
         positions = [model.pop[n % len(model.pop)].solution for n in range(len(start))]
 
@@ -43,10 +43,19 @@ def _evaluations_an_epoch(kind: Any, width: int, settings: tuple[tuple[str, Any]
         calls += 1
         return 1 + float(position @ position)
 
-    model = kind(**dict(settings) | {"epoch": TRIAL_EPOCHS})
+    model = _made(kind, dict(settings), TRIAL_EPOCHS)
     size = model.pop_size
     _solve(model, bowl, (-np.ones(width), np.ones(width)), None, 0)
     return max(1, (calls - size) / TRIAL_EPOCHS)
+
+
+def _made(kind: Any, settings: dict[str, Any], epochs: int) -> Any:
+    try:
+        return kind(**settings | {"epoch": epochs})
+    except ValueError:  # A few refuse their own defaults beside so few epochs.
+        model = kind(**settings)
+        model.epoch = epochs
+        return model
 
 
 def _solve(

@@ -8,7 +8,7 @@ from numpy import ndarray
 from glscluster.metrics.formulas import HIGHER_IS_BETTER, PICTURE_MEASURES
 from glscluster.options.search import DIRECT_METHODS
 from glscluster.options.study import OBJECTIVE, StudyOptions
-from glscluster.reports.tables import Cell, number
+from glscluster.reports.tables import Cell, counted, number
 from glscluster.study.statistics import Contrast
 
 
@@ -17,8 +17,8 @@ def terms_of(options: StudyOptions, measure: str = OBJECTIVE) -> str:
     runs = options.picture_runs if measure in PICTURE_MEASURES else options.runs
     return (
         f"k = {', '.join(map(str, options.k))}; {options.evaluations:,} evaluations, population "
-        f"{options.population}; {f'the first {runs} of ' * (runs < options.runs)}{options.runs} "
-        f"run(s). {_starts(options)}"
+        f"{options.population}; {f'the first {runs} of ' * (runs < options.runs)}"
+        f"{counted(options.runs, 'run')}. {_starts(options)}"
     )
 
 

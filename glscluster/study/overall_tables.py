@@ -5,12 +5,12 @@ from numpy import ndarray
 
 from glscluster.metrics.formulas import title
 from glscluster.options.study import OBJECTIVE
-from glscluster.reports.tables import Cell, Table
+from glscluster.reports.tables import Cell, Table, counted
 from glscluster.study.cells import defined_means, marked, picture_notes, terms_of
 from glscluster.study.ranking import Ranking, name_of_measure
 from glscluster.study.runs import REFINED, STAGES
 from glscluster.study.samples import Samples
-from glscluster.study.statistics import LEAST_RUNS, LEVEL
+from glscluster.study.statistics import LEVEL
 
 
 def ranking_table(ranking: Ranking) -> Table:
@@ -28,8 +28,8 @@ def ranking_table(ranking: Ranking) -> Table:
             f"Wins, ties and losses are each method's against {ranking.reference}, by a rank-sum "
             f"test on each problem at p < {LEVEL}."
         )
-    elif len(ranks) > 1:
-        notes.append(f"Too few runs to test single problems: at least {LEAST_RUNS} are needed.")
+    if not ranking.has_runs_to_test:
+        notes.append("Too few runs for any method to win or lose a single problem.")
     if ranking.stage == REFINED:
         notes.append("Ranks ignore how small a difference is, and after k-means most are tiny.")
     return Table(
@@ -44,13 +44,16 @@ def ranking_table(ranking: Ranking) -> Table:
 
 
 def means_table(samples: Samples, stage: str, measure: str = OBJECTIVE) -> Table:
-    means = defined_means(samples.values(stage, measure))
+    means, images = (
+        defined_means(samples.values(stage, measure)),
+        counted(len(samples.images), "image"),
+    )
     rows = [
         [Cell(str(k)), Cell(title(objective)), *marked(values, measure)]
         for (k, objective), values in _over_images(samples, means).items()
     ]
     return Table(
-        f"Mean {name_of_measure(measure)} over {len(samples.images)} image(s), {STAGES[stage]}",
+        f"Mean {name_of_measure(measure)} over {images}, {STAGES[stage]}",
         ["k", "Objective", *samples.options.methods],
         rows,
         2,

@@ -1,5 +1,6 @@
 """Which method is better, by one measure at one stage."""
 
+import math
 from collections import Counter
 from functools import cached_property
 
@@ -8,6 +9,7 @@ from numpy import ndarray
 
 from glscluster.metrics.formulas import HIGHER_IS_BETTER, title
 from glscluster.options.study import OBJECTIVE
+from glscluster.reports.tables import counted
 from glscluster.study.runs import STAGES
 from glscluster.study.samples import Samples
 from glscluster.study.statistics import (
@@ -64,6 +66,12 @@ class Ranking:
         others = (method for method in self.methods if method != self.reference)
         return dict(zip(others, map(list, zip(*rows, strict=True)), strict=True))
 
+    @property
+    def has_runs_to_test(self) -> bool:
+        """Whether even a clean sweep of a block could reach the level, after correction."""
+        runs = self._losses.shape[2]
+        return 2 * (len(self.methods) - 1) / math.comb(2 * runs, runs) < LEVEL
+
     def record_of(self, method: str) -> tuple[int, int, int]:
         """The blocks in which it wins, ties and loses against the reference."""
         counts = Counter(contrast.verdict for contrast in self.contrasts[method])
@@ -80,7 +88,7 @@ class Ranking:
         if len(first) == len(ranks):
             return f"No method ranks above another by {self.subject}."
         verb = "ranks" if len(first) == 1 else "rank"
-        return f"{_and(first)} {verb} first by {self.subject}, over {problems} problem(s)."
+        return f"{_and(first)} {verb} first by {self.subject}, over {counted(problems, 'problem')}."
 
     @property
     def confidence(self) -> str:
@@ -96,9 +104,12 @@ class Ranking:
         if not self.is_significant:
             return f"The differences may be chance ({test})."
         gap = self.critical_difference
-        close = [self.methods[n] for n in self.order[1:] if ranks[n] - ranks.min() <= gap]
-        within = f"Within the critical difference of {gap:.2f} from the first: "
-        return f"The methods differ ({test}). {within}{_and(close) or 'no other'}."
+        close = [self.methods[n] for n in self.order if 0 < ranks[n] - ranks.min() <= gap]
+        others = f"every other but {_and(close)}" if close else "every other"
+        lead = f"The lead over {others} exceeds the critical difference of {gap:.2f}."
+        if ranks.max() - ranks.min() <= gap:
+            lead = f"But no lead exceeds the critical difference of {gap:.2f}."
+        return f"The methods differ ({test}). {lead}"
 
 
 def name_of_measure(measure: str) -> str:

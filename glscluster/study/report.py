@@ -13,7 +13,7 @@ from glscluster.study.cells import terms_of
 from glscluster.study.results import Study
 
 # Whatever does not fit in these is linked, so that the page opens quickly at any size.
-PLOT_BYTES, MOST_CELLS = 9_000_000, 120_000
+PLOT_BYTES, MOST_CELLS = 9_000_000, 100_000
 TABLES_IN_THE_OPEN = 3
 
 
