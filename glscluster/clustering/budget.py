@@ -42,10 +42,10 @@ EFFORTS = {
     ),
     "normal": Effort(
         workers=2,
-        passes_a_centre=45,
+        passes_a_centre=30,
         most_passes=1300,
         cells_a_centre=70,
-        least_cells=600,
+        least_cells=400,
         restarts=10,
         evaluations=PAPER_EVALUATIONS,
         sample=1 << 17,

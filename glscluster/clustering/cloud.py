@@ -24,8 +24,7 @@ from glscluster.kernels.blocks import (
 )
 from glscluster.kernels.fuzzy import fuzzy_sums
 from glscluster.kernels.lanes import BLOCK, GROUP
-from glscluster.kernels.lloyd import Clusters, clusters_at, lloyd
-from glscluster.kernels.moves import move_by_radii
+from glscluster.kernels.lloyd import NO_SHAKES, Clusters, clusters_at, lloyd
 from glscluster.kernels.nearest import assign, room_for_centres
 from glscluster.kernels.seeding import seed_centres
 from glscluster.kernels.terms import tally_population
@@ -166,12 +165,10 @@ class Cloud:
         A shake follows one Lloyd step, and moves each centre in units of its cluster's radius.
         Returns the centres, and the passes over the points that it took, at most `allowance`.
         """
-        (clusters, room), spent = self._room_for(centres), 0.0
-        for shake in shakes[: allowance // 2]:
-            spent += self._settle(clusters, 1, 0.0)
-            move_by_radii(clusters.means, clusters.errors, clusters.weights, shake)
+        clusters, room = self._room_for(centres)
         tolerance = swaps.TOLERANCE * min(1.0, swaps.NEIGHBOURS / len(centres))
-        spent += self._settle(clusters, min(int(allowance - spent), swaps.MOST_STEPS), tolerance)
+        limit = min(allowance, len(shakes) + swaps.MOST_STEPS)
+        spent: float = self._settle(clusters, limit, tolerance, shakes)
         if len(draws) and allowance - spent >= 1:
             points = self._blocks, self._block_weights, self._ceilings
             spent += swaps.try_swaps(*points, clusters, room, draws, allowance - spent)
@@ -197,9 +194,9 @@ class Cloud:
         self._rooms[key][0].means[:] = centres
         return self._rooms[key]
 
-    def _settle(self, clusters: Clusters, limit: int, tolerance: float) -> int:
+    def _settle(self, clusters: Clusters, limit: int, tolerance: float, shakes: ndarray = NO_SHAKES) -> int:
         points = self._blocks, self._block_weights, self._ceilings
-        return lloyd(*points, self._every_block, clusters, limit, tolerance, np.inf)[0]
+        return lloyd(*points, self._every_block, clusters, shakes, limit, tolerance, np.inf)[0]
 
     @cached_property
     def _every_block(self) -> ndarray:

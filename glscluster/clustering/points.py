@@ -1,6 +1,7 @@
 """Weighted points: what the core is given."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ class Points:
     def width(self) -> int:
         return self.rows.shape[1]
 
-    @property
+    @cached_property
     def total(self) -> float:
         return len(self) if self.weights is None else float(self.weights.sum())
 
@@ -179,11 +180,11 @@ def spread_over(count: int, size: int) -> ndarray:
 
 def for_kernels(array: ndarray) -> ndarray:
     """Of one layout, read-only and of few types, since numba compiles again for each."""
-    kind: type[np.number] = np.float64
-    for candidate in KERNEL_TYPES:
-        if array.dtype == candidate or np.can_cast(array.dtype, candidate):
-            kind = candidate
-            break
-    view = np.ascontiguousarray(array, kind).view()
-    view.flags.writeable = False
+    view = np.ascontiguousarray(array, _kernel_type(array.dtype)).view()
+    view.setflags(write=False)
     return view
+
+
+@cache
+def _kernel_type(dtype: np.dtype) -> type[np.number]:
+    return next((each for each in KERNEL_TYPES if np.can_cast(dtype, each)), np.float64)

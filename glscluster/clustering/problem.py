@@ -23,7 +23,7 @@ class CentreProblem:
         cf1_weights: Weights = CF1_WEIGHTS,
     ) -> None:
         self.cloud, self.k, self.objective, self.cf1_weights = cloud, k, objective, cf1_weights
-        corners = np.tile(box, k)
+        corners = box[:, None].repeat(k, axis=1).reshape(2, -1)
         corners.flags.writeable = False
         self.lower, self.upper = corners
 

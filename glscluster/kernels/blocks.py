@@ -1,5 +1,6 @@
 """Points laid out for the distance kernels: in blocks of neighbours, each with its bounding box."""
 
+import ctypes
 import math
 from typing import Any, NamedTuple
 
@@ -34,7 +35,8 @@ def empty_blocks(count: int, width: int, dtype: Any) -> Blocks:
 def aligned(shape: tuple[int, ...], dtype: Any) -> ndarray:
     """`np.empty` that starts on a cache line: a row across two of them loads at half the speed."""
     spare = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, spare, -spare.ctypes.data % CACHE_LINE)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(spare))  # `spare.ctypes` is far slower.
+    return np.ndarray(shape, dtype, spare, -address % CACHE_LINE)
 
 
 @inlined

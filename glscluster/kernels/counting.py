@@ -16,9 +16,11 @@ PAGE = 64  # Words of the table. A photograph uses a tenth of its pages, and onl
 PAGES = EXCLUDED_CODE // (64 * PAGE) + 1
 WORDS = PAGES * PAGE
 SPARE_CODES = 8
-STRETCH = 2048  # Pixels that stay in the first-level cache between two loops.
+STRETCH = 4096  # Pixels that stay in the first-level cache between two loops.
 
 _ONE = np.uint64(1)
+# Neighbours have like colours, and each change to a word of a table waits for the one before.
+_LEAP = np.uint64(15)
 
 
 @inlined
@@ -59,14 +61,15 @@ def mark_codes(
         if len(included):
             for i in range(start, stop):
                 codes[i] = codes[i] if included[i] else EXCLUDED_CODE
-        for i in range(start, stop):
-            code = np.uint64(codes[i])
-            page = code // np.uint64(64 * PAGE)
-            if not used_pages[page]:
-                used_pages[page] = True
-                for word in range(PAGE):
-                    seen[page * np.uint64(PAGE) + np.uint64(word)] = 0
-            seen[code >> np.uint64(6)] |= _ONE << (code & np.uint64(63))
+        for offset in range(_LEAP):
+            for i in range(start + offset, stop, _LEAP):
+                code = np.uint64(codes[i])
+                page = code // np.uint64(64 * PAGE)
+                if not used_pages[page]:
+                    used_pages[page] = True
+                    for word in range(PAGE):
+                        seen[page * np.uint64(PAGE) + np.uint64(word)] = 0
+                seen[code >> np.uint64(6)] |= _ONE << (code & np.uint64(63))
 
 
 @kernel

@@ -30,6 +30,7 @@ from glscluster.kernels.nearest import (
 
 MOMENTUM = 0.7
 PATIENCE = 6
+NO_SHAKES = np.empty((0, 0, 0))
 WEIGHT, ERROR, OFFSETS = 0, 1, 2  # The rows of a cluster's sums; the offsets have one an axis.
 
 
@@ -68,6 +69,16 @@ def clear(sums: ndarray) -> None:
             store(sums, repeated(group(sums, cluster, term), 0.0), cluster, term)
 
 
+@inlined
+def _shake(clusters: Clusters, offsets: ndarray) -> None:
+    for cluster in range(len(offsets)):
+        error, weight = clusters.errors[cluster], clusters.weights[cluster]
+        radius = np.sqrt(error / weight) if error > 0 and weight > 0 else 0.0
+        for axis in range(offsets.shape[1]):
+            moved = clusters.means[cluster, axis] + radius * offsets[cluster, axis]
+            clusters.centres.places[axis, cluster] = moved
+
+
 @kernel
 def lloyd(
     blocks: Blocks,
@@ -75,6 +86,7 @@ def lloyd(
     ceilings: ndarray,
     visited: ndarray,
     clusters: Clusters,
+    shakes: ndarray,
     limit: int,
     tolerance: float,
     to_beat: float,
@@ -83,7 +95,8 @@ def lloyd(
 
     A point joins no cluster that is further than its ceiling, which then is its error. The steps
     end when no label changes, at `limit`, when one gains less than `tolerance` of the error, or
-    when `PATIENCE` more like the last would not bring the error below `to_beat`.
+    when `PATIENCE` more like the last would not bring the error below `to_beat`. Before any of
+    that, a step is taken for each of the `shakes`, which then moves each centre by so many radii.
     """
     means, sums, centres = clusters.means, clusters.sums, clusters.centres
     place(means, centres)
@@ -122,13 +135,17 @@ def lloyd(
             clusters.errors[cluster] = total(group(sums, cluster, ERROR)) - saved
             error -= saved
 
-        gain = previous - error
-        if steps > 1 and was_plain and (not changed or (tolerance > 0 and gain <= 0)):
+        if steps <= len(shakes):
+            _shake(clusters, shakes[steps - 1])
+            error = np.inf
+            continue
+        gain, is_first = previous - error, previous == np.inf
+        if not is_first and was_plain and (not changed or (tolerance > 0 and gain <= 0)):
             break
         if gain > 0 and (gain < tolerance * error or error - to_beat > PATIENCE * gain):
             break
         # After an overshoot or a standstill, a plain step shows whether anything is left to gain.
-        momentum = MOMENTUM if steps > 1 and changed and gain > 0 else 0.0
+        momentum = MOMENTUM if not is_first and changed and gain > 0 else 0.0
         if not momentum:
             place(means, centres)
     return steps, error

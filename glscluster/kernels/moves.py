@@ -31,16 +31,6 @@ def match_stones(workers: ndarray, leader: ndarray) -> None:
 
 
 @kernel
-def move_by_radii(means: ndarray, errors: ndarray, weights: ndarray, offsets: ndarray) -> None:
-    """Add to each mean its offset times the root of its cluster's mean squared error."""
-    for cluster in range(len(means)):
-        if errors[cluster] > 0 and weights[cluster] > 0:
-            radius = np.sqrt(errors[cluster] / weights[cluster])
-            for axis in range(means.shape[1]):
-                means[cluster, axis] += radius * offsets[cluster, axis]
-
-
-@kernel
 def squared_gaps(rows: ndarray, gaps: ndarray) -> None:
     """The squared distance between every two rows."""
     for one in range(len(rows)):

@@ -8,7 +8,7 @@ from numpy import ndarray
 from glscluster.kernels.blocks import Blocks, aligned, width_of
 from glscluster.kernels.jit import inlined, kernel
 from glscluster.kernels.lanes import BLOCK, lowest_bit, repeated, row, store, total, where
-from glscluster.kernels.lloyd import Clusters, clusters_at, lloyd
+from glscluster.kernels.lloyd import NO_SHAKES, Clusters, clusters_at, lloyd
 from glscluster.kernels.nearest import NO_LABEL, place, squared_distances
 from glscluster.kernels.seeding import draw_point
 
@@ -29,6 +29,7 @@ class Neighbourhood(NamedTuple):
     ceilings: ndarray  # Zero for the other clusters' points, which so join none of these.
     owners: ndarray  # [block, word]: a bit for each cluster with a point there. The last: members.
     masses: ndarray
+    no_shakes: ndarray  # A constant would be read-only, for which `lloyd` would compile again.
 
 
 def room_for_swaps(clusters: Clusters, blocks: Blocks) -> Neighbourhood:
@@ -41,6 +42,7 @@ def room_for_swaps(clusters: Clusters, blocks: Blocks) -> Neighbourhood:
         aligned((count, BLOCK), blocks.values.dtype),
         np.empty((count + 1, -(-len(clusters.means) // 64)), np.uint64),
         np.empty(count),
+        NO_SHAKES,
     )
 
 
@@ -174,7 +176,7 @@ def try_swaps(
         visited = near.visited[: _open_members_blocks(labels, ceilings, near)]
         limit = int(allowance - spent) if allowance - spent < MOST_STEPS else MOST_STEPS
         steps, new_error = lloyd(
-            blocks, weights, near.ceilings, visited, local, limit, np.float64(TOLERANCE), error
+            blocks, weights, near.ceilings, visited, local, near.no_shakes, limit, np.float64(TOLERANCE), error
         )
         spent += steps * len(visited) / len(labels)
         if new_error < error * (1 - 1e-6):  # Less may be rounding.

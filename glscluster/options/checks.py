@@ -1,6 +1,7 @@
 """The base of every group of options, and the checks of single values."""
 
 import dataclasses
+import itertools
 import json
 import math
 import numbers
@@ -58,10 +59,11 @@ class Options:
 
 def sort_keywords(keywords: Mapping[str, Any], *groups: type[Options]) -> Any:
     """One object of each group, from the keywords that are its fields."""
-    known = [name for group in groups for name in group.names()]
+    names = [group.names() for group in groups]
+    known = list(itertools.chain(*names))
     for name in keywords.keys() - known:
         raise OptionError(f"there is no option {name!r}; choose from {', '.join(known)}")
-    own = [{n: keywords[n] for n in group.names() if n in keywords} for group in groups]
+    own = [{n: keywords[n] for n in keywords if n in each} for each in names]
     return [group.asked(its) for group, its in zip(groups, own, strict=True)]
 
 

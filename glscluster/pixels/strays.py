@@ -77,7 +77,8 @@ def _sample(counted: Counted, size: int) -> ndarray:
 def _inner_range(sample: ndarray) -> tuple[float, float]:
     """Less its outermost rows, which may be strays themselves."""
     skipped = min(2 + int(3 * MOST_SHARE * len(sample)), len(sample) // 4)
-    lows, highs = np.sort(sample.min(axis=1)), np.sort(sample.max(axis=1))
+    bands = sample.T.copy()  # NumPy is slow along a short axis.
+    lows, highs = np.sort(bands.min(axis=0)), np.sort(bands.max(axis=0))
     return float(lows[skipped]), float(highs[-1 - skipped])
 
 

@@ -10,6 +10,7 @@ from glscluster.clustering.auto.classes import find_classes
 from glscluster.clustering.auto.lost import Losses, gap
 from glscluster.clustering.auto.survey import Survey
 from glscluster.clustering.cloud import Cloud
+from glscluster.kernels.lloyd import NO_SHAKES
 from glscluster.clustering.points import Points
 
 TRIAL_CELLS, TRIAL_SWAPS, TRIAL_PASSES = 400, 24, 200
@@ -51,7 +52,7 @@ class _Trial(NamedTuple):
             return kept
         cells, rng = self.cells.around(self.conversion.to_fit(kept)), np.random.default_rng(0)
         start, draws = cells.seed(k - len(kept), rng), rng.random((TRIAL_SWAPS, 3))
-        found = cells.improve(start, np.empty(0), draws, TRIAL_PASSES)[0]
+        found = cells.improve(start, NO_SHAKES, draws, TRIAL_PASSES)[0]
         return np.vstack([self.conversion.to_survey(found), kept])
 
 

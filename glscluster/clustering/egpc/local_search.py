@@ -29,10 +29,11 @@ def improve(search: Search, positions: ndarray, *, swaps: int = 0, shakes: int =
     allowance = max(0, search.remaining // len(workers) - 1)
     entrants = 1 + problem.k.bit_length() // 2  # In the tournaments that pick a swap's two ends.
     draws = rng.random((len(workers), min(swaps, 20 * allowance), 1 + 2 * entrants))
-    offsets = rng.uniform(-1, 1, (len(workers), shakes, problem.k, cloud.width))
-    if shakes:
+    offsets = np.empty((len(workers), 0, 0, 0))
+    if shakes := min(shakes, allowance // 2):
         fading = np.arange(shakes, 0, -1)[:, None, None] / shakes
-        offsets *= FIRST_SHAKE / math.sqrt(cloud.width) * fading
+        offsets = rng.random((len(workers), shakes, problem.k, cloud.width)) - 0.5
+        offsets *= 2 * FIRST_SHAKE / math.sqrt(cloud.width) * fading
 
     def work(n: int) -> int:
         workers[n], passes = cloud.improve(workers[n], offsets[n], draws[n], allowance)

@@ -1,5 +1,6 @@
 """A GPC that knows that its stones are cluster centres."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,7 @@ from glscluster.optimizers.sampling import crossover_mask, others, squared_gaps
 from glscluster.optimizers.search import Population, Search
 
 FULL_SPEED = (1.0, 0.0)  # The ramp's draws for its longest travel.
-LEAST_SWAPS = 3
+LEAST_HAUL = 0.45  # Of the longest. Shorter generations would spend their time in Python.
 LEAST_STRIDE, PULL = 0.45, 0.6
 
 
@@ -54,7 +55,7 @@ class EnhancedGPC(Ramp):
             if rng.random() < self.substitution:
                 stones[:] = _across_a_plane(rng, stones, workers[0])
         displacement = min(self._travel_shares(rng.random(2).tolist())[0], 1)
-        swaps = LEAST_SWAPS + int(self.hauls * problem.k * displacement) if self.hauls else 0
+        swaps = math.ceil(self.hauls * problem.k * (LEAST_HAUL + (1 - LEAST_HAUL) * displacement))
         population.pool(improve(search, workers.reshape(len(workers), -1), swaps=swaps))
 
     def _scatter(self, search: Search, population: Population) -> None:
