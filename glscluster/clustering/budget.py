@@ -16,7 +16,8 @@ class Effort(NamedTuple):
     most_passes: int
     cells_a_centre: int
     least_cells: int
-    # Under the other objectives it repeats a search of the paper's size:
+    # Under the other objectives, where a crowd that shrinks works several valleys at once:
+    crowd: int
     restarts: int
     # The other optimisers:
     evaluations: int
@@ -34,7 +35,8 @@ EFFORTS = {
         most_passes=260,
         cells_a_centre=25,
         least_cells=300,
-        restarts=2,
+        crowd=70,
+        restarts=1,
         evaluations=1000,
         sample=1 << 14,
         sample_a_centre=500,
@@ -46,7 +48,8 @@ EFFORTS = {
         most_passes=1300,
         cells_a_centre=70,
         least_cells=400,
-        restarts=10,
+        crowd=160,
+        restarts=1,
         evaluations=PAPER_EVALUATIONS,
         sample=1 << 17,
         sample_a_centre=8000,
@@ -58,7 +61,8 @@ EFFORTS = {
         most_passes=6000,
         cells_a_centre=200,
         least_cells=2000,
-        restarts=32,
+        crowd=160,
+        restarts=6,
         evaluations=10_000,
         sample=1 << 20,
         sample_a_centre=64_000,
@@ -77,19 +81,24 @@ class Budget(NamedTuple):
     evaluations: int
     cells: int
     restarts: int = 1  # Independent searches of this size.
+    is_polished: bool = False  # Their best is then worked on finer cells.
 
 
 def budget_for(options: SearchOptions, k: int) -> Budget:
     effort = EFFORTS[options.effort]
     cells = max(STUDY_CELLS, effort.cells_a_centre * k)
+    is_given = options.population is not None or options.evaluations is not None
     if not options.is_enhanced:
         usual = Budget(PAPER_POPULATION, effort.evaluations, cells)
     elif options.objective == "mse":
         passes = min(max(LEAST_PASSES, effort.passes_a_centre * (k - 2)), effort.most_passes)
         usual = Budget(effort.workers, passes, max(effort.least_cells, effort.cells_a_centre * k))
+    elif is_given:
+        usual = Budget(PAPER_POPULATION, PAPER_EVALUATIONS, cells)
     else:
-        usual = Budget(PAPER_POPULATION, PAPER_EVALUATIONS, max(1500, 25 * k), effort.restarts)
-    if options.population is None and options.evaluations is None:
+        evaluations = effort.crowd * PAPER_EVALUATIONS // PAPER_POPULATION
+        usual = Budget(effort.crowd, evaluations, max(1500, 25 * k), effort.restarts, True)
+    if not is_given:
         return usual
     population = options.population or usual.population
     evaluations = options.evaluations or usual.evaluations * population // usual.population

@@ -68,5 +68,5 @@ class CentreProblem:
 
 def terms_of(population: ndarray, tallies: ndarray) -> Terms:
     terms = np.empty((len(Terms._fields), len(population)))
-    measure_terms(np.ascontiguousarray(population), tallies, terms)
+    measure_terms(np.ascontiguousarray(population), tallies, np.empty(population.shape[1]), terms)
     return Terms(*terms)

@@ -15,8 +15,8 @@ from glscluster.parallel.threads import thread_map
 
 CENTRES_WORTH_A_THREAD = 16  # With fewer, a search spends most of its time in Python.
 FEW_POINTS = 2500  # Cutting cells from so few would save no time.
-FINE_CELLS = 16_000
-POLISH_WORKERS, POLISH_EVALUATIONS, POLISH_SPREAD = 16, 1200, 0.015
+FINE_CELLS = 8000
+POLISH_WORKERS, POLISH_EVALUATIONS, POLISH_SPREAD = 20, 1600, 0.015
 
 
 def search_centres(
@@ -37,7 +37,7 @@ def search_centres(
         return optimizer.run(search, start) if is_plugin else search.run(optimizer, start())
 
     problem, rng = problem_on(budget.cells), np.random.default_rng(options.seed)
-    if budget.restarts == 1:
+    if not budget.is_polished:
         return run(rng)
     searches = thread_map(run, rng.spawn(budget.restarts), worthwhile=k >= CENTRES_WORTH_A_THREAD)
     winners = np.array([search.best for search in searches])

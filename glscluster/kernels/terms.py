@@ -51,37 +51,36 @@ def tally_population(
 
 
 @kernel
-def measure_terms(population: ndarray, tallies: ndarray, terms: ndarray) -> None:
+def measure_terms(population: ndarray, tallies: ndarray, radii: ndarray, terms: ndarray) -> None:
     """The fields of `Terms`, a row each, with a column for each set of centres.
 
-    With fewer than two filled clusters, d_min and DB are NaN.
+    With fewer than two filled clusters, d_min and DB are NaN. `radii` is room for k numbers.
     """
     count, k, width = population.shape
     for member in range(count):
-        filled, weight, squares, d_max, radii, d_min, overlaps = 0, 0.0, 0.0, 0.0, 0.0, np.inf, 0.0
+        filled, weight, squares, d_max, all_radii = 0, 0.0, 0.0, 0.0, 0.0
         for i in range(k):
-            if tallies[member, i, WEIGHT] <= 0:
-                continue
-            radius = tallies[member, i, LENGTHS] / tallies[member, i, WEIGHT]
-            filled, radii, d_max = filled + 1, radii + radius, radius if radius > d_max else d_max
-            weight += tallies[member, i, WEIGHT]
-            squares += tallies[member, i, SQUARES]
+            radii[i] = -1
+            if tallies[member, i, WEIGHT] > 0:
+                radius = radii[i] = tallies[member, i, LENGTHS] / tallies[member, i, WEIGHT]
+                filled, all_radii = filled + 1, all_radii + radius
+                d_max = radius if radius > d_max else d_max
+                weight += tallies[member, i, WEIGHT]
+                squares += tallies[member, i, SQUARES]
+        closest, overlaps = np.inf, 0.0  # Gaps and overlaps stay squared for as long as they can.
+        for i in range(k):
             worst = 0.0
-            for j in range(k):
-                if j != i and tallies[member, j, WEIGHT] > 0:
-                    gap = 0.0
-                    for axis in range(width):
+            for j in range(k if radii[i] >= 0 else 0):
+                if j != i and radii[j] >= 0:
+                    gap, reach = 0.0, radii[i] + radii[j]
+                    for axis in range(np.uint64(width)):
                         offset = population[member, i, axis] - population[member, j, axis]
                         gap += offset * offset
-                    gap = np.sqrt(gap)
-                    other = tallies[member, j, LENGTHS] / tallies[member, j, WEIGHT]
-                    overlap = (radius + other) / gap
-                    d_min, worst = (
-                        gap if gap < d_min else d_min,
-                        overlap if overlap > worst else worst,
-                    )
-            overlaps += worst
+                    overlap = reach * reach / gap
+                    closest = gap if gap < closest else closest
+                    worst = overlap if overlap > worst else worst
+            overlaps += np.sqrt(worst)
         terms[0, member], terms[1, member] = k - filled, squares / weight
-        terms[2, member], terms[3, member] = d_max, radii / filled
-        terms[4, member] = d_min if filled > 1 else np.nan
-        terms[5, member] = overlaps / filled if filled > 1 and d_min > 0 else np.nan
+        terms[2, member], terms[3, member] = d_max, all_radii / filled
+        terms[4, member] = np.sqrt(closest) if filled > 1 else np.nan
+        terms[5, member] = overlaps / filled if filled > 1 and closest > 0 else np.nan

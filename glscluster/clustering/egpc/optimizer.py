@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,8 +45,12 @@ class EnhancedGPC(Ramp):
 
     def _travel_shares(self, draws: Any) -> tuple[Any, Any]:
         """The ramp's d and x as shares of their greatest values."""
-        (d, x), (greatest_d, greatest_x) = self.travel(draws), self.travel(FULL_SPEED)
+        (d, x), (greatest_d, greatest_x) = self.travel(draws), self._longest_travel
         return d / greatest_d, x / greatest_x
+
+    @cached_property
+    def _longest_travel(self) -> tuple[float, float]:
+        return self.travel(FULL_SPEED)
 
     def _swap(self, search: Search, population: Population) -> None:
         """Under MSE: take stones from the best worker, search by swaps, and pool."""
