@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, cast
 
 from glscluster.batch.folder import COMPANIONS
@@ -48,16 +47,19 @@ def run_job(job: Job | GlsclusterError) -> Outcome | GlsclusterError:
     if isinstance(job, GlsclusterError):
         return job
     try:
-        request = job.request
-        assert isinstance(request.source, Path)
-        with room_for(
-            memory_needed(request.source, request.reading, may_stream=request.may_stream)
-        ):
+        with room_for(memory_of(job)):
             return _carry_out(job)
     except GlsclusterError as error:
         return error.with_traceback(None)  # Which would hold on to the image.
     except Exception as error:  # Even a fault of ours must not cost the rest of the batch.
         return InputError(printable(f"unexpected {error!r}; please report this"))
+
+
+def memory_of(job: Job | GlsclusterError) -> int:
+    if isinstance(job, GlsclusterError):
+        return 0
+    request = job.request
+    return memory_needed(request.source, request.reading, may_stream=request.may_stream)
 
 
 def _carry_out(job: Job) -> Outcome:

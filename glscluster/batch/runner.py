@@ -9,7 +9,7 @@ from pathlib import Path
 from glscluster.batch.bare_folder import BareFolder
 from glscluster.batch.folder import OutputFolder
 from glscluster.batch.index import Entry, Index
-from glscluster.batch.jobs import Job, Outcome, Task, run_job
+from glscluster.batch.jobs import Job, Outcome, Task, memory_of, run_job
 from glscluster.batch.moves import follow_moves
 from glscluster.batch.tables import Tables
 from glscluster.errors import (
@@ -111,7 +111,7 @@ class Batch:
         resume, summaries = self.options.resume and on_outcome is None, []
         jobs = (self._job(task, template, item, resume=resume) for item in self.inputs)
         try:
-            for item, outcome in zip(self.inputs, pool.map(run_job, jobs), strict=True):
+            for item, outcome in zip(self.inputs, pool.map(run_job, jobs, memory_of), strict=True):
                 summaries.append(self._accept(item, outcome))
                 if on_outcome and isinstance(outcome, Outcome):
                     on_outcome(outcome)

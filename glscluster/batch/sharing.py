@@ -8,7 +8,6 @@ from functools import partial
 from glscluster.classes.model import Classes
 from glscluster.colour.palette import Palette
 from glscluster.errors import GlsclusterError, InputError
-from glscluster.io.files import path_of
 from glscluster.io.inputs import Input
 from glscluster.io.scenes import Scene, memory_needed, open_source
 from glscluster.options.checks import one_of
@@ -67,7 +66,7 @@ class Sharing:
             (i._replace(path=i.path.absolute()) for i in inputs),
         )
         for position, found in enumerate(
-            self.workers.map(partial(_sampled, sampling, counting), absolute)
+            self.workers.map(partial(_sampled, sampling, counting), absolute, memory_of_input)
         ):
             try:
                 if isinstance(found, GlsclusterError):
@@ -86,13 +85,16 @@ class Sharing:
         self.watcher.k_scores(subject, fitted.k_scores)
 
 
+def memory_of_input(item: Input) -> int:
+    return 0 if item.error else memory_needed(item.source, item.reading)
+
+
 def _sampled(sampling: Sampling, counting: bool, item: Input) -> PixelSet | GlsclusterError:
     if item.error:
         return InputError(item.error)
-    path = path_of(item.source)
     try:
         with (
-            room_for(memory_needed(path, item.reading) if path else 0),
+            room_for(memory_of_input(item)),
             open_source(item.source, item.reading, counting=counting) as found,
         ):
             return sampling(found)

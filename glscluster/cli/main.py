@@ -2,11 +2,9 @@
 
 import gc
 import importlib
-import logging
 import os
 import signal
 import sys
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -14,6 +12,7 @@ import click
 
 from glscluster.cli.parsing import with_flags
 from glscluster.errors import GlsclusterError, OptionError, printable
+from glscluster.parallel.processes import set_up_own_process
 from glscluster.version import __version__
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
@@ -80,12 +79,7 @@ def _fail(message: str, status: int) -> int:
 
 def run() -> None:
     """The `glscluster` program: `main`, in a process that is ours to set up for a quick start."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here gains from its threads.
-    gc.set_threshold(200_000)  # Importing numba makes many objects and no garbage.
-    if not sys.warnoptions:
-        # Such as Pillow's on odd EXIF: nothing for a user to act on.
-        warnings.simplefilter("ignore")
-    logging.disable()  # Dask logs a traceback for each failure that we report in one line.
+    set_up_own_process()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

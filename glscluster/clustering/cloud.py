@@ -194,7 +194,9 @@ class Cloud:
         self._rooms[key][0].means[:] = centres
         return self._rooms[key]
 
-    def _settle(self, clusters: Clusters, limit: int, tolerance: float, shakes: ndarray = NO_SHAKES) -> int:
+    def _settle(
+        self, clusters: Clusters, limit: int, tolerance: float, shakes: ndarray = NO_SHAKES
+    ) -> int:
         points = self._blocks, self._block_weights, self._ceilings
         return lloyd(*points, self._every_block, clusters, shakes, limit, tolerance, np.inf)[0]
 

@@ -4,7 +4,6 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -73,10 +72,10 @@ def _is_a_colour(opened: OpenImage) -> bool:
     return opened.header.bands <= 3 + (opened.map_file is None)
 
 
-def memory_needed(path: Path, reading: ReadingOptions, *, may_stream: bool = True) -> int:
+def memory_needed(source: Source, reading: ReadingOptions, *, may_stream: bool = True) -> int:
     """The bytes that a job takes at its peak, roughly; 0 for a file that will be refused."""
     try:
-        with open_image(path, reading) as opened:
+        with open_image(source, reading) as opened:
             if may_stream and is_scene(opened):
                 return WINDOWS_MEMORY
             opened.check()

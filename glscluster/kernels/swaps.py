@@ -176,7 +176,15 @@ def try_swaps(
         visited = near.visited[: _open_members_blocks(labels, ceilings, near)]
         limit = int(allowance - spent) if allowance - spent < MOST_STEPS else MOST_STEPS
         steps, new_error = lloyd(
-            blocks, weights, near.ceilings, visited, local, near.no_shakes, limit, np.float64(TOLERANCE), error
+            blocks,
+            weights,
+            near.ceilings,
+            visited,
+            local,
+            near.no_shakes,
+            limit,
+            np.float64(TOLERANCE),
+            error,
         )
         spent += steps * len(visited) / len(labels)
         if new_error < error * (1 - 1e-6):  # Less may be rounding.

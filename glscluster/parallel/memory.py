@@ -9,10 +9,11 @@ from pathlib import Path
 from glscluster.errors import InputError
 
 NEGLIGIBLE = 50_000_000
+PROCESS_BYTES = 200_000_000 + NEGLIGIBLE  # Its libraries, and a small job.
 USABLE_SHARE = 0.7
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
-_reserved, _changed = 0, threading.Condition()
+_reserved, _set_aside, _changed = 0, 0, threading.Condition()
 
 
 @contextmanager
@@ -22,7 +23,7 @@ def room_for(needed: int) -> Iterator[None]:
     needed = needed if needed > NEGLIGIBLE else 0
     with _changed:
         _changed.wait_for(
-            lambda: not (needed and _reserved) or _reserved + needed <= usable_memory()
+            lambda: not (needed and _reserved) or _set_aside + _reserved + needed <= usable_memory()
         )
         _reserved += needed
     try:
@@ -35,6 +36,14 @@ def room_for(needed: int) -> Iterator[None]:
         with _changed:
             _reserved -= needed
             _changed.notify_all()
+
+
+def room_for_processes(wanted: int) -> int:
+    """How many worker processes fit in half of the budget, which they then keep."""
+    global _set_aside
+    count = min(wanted, usable_memory() // 2 // PROCESS_BYTES)
+    _set_aside = count * PROCESS_BYTES * (count > 1)
+    return count
 
 
 @functools.cache

@@ -10,8 +10,8 @@ from glscluster.clustering.auto.classes import find_classes
 from glscluster.clustering.auto.lost import Losses, gap
 from glscluster.clustering.auto.survey import Survey
 from glscluster.clustering.cloud import Cloud
-from glscluster.kernels.lloyd import NO_SHAKES
 from glscluster.clustering.points import Points
+from glscluster.kernels.lloyd import NO_SHAKES
 
 TRIAL_CELLS, TRIAL_SWAPS, TRIAL_PASSES = 400, 24, 200
 # The centres that a photograph leaves to least error. With fewer, its mid-tones would take the hue
