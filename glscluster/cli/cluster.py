@@ -65,7 +65,8 @@ def cluster(
     if piped:
         task, template = cluster_task(palettes, fitting, reading, batch.force)
         return run_piped(task, template, inputs[0], batch, form, jobs, verbose)
-    with watching(jobs, verbose) as watcher:
+    searches = fitting.is_default_search and palettes.palette is None
+    with watching(jobs, verbose, searches=searches) as watcher:
         summaries = cluster_files(inputs, batch, palettes, fitting, reading, watcher)
     if len({summary.get("palette_id") for summary in summaries} - {None}) > 1 and not (
         palettes.shared_palette or palettes.palette

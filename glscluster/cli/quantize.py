@@ -73,7 +73,7 @@ def quantize(
         template = template.with_palette(load_palette(palette))
     if piped:
         return run_piped(quantize_image, template, inputs[0], batch, form, jobs)
-    with watching(jobs) as watcher:
+    with watching(jobs, searches=palette is None) as watcher:
         files = Batch(inputs, reading, batch, watcher, also_read=[palette])
         with files.started() as pool:
             summaries = files.run(quantize_image, template, pool, "Quantizing")

@@ -55,7 +55,7 @@ def segment(
     from glscluster.batch.runner import Batch
     from glscluster.tasks.segment import SegmentRequest, segment_image
 
-    with watching(jobs) as watcher:
+    with watching(jobs, searches=True) as watcher:
         files, template = (
             Batch(inputs, reading, batch, watcher),
             SegmentRequest(Path(), cutting, reading),

@@ -14,10 +14,11 @@ import click
 
 from glscluster.cli.parsing import with_flags
 from glscluster.errors import printable
+from glscluster.parallel.processes import in_the_background
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.tables import Table, duration
 
-COMPILING = "compiling for this machine, which takes about 20 seconds; later runs reuse the code"
+COMPILING = "compiling for this machine, which takes a few seconds; later runs reuse the code"
 MOST_NOTES_OF_A_KIND = 5
 
 
@@ -92,17 +93,26 @@ class TerminalWatcher(Watcher):
 
 
 @contextmanager
-def watching(jobs: int | None, verbose: bool = False) -> Iterator[TerminalWatcher]:
+def watching(
+    jobs: int | None, verbose: bool = False, *, searches: bool = False
+) -> Iterator[TerminalWatcher]:
+    """For a command that `searches`, a second core helps with any compiling."""
     from glscluster.kernels.jit import announcing_compilation
-    from glscluster.parallel.threads import thread_limit
+    from glscluster.parallel.threads import allowed_threads, thread_limit
+
+    def on_compiling() -> None:
+        if sys.stderr.isatty():
+            watcher.notice(COMPILING)
+        if has_help:
+            stack.enter_context(in_the_background("glscluster.tasks.rehearsal:rehearse"))
 
     with ExitStack() as stack:
         watcher = TerminalWatcher(stack, verbose)
         stack.enter_context(thread_limit(jobs))
         stack.enter_context(redirect_stdout(sys.stderr))  # A user's optimiser may print.
         stack.enter_context(watcher.listening())
-        if sys.stderr.isatty():
-            stack.enter_context(announcing_compilation(lambda: watcher.notice(COMPILING)))
+        has_help = searches and allowed_threads() > 1
+        stack.enter_context(announcing_compilation(on_compiling))
         yield watcher
 
 

@@ -75,11 +75,13 @@ def evaluate_files(
             return evaluate_each_k(request, ks, item.truths)
         return [evaluate_centres(request, centres, item.truths)]
 
+    def memory_of(item: Input) -> int:
+        """SSIM and the references take about as much again as a clustering."""
+        return 0 if item.error else 2 * memory_needed(item.path, item.reading, may_stream=False)
+
     def score_or_fail(item: Input) -> list[Evaluation] | str:
         try:
-            with room_for(
-                0 if item.error else memory_needed(item.path, item.reading, may_stream=False)
-            ):
+            with room_for(memory_of(item)):
                 return item.error or score(item)
         except GlsclusterError as error:
             return str(error)
@@ -87,7 +89,7 @@ def evaluate_files(
     summaries: list[Summary] = []
     watcher.begin("Evaluating", len(inputs))
     with open_pool(len(inputs)) as pool:
-        for item, found in zip(inputs, pool.map(score_or_fail, inputs), strict=True):
+        for item, found in zip(inputs, pool.map(score_or_fail, inputs, memory_of), strict=True):
             if isinstance(found, str):
                 watcher.failure(f"{item.name}: {found}")
                 summaries.append(Summary(image=item.name, error=watcher.worded(found)))

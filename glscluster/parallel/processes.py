@@ -10,7 +10,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from glscluster.errors import GlsclusterError
 
@@ -44,6 +44,20 @@ def started_processes(count: int) -> "Iterator[Executor]":
         ) from error
     finally:
         executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def in_the_background(function: str) -> Iterator[None]:
+    """Call `module:function` in a silent process. Nothing may depend on its finishing."""
+    import subprocess
+
+    program = f"import gc, pkgutil; gc.disable(); pkgutil.resolve_name({function!r})()"
+    quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    with subprocess.Popen([sys.executable, "-P", "-c", program], **quiet) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 def _serve(parent: int) -> None:

@@ -28,11 +28,12 @@ def cell(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def cells(row: Row, columns: Sequence[str]) -> list[str]:
-    return [cell(row.get(column)) for column in columns]
+def cells(row: Row, columns: Sequence[str]) -> list[Any]:
+    """The writer spells out numbers and `None` as `cell` does, but faster."""
+    return [as_cell(each) if isinstance(each, str) else each for each in map(row.get, columns)]
 
 
-def as_csv(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def as_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)

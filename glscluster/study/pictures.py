@@ -25,7 +25,7 @@ def with_picture_measures(source: Input, runs: Sequence[Run]) -> list[Run]:
     references = read_references(source.truths, image, source.reading.max_pixels)
     measures = PictureMeasures(image, references)
     space = Space("rgb", image.scale, has_alpha=image.layout.has_alpha)
-    needed = bytes_needed(read_header(source.source, source.reading))
+    needed = 2 * bytes_needed(read_header(source.source, source.reading))
 
     def measure(centres: ndarray) -> Metrics:
         with room_for(needed), thread_limit(1):
