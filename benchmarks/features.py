@@ -18,14 +18,10 @@ OPTIONS = {
     "-k auto": {"k": "auto"},
     "-k 256": {"k": 256},
     "--objective cf2": {"objective": "cf2"},
-    "--objective db": {"objective": "db"},
-    **{
-        f"--method {name}": {"method": name}
-        for name in ("gls-gpc", "ga", "de", "abc", "goa", "kmeans", "fcm")
-    },
+    "--keep": {"keep": "fff,f80"},
+    **{f"--method {name}": {"method": name} for name in ("gls-gpc", "abc", "kmeans", "fcm")},
     "--palette": {"k": "auto", "palette": "000,f00,0f0,00f,ff0,f0f,0ff,fff"},
     "--ignore-color": {"ignore_color": "fff:30"},
-    "--color-space lab": {"color_space": "lab"},
     "--color-space oklab": {"color_space": "oklab"},
 }
 
@@ -46,6 +42,14 @@ def make_files(pixels, folder):
     tifffile.imwrite(
         folder / "8-bit noise.tif", rng.integers(256, size=pixels.shape, dtype=np.uint8)
     )
+    tifffile.imwrite(
+        folder / "six bands.tif",
+        np.dstack([deep, deep[::-1]]),
+        photometric="minisblack",
+        planarconfig="contig",
+    )
+    alpha = np.linspace(0, 255, picture.width).astype(np.uint8)
+    Image.fromarray(np.insert(pixels, 3, alpha, axis=2)).save(folder / "translucent.tif")
     picture.resize((16, 16)).save(folder / "icon of 16x16.png")
 
 
@@ -75,6 +79,22 @@ def cases(folder):
     )
     yield "--labels --masks", None, ["cluster", plain, "-k", 8, "--labels", "--masks"]
     yield "--report", None, ["cluster", plain, "-k", 8, "--report", folder / "out" / "report.html"]
+    tasks = {
+        "classify": lambda: glscluster.classify(plain).labels,
+        "classify --objects": lambda: glscluster.classify(plain).objects.columns,
+        "segment": lambda: glscluster.segment(plain).labels,
+        "segment --overlay": lambda: glscluster.segment(plain).overlay,
+        "quantize": lambda: glscluster.quantize(plain).content,
+        "quantize --quality 32": lambda: glscluster.quantize(plain, quality=32).content,
+    }
+    for name, function in tasks.items():
+        yield name, function, [*name.split(), plain]
+    translucent = folder / "translucent.tif"
+    yield (
+        "quantize, translucent",
+        lambda: glscluster.quantize(translucent).content,
+        ["quantize", translucent],
+    )
     yield (
         "evaluate --truth",
         lambda: glscluster.evaluate(plain, clustering, truth=mask),
@@ -89,7 +109,7 @@ def cases(folder):
 
 def time_case(function, words, work):
     def command():
-        output = ["-o", tempfile.mkdtemp(dir=work)] if words[0] == "cluster" else []
+        output = ["-o", tempfile.mkdtemp(dir=work)] if words[0] != "evaluate" else []
         run_command(sys.executable, "-m", "glscluster", *words, *output)
 
     command()

@@ -41,6 +41,7 @@ from glscluster.options.study import OBJECTIVE, STUDY_STARTS, StudyOptions, with
 @option(
     "--against",
     metavar="METHOD",
+    shell_complete=options.complete_method,
     default="the last",
     help="Test the others against this one.",
 )

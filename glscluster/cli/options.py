@@ -20,7 +20,7 @@ from glscluster.cli.parsing import (
 from glscluster.metrics.formulas import OBJECTIVES
 from glscluster.options.fitting import COLOR_SPACES, FittingOptions
 from glscluster.options.reading import ALPHA_MODES, MOST_PIXELS, ReadingOptions
-from glscluster.options.search import DIRECT_METHODS, EFFORTS, OPTIMIZERS, STARTS
+from glscluster.options.search import DIRECT_METHODS, EFFORTS, METHODS, OPTIMIZERS, STARTS
 
 METHOD_NAMES = (
     f"{', '.join(OPTIMIZERS)}, each also with gls- before it; {', '.join(DIRECT_METHODS)}; "
@@ -45,6 +45,10 @@ def _parameters(ctx: click.Context, param: click.Parameter, pairs: Any) -> dict[
 
 
 K = Parsed("N|auto", parse_k, "8 or auto")
+
+
+def complete_method(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    return [name for name in METHODS if name.startswith(typed)]
 
 
 def output(default: str) -> Decorator:
@@ -95,7 +99,11 @@ fitting = section(
     effort,
     seed,
     option(
-        "--method", metavar="NAME", default=FittingOptions.method, help=f"One of {METHOD_NAMES}."
+        "--method",
+        metavar="NAME",
+        default=FittingOptions.method,
+        help=f"One of {METHOD_NAMES}.",
+        shell_complete=complete_method,
     ),
     choice("--objective", values=OBJECTIVES, default="mse", help="What the search minimises."),
     flag("--no-refine", help="Keep the search's centres: skip the closing k-means."),

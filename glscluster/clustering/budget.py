@@ -44,10 +44,10 @@ EFFORTS = {
     ),
     "normal": Effort(
         workers=2,
-        passes_a_centre=30,
+        passes_a_centre=32,
         most_passes=1300,
         cells_a_centre=70,
-        least_cells=400,
+        least_cells=600,
         crowd=160,
         restarts=1,
         evaluations=PAPER_EVALUATIONS,
@@ -91,7 +91,7 @@ def budget_for(options: SearchOptions, k: int) -> Budget:
     if not options.is_enhanced:
         usual = Budget(PAPER_POPULATION, effort.evaluations, cells)
     elif options.objective == "mse":
-        passes = min(max(LEAST_PASSES, effort.passes_a_centre * (k - 2)), effort.most_passes)
+        passes = min(max(LEAST_PASSES, effort.passes_a_centre * (k - 1)), effort.most_passes)
         usual = Budget(effort.workers, passes, max(effort.least_cells, effort.cells_a_centre * k))
     elif is_given:
         usual = Budget(PAPER_POPULATION, PAPER_EVALUATIONS, cells)

@@ -56,7 +56,7 @@ class CentreProblem:
             return totals[:, SQUARES] / totals[:, WEIGHT]
         terms = terms_of(population, tallies)
         values = OBJECTIVES[self.objective](terms, self.cf1_weights)
-        if not terms.empty.any():
+        if not np.count_nonzero(terms.empty):
             return values
         tie_break = np.fmin(np.arctan(np.arcsinh(values)) / np.pi + 0.5, 1.0)
         return np.where(terms.empty > 0, PENALTY * (terms.empty + tie_break), values)

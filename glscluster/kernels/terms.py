@@ -5,7 +5,7 @@ from numpy import ndarray
 
 from glscluster.kernels.blocks import Blocks
 from glscluster.kernels.jit import kernel
-from glscluster.kernels.lanes import bits, group, repeated, root, row, total, where
+from glscluster.kernels.lanes import group, repeated, root, row, total, where
 from glscluster.kernels.lloyd import add_to, clear
 from glscluster.kernels.nearest import (
     Centres,
@@ -40,11 +40,11 @@ def tally_population(
             lengths = root(squared)
             for entry in range(listed):
                 cluster = centres.candidates[entry]
-                if bits(labels == cluster):
-                    share = where(labels == cluster, row(weights, block), 0)
-                    add_to(sums, cluster, WEIGHT, share)
-                    add_to(sums, cluster, LENGTHS, share * lengths)
-                    add_to(sums, cluster, SQUARES, share * squared)
+                # Adding zeros is quicker than a branch that cannot be predicted.
+                share = where(labels == cluster, row(weights, block), 0)
+                add_to(sums, cluster, WEIGHT, share)
+                add_to(sums, cluster, LENGTHS, share * lengths)
+                add_to(sums, cluster, SQUARES, share * squared)
         for cluster in range(k):
             for term in range(3):
                 tallies[member, cluster, term] = total(group(sums, cluster, term))

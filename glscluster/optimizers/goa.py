@@ -29,7 +29,7 @@ class Grasshoppers:
     def social_forces(self, positions: ndarray) -> ndarray:
         """For each i, the sum over j of s(r_ij) (x_j - x_i) / dist_ij."""
         distances = np.sqrt(squared_gaps(positions))
-        r = 2 + distances % 2
+        r = 2 + distances - 2 * np.floor(distances / 2)  # `%` takes several times as long.
         strength = self.attraction * np.exp(-r / self.length_scale) - np.exp(-r)
         pulls = strength / np.where(distances > 1e-9, distances, np.inf)
         return np.einsum("ij,jd->id", pulls, positions) - pulls.sum(axis=1)[:, None] * positions

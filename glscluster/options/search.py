@@ -101,10 +101,9 @@ class SearchOptions(Options):
 
 def check_method(option: str, name: Any, plugins: Mapping[str, Plugin]) -> None:
     if not (isinstance(name, str) and (name in METHODS or name.removeprefix(GUIDED) in plugins)):
-        built_in = ", ".join(OPTIMIZERS + DIRECT_METHODS)
+        built_in = ", ".join(METHODS)
         raise OptionError(
-            f"`{option}=` must be one of {built_in}, a search with gls- before it, "
-            f"or your own as FILE.py:NAME, not {name!r}"
+            f"`{option}=` must be one of {built_in}, or your own as FILE.py:NAME, not {name!r}"
         )
 
 

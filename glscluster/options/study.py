@@ -42,7 +42,7 @@ from glscluster.options.search import (
 MOST_RUNS, MOST_RUNS_IN_ALL = 10_000, 1_000_000
 OWN_STARTS = "own"  # Each method starts as it does in `cluster`.
 OBJECTIVE = "objective"  # As a measure: whichever one the run minimised.
-PICTURE_RUNS = 5
+FEW_RUNS, PICTURE_RUNS = 5, 3
 STUDY_STARTS = (*STARTS, OWN_STARTS)
 
 
@@ -107,7 +107,7 @@ class StudyOptions(Options):
     def picture_runs(self) -> int:
         """How many runs of each group get the measures that look at every pixel."""
         is_ranked = any(name in PICTURE_MEASURES for name in self.rank_by)
-        return self.runs if is_ranked else min(self.runs, PICTURE_RUNS)
+        return self.runs if is_ranked or self.runs <= FEW_RUNS else PICTURE_RUNS
 
     def resuming(self, stored: "StudyOptions") -> Self:
         known = replace(self, plugins={**stored.plugins, **self.plugins})

@@ -40,7 +40,7 @@ class LocalPool(Pool):
                     break
         else:
             return
-        assert memory and self._processes
+        assert memory is not None and self._processes
         size = max(1, min(int(BUNDLE_SECONDS / pace.work_a_job), MOST_IN_A_BUNDLE))
         for is_small, alike in itertools.groupby(jobs, lambda job: memory(job) <= NEGLIGIBLE):
             while bundle := list(itertools.islice(alike, size if is_small else 1)):

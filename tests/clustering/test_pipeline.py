@@ -58,7 +58,7 @@ def test_the_record_is_missed_without(off, k):
 
 
 def test_both_branches_of_gls_run_on_a_photograph():
-    steering = find_centres(colour_cloud(photo(step=2)), 16, CUBE, SearchOptions()).search.steering
+    steering = find_centres(colour_cloud(photo(step=2)), 32, CUBE, SearchOptions()).search.steering
     assert sum(each.exploited for each in steering) > 0
     assert sum(each.explored for each in steering) > 0
 

@@ -9,11 +9,11 @@ from glscluster.clustering.cloud import Cloud, blocks_of
 from glscluster.clustering.points import Frame, Points
 from glscluster.clustering.problem import terms_of
 from glscluster.kernels.blocks import AS_THEY_ARE, MIDDLE, REACH
+from glscluster.kernels.lloyd import NO_SHAKES
 from tests import naive
 from tests.clouds import WIDTHS, blobs, cloud_of
 
 pytestmark = pytest.mark.parametrize("width", WIDTHS)
-NO_SHAKES = np.empty(0)
 
 
 def some_rows(cloud, k):
@@ -121,6 +121,17 @@ def test_swaps_find_every_blob_from_a_start_inside_a_few(width, k):
     centres, spent = cloud.improve(stuck, NO_SHAKES, draws, 2000)
     assert 1999 <= spent <= 2000
     assert naive.squared_error(rows, cloud.weights, centres) == pytest.approx(least, rel=1e-4)
+
+
+def test_a_shake_moves_each_centre_by_its_radius_between_two_steps(width):
+    cloud = cloud_of(width)
+    start, shake = some_rows(cloud, 4), np.random.default_rng(0).normal(0, 0.3, (1, 4, width))
+    labels = naive.squared_distances(cloud.rows, start).argmin(axis=1)
+    means, _ = cloud.kmeans(start, limit=1)
+    squares = ((cloud.rows - means[labels]) ** 2).sum(axis=1) * cloud.weights
+    radii = np.sqrt(np.bincount(labels, squares) / np.bincount(labels, cloud.weights))
+    expected, _ = cloud.kmeans(means + radii[:, None] * shake[0], limit=1)
+    assert_allclose(cloud.improve(start, shake, np.empty((0, 3)), 2)[0], expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("m", [2.0, 1.5, 3.0])

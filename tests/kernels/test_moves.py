@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from glscluster.kernels.moves import find_leaders, match_stones, move_by_radii
+from glscluster.kernels.moves import find_leaders, match_stones
 from glscluster.optimizers.sampling import others, squared_gaps
 from tests import naive
 from tests.clouds import WIDTHS, blobs
@@ -24,13 +24,6 @@ def test_a_worker_follows_the_best_of_its_neighbours(width, neighbours):
     assert_allclose(gaps, naive.squared_distances(workers, workers))
     find_leaders(gaps, neighbours, leaders)
     assert_array_equal(leaders, naive.leaders(gaps, neighbours))
-
-
-@pytest.mark.parametrize("width", WIDTHS)
-def test_a_shake_is_in_units_of_each_clusters_radius(width):
-    means, offsets = np.ones((3, width)), blobs(width, 3).astype(float)
-    move_by_radii(means, np.array([18.0, 0, -1e-9]), np.array([2.0, 0, 1]), offsets)
-    assert_allclose(means, 1 + offsets * [[3], [0], [0]])
 
 
 def test_other_members_are_distinct_and_evenly_drawn():

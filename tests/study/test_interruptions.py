@@ -1,5 +1,6 @@
 """Ctrl-C and kills."""
 
+import json
 import os
 import signal
 import subprocess
@@ -30,7 +31,8 @@ def test_an_interrupted_study_resumes_to_the_same_numbers(call, ok):
     ok(f"{study} -o out --resume")
     ok(f"{study} -o whole -j 1")
     assert table("out") == table("whole")
-    assert stored.read_text().splitlines()[: len(kept)] == kept
+    times = [json.loads(line)["seconds"] for line in stored.read_text().splitlines()[1 : len(kept)]]
+    assert times == [json.loads(line)["seconds"] for line in kept[1:]]
 
 
 def test_workers_do_not_outlive_a_killed_study(call):

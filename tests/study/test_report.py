@@ -53,8 +53,8 @@ def test_ranks_wins_and_extremes_follow_from_the_runs(ok, images):
 
 def test_pictures_of_the_first_runs_are_measured_and_resuming_adds_the_rest(ok, images):
     runs = ok(STUDY)["runs"]
-    assert [run["search"]["ssim"] is None for run in runs[:6]] == [False] * 5 + [True]
-    assert "the first 5 of 6 run" in Path("comparison/tables.md").read_text()
+    assert [run["search"]["ssim"] is None for run in runs[:6]] == [False] * 3 + [True] * 3
+    assert "the first 3 of 6 run" in Path("comparison/tables.md").read_text()
     last = ok("compare in --resume --rank-by ssim")["runs"][5]
     assert last["seconds"] == runs[5]["seconds"]
     alone = glscluster.evaluate("in/cat.png", centers=last["search_centers"]).metrics

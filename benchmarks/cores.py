@@ -1,0 +1,43 @@
+"""How the commands gain from more cores."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.commands import enlarged, small_photos
+from benchmarks.common import numbers, parser_for, photo_paths, run_command, show, timed
+from glscluster.parallel.threads import available_cores
+
+PROGRAM = (sys.executable, "-m", "glscluster")
+
+
+def cases(paths, work):
+    many, ten = (small_photos(paths, work / str(count), count) for count in (2000, 10))
+    yield "`cluster`, 2,000 small photos", "cluster", many
+    yield "The same, `-k 8`", "cluster", many, "-k", 8
+    yield "`cluster`, ten of them", "cluster", ten
+    yield "`quantize`, 400 of them", "quantize", small_photos(paths, work / "400", 400)
+    yield "`classify`, 48 megapixels", "classify", enlarged(paths[0], work / "48.jpg", 48)
+    yield "`compare`, three photos", "compare", *photo_paths(ten)[:3]
+
+
+def main():
+    parser = parser_for(__doc__)
+    parser.add_argument("-j", type=numbers, default=sorted({1, 2, available_cores()}))
+    arguments, rows = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as work:
+
+        def run(*words):
+            run_command(*PROGRAM, *words, "-o", tempfile.mkdtemp(dir=work))
+
+        for name, *words in cases(photo_paths(arguments.images), Path(work)):
+            first = photo_paths(words[1])[0] if words[1].is_dir() else words[1]
+            run(words[0], first, *["--runs", 1] * (words[0] == "compare"))  # To compile.
+            one, *more = (timed(lambda: run(*words, "-j", j), seconds=3)[0] for j in arguments.j)
+            rows.append([name, f"{one:.2f}", *(f"{one / each:.2f}" for each in more)])
+    headers = ["", "One core, s", *(f"Times faster on {j}" for j in arguments.j[1:])]
+    show("The whole command", headers, rows)
+
+
+if __name__ == "__main__":
+    main()
