@@ -126,3 +126,10 @@ def rescaled(values: ndarray, source: Sequence[float], target: Sequence[float]) 
     result /= source[1] - source[0]
     result += target[0]
     return result
+
+
+def packed(colours: ndarray) -> ndarray:
+    """A number for each 0-255 colour, with or without alpha. Those that round alike share one."""
+    rgba = np.zeros((len(colours), 4), np.uint8)
+    rgba[:, : colours.shape[1]] = as_bytes(colours)
+    return rgba.view(np.uint32).ravel()

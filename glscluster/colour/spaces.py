@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.clustering.points import Frame, Points
+from glscluster.clustering.points import Frame, Points, for_kernels
 from glscluster.colour.scale import Scale, rescaled
+from glscluster.kernels.rows import over_black_and_white
 from glscluster.metrics.formulas import PEAK
 
 
@@ -126,9 +127,12 @@ class Space(Frame):
         )
         if not self.has_alpha:
             return self._from_levels(levels)
-        over_black = levels * (rows[:, 3:] / PEAK)
-        over_white = over_black + (PEAK - rows[:, 3:].astype(float))
-        return np.hstack([self._from_levels(over_black), self._from_levels(over_white)]) * 0.5**0.5
+        rgba = for_kernels(rows if levels is colours else np.hstack([levels, rows[:, 3:]]))
+        composed, is_rgb = np.empty((len(rows), 6)), self.name == "rgb"
+        over_black_and_white(rgba, 0.5**0.5 if is_rgb else 1.0, composed)
+        if is_rgb:
+            return composed
+        return self._from_levels(composed.reshape(-1, 3)).reshape(-1, 6) * 0.5**0.5
 
     def restore(self, converted: ndarray) -> ndarray:
         if self.is_linear:

@@ -28,12 +28,15 @@ from glscluster.metrics.agreement import Classes, agreement, cross_tabulate
 from glscluster.metrics.formulas import ALL_MEASURES, Metrics
 from glscluster.options.checks import Source
 from glscluster.options.fitting import FittingOptions
+from glscluster.parallel.threads import thread_map
 from glscluster.pixels.image import Image
 from glscluster.tasks.cluster import ClusterRequest, cluster_image
 from glscluster.tasks.labelling import Labelling
 from glscluster.tasks.picture_measures import PictureMeasures
 from glscluster.tasks.result import Result
 from glscluster.tasks.summary import Summary, describe
+
+LARGE_IMAGE = 1_000_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -141,17 +144,18 @@ def evaluate_each_k(
     """Cluster in memory, reading the image and the references once."""
     each_k = [dataclasses.replace(request.options, k=k) for k in ks]
     image = read_image(request.source, request.reading)
-    references, evaluations = read_references(truths, image, request.reading.max_pixels), []
+    references = read_references(truths, image, request.reading.max_pixels)
     measures = PictureMeasures(image, references)
-    for options in each_k:
+
+    def evaluate(options: FittingOptions) -> Evaluation:
         started = time.perf_counter()
         result = cluster_image(dataclasses.replace(request, options=options), image)
         labelling, summary = result.labelling, result.summary()
         assert isinstance(labelling, Labelling)  # An image in memory is never streamed.
-        evaluations.append(
-            _evaluation(labelling, summary, references, "fit", started, result.notices, measures)
-        )
-    return evaluations
+        return _evaluation(labelling, summary, references, "fit", started, result.notices, measures)
+
+    # A large image is measured in strips, which already share the cores.
+    return thread_map(evaluate, each_k, worthwhile=len(image.counted) < LARGE_IMAGE)
 
 
 def _evaluation(

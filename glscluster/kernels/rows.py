@@ -117,3 +117,14 @@ def tally_distances(
         tallies[label, 2] += weight * squared
         grey = grey if grey < brightest else brightest
         greys[label, np.uint32(grey if grey > 0 else 0.0)] += weight
+
+
+@kernel
+def over_black_and_white(rgba: ndarray, factor: float, composed: ndarray) -> None:
+    """Each 0-255 colour over black and then over white, times `factor`."""
+    for i in range(len(rgba)):
+        opacity, clear = rgba[i, 3] / 255, 255.0 - rgba[i, 3]
+        for channel in range(3):
+            over_black = rgba[i, channel] * opacity
+            composed[i, channel] = over_black * factor
+            composed[i, 3 + channel] = (over_black + clear) * factor

@@ -56,8 +56,9 @@ def thread_map(
     queue = enumerate(items)
 
     def drain() -> None:
-        for position, item in queue:
-            outcomes[position] = function(item)
+        with thread_limit(1):  # The threads are all in use.
+            for position, item in queue:
+                outcomes[position] = function(item)
 
     helping = [_helpers(os.getpid()).submit(drain) for _ in range(threads - 1)]
     drain()

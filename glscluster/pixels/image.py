@@ -94,7 +94,8 @@ class Image:
 
     def only(self, kept: ndarray) -> "Image":
         """With the pixels of all but the `kept` points excluded."""
-        strays = (kept.cumsum() - 1)[self.strays[kept[self.strays]]]
+        strays = self.strays[kept[self.strays]]
+        strays = (kept.cumsum() - 1)[strays] if len(strays) else strays
         return dataclasses.replace(self, counted=self.counted.only(kept), strays=strays)
 
     def paint(self, values: ndarray, excluded: int, dtype: type[np.integer]) -> ndarray:

@@ -13,7 +13,7 @@ from glscluster.io.inputs import Input
 from glscluster.io.label_maps import read_references
 from glscluster.metrics.formulas import Metrics
 from glscluster.parallel.memory import room_for
-from glscluster.parallel.threads import thread_limit, thread_map
+from glscluster.parallel.threads import thread_map
 from glscluster.study.runs import Run, Stage
 from glscluster.tasks.labelling import Labelling
 from glscluster.tasks.picture_measures import PictureMeasures
@@ -28,7 +28,7 @@ def with_picture_measures(source: Input, runs: Sequence[Run]) -> list[Run]:
     needed = 2 * bytes_needed(read_header(source.source, source.reading))
 
     def measure(centres: ndarray) -> Metrics:
-        with room_for(needed), thread_limit(1):
+        with room_for(needed):
             labels = nearest(image.points, centres, space)
             return measures.of(Labelling(image, Palette.of_rows(centres, space), labels))
 

@@ -13,7 +13,7 @@ from glscluster.clustering.labelling import at_exact_means, nearest, without_idl
 from glscluster.clustering.pipeline import Solution, find_centres, find_chosen_centres, refine
 from glscluster.colour.display import Composite, told_apart
 from glscluster.colour.palette import Palette, darkest_first
-from glscluster.colour.scale import as_bytes, rescaled
+from glscluster.colour.scale import packed, rescaled
 from glscluster.colour.spaces import Space
 from glscluster.errors import InputError
 from glscluster.metrics.formulas import PEAK
@@ -135,7 +135,7 @@ class Fitter:
                 centres = self._solid_made_opaque(centres, len(pinned))
             if not len(pinned):
                 centres = centres[darkest_first(centres, has_alpha=space.has_alpha)]
-            identify = _packed if self.pixels.scale.is_plain and centres.shape[1] <= 4 else None
+            identify = packed if self.pixels.scale.is_plain and centres.shape[1] <= 4 else None
             return without_idle_centres(points, centres, space, len(pinned), identify, cloud=cloud)
 
         centres, labels, moved = placed(solution.centres)
@@ -203,10 +203,6 @@ class Fitter:
             return rows
         kept = kept.astype(rows.dtype) if rows.dtype.kind == "f" else kept
         return rows[~(rows[:, None] == kept).all(axis=2).any(axis=1)]
-
-
-def _packed(rows: ndarray) -> ndarray:
-    return as_bytes(rows).astype(np.int64) @ 256 ** np.arange(rows.shape[1])
 
 
 def _about_k(k: int, wanted: int, room: int, distinct: int, options: FittingOptions) -> str:

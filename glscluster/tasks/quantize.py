@@ -33,6 +33,9 @@ from glscluster.tasks.request import Request
 from glscluster.tasks.result import Result
 from glscluster.tasks.summary import Summary
 
+DECIBELS_A_DOUBLING = 2.8  # Of the colours, in a photograph.
+MOST_GUESSES = 5  # Then it bisects.
+
 
 @dataclass(frozen=True)
 class QuantizeRequest(Request[QuantizingOptions]):
@@ -184,14 +187,18 @@ def _blank(request: QuantizeRequest) -> Quantized:
 
 
 def _fewest_reaching(psnr: float, reducer: Reducer, most: int) -> Labelling:
-    """By bisection, since more colours are nearly always better."""
-    best, too_few, enough = reducer.reduced(most), reducer.fewest - 1, most
+    """More colours are nearly always better, and each trial says about how many are needed."""
+    best = tried = reducer.reduced(most)
+    too_few, enough, latest, trials = reducer.fewest - 1, most, most, 0
     while _psnr(best) >= psnr and enough - too_few > 1:
-        middle = max(too_few + 1, math.isqrt(max(too_few, 2) * enough - 1))
-        if _psnr(tried := reducer.reduced(middle)) >= psnr:
-            best, enough = tried, middle
+        guess = latest * 2 ** ((psnr - _psnr(tried)) / DECIBELS_A_DOUBLING)
+        if trials >= MOST_GUESSES or not math.isfinite(_psnr(tried)):
+            guess = (too_few + enough) / 2
+        latest, trials = min(max(round(guess), too_few + 1), enough - 1), trials + 1
+        if _psnr(tried := reducer.reduced(latest)) >= psnr:
+            best, enough = tried, latest
         else:
-            too_few = middle
+            too_few = latest
     return best
 
 

@@ -9,12 +9,13 @@ from numpy import ndarray
 from glscluster.clustering.labelling import nearest
 from glscluster.clustering.points import AS_GIVEN, Points
 from glscluster.colour.palette import Palette
-from glscluster.colour.scale import Scale
+from glscluster.colour.scale import Scale, packed
 from glscluster.colour.spaces import Space
 from glscluster.errors import InputError
 from glscluster.metrics.formulas import PEAK
 from glscluster.options.fitting import FittingOptions
 from glscluster.options.quantizing import QuantizingOptions
+from glscluster.parallel.threads import thread_map
 from glscluster.pixels.image import Image
 from glscluster.pixels.pooling import PixelSet
 from glscluster.spatial.dithering import dithered, flat_colours
@@ -75,7 +76,7 @@ class Reducer:
         own = nearest(Points(self._points[:-1]), places, AS_GIVEN)
         if len(centres) > k:
             own = without_holes(image.points, own, centres[:k], self.space)
-        is_alone = (image.points.rows == centres[own]).all(axis=1)
+        is_alone = packed(image.points.rows) == packed(centres).take(own)
         if is_alone.all() or dither == 0 or len(centres) == 1:
             return Labelling.of_pixels(image, palette, image.paint(own, k % 256, np.uint8))
         # A palette's colour is left alone where it is flat or asked for, but not amid a gradient.
@@ -102,8 +103,11 @@ class Reducer:
         """In the space, with a last row for excluded pixels."""
         rows = self.image.points.rows
         points = np.zeros((len(rows) + 1, 6 if self.space.has_alpha else 3), np.float32)
-        for part in self.image.points.chunks():
-            points[part] = self.space.inward(rows[part])
+
+        def convert(part: slice) -> None:
+            points[part] = self.space.convert(rows[part])  # 8-bit levels need no shift or scale.
+
+        thread_map(convert, self.image.points.chunks())
         return points
 
     @cached_property
