@@ -8,6 +8,8 @@ K ?= 3,8,16,64,256
 
 demo: $(VENV)/.installed
 	$(BIN)/glscluster cluster sample_images/
+	$(BIN)/glscluster classify sample_images/tissue.png --objects --overlay
+	$(BIN)/glscluster segment sample_images/ --overlay
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q
@@ -22,7 +24,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.error_and_speed $(IMAGES) -k $(K) --plot error-and-time.png
 
 bench-all: bench
-	for name in commands features study_run guidance choosing_k any_width; do \
+	for name in commands cores features study_run guidance choosing_k any_width quantizing; do \
 		$(BIN)/python -m benchmarks.$$name $(IMAGES) || exit; \
 	done
 	$(BIN)/python -m benchmarks.scenes

@@ -79,19 +79,18 @@ def beside_decoding(large):
     for path in large:
         pixels = load(path)
         decoding, _ = timed(lambda: Image.open(path).load(), seconds=2)
-        both, one = (
-            timed(lambda: glscluster.cluster(pixels, 8, jobs=jobs).labels, seconds=2)[0]
-            for jobs in (None, 1)
+        few, many = (
+            timed(lambda: glscluster.cluster(pixels, k).labels, seconds=2)[0] for k in (8, 256)
         )
         rows.append(
             [
                 f"{pixels.size / 3e6:.0f} megapixels",
-                *(f"{1000 * time:.0f}" for time in (both, one, decoding)),
+                *(f"{1000 * time:.0f}" for time in (few, many, decoding)),
             ]
         )
     show(
-        "Array to labels at k = 8, in ms",
-        ["", "All cores", "One core", "Pillow decoding the JPEG"],
+        "Array to labels, in ms",
+        ["", "k = 8", "k = 256", "Pillow decoding the JPEG"],
         rows,
     )
 
@@ -103,7 +102,6 @@ def growth(work, paths, small, large):
     rows = []
     for name, *words in (
         ("200 small photos, -k auto", small),
-        ("The same, -j 1", small, "-j", 1),
         ("The same, --resume with nothing to do", small, "--resume"),
         ("200 thumbnails", few),
         ("2,000 thumbnails", many),

@@ -37,12 +37,16 @@ class Commands(click.Group):
 )
 @click.version_option(__version__, prog_name="glscluster")
 def glscluster() -> None:
-    """Cluster the colours of images, score clusterings and compare methods.
+    """Find the colours, materials and regions of images, and make small PNGs.
 
     \b
     Examples:
-      glscluster cluster photo.jpg
-      glscluster cluster photos/ -k 8 -o out/
+      glscluster cluster photo.jpg -k 8
+      glscluster classify slides/ --objects
+      glscluster segment photo.jpg --overlay
+      glscluster quantize logo.png -o small.png
+
+    Each command has its own --help.
     """
 
 

@@ -1,0 +1,31 @@
+"""Draws the picture at the top of the README, from the samples."""
+
+from matplotlib.figure import Figure
+from PIL import Image, ImageOps
+
+import glscluster
+from benchmarks.common import SAMPLES
+
+TARGET = SAMPLES.parent / "docs" / "commands.jpg"
+
+
+def main():
+    cat, coffee, tissue = (SAMPLES / f"{name}.png" for name in ("cat", "coffee", "tissue"))
+    rocket = SAMPLES / "rocket.jpg"
+    panels = [
+        ("cluster -k 5", cat, glscluster.cluster(cat, 5).picture),
+        ("classify", tissue, glscluster.classify(tissue).picture),
+        ("segment --overlay", coffee, glscluster.segment(coffee).overlay),
+        ("quantize -k 32", rocket, glscluster.quantize(rocket, 32, icc=False).picture),
+    ]
+    figure = Figure(figsize=(12, 4.3), layout="constrained")
+    for axes, (title, source, result) in zip(figure.subplots(2, 4).T, panels, strict=True):
+        axes[0].set_title(title, family="monospace", size=14)
+        for axis, picture in zip(axes, (Image.open(source), Image.fromarray(result)), strict=True):
+            axis.imshow(ImageOps.fit(picture.convert("RGB"), (450, 300)))
+            axis.set_axis_off()
+    figure.savefig(TARGET, dpi=120, pil_kwargs={"quality": 85})
+
+
+if __name__ == "__main__":
+    main()
