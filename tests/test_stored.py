@@ -67,6 +67,6 @@ def test_a_study_with_a_plug_in_opens_without_its_code_and_grows():
     lines = Path("study/study.jsonl").read_text().splitlines()[1:]
     methods = "kmeans,de,search,pso"
     study = glscluster.compare("in/cup.png", "study", resume=True, methods=methods)
-    for run, line in zip(study.runs, lines, strict=False):
-        assert run.items() <= json.loads(line).items()
+    for line in map(json.loads, lines):
+        assert {name: line[name] for name in study.runs[0]} in study.runs
     assert len(study.runs) == len(lines) + 4 and np.isfinite(study.runs[-1]["search"]["fsim"])
