@@ -55,12 +55,8 @@ def test_a_folder_resumes_and_keeps_its_rows(ok, words, tables):
     assert [rows(table) for table in tables] == before
 
 
-def test_the_records_of_quantize_open():
-    from glscluster.batch.bare_folder import BareFolder
-    from glscluster.batch.index import Index
-
-    folder = BareFolder(Index(Path("quantized")), set(), force=False, only=None)
-    assert folder.record_of(Path("quantized/cup.png")).job.settings == {"k": 8}
+def test_a_folder_of_small_pngs_resumes(ok):
+    assert ok("quantize in/cup.png -k 8 --resume")[0]["seconds"] is None
 
 
 def test_a_study_with_a_plug_in_opens_without_its_code_and_grows():

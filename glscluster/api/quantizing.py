@@ -38,6 +38,7 @@ def quantize(
     >>> result.picture.tolist(), result.content[1:4]
     ([[[255, 136, 0, 255], [0, 0, 0, 60], [0, 0, 0, 0]]], b'PNG')
     """
+    image = bytes(image) if isinstance(image, bytearray | memoryview) else image
     keywords = {**options} if k is None else {"k": k, **options}
     request = QuantizeRequest(image, *sort_keywords(keywords, QuantizingOptions, ReadingOptions))
     if palette is not None:

@@ -1,14 +1,18 @@
-"""An output folder whose pictures hold no record. A hidden folder holds those for them."""
+"""An output folder whose pictures hold no record. A hidden folder holds those for them.
+
+Such pictures are served by name, so each keeps the name of its source: none gets a lasting tag.
+"""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from glscluster.batch.folder import OutputFolder
 from glscluster.batch.index import Entry
-from glscluster.errors import InputError
+from glscluster.errors import InputError, OutputError, printable
 from glscluster.io.files import Content, content_digest, digest, write_whole
+from glscluster.io.inputs import Input, folded
 from glscluster.io.records import Record
 from glscluster.tasks.quantize import check_picture_target
 
@@ -16,12 +20,26 @@ RECORDS = ".glscluster.records"
 
 
 class BareFolder(OutputFolder):
+    def name_pictures(self, inputs: Sequence[Input]) -> None:
+        """Of hero.png and hero.jpg, the PNG keeps its name and the other becomes hero.jpg.png."""
+        self._names: dict[Path, Path] = {}
+        taken = set()
+        for item in sorted(inputs, key=lambda item: item.relative.suffix.lower() != ".png"):
+            if item.error or item.path in self._names:
+                continue
+            plain, whole = item.relative.with_suffix(".png"), Path(f"{item.relative}.png")
+            if folded(plain) in taken and (folded(whole) in taken or item.relative == plain):
+                whole = plain.with_stem(f"{plain.stem}-{self.index.ids_of(item.path)[1][:8]}")
+            self._names[item.path] = whole if folded(plain) in taken else plain
+            taken.add(folded(self._names[item.path]))
+
+    def picture_for(self, item: Input, entry: Entry, *, is_paged: bool) -> Path:
+        picture = self.only or self.root / self._names[item.path]
+        is_numbered = not self.only and (is_paged or entry.page > 1)
+        return picture.with_stem(f"{picture.stem}-page{entry.page:03}") if is_numbered else picture
+
     def record_of(self, picture: Path, *, whole: bool = False) -> Record | None:
-        """Only while the picture is as it was written."""
-        with suppress(OSError, ValueError, LookupError, TypeError, InputError):
-            written, _, text = self._record_path(picture).read_text().partition("\n")
-            return Record.from_text(text) if content_digest(picture) == written else None
-        return None
+        return _stored(self.root, picture)[1]
 
     def earlier_companions(self, picture: Path) -> frozenset[str]:
         return frozenset()
@@ -35,15 +53,35 @@ class BareFolder(OutputFolder):
         unlisted: Entry | None = None,
     ) -> None:
         """A picture that the user named leaves nothing beside it."""
-        assert isinstance(content, bytes)
-        is_ours = self.record_of(picture) is not None
-        check_picture_target(picture, content, self.inputs, force=self.force or is_ours)
+        assert isinstance(content, bytes) and unlisted
+        source, earlier = _stored(self.root, picture)
+        if earlier and not (self.force or self.only or source == unlisted.relative_id):
+            job, other = record.job, earlier.job
+            if job.path != other.path and job.content != other.content:
+                raise OutputError(
+                    f"{printable(picture)} was made from another image; "
+                    "choose another `output=`, or replace it with `force=True`"
+                )
+        check_picture_target(picture, content, self.inputs, force=self.force or bool(earlier))
         write_whole(picture, content)
         if self.only is None:
-            write_whole(
-                self._record_path(picture), f"{digest(content)}\n{record.as_text()}".encode()
-            )
-        self._note_name(picture)
+            kept = f"{digest(content)} {unlisted.relative_id}\n{record.as_text()}"
+            write_whole(_record_path(self.root, picture), kept.encode())
 
-    def _record_path(self, picture: Path) -> Path:
-        return self.root / RECORDS / digest(os.fsencode(picture.relative_to(self.root)))[:24]
+
+def was_made_in(root: Path, picture: Path) -> bool:
+    return _stored(root.absolute(), picture.absolute())[1] is not None
+
+
+def _stored(root: Path, picture: Path) -> tuple[str | None, Record | None]:
+    """Its source's `relative_id`, and its record, while the picture is as it was written."""
+    with suppress(OSError, ValueError, LookupError, TypeError, InputError):
+        heading, _, text = _record_path(root, picture).read_text().partition("\n")
+        written, source = heading.split()
+        if content_digest(picture) == written:
+            return source, Record.from_text(text)
+    return None, None
+
+
+def _record_path(root: Path, picture: Path) -> Path:
+    return root / RECORDS / digest(os.fsencode(picture.relative_to(root).as_posix()))[:24]

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+from glscluster.batch.object_tables import is_object_table
 from glscluster.batch.runner import Batch
 from glscluster.batch.sharing import Sharing
 from glscluster.io.class_files import check_classes_target, load_classes, save_classes
@@ -25,6 +26,9 @@ def classify_files(
     target: Path | None,
 ) -> list[Summary]:
     """The classes are read from `source`, or else found; and are saved in `target`."""
+    if is_object_table(options.output / "objects.csv"):  # A run must not drop their rows.
+        options = dataclasses.replace(options, objects=True)
+        finding = dataclasses.replace(finding, objects=True)
     template = ClassifyRequest(Path(), finding, reading)
     if source:
         template = template.with_classes(load_classes(source))

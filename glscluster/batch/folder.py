@@ -123,9 +123,6 @@ class OutputFolder:
                 path.unlink()
         for path, each in files.items():
             write_whole(path, each, under_lock=True)
-        self._note_name(picture)
-
-    def _note_name(self, picture: Path) -> None:
         self._names_in(picture.parent).setdefault(folded(picture.name), picture.name)
 
     def _tables_of(

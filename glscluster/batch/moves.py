@@ -16,13 +16,14 @@ MOST_BASES = 8
 
 def follow_moves(
     index: Index, sources: Sequence[Path], was_searched: Callable[[Path], bool]
-) -> list[Entry]:
+) -> tuple[list[Entry], list[str]]:
     """Hand moved sources' entries to their new paths. Drop, and return, deleted sources'.
 
-    A source counts as deleted only if this run searched the folder that held it.
+    A source counts as deleted only if this run searched the folder that held it. The names of
+    those that are merely absent from beside its inputs are returned too.
     """
     if not index.entries:
-        return []
+        return [], []
     ids = {source: index.ids_of(source) for source in sources}
     listed = {entry.source_id: entry for entry in index.entries.values() if entry.error}
     listed |= {entry.source_id: entry for entry in index.entries.values() if entry.picture}
@@ -42,7 +43,7 @@ def follow_moves(
         elif (place := _locate(entry, index, bases)) is None or not os.path.lexists(place):
             lost[place.parent if place else Path(entry.image).parent][entry] = place
 
-    deleted, finder = set(), _Finder(index.folder, list(newcomers.values()))
+    deleted, absent, finder = set(), [], _Finder(index.folder, list(newcomers.values()))
     for places in lost.values():
         found, new_folder = finder.find(places)
         moved |= {entry.source_id: source for entry, source in found.items()}
@@ -50,6 +51,8 @@ def follow_moves(
             place = new_folder / Path(entry.image).name if new_folder else place
             if entry not in found and place and was_searched(place):
                 deleted.add(entry.source_id)
+            elif entry not in found and place and Path(entry.image).parent in nearby:
+                absent.append(entry.image)
 
     def followed(entry: Entry) -> Entry:
         if (source := moved.get(entry.source_id)) is None:
@@ -60,7 +63,7 @@ def follow_moves(
 
     entries = list(index.entries.values())
     index.replace(followed(entry) for entry in entries if entry.source_id not in deleted)
-    return [entry for entry in entries if entry.source_id in deleted]
+    return [entry for entry in entries if entry.source_id in deleted], absent
 
 
 def _locate(entry: Entry, index: Index, bases: Iterable[Path]) -> Path | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from glscluster.batch.bare_folder import BareFolder
+from glscluster.batch.bare_folder import BareFolder, was_made_in
 from glscluster.batch.folder import OutputFolder
 from glscluster.batch.index import Entry, Index
 from glscluster.batch.jobs import Job, Outcome, Task, memory_of, run_job
@@ -42,6 +42,7 @@ from glscluster.parallel.pool import Pool
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.image_tables import name_of
 from glscluster.reports.pages import PAGE_MARK, batch_page
+from glscluster.reports.tables import counted
 from glscluster.tasks.request import Request
 from glscluster.tasks.summary import Summary
 
@@ -57,7 +58,13 @@ class Batch:
     ) -> None:
         """Finds the inputs, and refuses at once what could not be written."""
         self.options, self.watcher, output = options, watcher, options.output
+        if Path("-") in (*paths, output):
+            raise OptionError("only cluster and quantize take - for input or output")
         files = gather_inputs(paths, reading, recursive=options.recursive, skipped=output)
+        if options.bare:  # Its own pictures hold no record, by which a search would pass them over.
+            files = [
+                each for each in files if each.path in paths or not was_made_in(output, each.path)
+            ]
         self.inputs = [page for item in files for page in with_pages(item, options.pages)]
         self._searched = {path.resolve() for path in paths if is_folder(path)}
         self._pages = Counter(item.path for item in self.inputs)
@@ -65,7 +72,7 @@ class Batch:
         self._made: set[str] = set()
 
         is_named = output.suffix.lower() in EXTENSIONS and not is_folder(output)
-        suffixes = (".png",) if options.bare else (".png", *TIFF_SUFFIXES)
+        suffixes = options.picture_suffixes
         if is_named and output.suffix.lower() not in suffixes:
             kinds = " or a ".join(suffixes[:2])
             raise OptionError(f"`output=` must be a folder or a {kinds}, not {printable(output)}")
@@ -80,9 +87,10 @@ class Batch:
 
         self.index = Index(output.parent if is_named else output)
         only = output if is_named else None
-        self.folder = (BareFolder if options.bare else OutputFolder)(
-            self.index, self.protected, force=options.force, only=only
-        )
+        kind = BareFolder if options.bare else OutputFolder
+        self.folder = kind(self.index, self.protected, force=options.force, only=only)
+        if isinstance(self.folder, BareFolder):
+            self.folder.name_pictures(files)
         self.tables = Tables(self.index, watcher.notice)
         # A picture named outright adds no tables to its folder, but keeps ours there up to date.
         self._has_tables = not options.bare and (not is_named or self.tables.exist())
@@ -123,15 +131,28 @@ class Batch:
                 self._write_tables(with_objects=True)
             raise
         self._write_tables(with_objects=True, at_the_end=True)
+        self._note_other_palettes(summaries)
         if self.options.report:
             write_whole(self.options.report, batch_page(summaries, self._previews).encode())
         return summaries
+
+    def _note_other_palettes(self, summaries: Sequence[Summary]) -> None:
+        """Rows that were meant to be compared may now stand beside some that cannot be."""
+        own = {each["palette_id"] for each in summaries if "palette_id" in each}
+        is_shared = len(summaries) > 1 or summaries[0].get("method") in ("classes", "palette")
+        if self._has_tables and len(own) == 1 and is_shared:
+            others = sum(each not in own for each in self.tables.palette_ids())
+            if others:
+                self.watcher.notice(
+                    f"the tables also hold {counted(others, 'picture')} of other clusters or "
+                    "classes; compare only rows of one palette_id, or choose another `output=`"
+                )
 
     def _take_stock(self) -> None:
         index = self.index
         with self._lock():  # Shows at once whether the folder can be written.
             self.tables.open(self.options.companions, force=self.options.force)
-            deleted = follow_moves(index, list(self._pages), self._was_searched)
+            deleted, absent = follow_moves(index, list(self._pages), self._was_searched)
             if any(entry.error for entry in index.entries.values()):
                 retried = {index.ids_of(path)[0] for path in (*self._pages, *self._searched)}
                 entries = index.entries.values()
@@ -139,6 +160,10 @@ class Batch:
             index.write()
         for image in dict.fromkeys(entry.image for entry in deleted if entry.picture):
             self.watcher.notice(f"{printable(image)}: it is gone, so it leaves the tables")
+        for image in absent:
+            self.watcher.notice(
+                f"{printable(image)}: it is gone; its rows stay until its folder is an input"
+            )
 
     def _job(
         self, task: Task, template: Request, item: Input, *, resume: bool

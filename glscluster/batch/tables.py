@@ -79,6 +79,11 @@ class Tables:
         if seconds is not None:
             self._seconds[picture] = seconds
 
+    def palette_ids(self) -> list[str | None]:
+        """Of each picture that was listed when the tables were last written."""
+        known = (self._results.get(entry.picture or "") for entry in self.index.entries.values())
+        return [each[1].get("palette_id") for each in known if each and each[1]]
+
     @property
     def is_due(self) -> bool:
         return time.monotonic() > self._due

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -56,7 +57,10 @@ class Classes:
     def merged_as(self) -> ndarray:
         """Each member's number in pictures and tables. Names match in any case."""
         numbers: dict[str | int, int] = {}
-        keys = (name.casefold() or index for index, name in enumerate(self.names))
+        keys = (
+            unicodedata.normalize("NFC", name).casefold() or index
+            for index, name in enumerate(self.names)
+        )
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
     @cached_property

@@ -25,8 +25,8 @@ def is_piped(inputs: Sequence[Path], batch: BatchOptions) -> bool:
     """Refuses, before anything is read, a pipe that could not work."""
     if PIPE not in (*inputs, batch.output):
         return False
-    for name in sorted(NEED_A_FOLDER & batch.given):
-        raise OptionError(f"`{name}=` cannot go with - for input or output")
+    if clashes := sorted(NEED_A_FOLDER & batch.given):
+        raise OptionError(f"`{clashes[0]}=` cannot go with - for input or output")
     if len(inputs) > 1 or isinstance(batch.pages, str) or len(batch.pages or ()) > 1:
         raise OptionError("with - for input or output there is one image, of one page")
     if batch.output == PIPE and sys.stdout.isatty():
@@ -46,8 +46,14 @@ def run_piped(
     verbose: bool = False,
 ) -> int:
     """Where the picture takes standard output, a table that is asked for goes to standard error."""
+    from glscluster.io.images import EXTENSIONS
+
     started, content = time.perf_counter(), None
     name, target = "standard input" if source == PIPE else printable(source), batch.output
+    if target != PIPE and (target.is_dir() or target.suffix.lower() not in EXTENSIONS):
+        target /= "stdin.png"
+    if target != PIPE and target.suffix.lower() not in batch.picture_suffixes:
+        raise OptionError(f"`output=` cannot be a {target.suffix} file; name a .png")
     with watching(jobs, verbose) as watcher, naming(name):
         if source == PIPE and len(content := sys.stdin.buffer.read(MOST_BYTES + 1)) > MOST_BYTES:
             raise InputError(f"it is over {MOST_BYTES:,} bytes; save it as a file")
@@ -66,7 +72,6 @@ def run_piped(
         sys.stdout.buffer.write(result.png(result.record(request.provenance())))
         sys.stdout.buffer.flush()
     else:
-        target = target / "stdin.png" if target.is_dir() or not target.suffix else target
         result.save(target, force=batch.force)
     seconds = round(time.perf_counter() - started, 6)
     summary = {"image": printable(source), "output": printable(target), "seconds": seconds}

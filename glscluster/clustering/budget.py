@@ -93,8 +93,6 @@ def budget_for(options: SearchOptions, k: int) -> Budget:
     elif options.objective == "mse":
         passes = min(max(LEAST_PASSES, effort.passes_a_centre * (k - 1)), effort.most_passes)
         usual = Budget(effort.workers, passes, max(effort.least_cells, effort.cells_a_centre * k))
-        if k <= 3:  # So few centres are placed as well with half of both.
-            usual = Budget(effort.workers, max(LEAST_PASSES, passes // 2), usual.cells // 2)
     elif is_given:
         usual = Budget(PAPER_POPULATION, PAPER_EVALUATIONS, cells)
     else:

@@ -49,6 +49,9 @@ def load_classes(source: ClassesSource) -> Classes:
 def check_classes_target(path: Path, inputs: Container[Hashable] = (), *, force: bool) -> None:
     if path.suffix.lower() != ".json":
         raise OptionError(f"`save_classes=` must end in .json, not {printable(path)}")
+    if path.is_file() and not force:
+        with about(path, "the classes"):  # Ours in another encoding is not someone else's file.
+            read_text(path, 2 * MOST_JSON_BYTES)
     check_target(path, marked(MARK), inputs, force=force)
 
 

@@ -13,6 +13,7 @@ from glscluster.colour.palette import Palette
 from glscluster.errors import InputError, OptionError, OutputError, printable
 from glscluster.io import palette_json, swatches
 from glscluster.io.files import about, check_target, marked, read_error, write_whole
+from glscluster.io.images import EXTENSIONS
 from glscluster.io.palette_json import scale_from_json as scale_from_json
 
 MOST_BYTES = 1_000_000
@@ -59,6 +60,10 @@ def load_palette(source: PaletteSource) -> Palette:
         except InputError as error:
             raise OptionError(f"the palette: {error}") from error
     with about(typed, "the palette"):
+        if Path(typed).suffix.lower() in EXTENSIONS:
+            raise InputError(
+                "it is an image; make a palette of it with cluster and `save_palette=`"
+            )
         return _read(Path(typed))
 
 

@@ -68,7 +68,10 @@ def parsed(text: str) -> Any:
         # Python's whole numbers grow without limit, and then fail to become floats.
         return json.loads(text, parse_int=lambda digits: (int, float)[len(digits) > 18](digits))
     except json.JSONDecodeError as error:
-        raise InputError(f"line {error.lineno}: not valid JSON ({error.msg.lower()})") from error
+        advice = '; put a name in straight quotes, as in "soil"' * (error.msg == "Expecting value")
+        raise InputError(
+            f"line {error.lineno}: not valid JSON ({error.msg.lower()}){advice}"
+        ) from error
     except RecursionError as error:
         raise InputError("its brackets are nested too deeply for a palette") from error
 

@@ -58,12 +58,8 @@ def is_smallest_png(path: Path) -> bool:
         with Image.open(path, formats=["PNG"]) as picture:
             if picture.mode != "P" or picture.info.keys() - {"transparency"}:
                 return False
-            entries = Image.frombytes(
-                "P", (len(picture.getpalette() or ()) // 3, 1), bytes(range(256))
-            )
-            entries.putpalette(picture.getpalette() or ())
-            entries.info = picture.info
-            rgba = np.asarray(entries.convert("RGBA"))[0]
+            picture.apply_transparency()
+            rgba = np.array(picture.getpalette("RGBA"), np.uint8).reshape(-1, 4)
             values, content = np.asarray(picture), path.read_bytes()
         return any(smallest_png(values, rgba, hardest=each) == content for each in (False, True))
     except Exception:  # Any file at all may be asked about, and its reader may raise anything.

@@ -1,6 +1,5 @@
 """mealpy's optimisers, which count epochs where we count evaluations."""
 
-import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,6 +11,8 @@ from glscluster.optimizers.search import Search
 
 TRIAL_EPOCHS, LEAST_EPOCHS, MOST_EPOCHS = 10, 2, 100_000
 
+_costs: dict[tuple[type, int, str], float] = {}
+
 
 def solve_with_mealpy(
     code: Any, keywords: Mapping[str, float], search: Search, start: ndarray
@@ -22,7 +23,9 @@ def solve_with_mealpy(
     """
     kind, given = (code, {}) if isinstance(code, type) else (type(code), code.get_parameters())
     settings = {**given, **keywords, "pop_size": len(start)}
-    cost = _evaluations_an_epoch(kind, start.shape[1], tuple(settings.items()))
+    if (key := (kind, start.shape[1], repr(settings))) not in _costs:
+        _costs[key] = _evaluations_an_epoch(kind, start.shape[1], settings)
+    cost = _costs[key]
     box, positions = (search.problem.lower, search.problem.upper), list(start)
     while search.remaining:
         epochs = min(
@@ -33,8 +36,7 @@ def solve_with_mealpy(
         positions = [model.pop[n % len(model.pop)].solution for n in range(len(start))]
 
 
-@functools.cache
-def _evaluations_an_epoch(kind: Any, width: int, settings: tuple[tuple[str, Any], ...]) -> float:
+def _evaluations_an_epoch(kind: Any, width: int, settings: dict[str, Any]) -> float:
     """Found by a short trial on a bowl, which tells it nothing of the real problem."""
     calls = 0
 
@@ -43,7 +45,7 @@ def _evaluations_an_epoch(kind: Any, width: int, settings: tuple[tuple[str, Any]
         calls += 1
         return 1 + float(position @ position)
 
-    model = _made(kind, dict(settings), TRIAL_EPOCHS)
+    model = _made(kind, settings, TRIAL_EPOCHS)
     size = model.pop_size
     _solve(model, bowl, (-np.ones(width), np.ones(width)), None, 0)
     return max(1, (calls - size) / TRIAL_EPOCHS)

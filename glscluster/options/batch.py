@@ -32,6 +32,10 @@ class BatchOptions(Options):
             raise OptionError(f"`report=` must end in .html, not {printable(self.report)}")
 
     @property
+    def picture_suffixes(self) -> tuple[str, ...]:
+        return (".png",) if self.bare else (".png", ".tif", ".tiff")
+
+    @property
     def companions(self) -> frozenset[str]:
         """The kinds of file that are wanted beside each picture."""
         kinds = "labels", "masks", "overlay", "objects"

@@ -61,8 +61,8 @@ def sort_keywords(keywords: Mapping[str, Any], *groups: type[Options]) -> Any:
     """One object of each group, from the keywords that are its fields."""
     names = [group.names() for group in groups]
     known = list(itertools.chain(*names))
-    for name in keywords.keys() - known:
-        raise OptionError(f"there is no option {name!r}; choose from {', '.join(known)}")
+    if unknown := sorted(keywords.keys() - known):
+        raise OptionError(f"there is no option {unknown[0]!r}; choose from {', '.join(known)}")
     own = [{n: keywords[n] for n in keywords if n in each} for each in names]
     return [group.asked(its) for group, its in zip(groups, own, strict=True)]
 

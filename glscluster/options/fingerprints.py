@@ -1,11 +1,13 @@
 """Digests of the user's code, by which a study knows that an optimiser has changed."""
 
+import dis
 import functools
 import hashlib
-import inspect
+import itertools
+import sys
 import types
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
 PLAIN = (str, bytes, int, float, complex, types.NoneType)
@@ -15,70 +17,79 @@ def of_text(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def of_files(module: types.ModuleType, code: object) -> str:
-    """Of the module's file, of the one that defines `code`, and of those beside that they use."""
-    texts, waiting = {}, [module, inspect.getmodule(code)]
-    folders = {path.parent for each in waiting if (path := _file_of(each))}
-    while waiting:
-        path = _file_of(each := waiting.pop())
-        if path and path not in texts and not folders.isdisjoint(path.parents[:2]):
-            texts[path] = path.read_bytes().replace(b"\r\n", b"\n")
-            waiting += [inspect.getmodule(used) for used in list(vars(each).values())]
-    return of_text(sorted(texts.values()))
-
-
 def of_object(code: object) -> str:
-    """For code with no file, as in a notebook: its instructions, constants and helpers."""
-    return of_text(*_parts(code, getattr(code, "__module__", None), set()))
+    """For code with no file, as in a notebook: its instructions, and the values that they use."""
+    return of_text(*_parts(code, set()))
 
 
-def _file_of(module: types.ModuleType | None) -> Path | None:
-    """Our own code does not count: a checkout may lie beside the user's file."""
-    name = getattr(module, "__file__", None)
-    is_ours = getattr(module, "__name__", "").partition(".")[0] == "glscluster"
-    return Path(name) if name and not is_ours and Path(name).is_file() else None
-
-
-def _parts(value: Any, home: str | None, seen: set[int]) -> Iterator[object]:
-    """Lists and dictionaries are left out, since they are often logs that grow as it runs."""
+def _parts(value: Any, seen: set[int]) -> Iterator[object]:
     if isinstance(value, PLAIN):
         yield value
     elif isinstance(value, tuple):
         for each in value:
-            yield from _parts(each, home, seen)
+            yield from _parts(each, seen)
     elif id(value) not in seen:
         seen.add(id(value))
-        home = home if len(seen) > 2 else getattr(getattr(value, "func", value), "__module__", home)
-        yield from _parts(_contents(value, home, is_first=len(seen) == 1), home, seen)
+        yield from _parts(_contents(value), seen)
 
 
-def _contents(value: Any, home: str | None, *, is_first: bool) -> tuple[Any, ...]:
+def _contents(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, list | dict):
+        return tuple(value.items() if isinstance(value, dict) else value)
+    if hasattr(value, "dtype") and not isinstance(value, type):
+        return str(value.dtype), value.tobytes() if hasattr(value, "tobytes") else None
     if isinstance(value, functools.partial):
-        return value.func, value.args, *sorted(value.keywords.items())
+        return value.func, value.args, value.keywords
     if isinstance(value, types.CodeType):
         return value.co_code, value.co_names, value.co_consts
     if isinstance(value, types.MethodType):
         return value.__func__, value.__self__
-    if not is_first and getattr(value, "__module__", None) != home:
-        return ()
+    if _is_installed(value):
+        name = getattr(value, "__name__", type(value).__name__)
+        return name, getattr(value, "parameters", None)  # Those of one of mealpy's optimisers.
     if isinstance(value, types.FunctionType):
-        used = tuple(value.__globals__.get(name) for name in _names_in(value.__code__))
-        cells = tuple(cell.cell_contents for cell in value.__closure__ or ())
-        return (
-            value.__code__,
-            value.__defaults__,
-            *(value.__kwdefaults__ or {}).items(),
-            used,
-            cells,
-        )
-    own = tuple(
+        return value.__code__, value.__defaults__, value.__kwdefaults__, *_used_by(value)
+    members = getattr(value, "__dict__", {}).items()
+    own = [
         each
-        for each in getattr(value, "__dict__", {}).items()
-        if each[0][:2] != "__" or callable(each[1])
+        for each in members
+        if not each[0].startswith("__") or each[0] in ("__init__", "__call__")
+    ]
+    return *own, value.__bases__ if isinstance(value, type) else type(value)
+
+
+def _used_by(function: types.FunctionType) -> Iterator[Any]:
+    """Its globals and closure, less the counters that it sets and the logs that it appends to."""
+    steps = list(_instructions(function.__code__))
+    changed = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    pairs = itertools.pairwise(steps)
+    changed |= {one.argval for one, other in pairs if other.argval in ("append", "extend")}
+    names = list(dict.fromkeys(step.argval for step in steps if isinstance(step.argval, str)))
+    values = {name: function.__globals__[name] for name in names if name in function.__globals__}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # It is not yet bound.
+            values[name] = cell.cell_contents
+    for value in (value for name, value in values.items() if name not in changed):
+        is_own_module = isinstance(value, types.ModuleType) and not _is_installed(value)
+        yield tuple(map(vars(value).get, names)) if is_own_module else value
+
+
+def _instructions(code: types.CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType):
+            yield from _instructions(inner)
+
+
+def _is_installed(value: Any) -> bool:
+    """Whether it is a library's, Python's or ours, and so stands for itself by name."""
+    name = (
+        value.__name__
+        if isinstance(value, types.ModuleType)
+        else getattr(value, "__module__", None)
     )
-    return own, value.__bases__ if isinstance(value, type) else type(value)
-
-
-def _names_in(code: types.CodeType) -> list[str]:
-    inner = (each for each in code.co_consts if isinstance(each, types.CodeType))
-    return [*code.co_names, *(name for each in inner for name in _names_in(each))]
+    top = str(name or type(value).__module__).partition(".")[0]
+    if isinstance(value, types.FunctionType) and "__file__" not in value.__globals__:
+        return False
+    is_library = "-packages" in (getattr(sys.modules.get(top), "__file__", None) or "")
+    return top != "__main__" and (is_library or top in (*sys.stdlib_module_names, "glscluster"))

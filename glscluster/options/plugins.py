@@ -1,20 +1,22 @@
 """The user's own optimisers. Code is loaded here alone, and only from what a call names."""
 
 import functools
-import importlib
+import importlib.util
+import inspect
 import re
 import sys
 import traceback
 import types
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from glscluster.errors import GlsclusterError, OptionError, one_line, printable
 from glscluster.options.checks import listed
-from glscluster.options.fingerprints import of_files, of_object, of_text
+from glscluster.options.fingerprints import of_object, of_text
+from glscluster.options.user_code import UserCode
 
 GUIDED = "gls-"
 Kind = Literal["function", "class", "mealpy"]
@@ -22,31 +24,19 @@ Kind = Literal["function", "class", "mealpy"]
 
 @dataclass(frozen=True)
 class Address:
-    """Where a worker finds the code. A file's text travels along, so it need not see the file."""
+    """Where any process finds the code."""
 
-    home: str
+    home: UserCode | None  # `None` for mealpy.
     name: str
-    folder: str  # Of the modules that it may import.
-    text: bytes | None = field(default=None, repr=False)
 
     def load(self) -> Any:
-        if self.home != "mealpy":
-            if not hasattr(module := self.module(), self.name):
-                raise OptionError(f"{printable(self.home)} has nothing called {self.name}")
-            return getattr(module, self.name)
-        if self.name not in (classes := _mealpy_classes()):
-            alike = [name for name in classes if self.name.lower() in name.lower()][:6]
-            advice = f"; it has {', '.join(alike)}" if alike else ", such as OriginalGWO"
-            raise OptionError(f"{self.name} is not one of mealpy's optimisers{advice}")
-        return classes[self.name]
-
-    def module(self) -> types.ModuleType:
-        if self.folder not in sys.path:
-            sys.path.append(self.folder)
-        with _loading(self.home):
-            if self.text is None:
-                return importlib.import_module(self.home)
-            return _run_file(str(Path(self.folder, Path(self.home).name)), self.text)
+        if self.home is None:
+            return _mealpy_class(self.name)
+        with _loading(self.home.name):
+            module = self.home.module()
+        if not hasattr(module, self.name):
+            raise OptionError(f"{printable(self.home.name)} has nothing called {self.name}")
+        return getattr(module, self.name)
 
 
 @dataclass(frozen=True)
@@ -77,19 +67,22 @@ def named_methods(given: Any, built_in: Collection[str]) -> tuple[list[str], dic
         if isinstance(item, str) and ":" not in item:
             if item.strip().endswith(".py"):
                 raise OptionError(f"name the function or class in it too, as in {item}:search")
+            if label not in (None, item):
+                raise OptionError(f"only your own optimisers take labels; write {item!r}: {item!r}")
             plain = item.strip().lower()
             names.append(plain if plain in built_in else item.strip())
             continue
-        prefix, name, plugin = _from_text(item) if isinstance(item, str) else _from_object(item)
-        name = str(label or name)
-        if not re.fullmatch(r"\w[\w-]{0,59}", name) or name.startswith(GUIDED):
+        shown, plugin = _from_text(item) if isinstance(item, str) else _from_object(item)
+        is_guided = shown.startswith(GUIDED) or str(label).startswith(GUIDED)
+        name = str(label or shown).removeprefix(GUIDED)
+        if not re.fullmatch(r"\w[\w-]{0,59}", name):
             raise OptionError(f"{name!r} cannot be a method's name; use letters, digits, _ and -")
         if name in built_in or plugins.setdefault(name, plugin) != plugin:
             raise OptionError(
                 f"two methods are called {name}; label one, as in other=mine.py:{name} "
                 'or, in Python, {"other": function}'
             )
-        names.append(prefix + name)
+        names.append(GUIDED + name if is_guided else name)
     return names, plugins
 
 
@@ -107,33 +100,46 @@ def failure_of(error: BaseException) -> str:
     return f"{kind}{one_line(error)}{where}"
 
 
-def _from_text(text: str) -> tuple[str, str, Plugin]:
+def _from_text(text: str) -> tuple[str, Plugin]:
     """[LABEL=][gls-]FILE.py:NAME, or a module in place of the file."""
     home, _, name = (part.strip() for part in text.rpartition(":"))
-    label, is_guided = None, name.startswith(GUIDED)
+    label, prefix = None, None
     if not Path(home).is_file() and (match := re.fullmatch(r"(?:([\w-]+)=)?(gls-)?(.*)", home)):
-        label, is_guided, home = match[1], is_guided or bool(match[2]), match[3]
-    name = name.removeprefix(GUIDED)
-    if home.endswith(".py"):
-        try:
-            path = Path(home).expanduser().absolute()
-            address = Address(home, name, str(path.parent), path.read_bytes())
-        except OSError as error:
-            raise OptionError(f"{printable(home)}: {str(error.strerror).lower()}") from error
-    elif re.fullmatch(r"\w+(\.\w+)*", home):
-        address = Address(home, name, str(Path.cwd()))
-    else:
-        raise OptionError(f"{text!r} must be like mine.py:search or package.module:search")
-    code = address.load()
-    module = sys.modules[code.__module__] if home == "mealpy" else address.module()
-    plugin = Plugin(_kind_of(code, name), of_text(name, of_files(module, code)), address)
-    return GUIDED * is_guided, label or name, plugin
+        label, prefix, home = match.groups()
+    is_guided = any(str(each).startswith(GUIDED) for each in (label, prefix, name))
+    address = Address(_home_of(home), name.removeprefix(GUIDED))
+    code, digest = address.load(), address.home and address.home.digest
+    if not home.endswith(".py"):  # It may be installed anywhere.
+        digest = of_text(digest, _source_of(code))
+    plugin = Plugin(_kind_of(code, address.name), of_text(address.name, digest), address)
+    shown = (label or name).removeprefix(GUIDED)
+    return GUIDED + shown if is_guided else shown, plugin
 
 
-def _from_object(code: Any) -> tuple[str, str, Plugin]:
+def _home_of(typed: str) -> UserCode | None:
+    if typed == "mealpy":
+        return None
+    try:
+        if typed.endswith(".py"):
+            return UserCode.of_file(Path(typed).expanduser().absolute())
+        if re.fullmatch(r"\w+(\.\w+)*", typed):
+            return UserCode.of_module(typed)
+    except OSError as error:
+        raise OptionError(f"{printable(typed)}: {str(error.strerror).lower()}") from error
+    raise OptionError(f"{typed!r} is neither a .py file nor a module, as in mine.py:search")
+
+
+def _source_of(code: Any) -> str | None:
+    """The text of the module that defines it."""
+    with suppress(OSError, TypeError):
+        return inspect.getsource(inspect.getmodule(code))  # type: ignore[arg-type]
+    return None
+
+
+def _from_object(code: Any) -> tuple[str, Plugin]:
     inner = code.func if isinstance(code, functools.partial) else code
     name = getattr(inner, "__name__", type(inner).__name__).strip("<>")
-    return "", name, Plugin(_kind_of(code, repr(code)[:60]), of_object(code), code)
+    return name, Plugin(_kind_of(code, repr(code)[:60]), of_object(code), code)
 
 
 def _kind_of(code: Any, name: str) -> Kind:
@@ -149,17 +155,19 @@ def _kind_of(code: Any, name: str) -> Kind:
     )
 
 
-@functools.cache
-def _run_file(path: str, text: bytes) -> types.ModuleType:
-    module = types.ModuleType(f"glscluster_plugin_{of_text(path, text)[:12]}")
-    module.__file__ = path
-    sys.modules[module.__name__] = module  # Dataclasses look for it there.
-    exec(compile(text, path, "exec"), vars(module))
-    return module
+def _mealpy_class(name: str) -> type:
+    if name not in (classes := _mealpy_classes()):
+        alike = [each for each in classes if name.lower() in each.lower()][:6]
+        advice = f"; it has {', '.join(alike)}" if alike else ", such as OriginalGWO"
+        raise OptionError(f"{name} is not one of mealpy's optimisers{advice}")
+    return classes[name]
 
 
 @functools.cache
 def _mealpy_classes() -> dict[str, type]:
+    if importlib.util.find_spec("mealpy") is None:
+        # It is no extra of ours, since it asks for an older NumPy than it needs.
+        raise OptionError("mealpy is missing: pip install pandas; pip install --no-deps mealpy")
     with _loading("mealpy"):
         mealpy = importlib.import_module("mealpy")
     modules = (each for each in vars(mealpy).values() if isinstance(each, types.ModuleType))

@@ -29,7 +29,7 @@ class QuantizingOptions(Options):
         self._store("keep", checked.keep)
 
     def check_goes_with_a_palette(self, colours: int) -> None:
-        for name in sorted(self.given & {"quality", "keep"}):
-            raise OptionError(f"`palette=` fits nothing, so it cannot go with `{name}=`")
+        if clashes := sorted(self.given & {"quality", "keep"}):
+            raise OptionError(f"`palette=` fits nothing, so it cannot go with `{clashes[0]}=`")
         if "k" in self.given and self.k != colours:
             raise OptionError(f"k is {self.k}, but the palette has {colours} colours")

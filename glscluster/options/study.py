@@ -69,7 +69,13 @@ class StudyOptions(Options):
         if "methods" in named:
             named["methods"], named["plugins"] = named_methods(named["methods"], METHODS)
         if (against := named.get("against")) is not None:
-            (named["against"],), _ = named_methods([against], METHODS)
+            (name,), its_own = named_methods([against], METHODS)
+            labels = (
+                label
+                for label, each in named.get("plugins", {}).items()
+                if each in its_own.values()
+            )
+            named["against"] = name if name in named.get("methods", ()) else next(labels, name)
         return super().asked(named)
 
     def __post_init__(self) -> None:
@@ -130,14 +136,9 @@ class StudyOptions(Options):
     def start_of(self, method: str) -> str:
         """By default searches start alike, and a method with no search from its best start."""
         if plugin := self.plugin_of(method):
-            is_asked = self.init in STARTS
-            return (
-                OWN_STARTS
-                if plugin.kind == "function"
-                else str(self.init)
-                if is_asked
-                else "uniform"
-            )
+            if plugin.kind == "function":
+                return OWN_STARTS
+            return str(self.init) if self.init in STARTS else "uniform"
         if self.init == OWN_STARTS or (self.init is None and method in DIRECT_METHODS):
             return SearchOptions(method=method).start
         return self.init or "uniform"
@@ -168,8 +169,8 @@ class StudyOptions(Options):
             check_method("methods", method, self.plugins)
         if len({name.lower() for name in self.methods}) < len(self.methods):
             raise OptionError("two methods differ only in case; label one, as in other=mine.py:DE")
-        for name in () if has_references else set(self.rank_by) & set(NEED_REFERENCES):
-            raise OptionError(f"ranking by {name} needs `truth=`")
+        if not has_references and (lacking := sorted({*self.rank_by} & {*NEED_REFERENCES})):
+            raise OptionError(f"ranking by {lacking[0]} needs `truth=`")
         check_parameters_apply(self.set, self.methods)
         one_of("against", self.reference, self.methods)
         if (total := images * self.runs_an_image) > MOST_RUNS_IN_ALL:

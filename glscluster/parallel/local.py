@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack
 
-from glscluster.parallel.memory import NEGLIGIBLE, room_for_processes
+from glscluster.parallel.memory import NEGLIGIBLE, processes_that_fit, room_for_processes
 from glscluster.parallel.pool import BUNDLES_AHEAD, Job, Pool
 from glscluster.parallel.processes import started_processes
 
@@ -36,7 +36,7 @@ class LocalPool(Pool):
             yield self.executor, [job]
             if memory and self.workers > 1 and pace.has_been_timed(number):
                 gain = pace.idle_share * pace.seconds_a_job * (self._jobs - number)
-                if gain > START_SECONDS * (self._processes is None) and self._start_processes():
+                if self._processes or (gain > START_SECONDS and self._start_processes()):
                     break
         else:
             return
@@ -47,7 +47,8 @@ class LocalPool(Pool):
                 yield self._processes if is_small else self.executor, bundle
 
     def _start_processes(self) -> bool:
-        if self._processes is None and (count := room_for_processes(self.workers)) > 1:
+        if (count := min(self.workers, processes_that_fit())) > 1:
+            self._stack.enter_context(room_for_processes(count))
             self._processes = self._stack.enter_context(started_processes(count))
         return self._processes is not None
 

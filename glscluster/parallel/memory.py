@@ -38,12 +38,20 @@ def room_for(needed: int) -> Iterator[None]:
             _changed.notify_all()
 
 
-def room_for_processes(wanted: int) -> int:
-    """How many worker processes fit in half of the budget, which they then keep."""
+def processes_that_fit() -> int:
+    """In half of the budget."""
+    return usable_memory() // 2 // PROCESS_BYTES
+
+
+@contextmanager
+def room_for_processes(count: int) -> Iterator[None]:
+    """Take their share from the budget."""
     global _set_aside
-    count = min(wanted, usable_memory() // 2 // PROCESS_BYTES)
-    _set_aside = count * PROCESS_BYTES * (count > 1)
-    return count
+    _set_aside += count * PROCESS_BYTES
+    try:
+        yield
+    finally:
+        _set_aside -= count * PROCESS_BYTES
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -61,7 +62,10 @@ def thread_map(
                 outcomes[position] = function(item)
 
     helping = [_helpers(os.getpid()).submit(drain) for _ in range(threads - 1)]
-    drain()
+    try:
+        drain()
+    finally:
+        deque(queue, maxlen=0)  # After an error, the helpers start nothing more.
     for helper in helping:
         if not helper.cancel():
             helper.result()

@@ -4,7 +4,15 @@ import statistics
 from collections.abc import Sequence
 
 from glscluster.reports.charts import Chart, chart
-from glscluster.reports.image_tables import Summary, bar_of, colours_table, name_of, share, totals
+from glscluster.reports.image_tables import (
+    Summary,
+    area_unit_for,
+    bar_of,
+    colours_table,
+    name_of,
+    share,
+    totals,
+)
 from glscluster.reports.tables import Cell, Table, number
 
 WORST_LISTED = 5
@@ -12,8 +20,8 @@ WORST_LISTED = 5
 
 def class_tables(summaries: Sequence[Summary]) -> list[Table]:
     if len(summaries) == 1:
-        return [colours_table(summaries[0], "Class")]
-    whole = totals(summaries, "The classes")
+        return [colours_table(summaries[0], "Class", "mean")]
+    whole, areas = totals(summaries, "The classes"), _area_columns(summaries)
     shown = [cluster for cluster in whole["clusters"] if cluster["fraction"] is not None]
     counted = [cluster for cluster in shown if "objects" in cluster]
     names = {cluster["index"]: cluster["name"] or f"Class {cluster['index']}" for cluster in shown}
@@ -22,12 +30,32 @@ def class_tables(summaries: Sequence[Summary]) -> list[Table]:
             Cell(name_of(summary)),
             bar_of(summary),
             *(Cell(share(summary["clusters"][each["index"]])) for each in shown),
+            *(column[row] for column in areas.values()),
             *(Cell(f"{summary['clusters'][each['index']]['objects']:,}") for each in counted),
         ]
-        for summary in summaries
+        for row, summary in enumerate(summaries)
     ]
-    headers = ["Image", "", *names.values(), *(f"{names[c['index']]}, objects" for c in counted)]
+    headers = [
+        "Image",
+        "",
+        *names.values(),
+        *(f"{names[n]}, {unit}" for n, unit in areas),
+        *(f"{names[c['index']]}, objects" for c in counted),
+    ]
     return [colours_table(whole, "Class"), Table("", headers, rows, 2)]
+
+
+def _area_columns(summaries: Sequence[Summary]) -> dict[tuple[int, str], list[Cell]]:
+    """By class and unit, where all the images have areas in one."""
+    clusters = [summary["clusters"] for summary in summaries]
+    if len({each[0].get("area_unit") for each in clusters}) > 1 or "area" not in clusters[0][0]:
+        return {}
+    unit, size = area_unit_for(clusters[0])
+    return {
+        (alike[0]["index"], unit): [Cell(number(each["area"] / size)) for each in alike]
+        for alike in zip(*clusters, strict=True)
+        if alike[0]["fraction"] is not None
+    }
 
 
 def fractions_chart(summaries: Sequence[Summary]) -> Chart | None:

@@ -70,6 +70,13 @@ def rows_as_csv(first_columns: Sequence[str], rows: Sequence[Row]) -> str:
 
 
 def summaries_csv(summaries: Sequence[Row]) -> str:
-    """What `--format csv` prints: the columns of `metrics.csv`, and any that `evaluate` adds."""
+    """What `--format csv` prints: the columns of `metrics.csv`, and any that `evaluate` adds.
+
+    The answer of `classify` is in its classes, so it prints the rows of `clusters.csv`.
+    """
+    if any(each.get("method") == "classes" and "centers" not in each for each in summaries):
+        return rows_as_csv(
+            CLUSTERS_COLUMNS, [row for each in summaries for row in cluster_rows(each)]
+        )
     columns = [name for name in METRICS_COLUMNS if name != "source_id"]
     return rows_as_csv(columns, [metrics_row(summary) for summary in summaries])

@@ -34,7 +34,7 @@ def bar_of(summary: Summary) -> Cell:
     return Cell(colours=tuple((c["hex"], c["pixels"] / pixels) for c in summary["clusters"]))
 
 
-def colours_table(summary: Summary, noun: str = "Cluster") -> Table:
+def colours_table(summary: Summary, noun: str = "Cluster", values: str = "center") -> Table:
     clusters = summary["clusters"]
     named = any(cluster["name"] for cluster in clusters)
     digits = 1 if max(abs(value) for cluster in clusters for value in cluster["center"]) > 2 else 4
@@ -48,7 +48,10 @@ def colours_table(summary: Summary, noun: str = "Cluster") -> Table:
             Cell(colours=((cluster["hex"], 1.0),)),
             Cell(cluster["hex"]),
             *[Cell(cluster["name"])] * named,
-            *(Cell(f"{value:.{digits}f}") for value in cluster["center"][: len(bands)]),
+            *(
+                Cell(f"{value:.{digits}f}")
+                for value in (cluster.get(values) or cluster["center"])[: len(bands)]
+            ),
             *[Cell(f"{cluster.get('alpha', 0):.0f}")] * has_alpha,
             Cell(f"{cluster['pixels']:,}"),
             Cell(share(cluster)),
@@ -70,15 +73,18 @@ def colours_table(summary: Summary, noun: str = "Cluster") -> Table:
 
 
 def _areas(clusters: Sequence[Mapping[str, Any]]) -> tuple[list[str], list[Cell]]:
-    """A header and cells, or none, in the largest unit that the image has ten of."""
+    """A header and cells, or none."""
     if clusters[0].get("area") is None:
         return [], []
-    total, units = (
-        sum(cluster["area"] for cluster in clusters),
-        AREA_UNITS[clusters[0]["area_unit"]],
-    )
+    unit, size = area_unit_for(clusters)
+    return [f"Area, {unit}"], [Cell(number(cluster["area"] / size)) for cluster in clusters]
+
+
+def area_unit_for(clusters: Sequence[Mapping[str, Any]]) -> tuple[str, float]:
+    """The largest that the image has ten of, and its size."""
+    total, units = sum(each["area"] for each in clusters), AREA_UNITS[clusters[0]["area_unit"]]
     unit = max(units, key=lambda name: units[name] if total >= 10 * units[name] else -units[name])
-    return [f"Area, {unit}"], [Cell(number(cluster["area"] / units[unit])) for cluster in clusters]
+    return unit, units[unit]
 
 
 def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table:

@@ -36,7 +36,9 @@ def dithered(
     """
     squares = ((centres[:, None] - centres) ** 2).sum(axis=2)
     numbers = np.argsort(squares, axis=1, kind="stable")[:, np.arange(GROUP) % len(centres)]
-    gaps = np.sqrt(np.take_along_axis(squares, numbers[:, 1:3], axis=1).mean(axis=1))
+    gaps = np.sqrt(
+        np.take_along_axis(squares, numbers[:, 1 : min(3, len(centres))], axis=1).mean(axis=1)
+    )
     near = np.ascontiguousarray(centres[numbers].swapaxes(1, 2), np.float32)
     palette = near, numbers.astype(np.uint8), ((LONGEST_ERROR * gaps) ** 2).astype(np.float32)
     colours = points, nearest, is_alone, axes_for(points.shape[1])

@@ -7,19 +7,23 @@ from numpy import ndarray
 
 from glscluster.metrics.formulas import HIGHER_IS_BETTER, PICTURE_MEASURES
 from glscluster.options.search import DIRECT_METHODS
-from glscluster.options.study import OBJECTIVE, StudyOptions
+from glscluster.options.study import OBJECTIVE, OWN_STARTS, StudyOptions
 from glscluster.reports.tables import Cell, counted, number
 from glscluster.study.statistics import Contrast
 
 
 def terms_of(options: StudyOptions, measure: str = OBJECTIVE) -> str:
     """A table is often copied out alone, and any of these can decide its winner."""
-    runs = options.picture_runs if measure in PICTURE_MEASURES else options.runs
-    return (
-        f"k = {', '.join(map(str, options.k))}; {options.evaluations:,} evaluations, population "
-        f"{options.population}; {f'the first {runs} of ' * (runs < options.runs)}"
-        f"{counted(options.runs, 'run')}. {_starts(options)}"
-    )
+    runs = counted(options.runs, "run")
+    if measure in PICTURE_MEASURES and options.picture_runs < options.runs:
+        runs = f"the first {options.picture_runs} of {runs}"
+    terms = [
+        f"k = {', '.join(map(str, options.k))}",
+        f"{options.evaluations:,} evaluations, population {options.population}",
+        runs,
+        *(f"{key} = {value:g}" for key, value in options.set.items()),
+    ]
+    return f"{'; '.join(terms)}. {_starts(options)}"
 
 
 def picture_notes(options: StudyOptions) -> list[str]:
@@ -65,7 +69,8 @@ def contrast_cell(contrast: Contrast) -> Cell:
 def _starts(options: StudyOptions) -> str:
     by_start = defaultdict(list)
     for method in options.methods:
-        by_start[options.start_of(method)].append(method)
+        start = options.start_of(method)
+        by_start["own start and population" if start == OWN_STARTS else start].append(method)
     if len(by_start) == 1:
         return f"Start: {next(iter(by_start))} for every method."
     searches = [method for method in options.methods if method not in DIRECT_METHODS]

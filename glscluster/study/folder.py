@@ -107,7 +107,8 @@ class StudyFolder:
         if conflicts := stored.conflicts_with(design):
             otherwise += " and without `resume=True`" * self._resume
             if any(each.startswith("the code of") for each in conflicts):
-                otherwise += ", or add the new code under a label, as in v2=mine.py:search"
+                earlier = ",".join(stored.design.options.methods)
+                otherwise += f', or resume with `methods="{earlier},LABEL=FILE.py:NAME"`'
             raise OutputError(f"{held} ({', '.join(conflicts)}); {otherwise}")
         if not self._resume and (additions := stored.additions_in(design)):
             raise OutputError(
@@ -136,9 +137,10 @@ class StudyFolder:
         self._watcher.begin("Drawing", len(samples.cases))
         with open_pool(len(samples.cases), processes=True) as pool:
             for (image, k), drawn in zip(samples.cases, pool.map(draw_plots, jobs), strict=True):
+                case = f"{stems[image]}-k{k}" if has_several_k else stems[image]
                 room, written = PLOT_BYTES / len(samples.cases), dict[str, bytes]()
                 for kind, files in drawn.items():
-                    stem = f"plots/{stems[image]}{f'-k{k}' * has_several_k}-{kind}"
+                    stem = f"plots/{case}-{kind}"
                     written |= {f"{stem}.{suffix}": files[suffix] for suffix in PLOT_SUFFIXES}
                     room -= len(files["webp"])
                     plots[image, k].append(Plot(kind, stem, files["webp"] if room >= 0 else None))

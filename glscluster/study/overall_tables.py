@@ -1,5 +1,7 @@
 """A study's tables over all of its images."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy import ndarray
 
@@ -13,7 +15,7 @@ from glscluster.study.samples import Samples
 from glscluster.study.statistics import LEVEL
 
 
-def ranking_table(ranking: Ranking) -> Table:
+def ranking_table(ranking: Ranking, failed: Iterable[str]) -> Table:
     samples, ranks, rows = ranking.samples, ranking.mean_ranks, []
     firsts = (ranking.ranks == ranking.ranks.min(axis=1, keepdims=True)).sum(axis=0)
     for n in ranking.order:
@@ -28,10 +30,11 @@ def ranking_table(ranking: Ranking) -> Table:
             f"Wins, ties and losses are each method's against {ranking.reference}, by a rank-sum "
             f"test on each problem at p < {LEVEL}."
         )
-    if not ranking.has_runs_to_test:
-        notes.append("Too few runs for any method to win or lose a single problem.")
+    if lacking := ranking.runs_lacking:
+        notes.append(f"Too few runs for a win or a loss on any problem: it takes {lacking} more.")
     if ranking.stage == REFINED:
         notes.append("Ranks ignore how small a difference is, and after k-means most are tiny.")
+    notes += (f"{method} failed, and is left out." for method in failed)
     return Table(
         f"Ranks by {ranking.subject}",
         ["Method", "Mean rank", "First in", *["Wins", "Ties", "Losses"] * bool(ranking.contrasts)],

@@ -67,10 +67,12 @@ class Ranking:
         return dict(zip(others, map(list, zip(*rows, strict=True)), strict=True))
 
     @property
-    def has_runs_to_test(self) -> bool:
-        """Whether even a clean sweep of a block could reach the level, after correction."""
-        runs = self._losses.shape[2]
-        return 2 * (len(self.methods) - 1) / math.comb(2 * runs, runs) < LEVEL
+    def runs_lacking(self) -> int:
+        """How many more it takes for even a clean sweep of a block to be significant."""
+        needed = runs = self._losses.shape[2]
+        while 2 * (len(self.methods) - 1) / math.comb(2 * needed, needed) >= LEVEL:
+            needed += 1
+        return needed - runs
 
     def record_of(self, method: str) -> tuple[int, int, int]:
         """The blocks in which it wins, ties and loses against the reference."""
@@ -104,12 +106,10 @@ class Ranking:
         if not self.is_significant:
             return f"The differences may be chance ({test})."
         gap = self.critical_difference
-        close = [self.methods[n] for n in self.order if 0 < ranks[n] - ranks.min() <= gap]
-        others = f"every other but {_and(close)}" if close else "every other"
-        lead = f"The lead over {others} exceeds the critical difference of {gap:.2f}."
-        if ranks.max() - ranks.min() <= gap:
-            lead = f"But no lead exceeds the critical difference of {gap:.2f}."
-        return f"The methods differ ({test}). {lead}"
+        behind = [self.methods[n] for n in self.order if ranks[n] - ranks.min() > gap]
+        others = "every other" if len(behind) == len(ranks) - 1 else _and(behind)
+        lead = f"The lead over {others} exceeds" if behind else "But no lead exceeds"
+        return f"The methods differ ({test}). {lead} the critical difference of {gap:.2f}."
 
 
 def name_of_measure(measure: str) -> str:

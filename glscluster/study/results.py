@@ -54,18 +54,18 @@ class Study:
 
     @property
     def brief_tables(self) -> list[Table]:
-        """As much as suits a terminal. The answer comes last, where the eye is."""
+        """As much as suits a terminal."""
         if not self.records:
             return []
         is_small = len(self.samples.blocks) <= MOST_BRIEF_BLOCKS
         values = (
             objective_table(self.samples, SEARCH) if is_small else means_table(self.samples, SEARCH)
         )
-        return [values, *self.ranking_tables[::-1]]
+        return [values, *self.ranking_tables]
 
     @cached_property
     def ranking_tables(self) -> list[Table]:
-        return [ranking_table(each) for each in self.rankings]
+        return [ranking_table(each, self.failures) for each in self.rankings]
 
     @cached_property
     def overall_tables(self) -> list[Table]:

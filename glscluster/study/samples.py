@@ -1,6 +1,6 @@
 """A study's runs, grouped for tables, tests and plots."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -46,16 +46,14 @@ class Samples:
     @cached_property
     def short_runs(self) -> list[str]:
         """A sentence for each method that did not always spend its budget."""
-        budget, traced = self.options.evaluations, [run for run in self.runs if run.trace]
-        short = [
-            (r.group.method, r.trace.evaluations)
-            for r in traced
-            if r.trace and r.trace.evaluations < budget
-        ]
+        budget, short = self.options.evaluations, defaultdict(list)
+        for run in self.runs:
+            if run.trace and run.trace.evaluations < budget:
+                short[run.group.method].append(run.trace.evaluations)
         return [
-            f"{method} stopped early in {count} run(s), after as few as "
-            f"{min(spent for name, spent in short if name == method):,} of {budget:,} evaluations"
-            for method, count in Counter(name for name, _ in short).items()
+            f"{method} stopped early in {len(spent)} run(s), after as few as "
+            f"{min(spent):,} of {budget:,} evaluations"
+            for method, spent in short.items()
         ]
 
     def only(self, image: str, k: int) -> "Samples":

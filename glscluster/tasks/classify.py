@@ -40,9 +40,9 @@ class ClassifyRequest(Request[ClassOptions]):
     def with_classes(self, classes: Classes) -> "ClassifyRequest":
         """Read and label the image as those were that the classes came from."""
         options = self.options
-        for name in sorted(options.given.intersection(FITTING_NAMES)):
-            raise OptionError(f"`classes=` fits nothing, so it cannot go with `{name}=`")
-        if options.k not in ("auto", len(classes)):
+        if clashes := sorted(options.given.intersection(FITTING_NAMES)):
+            raise OptionError(f"`classes=` fits nothing, so it cannot go with `{clashes[0]}=`")
+        if options.k not in ("auto", len(classes), len(classes.palette)):
             raise OptionError(f"k is {options.k}, but there are {len(classes)} classes")
         options, reading = options.inheriting(classes.labelling), self.reading
         reading = reading.inheriting(classes.members.reading)

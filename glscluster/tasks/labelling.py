@@ -126,7 +126,11 @@ def without_holes(points: Points, labels: ndarray, centres: ndarray, space: Spac
 
 def with_alpha_if_needed(image: Image, palette: Palette) -> Image:
     """An opaque image meets a translucent palette as one whose alpha is 255 throughout."""
-    if palette.alpha is None or image.layout.has_alpha:
+    return image if palette.alpha is None else with_alpha(image)
+
+
+def with_alpha(image: Image) -> Image:
+    if image.layout.has_alpha:
         return image
     points = image.points
     rows = np.hstack([points.rows, np.full((len(points), 1), PEAK, np.uint8)])

@@ -10,24 +10,28 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
+from numpy import ndarray
 
 from glscluster.colour.palette import Palette
 from glscluster.colour.scale import Scale
-from glscluster.errors import InputError, OptionError, printable
+from glscluster.colour.spaces import Space
+from glscluster.errors import InputError, OptionError, OutputError, printable
 from glscluster.io import pictures
 from glscluster.io.files import Content, check_target, digest, identity, path_of, write_whole
 from glscluster.io.formats.opening import open_image
 from glscluster.io.formats.png import PngFile
 from glscluster.io.images import decode, read_image
 from glscluster.io.records import Provenance, Record
-from glscluster.metrics.formulas import CF1_WEIGHTS
+from glscluster.metrics.formulas import PEAK, Metrics
+from glscluster.metrics.tally import Tally
 from glscluster.options.checks import MOST_CLUSTERS
 from glscluster.options.quantizing import QuantizingOptions
 from glscluster.options.reading import ReadingOptions
 from glscluster.pixels.image import Image
 from glscluster.pixels.preparing import NoPixelsError
+from glscluster.pixels.windows import Window
 from glscluster.tasks.fitting import Fit
-from glscluster.tasks.labelling import Labelling, with_alpha_if_needed
+from glscluster.tasks.labelling import Labelling, with_alpha, with_alpha_if_needed
 from glscluster.tasks.reducing import Reducer
 from glscluster.tasks.request import Request
 from glscluster.tasks.result import Result
@@ -65,6 +69,8 @@ class Quantized(Result):
     """What `glscluster.quantize` returns."""
 
     request: QuantizeRequest
+    labelling: Labelling
+    image: Image  # With every pixel that shows at all, some of which the result may have cleared.
 
     @property
     def content(self) -> bytes:
@@ -77,16 +83,33 @@ class Quantized(Result):
         return self._original is not None
 
     @property
+    def picture(self) -> ndarray:
+        if not self.is_unchanged:
+            return super().picture
+        has_alpha = self.image.layout.has_alpha or self.image.excluded_pixels > 0
+        return self.image.shown(Scale())[..., : 3 + has_alpha]
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        """MSE and PSNR, of `content` and over all that showed in the source."""
+        mse = 0.0 if self.is_unchanged else _mse(self.labelling, self.image)
+        return {"mse": mse, "psnr": _decibels(mse) if mse else None}
+
+    @property
     def notices(self) -> list[str]:
-        kept = ["it is smaller as it is, so its pixels are kept"] * self.is_unchanged
-        return super().notices + kept
+        if self.is_unchanged:
+            return [*self.image.notices, "it is smaller as it is, so its pixels are kept"]
+        return super().notices
 
     def summary(self) -> Summary:
-        summary = super().summary() | Summary(method="quantize", seed=self.request.options.seed)
-        if self.is_unchanged:
-            summary["metrics"] = dict.fromkeys(summary["metrics"]) | {"mse": 0.0}
-        sizes = Summary(bytes=len(self.content), input_bytes=self.request.input_bytes)
-        return summary | sizes | Summary(unchanged=self.is_unchanged)
+        return super().summary() | Summary(
+            method="quantize",
+            seed=self.request.options.seed,
+            metrics=self.metrics,
+            bytes=len(self.content),
+            input_bytes=self.request.input_bytes,
+            unchanged=self.is_unchanged,
+        )
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write the PNG. Only `force` replaces a file that is not ours."""
@@ -112,11 +135,14 @@ class Quantized(Result):
     @cached_property
     def _original(self) -> bytes | None:
         """The source, if that is a smaller PNG and nothing was asked of it but to be small."""
-        request = self.request
-        if request.palette or request.reading.changes(without=["max_pixels"]):
+        request, size = self.request, self.request.input_bytes
+        if request.palette or size is None or size >= len(self._indexed):
             return None
-        if request.input_bytes is None or request.input_bytes >= len(self._indexed):
-            return None
+        if request.reading.stored() or request.reading.mask is not None:
+            plain = ReadingOptions(max_pixels=request.reading.max_pixels)
+            whole = _as_shown(dataclasses.replace(request, reading=plain), "all")
+            if not np.array_equal(whole.shown(Scale()), self.image.shown(Scale())):
+                return None
         with open_image(request.source, request.reading) as opened:
             return opened.without_notes() if isinstance(opened, PngFile) else None
 
@@ -124,43 +150,49 @@ class Quantized(Result):
 def check_picture_target(
     path: Path, content: bytes, inputs: Container[Hashable], *, force: bool
 ) -> None:
-    check_target(
-        path,
-        lambda _: (
-            path.is_file() and (path.read_bytes() == content or pictures.is_smallest_png(path))
-        ),
-        inputs,
-        force=force,
-    )
+    """Refuse to replace an input or, without `force`, what `quantize` is not known to have made."""
+    check_target(path, lambda _: True, inputs, force=True)
+    if force or not os.path.lexists(path):
+        return
+    if not (path.is_file() and (path.read_bytes() == content or pictures.is_smallest_png(path))):
+        raise OutputError(
+            f"{printable(path)} exists; choose another name, or replace it with `force=True`"
+        )
 
 
 def quantize_image(request: QuantizeRequest) -> Quantized:
-    options, palette, notices = request.options, request.palette, []
     try:
-        image = _as_shown(request, "all" if palette is None or palette.alpha is not None else "cut")
+        image = _as_shown(request, "all")
+        if request.palette is not None:
+            return _with_given_palette(request, request.palette, image)
     except NoPixelsError:
         if request.reading.mask is not None or request.reading.ignore_color:
             raise
         return _blank(request)
-    if palette is not None:
-        if len(palette) + (image.excluded_pixels > 0) > MOST_CLUSTERS:
-            raise InputError("transparency needs an entry of its own; remove one colour")
-        image = with_alpha_if_needed(image, palette)
+    options, notices = request.options, []
     reducer = Reducer(image, options)
-    if palette is not None:
-        labelling = reducer.labelling(palette)
-    elif options.quality is None:
+    if options.quality is None:
         labelling = reducer.reduced(options.k)
     else:
         labelling = _fewest_reaching(options.quality, reducer, options.k)
-        if (reached := _psnr(labelling)) < options.quality:
+        if (reached := _decibels(_mse(labelling, image))) < options.quality:
             notices.append(f"{options.k} colours reach a PSNR of only {reached:.1f}")
-    fit = Fit(labelling.palette, notices=notices)
-    result = Quantized(request, labelling, fit)
-    if "k" in options.given and options.quality is None and result.is_unchanged:
-        # So few colours were asked for, and without dithering they may yet make it smaller.
-        return Quantized(request, reducer.labelling(fit.palette, dithering=False), fit)
+    result = Quantized(request, labelling, Fit(labelling.palette, notices=notices), image)
+    if options.given & {"k", "quality", "dither"} == {"k"} and result.is_unchanged:
+        fit = Fit(result.palette, notices=["dithering would make it larger, so there is none"])
+        return Quantized(request, reducer.labelling(fit.palette, dithering=False), fit, image)
     return result
+
+
+def _with_given_palette(request: QuantizeRequest, palette: Palette, image: Image) -> Quantized:
+    read, notices = with_alpha_if_needed(image, palette), []
+    if palette.alpha is None and image.layout.has_alpha and "alpha" not in request.reading.given:
+        read = _as_shown(request, "cut")
+        notices.append("the palette is opaque, so opacity is cut at half")
+    if len(palette) + (read.excluded_pixels > 0) > MOST_CLUSTERS:
+        raise InputError("transparency needs an entry of its own; remove one colour")
+    labelling = Reducer(read, request.options).labelling(palette)
+    return Quantized(request, labelling, Fit(palette, notices=notices), image)
 
 
 def _as_shown(request: QuantizeRequest, alpha: str) -> Image:
@@ -183,25 +215,41 @@ def _blank(request: QuantizeRequest) -> Quantized:
         read_image(np.zeros(shape, np.uint8), ReadingOptions(max_pixels=math.prod(shape))), clear
     )
     image = dataclasses.replace(image, counted=image.counted.replaced(np.zeros((1, 4), np.uint8)))
-    return Quantized(request, Labelling(image, clear, np.zeros(1, np.int32)), Fit(clear))
+    return Quantized(request, Labelling(image, clear, np.zeros(1, np.int32)), Fit(clear), image)
 
 
 def _fewest_reaching(psnr: float, reducer: Reducer, most: int) -> Labelling:
     """More colours are nearly always better, and each trial says about how many are needed."""
-    best = tried = reducer.reduced(most)
+    best = reducer.reduced(most)
+    if (reached := _decibels(_mse(best, reducer.image))) < psnr:
+        return best
     too_few, enough, latest, trials = reducer.fewest - 1, most, most, 0
-    while _psnr(best) >= psnr and enough - too_few > 1:
-        guess = latest * 2 ** ((psnr - _psnr(tried)) / DECIBELS_A_DOUBLING)
-        if trials >= MOST_GUESSES or not math.isfinite(_psnr(tried)):
+    while enough - too_few > 1:
+        guess = latest * 2 ** ((psnr - reached) / DECIBELS_A_DOUBLING)
+        if trials >= MOST_GUESSES or reached == math.inf:
             guess = (too_few + enough) / 2
         latest, trials = min(max(round(guess), too_few + 1), enough - 1), trials + 1
-        if _psnr(tried := reducer.reduced(latest)) >= psnr:
+        tried = reducer.reduced(latest)
+        if (reached := _decibels(_mse(tried, reducer.image))) >= psnr:
             best, enough = tried, latest
         else:
             too_few = latest
     return best
 
 
-def _psnr(labelling: Labelling) -> float:
-    psnr = labelling.tally.metrics(CF1_WEIGHTS)["psnr"]
-    return math.inf if psnr is None else psnr
+def _mse(labelling: Labelling, image: Image) -> float:
+    """Pixels of `image` that the labelling made transparent count as errors too."""
+    tally = labelling.tally
+    if (
+        labelling.image.excluded_pixels > image.excluded_pixels
+        or image.layout != labelling.image.layout
+    ):
+        pixels, values = image.cropped(Window.whole(image.shape)), labelling.pixel_values
+        labels = values.ravel() if image.included is None else values[image.included]
+        space, palette = Space("rgb", Scale(), has_alpha=True), labelling.palette
+        tally = Tally.of(with_alpha(pixels).points, labels, palette.rgba.astype(float), space)
+    return float(tally.distances[:, 2].sum() / tally.sizes.sum())
+
+
+def _decibels(mse: float) -> float:
+    return 10 * math.log10(3 * PEAK**2 / mse) if mse else math.inf

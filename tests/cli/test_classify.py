@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 from pathlib import Path
@@ -13,7 +14,7 @@ import glscluster
 from glscluster.io import scenes
 from tests.maps import land, save_map
 from tests.materials import objects_scene
-from tests.samples import BLUE, GREEN, RED, ROOT, noisy, rows, save, snapshot, stripes
+from tests.samples import BLUE, GREEN, RED, ROOT, noisy, photo, rows, save, snapshot, stripes
 
 WHITE = (240, 240, 240)
 
@@ -123,3 +124,14 @@ def test_stored_classes_label_as_they_did(ok):
     shutil.copytree(ROOT / "tests/stored/version-2", ".", dirs_exist_ok=True)
     ok("classify in/cup.png --classes classes.json -o again")
     assert_array_equal(Image.open("again/cup.png"), Image.open("classified/cup.png"))
+
+
+def test_a_second_run_keeps_the_objects_and_notes_what_cannot_be_compared(call):
+    for name in ("a", "b", "c"):
+        save(f"in/{name}.png", photo()[ord(name) % 7 :])
+    call("classify in -k 2 --objects")
+    Path("in/c.png").unlink()
+    done = call("classify in/a.png in/b.png -k 3 --format csv")
+    assert set(pd.read_csv("classified/objects.csv").image) == {"in/a.png", "in/b.png", "in/c.png"}
+    assert "1 picture of other" in done.err and "in/c.png: it is gone" in done.err
+    assert pd.read_csv(io.StringIO(done.out)).fraction.sum() == pytest.approx(2)

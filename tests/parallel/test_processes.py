@@ -21,7 +21,6 @@ def eager(monkeypatch):
     monkeypatch.setattr(local, "started_processes", lambda n: counts.append(n) or start(n))
     monkeypatch.setattr(local, "TRIAL_SECONDS", 0)
     monkeypatch.setattr(local, "START_SECONDS", -1e9)
-    monkeypatch.setattr(memory, "_set_aside", 0)
     return counts
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import glscluster
+from glscluster.options.fingerprints import of_object
 from tests.processes import dask_cluster
 from tests.samples import photo, save
 
@@ -250,3 +251,38 @@ def test_mealpy_has_the_same_start_and_budget(name):
     assert theirs.trace.best[-1] < own.trace.best[0]
     assert theirs.trace.best_at(np.array([25]))[0] <= own.trace.best[0]
     assert study().runs[2]["search"] == theirs.summary()["search"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "from helper import N\ndef f(s, l, u, e, r): s([l] * N)",
+        "def f(s, l, u, e, r):\n    import helper\n    s([l] * helper.N)",
+    ],
+    ids=["at the top", "inside"],
+)
+def test_each_file_has_its_own_helpers_as_they_are_now(ok, call, monkeypatch, source):
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    for folder, count in (("one", 11), ("two", 22)):
+        Path(folder).mkdir()
+        Path(folder, "mine.py").write_text(source)
+        Path(folder, "helper.py").write_text(f"N = {count}")
+    study = f"{STUDY} --runs 1 -k 2,3 --methods a=one/mine.py:f,b=two/mine.py:f"
+    assert [run["evaluations"] for run in ok(study)["runs"]] == [11, 22, 11, 22]
+    Path("two/helper.py").write_text("N = 33")
+    call(f"{study} --resume").fails_with(1, "the code of b", "--methods a,b,LABEL=")
+    assert [run["evaluations"] for run in ok(f"{study} --force")["runs"]] == [11, 33, 11, 33]
+
+
+def test_a_fingerprint_follows_values_but_not_logs():
+    source = "def f(w=None):\n    global calls\n    calls += 1\n    log.append(np.sin(C['s'] * W))"
+    exec(source, names := {"np": np, "calls": 0, "log": [], "C": {"s": 1}, "W": np.ones(2)})
+    function, prints = names["f"], [of_object(names["f"])]
+    function()
+    assert of_object(function) == prints[0]
+    for values, key in ((names["C"], "s"), (names["W"], 0)):
+        values[key] = 2
+        prints.append(of_object(function))
+    for value in ([1], [2], np.int64(1), np.int64(2), np.sin, np.cos):
+        prints.append(of_object(functools.partial(function, w=value)))
+    assert len(set(prints)) == 9

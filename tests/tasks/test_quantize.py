@@ -161,3 +161,40 @@ def test_it_replaces_and_resumes_its_own_files_and_no_others(ok, call):
 def test_a_wrong_call(call, options, words):
     save("a.png", photo())
     call(f"quantize a.png {options}").fails_with(2, words)
+
+
+def test_names_follow_the_sources_also_after_a_move(ok, call, monkeypatch):
+    save("site/in/hero.jpg", photo()), save("site/in/hero.png", logo())
+    for project in ("site", "moved"):
+        Path("site").rename(project)
+        save(f"{project}/in/hero.png", logo(shadow=len(project) * 40))
+        outputs = [each["output"] for each in ok(f"quantize {project}/in -o {project}/out")]
+        assert outputs == [f"{project}/out/hero.jpg.png", f"{project}/out/hero.png"]
+    call("quantize -o moved/out", save("else/hero.png", photo())).fails_with(1, "another image")
+
+
+def test_a_second_run_into_the_sources_folder_passes_over_its_own_pictures(ok):
+    save("in/a.jpg", photo())
+    for k in (8, 9):
+        assert [each["k"] for each in ok(f"quantize in -o in -k {k}")] == [k]
+
+
+def test_a_named_translucent_picture_is_replaced(ok):
+    save("a.png", logo())
+    assert [ok(f"quantize a.png -k {k} -o b.png")[0]["k"] for k in (16, 8)] == [15, 7]
+
+
+@pytest.mark.parametrize("options", [{"k": 5}, {"quality": 36}, {"palette": "e63946,fff"}])
+def test_the_psnr_counts_what_was_made_transparent(options):
+    result, shows = glscluster.quantize(logo(), **options), logo()[..., 3] > 0
+    written = psnr(logo()[shows], shown(result.content)[shows])
+    assert result.metrics["psnr"] == pytest.approx(written) and written >= options.get("quality", 0)
+
+
+@pytest.mark.parametrize("options", [{"icc": False}, {"alpha": "cut"}, {"k": 16, "dither": 1}])
+def test_a_kept_png_is_described_as_it_is(tmp_path, options):
+    source = save(tmp_path / "a.png", gradient(), optimize=True)
+    result = glscluster.quantize(bytearray(source.read_bytes()), **options)
+    assert result.is_unchanged and result.metrics == {"mse": 0, "psnr": None}
+    assert_array_equal(result.picture, gradient())
+    assert not glscluster.quantize(source, bands="3,2,1").is_unchanged

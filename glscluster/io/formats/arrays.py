@@ -20,7 +20,7 @@ class ArrayImage(OpenImage):
             raise InputError(f"the image is not a rectangular array: {error}") from error
         if array.dtype.kind not in "buif":
             raise InputError(
-                f"an image must be a path or an array of real numbers, not {array.dtype}"
+                f"an image must be a path, bytes or an array of real numbers, not {array.dtype}"
             )
         _check_shape(array.shape, has_bands=reading.bands is not None)
         self._array = np.atleast_3d(array)
