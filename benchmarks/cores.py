@@ -1,5 +1,6 @@
-"""How the commands gain from more cores."""
+"""How the commands gain from more cores. It needs Linux."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -27,13 +28,18 @@ def main():
     arguments, rows = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as work:
 
-        def run(*words):
-            run_command(*PROGRAM, *words, "-o", tempfile.mkdtemp(dir=work))
+        def run(*words, cores=None):
+            """Held to its cores, since with -j 1 the writing would still use a second."""
+            own = sorted(os.sched_getaffinity(0))[:cores]
+            output = tempfile.mkdtemp(dir=work)
+            run_command(
+                *PROGRAM, *words, "-o", output, preexec_fn=lambda: os.sched_setaffinity(0, own)
+            )
 
         for name, *words in cases(photo_paths(arguments.images), Path(work)):
             first = photo_paths(words[1])[0] if words[1].is_dir() else words[1]
             run(words[0], first, *["--runs", 1] * (words[0] == "compare"))  # To compile.
-            one, *more = (timed(lambda: run(*words, "-j", j), seconds=3)[0] for j in arguments.j)
+            one, *more = (timed(lambda: run(*words, cores=j), seconds=3)[0] for j in arguments.j)
             rows.append([name, f"{one:.2f}", *(f"{one / each:.2f}" for each in more)])
     headers = ["", "One core, s", *(f"Times faster on {j}" for j in arguments.j[1:])]
     show("The whole command", headers, rows)

@@ -37,7 +37,7 @@ def build(
     name = method.removeprefix(GUIDED)
 
     def steered(host: Any) -> GLS:
-        guided = GLS(host, StoneGuidance(), memory=2) if name == "egpc" else GLS(host, Guidance())
+        guided = GLS(host, StoneGuidance(), memory=3) if name == "egpc" else GLS(host, Guidance())
         return configured(guided, "gls", parameters)
 
     if plugins and name in plugins:

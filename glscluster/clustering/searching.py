@@ -15,6 +15,7 @@ from glscluster.parallel.threads import thread_map
 
 CENTRES_WORTH_A_THREAD = 16  # With fewer, a search spends most of its time in Python.
 FEW_POINTS = 2500  # Cutting cells from so few would save no time.
+MEMORY_WITH_SWAPS = 2  # Such generations are long, so GLS looks back over fewer.
 FINE_CELLS = 8000
 POLISH_WORKERS, POLISH_EVALUATIONS, POLISH_SPREAD = 20, 1600, 0.015
 
@@ -23,7 +24,15 @@ def search_centres(
     cloud: Cloud, k: int, box: ndarray, options: SearchOptions, *, exact: bool = False
 ) -> Search:
     """Run the method's optimiser on cells of `cloud` or, with `exact`, on its own points."""
-    budget, optimizer = budget_for(options, k), build(options.method, options.set, options.plugins)
+    usual = (
+        {"gls.memory": MEMORY_WITH_SWAPS}
+        if options.is_enhanced and options.objective == "mse"
+        else {}
+    )
+    budget, optimizer = (
+        budget_for(options, k),
+        build(options.method, {**usual, **options.set}, options.plugins),
+    )
 
     def problem_on(cells: int) -> CentreProblem:
         is_whole = exact or len(cloud) <= FEW_POINTS

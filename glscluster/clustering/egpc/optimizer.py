@@ -17,7 +17,8 @@ from glscluster.optimizers.sampling import crossover_mask, others, squared_gaps
 from glscluster.optimizers.search import Population, Search
 
 FULL_SPEED = (1.0, 0.0)  # The ramp's draws for its longest travel.
-LEAST_HAUL = 0.45  # Of the longest. Shorter generations would spend their time in Python.
+# Of the longest, for all workers together. Shorter generations would spend their time in Python.
+LEAST_HAULS = 0.9
 MOST_HAULED = 112  # With more stones, longer generations would leave GLS too few turns.
 LEAST_STRIDE, PULL = 0.45, 0.6
 
@@ -61,7 +62,8 @@ class EnhancedGPC(Ramp):
             if rng.random() < self.substitution:
                 stones[:] = _across_a_plane(rng, stones, workers[0])
         displacement = min(self._travel_shares(rng.random(2).tolist())[0], 1)
-        length = LEAST_HAUL + (1 - LEAST_HAUL) * displacement
+        least = LEAST_HAULS / max(len(workers), 2)
+        length = least + (1 - least) * displacement
         swaps = math.ceil(self.hauls * min(problem.k, MOST_HAULED) * length)
         population.pool(improve(search, workers.reshape(len(workers), -1), swaps=swaps))
 
