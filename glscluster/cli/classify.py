@@ -56,7 +56,7 @@ def classify(
     page: str | None = None,
     **given: Any,
 ) -> int:
-    """Find the materials in some images, and measure how much and how many.
+    """Find the materials in images: how much of each, how many pieces.
 
     All inputs share one set of classes. Writes a picture of each, whose pixel values are the class
     numbers, and each class's share and area in clusters.csv.
