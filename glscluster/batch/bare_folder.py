@@ -4,27 +4,37 @@ Such pictures are served by name, so each keeps the name of its source: none get
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 
 from glscluster.batch.folder import OutputFolder
-from glscluster.batch.index import Entry
+from glscluster.batch.index import Entry, Index
 from glscluster.errors import InputError, OutputError, printable
 from glscluster.io.files import Content, content_digest, digest, write_whole
-from glscluster.io.inputs import Input, folded
+from glscluster.io.inputs import Input
 from glscluster.io.records import Record
+from glscluster.options.checks import folded
 from glscluster.tasks.quantize import check_picture_target
 
 RECORDS = ".glscluster.records"
 
 
 class BareFolder(OutputFolder):
-    def name_pictures(self, inputs: Sequence[Input]) -> None:
+    def __init__(
+        self,
+        index: Index,
+        inputs: Set[Hashable],
+        files: Sequence[Input],
+        *,
+        force: bool,
+        only: Path | None,
+    ) -> None:
         """Of hero.png and hero.jpg, the PNG keeps its name and the other becomes hero.jpg.png."""
+        super().__init__(index, inputs, force=force, only=only)
         self._names: dict[Path, Path] = {}
         taken = set()
-        for item in sorted(inputs, key=lambda item: item.relative.suffix.lower() != ".png"):
+        for item in sorted(files, key=lambda item: item.relative.suffix.lower() != ".png"):
             if item.error or item.path in self._names:
                 continue
             plain, whole = item.relative.with_suffix(".png"), Path(f"{item.relative}.png")
@@ -69,8 +79,14 @@ class BareFolder(OutputFolder):
             write_whole(_record_path(self.root, picture), kept.encode())
 
 
-def was_made_in(root: Path, picture: Path) -> bool:
-    return _stored(root.absolute(), picture.absolute())[1] is not None
+def without_own_pictures(files: Sequence[Input], named: Set[Path], root: Path) -> list[Input]:
+    """They hold no record, by which a search would pass them over. Those that were `named` stay."""
+    root = root.absolute()
+    return [
+        each
+        for each in files
+        if each.path in named or _stored(root, each.path.absolute())[1] is None
+    ]
 
 
 def _stored(root: Path, picture: Path) -> tuple[str | None, Record | None]:

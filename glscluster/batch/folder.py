@@ -15,8 +15,9 @@ from glscluster.batch.object_tables import (
     rows_path,
 )
 from glscluster.io.files import Content, check_target, write_whole, writing
-from glscluster.io.inputs import Input, folded, is_folder
+from glscluster.io.inputs import Input, is_folder
 from glscluster.io.records import Record, read_record
+from glscluster.options.checks import folded
 
 # What each kind of companion adds to its picture's stem. Masks are numbered, in a folder.
 COMPANIONS = {
@@ -53,7 +54,7 @@ class OutputFolder:
         paged = plain.with_stem(f"{plain.stem}-page{entry.page:03}")
         names = [paged] if is_paged else [plain, paged] if item.reading.page else [plain]
         tagged = names[-1].with_stem(f"{names[-1].stem}-{entry.source_id[:8]}")
-        records = {name: self.record_of(name) for name in (tagged, *names)}
+        records = {name: read_record(name) for name in (tagged, *names)}
         for name, record in records.items():
             is_its_own = record and (record.job.path or "").startswith(entry.source_id)
             if (

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from glscluster.batch.bare_folder import BareFolder, was_made_in
 from glscluster.batch.folder import OutputFolder
 from glscluster.batch.index import Entry, Index
 from glscluster.batch.jobs import Job, Outcome, Task, memory_of, run_job
@@ -34,8 +33,8 @@ from glscluster.io.files import (
 from glscluster.io.images import EXTENSIONS
 from glscluster.io.inputs import Input, is_folder, with_pages
 from glscluster.io.matching import gather_inputs
-from glscluster.io.records import TIFF_SUFFIXES, read_record
-from glscluster.options.batch import BatchOptions
+from glscluster.io.records import read_record
+from glscluster.options.batch import PIPE, TIFF_SUFFIXES, BatchOptions
 from glscluster.options.reading import ReadingOptions
 from glscluster.parallel.executors import open_pool
 from glscluster.parallel.pool import Pool
@@ -58,13 +57,13 @@ class Batch:
     ) -> None:
         """Finds the inputs, and refuses at once what could not be written."""
         self.options, self.watcher, output = options, watcher, options.output
-        if Path("-") in (*paths, output):
+        if PIPE in (*paths, output):
             raise OptionError("only cluster and quantize take - for input or output")
         files = gather_inputs(paths, reading, recursive=options.recursive, skipped=output)
-        if options.bare:  # Its own pictures hold no record, by which a search would pass them over.
-            files = [
-                each for each in files if each.path in paths or not was_made_in(output, each.path)
-            ]
+        if options.bare:  # Only `quantize` needs all that this imports.
+            from glscluster.batch.bare_folder import BareFolder, without_own_pictures
+
+            files = without_own_pictures(files, set(paths), output)
         self.inputs = [page for item in files for page in with_pages(item, options.pages)]
         self._searched = {path.resolve() for path in paths if is_folder(path)}
         self._pages = Counter(item.path for item in self.inputs)
@@ -87,10 +86,11 @@ class Batch:
 
         self.index = Index(output.parent if is_named else output)
         only = output if is_named else None
-        kind = BareFolder if options.bare else OutputFolder
-        self.folder = kind(self.index, self.protected, force=options.force, only=only)
-        if isinstance(self.folder, BareFolder):
-            self.folder.name_pictures(files)
+        self.folder = (
+            BareFolder(self.index, self.protected, files, force=options.force, only=only)
+            if options.bare
+            else OutputFolder(self.index, self.protected, force=options.force, only=only)
+        )
         self.tables = Tables(self.index, watcher.notice)
         # A picture named outright adds no tables to its folder, but keeps ours there up to date.
         self._has_tables = not options.bare and (not is_named or self.tables.exist())

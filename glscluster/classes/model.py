@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +13,7 @@ from numpy import ndarray
 from glscluster.classes.features import Logarithm
 from glscluster.colour.palette import Palette
 from glscluster.errors import OptionError
+from glscluster.options.checks import folded
 
 BACKGROUND = "background"
 
@@ -57,10 +57,7 @@ class Classes:
     def merged_as(self) -> ndarray:
         """Each member's number in pictures and tables. Names match in any case."""
         numbers: dict[str | int, int] = {}
-        keys = (
-            unicodedata.normalize("NFC", name).casefold() or index
-            for index, name in enumerate(self.names)
-        )
+        keys = (folded(name) or index for index, name in enumerate(self.names))
         return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
     @cached_property

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from glscluster.cli.terminal import print_summaries, watching
 from glscluster.errors import InputError, OptionError, naming, printable
-from glscluster.options.batch import BatchOptions
+from glscluster.options.batch import PIPE, BatchOptions
 
 if TYPE_CHECKING:
     from glscluster.tasks.request import Request
     from glscluster.tasks.result import Result
 
-PIPE = Path("-")
 MOST_BYTES = 2_000_000_000
 NEED_A_FOLDER = {"labels", "masks", "report", "resume", "scheduler", "recursive"}
 

@@ -24,15 +24,10 @@ def search_centres(
     cloud: Cloud, k: int, box: ndarray, options: SearchOptions, *, exact: bool = False
 ) -> Search:
     """Run the method's optimiser on cells of `cloud` or, with `exact`, on its own points."""
-    usual = (
-        {"gls.memory": MEMORY_WITH_SWAPS}
-        if options.is_enhanced and options.objective == "mse"
-        else {}
-    )
-    budget, optimizer = (
-        budget_for(options, k),
-        build(options.method, {**usual, **options.set}, options.plugins),
-    )
+    budget, parameters = budget_for(options, k), dict(options.set)
+    if options.is_enhanced and options.objective == "mse":
+        parameters.setdefault("gls.memory", MEMORY_WITH_SWAPS)
+    optimizer = build(options.method, parameters, options.plugins)
 
     def problem_on(cells: int) -> CentreProblem:
         is_whole = exact or len(cloud) <= FEW_POINTS

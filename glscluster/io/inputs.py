@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import unicodedata
 from collections.abc import Container, Hashable, Iterable, Iterator, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +9,8 @@ from typing import NamedTuple
 from glscluster.errors import InputError, printable
 from glscluster.io.files import identity, path_digest, path_of, reason
 from glscluster.io.images import EXTENSIONS, read_header
-from glscluster.io.records import TIFF_SUFFIXES, read_record
+from glscluster.io.records import read_record
+from glscluster.options.batch import TIFF_SUFFIXES
 from glscluster.options.checks import Source
 from glscluster.options.reading import ReadingOptions
 
@@ -100,11 +100,6 @@ def with_pages(item: Input, pages: Sequence[int] | str | None) -> list[Input]:
 
 def is_folder(path: Path) -> bool:
     return os.path.isdir(path)  # noqa: PTH112 - `Path.is_dir` raises on a name that is too long.
-
-
-def folded(name: str | Path) -> str:
-    """Equal for names that some file system takes for the same."""
-    return unicodedata.normalize("NFC", str(name)).casefold()
 
 
 def _leads_up(path: Path, root: Path) -> bool:

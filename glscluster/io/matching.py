@@ -10,8 +10,8 @@ from glscluster.errors import InputError, OptionError, printable
 from glscluster.io import berkeley
 from glscluster.io.files import path_of
 from glscluster.io.images import EXTENSIONS
-from glscluster.io.inputs import Input, find_inputs, folded, is_folder, walk
-from glscluster.options.checks import Source
+from glscluster.io.inputs import Input, find_inputs, is_folder, walk
+from glscluster.options.checks import Source, folded
 from glscluster.options.reading import ReadingOptions
 
 

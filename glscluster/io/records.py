@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from glscluster.io.files import digest
+from glscluster.options.batch import TIFF_SUFFIXES
 from glscluster.version import __version__
 
 RECORD_KEY = "glscluster"
 RECORD_VERSION = 2
 MARKS = ("has_map", "is_preview")
-TIFF_SUFFIXES = (".tif", ".tiff")
 
 # Version 1 listed every option. These were the defaults, which version 2 leaves out.
 FIRST_DEFAULTS: dict[str, Any] = {

@@ -88,11 +88,16 @@ class Search:
     def run(self, optimizer: Optimizer, start: ndarray) -> "Search":
         """Until the budget is spent, or the optimiser ends."""
         with suppress(BudgetSpent):
-            population, spent, idle = self.evaluate(start), self.spent, 0
-            for _ in (optimizer.generations(self, population) or ()) if self.remaining else ():
+            population = self.evaluate(start)
+            if not self.remaining:
+                return self
+            spent, idle = self.spent, 0
+            # A user's `generations` may never yield, and then returns `None`.
+            for _ in optimizer.generations(self, population) or ():
                 if not self.remaining:
                     break
-                spent, idle = self.spent, 0 if self.spent > spent else idle + 1
+                idle = idle + 1 if self.spent == spent else 0
+                spent = self.spent
                 if idle == MOST_IDLE_GENERATIONS:
                     raise OptimizerError(f"it yielded {idle:,} times without scoring a position")
         return self

@@ -9,6 +9,9 @@ from glscluster.options.checks import Options, one_of
 from glscluster.options.fitting import WEIGHTINGS
 from glscluster.options.reading import pages_asked
 
+PIPE = Path("-")  # Standard input or output.
+TIFF_SUFFIXES = (".tif", ".tiff")
+
 
 @dataclass(frozen=True, kw_only=True)
 class BatchOptions(Options):
@@ -33,7 +36,7 @@ class BatchOptions(Options):
 
     @property
     def picture_suffixes(self) -> tuple[str, ...]:
-        return (".png",) if self.bare else (".png", ".tif", ".tiff")
+        return (".png",) if self.bare else (".png", *TIFF_SUFFIXES)
 
     @property
     def companions(self) -> frozenset[str]:

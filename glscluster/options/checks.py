@@ -7,6 +7,7 @@ import math
 import numbers
 import os
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -132,6 +133,11 @@ def parse_hex(text: str) -> tuple[int, ...] | None:
         return None
     digits = match[1] if len(match[1]) > 3 else "".join(2 * digit for digit in match[1])
     return tuple(bytes.fromhex(digits))
+
+
+def folded(name: object) -> str:
+    """Equal for names that differ only in case or in how accents are stored, as on some disks."""
+    return unicodedata.normalize("NFC", str(name)).casefold()
 
 
 def _short(value: Any) -> str:

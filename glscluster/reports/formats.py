@@ -129,8 +129,7 @@ def _latex(content: Cell | str) -> str:
         is_latin = char < "\u017f" and char not in "ĦħĸĿŀŉŦŧ"
         return char if is_latin else f"{{[}}U+{ord(char):04X}{{]}}"
 
-    if not re.search(
-        r"[^0-9. ±]", text := str(content)
-    ):  # Most cells, of which there may be millions.
+    text = str(content)
+    if not re.search(r"[^0-9. ±]", text):  # Most cells, of which there may be millions.
         return text.replace("±", LATEX_ESCAPES["±"])
     return "".join(map(letter, unicodedata.normalize("NFC", text))).replace("--", "-{}-")

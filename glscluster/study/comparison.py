@@ -12,6 +12,7 @@ from glscluster.io.images import read_image
 from glscluster.io.inputs import Input
 from glscluster.io.label_maps import classes_of, read_references
 from glscluster.metrics.agreement import cross_tabulate
+from glscluster.options.plugins import GUIDED
 from glscluster.options.reading import ReadingOptions
 from glscluster.options.study import StudyOptions
 from glscluster.parallel.executors import open_pool
@@ -100,9 +101,11 @@ class Comparison:
                 self.runs |= {run.key: run for run in runs}
                 yield runs
                 self.watcher.advance(len(runs))
-        for key in self.runs.keys() - earlier if self.failures else ():
-            if key[0].method in self.failures:
-                del self.runs[key]
+        self.runs = {
+            key: run
+            for key, run in self.runs.items()
+            if key in earlier or run.group.method not in self.failures
+        }
 
     def measure_pictures(self) -> None:
         lacking: dict[str, list[Run]] = {}
@@ -176,17 +179,15 @@ def _check(options: StudyOptions, inputs: Sequence[Input]) -> None:
 
 
 def _check_code_is_named(design: Design, finished: Sequence[Run]) -> None:
-    options, done = (
-        design.options,
-        Counter((run.group.image, run.group.k, run.group.method) for run in finished),
-    )
+    options = design.options
+    done = Counter((run.group.image, run.group.k, run.group.method) for run in finished)
+    wanted = options.runs * len(options.objectives)
     readable = [name for name, content in design.images.items() if content]
     for group in groups_of(readable, options):
-        wanted = options.runs * len(options.objectives)
         if options.lacks_code_of(group.method) and done[group[:3]] < wanted:
             raise OptionError(
                 f"{group.method} has runs to do, and a study never loads code by itself; name it "
-                f"again among all the `methods=`, as in mine.py:{group.method.removeprefix('gls-')}"
+                f"again among all the `methods=`, as in mine.py:{group.method.removeprefix(GUIDED)}"
             )
 
 

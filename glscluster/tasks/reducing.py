@@ -12,6 +12,7 @@ from glscluster.colour.palette import Palette
 from glscluster.colour.scale import Scale, packed
 from glscluster.colour.spaces import Space
 from glscluster.errors import InputError
+from glscluster.io.label_maps import classes_of
 from glscluster.metrics.formulas import PEAK
 from glscluster.options.fitting import FittingOptions
 from glscluster.options.quantizing import QuantizingOptions
@@ -86,7 +87,9 @@ class Reducer:
         is_alone[self._flat] = True
         own, is_alone = np.append(own, 0).astype(np.uint8), np.append(is_alone, True)
         most = SOFT_DITHER if self._is_soft else 1.0
-        labels = dithered(self._places, self._points, own, is_alone, places, dither, most)
+        labels = dithered(
+            classes_of(image).numbers, self._points, own, is_alone, places, dither, most
+        )
         return Labelling.of_pixels(image, palette, labels)
 
     @cached_property
@@ -109,11 +112,3 @@ class Reducer:
 
         thread_map(convert, self.image.points.chunks())
         return points
-
-    @cached_property
-    def _places(self) -> ndarray:
-        counted = self.image.counted
-        places = (
-            np.arange(len(counted), dtype=np.uint32) if counted.places is None else counted.places
-        )
-        return places.reshape(self.image.shape)

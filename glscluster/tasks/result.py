@@ -18,8 +18,9 @@ from glscluster.errors import OptionError, printable
 from glscluster.io import pictures
 from glscluster.io.files import Content, check_target, identity, write_whole
 from glscluster.io.label_tiffs import LabelTiff
-from glscluster.io.records import TIFF_SUFFIXES, Provenance, Record, read_record
+from glscluster.io.records import Provenance, Record, read_record
 from glscluster.metrics.formulas import CF1_WEIGHTS, Metrics, Weights
+from glscluster.options.batch import TIFF_SUFFIXES
 from glscluster.pixels.image import EvenPixels
 from glscluster.spatial.outlines import outlined
 from glscluster.tasks.fitting import Fit
