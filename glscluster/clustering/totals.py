@@ -1,5 +1,7 @@
 """Adding up the points of many images in bounded memory, with the same result in any order."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy import ndarray
 
@@ -11,25 +13,28 @@ WEIGHT_STEP = 1 / 64  # Weights are multiples of this, since sums of those ignor
 
 
 class Totals:
-    """8-bit colours are added exactly. So are other points, until they have over `most_values`.
+    """The sum of any sets of points of one width, whatever their types.
 
+    8-bit colours are added exactly. So are other points, until they have over `most_values`.
     Then each stays with a chance that follows its weight (priority sampling: Duffield, Lund and
     Thorup, 2007). Its luck is drawn from its own values and from its image's, not from its turn.
     """
 
     def __init__(self, most_values: int = 1 << 21) -> None:
         self._most_values = most_values
-        self._rows: list[ndarray] = []
-        self._weights: list[ndarray] = []
-        self._priorities: list[ndarray] = []
+        self._colours: list[Points] = []
+        self._others: list[Points] = []
+        self._priorities: list[ndarray] = []  # One array for each of `_others`.
         self._threshold = 0.0  # The highest priority of any point that was dropped.
-        self._held = self._waiting = 0
+        self._held = 0
+        self._waiting = 0
 
     def add(self, points: Points, factor: float = 1.0) -> None:
         weights = np.ceil(points.all_weights() * (factor / WEIGHT_STEP)) * WEIGHT_STEP
-        self._rows.append(points.rows)
-        self._weights.append(weights)
-        if not _are_colours(points.rows):
+        if _are_colours(points.rows):
+            self._colours.append(Points(points.rows, weights))
+        else:
+            self._others.append(Points(points.rows, weights))
             self._priorities.append(_priorities(points.rows, weights))
         self._waiting += points.rows.size
         if self._waiting > max(3 * LEAST_BATCH, self._held // 2):
@@ -37,29 +42,37 @@ class Totals:
 
     def total(self) -> Points:
         self._compact()
-        rows, weights = self._rows[0], np.maximum(self._weights[0], self._threshold)
-        if self._priorities:
+        parts = list(self._colours)
+        if self._others:
             order = np.argsort(self._priorities[0], kind="stable")
-            rows, weights = rows.take(order, axis=0), weights[order]
-        return count(rows, weights=weights).points
+            weights = np.maximum(self._others[0].all_weights(), self._threshold)
+            parts.append(Points(self._others[0].rows.take(order, axis=0), weights[order]))
+        return _merged(parts)
 
     def _compact(self) -> None:
-        rows, weights = np.concatenate(self._rows), np.concatenate(self._weights)
-        if _are_colours(rows):
-            merged = count(rows, weights=weights).points
-            rows, weights = merged.rows, merged.all_weights()
-        else:
-            priorities, most = np.concatenate(self._priorities), self._most_values // rows.shape[1]
-            if len(rows) > most:
+        if self._colours:
+            self._colours = [_merged(self._colours)]
+        if self._others:
+            others = stacked(self._others)
+            priorities = np.concatenate(self._priorities)
+            most = self._most_values // others.width
+            if len(others) > most:
                 self._threshold = max(self._threshold, np.partition(priorities, -most)[-most])
             (kept,) = (priorities > self._threshold).nonzero()
-            rows, weights, self._priorities = (
-                rows.take(kept, axis=0),
-                weights[kept],
-                [priorities[kept]],
-            )
-        self._rows, self._weights = [rows], [weights]
-        self._held, self._waiting = rows.size, 0
+            self._others = [others.take(kept)]
+            self._priorities = [priorities[kept]]
+        self._held = sum(points.rows.size for points in self._colours + self._others)
+        self._waiting = 0
+
+
+def stacked(parts: Sequence[Points]) -> Points:
+    weights = np.concatenate([part.all_weights() for part in parts])
+    return Points(np.vstack([part.rows for part in parts]), weights)
+
+
+def _merged(parts: Sequence[Points]) -> Points:
+    whole = stacked(parts)
+    return count(whole.rows, weights=whole.weights).points
 
 
 def _are_colours(rows: ndarray) -> bool:

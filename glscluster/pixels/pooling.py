@@ -14,7 +14,7 @@ from numpy import ndarray
 from glscluster.clustering.auto.survey import Survey
 from glscluster.clustering.counting import count
 from glscluster.clustering.points import Points
-from glscluster.clustering.totals import Totals
+from glscluster.clustering.totals import Totals, stacked
 from glscluster.colour.palette import Palette, describe_width
 from glscluster.colour.scale import EIGHT_BIT, FLOAT, Extent, Scale, rescaled
 from glscluster.errors import InputError
@@ -186,11 +186,6 @@ class PixelPool:
 def _richness(layout: Layout) -> tuple[bool, tuple[int, ...], tuple[int, ...]]:
     """Colour outranks grey. The rest only breaks ties, lest the images' order should."""
     return layout.depth.is_colour, layout.bands, layout.shown or ()
-
-
-def stacked(parts: Sequence[Points]) -> Points:
-    weights = np.concatenate([part.all_weights() for part in parts])
-    return Points(np.vstack([part.rows for part in parts]), weights)
 
 
 def _counted(parts: Sequence[Points]) -> Points:

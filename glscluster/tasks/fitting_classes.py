@@ -11,6 +11,7 @@ from glscluster.classes.lighting import Lighting, in_even_light
 from glscluster.classes.model import Classes
 from glscluster.clustering.auto.classes import find_classes
 from glscluster.clustering.points import Points
+from glscluster.clustering.totals import stacked
 from glscluster.colour.display import Composite, told_apart
 from glscluster.colour.palette import Palette, darkest_first
 from glscluster.colour.spaces import Space
@@ -20,7 +21,7 @@ from glscluster.options.classes import ClassOptions
 from glscluster.options.reading import ReadingOptions
 from glscluster.pixels.image import Image
 from glscluster.pixels.neighbourhoods import Neighbourhoods, sample_neighbourhoods
-from glscluster.pixels.pooling import PixelSet, stacked
+from glscluster.pixels.pooling import PixelSet
 from glscluster.pixels.preparing import NoPixelsError
 from glscluster.pixels.windows import Window
 from glscluster.tasks.cluster import with_reading
