@@ -48,7 +48,7 @@ def report(k, results):
 def plot(results_by_k, path):
     from matplotlib.figure import Figure
 
-    from glscluster.study.plots import COLOURS, MARKERS
+    from glscluster.commands.compare.plots import COLOURS, MARKERS
 
     figure = Figure(figsize=(12, 7), layout="constrained")
     axes = list(figure.subplots(2, len(results_by_k) // 2 + 1, squeeze=False).flat)

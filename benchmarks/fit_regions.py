@@ -1,4 +1,4 @@
-"""Fit the weights in `glscluster/regions/prices.py` to photographs and people's segmentations.
+"""Fit the weights in `commands/segment/prices.py` to photographs and their segmentations.
 
 At several stages of the merging, each border is an example of whether people keep its two regions
 apart. A logistic regression on its cues gives the weights, and the limit is then the price at which
@@ -15,13 +15,13 @@ from scipy.special import xlogy
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import load, photo_paths
-from glscluster.io.berkeley import read_segmentations
-from glscluster.io.images import read_image
-from glscluster.kernels import merging
-from glscluster.options.reading import ReadingOptions
-from glscluster.regions import hierarchy, prices
-from glscluster.regions.merges import Merges
-from glscluster.regions.sketch import Sketch
+from glscluster.commands.segment import hierarchy, prices
+from glscluster.commands.segment.kernels import merging
+from glscluster.commands.segment.merges import Merges
+from glscluster.commands.segment.sketch import Sketch
+from glscluster.image.options import ReadingOptions
+from glscluster.image.reading import read_image
+from glscluster.labels.berkeley import read_segmentations
 
 STAGES, EXAMPLES_A_STAGE = (700, 350, 170, 80, 40, 20, 10, 5), 150
 VIEWS = np.s_[:, :], np.s_[5:-3, -8:2:-1], np.s_[2:-6, 7:]  # Each falls otherwise on the grid.

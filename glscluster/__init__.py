@@ -15,48 +15,48 @@ from glscluster.errors import SchedulerError as SchedulerError
 from glscluster.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from glscluster.api.classifying import classify as classify
-    from glscluster.api.classifying import fit_classes as fit_classes
-    from glscluster.api.clustering import cluster as cluster
-    from glscluster.api.clustering import fit_palette as fit_palette
-    from glscluster.api.comparing import compare as compare
-    from glscluster.api.evaluating import evaluate as evaluate
-    from glscluster.api.quantizing import quantize as quantize
-    from glscluster.api.segmenting import segment as segment
-    from glscluster.classes.model import Classes as Classes
-    from glscluster.colour.palette import Palette as Palette
+    from glscluster.commands.classify.files import load_classes as load_classes
+    from glscluster.commands.classify.files import save_classes as save_classes
+    from glscluster.commands.classify.function import classify as classify
+    from glscluster.commands.classify.function import fit_classes as fit_classes
+    from glscluster.commands.classify.model import Classes as Classes
+    from glscluster.commands.cluster.function import cluster as cluster
+    from glscluster.commands.cluster.function import fit_palette as fit_palette
+    from glscluster.commands.compare.function import compare as compare
+    from glscluster.commands.compare.results import Study as Study
+    from glscluster.commands.evaluate.function import evaluate as evaluate
+    from glscluster.commands.evaluate.scoring import Evaluation as Evaluation
+    from glscluster.commands.quantize.function import quantize as quantize
+    from glscluster.commands.segment.function import segment as segment
     from glscluster.estimator import GLSKMeans as GLSKMeans
-    from glscluster.evaluation.scoring import Evaluation as Evaluation
-    from glscluster.io.class_files import load_classes as load_classes
-    from glscluster.io.class_files import save_classes as save_classes
-    from glscluster.io.palette_files import load_palette as load_palette
-    from glscluster.io.palette_files import save_palette as save_palette
+    from glscluster.labels.result import Result as Result
     from glscluster.optimizers.parameters import parameter as parameter
     from glscluster.optimizers.search import Optimizer as Optimizer
     from glscluster.optimizers.search import Population as Population
     from glscluster.optimizers.search import Search as Search
-    from glscluster.study.results import Study as Study
-    from glscluster.tasks.result import Result as Result
+    from glscluster.palette.files import load_palette as load_palette
+    from glscluster.palette.files import save_palette as save_palette
+    from glscluster.palette.palette import Palette as Palette
 
 _HOMES = {
-    "cluster": "api.clustering",
-    "fit_palette": "api.clustering",
-    "classify": "api.classifying",
-    "fit_classes": "api.classifying",
-    "load_classes": "io.class_files",
-    "save_classes": "io.class_files",
-    "Classes": "classes.model",
-    "segment": "api.segmenting",
-    "quantize": "api.quantizing",
-    "evaluate": "api.evaluating",
-    "compare": "api.comparing",
-    "load_palette": "io.palette_files",
-    "save_palette": "io.palette_files",
+    "cluster": "commands.cluster.function",
+    "fit_palette": "commands.cluster.function",
+    "classify": "commands.classify.function",
+    "fit_classes": "commands.classify.function",
+    "load_classes": "commands.classify.files",
+    "save_classes": "commands.classify.files",
+    "Classes": "commands.classify.model",
+    "segment": "commands.segment.function",
+    "quantize": "commands.quantize.function",
+    "evaluate": "commands.evaluate.function",
+    "compare": "commands.compare.function",
+    "load_palette": "palette.files",
+    "save_palette": "palette.files",
     "GLSKMeans": "estimator",
-    "Result": "tasks.result",
-    "Palette": "colour.palette",
-    "Evaluation": "evaluation.scoring",
-    "Study": "study.results",
+    "Result": "labels.result",
+    "Palette": "palette.palette",
+    "Evaluation": "commands.evaluate.scoring",
+    "Study": "commands.compare.results",
     "Optimizer": "optimizers.search",
     "Population": "optimizers.search",
     "Search": "optimizers.search",

@@ -1,4 +1,4 @@
-from glscluster.cli.main import run
+from glscluster.cli import run
 
 if __name__ == "__main__":
     run()

@@ -16,15 +16,15 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
-from glscluster.clustering import any_units
-from glscluster.clustering.counting import Counted, count
-from glscluster.clustering.labelling import without_idle_centres
-from glscluster.clustering.pipeline import Stop
-from glscluster.clustering.points import KERNEL_TYPES, MOST_FEATURES, Points
-from glscluster.colour.palette import darkest_first
+from glscluster.core import any_units
+from glscluster.core.counting import Counted, count
+from glscluster.core.labelling import without_idle_centres
+from glscluster.core.method import Stop
+from glscluster.core.options import SearchOptions
+from glscluster.core.points import KERNEL_TYPES, MOST_FEATURES, Points
 from glscluster.errors import InputError, OptionError
-from glscluster.options.checks import real_number, whole_number
-from glscluster.options.search import SearchOptions
+from glscluster.options import real_number, whole_number
+from glscluster.palette.palette import darkest_first
 
 MOST_CENTRES, MOST_STARTS = 4096, 100
 LARGEST_VALUE = 1e150  # Its square still fits a float64.

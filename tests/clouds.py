@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from glscluster.clustering.cloud import Cloud
-from glscluster.clustering.counting import count
-from glscluster.clustering.points import Points
+from glscluster.core.cloud import Cloud
+from glscluster.core.counting import count
+from glscluster.core.points import Points
 
 WIDTHS = (1, 3, 5, 40)  # Kernels compile once for three features, and once for all the rest.
 CUBE = np.array([[0.0] * 3, [255.0] * 3])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
-from glscluster.cli.main import main
+from glscluster.cli import main
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -7,7 +7,7 @@ import imagecodecs
 import numpy as np
 from PIL import Image
 
-from glscluster.metrics.formulas import MEASURES
+from glscluster.measures.formulas import MEASURES
 
 ROOT = Path(__file__).parent.parent
 RED, GREEN, BLUE = (220, 30, 30), (30, 200, 60), (20, 40, 200)

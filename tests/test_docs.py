@@ -9,12 +9,12 @@ from pathlib import Path
 import pytest
 
 import glscluster
-from glscluster.api.keywords import FittingKeywords
-from glscluster.cli.main import COMMANDS
-from glscluster.cli.main import glscluster as program
-from glscluster.clustering.methods import CLASSES, build
-from glscluster.options.fitting import FittingOptions
-from glscluster.options.reading import ReadingOptions
+from glscluster.cli import COMMANDS
+from glscluster.cli import glscluster as program
+from glscluster.core.methods import CLASSES, build
+from glscluster.image.options import ReadingOptions
+from glscluster.keywords import FittingKeywords
+from glscluster.palette.options import FittingOptions
 from tests.samples import ROOT, photo, save
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

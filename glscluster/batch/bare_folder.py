@@ -10,12 +10,12 @@ from pathlib import Path
 
 from glscluster.batch.folder import OutputFolder
 from glscluster.batch.index import Entry, Index
+from glscluster.batch.inputs import Input
+from glscluster.commands.quantize.task import check_picture_target
 from glscluster.errors import InputError, OutputError, printable
-from glscluster.io.files import Content, content_digest, digest, write_whole
-from glscluster.io.inputs import Input
-from glscluster.io.records import Record
-from glscluster.options.checks import folded
-from glscluster.tasks.quantize import check_picture_target
+from glscluster.files import Content, content_digest, digest, write_whole
+from glscluster.labels.records import Record
+from glscluster.options import folded
 
 RECORDS = ".glscluster.records"
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from glscluster.batch.index import Entry, Index
+from glscluster.batch.inputs import Input, is_folder
 from glscluster.batch.object_tables import (
     OBJECT_TABLES,
     Listed,
@@ -14,10 +15,9 @@ from glscluster.batch.object_tables import (
     is_object_table,
     rows_path,
 )
-from glscluster.io.files import Content, check_target, write_whole, writing
-from glscluster.io.inputs import Input, is_folder
-from glscluster.io.records import Record, read_record
-from glscluster.options.checks import folded
+from glscluster.files import Content, check_target, write_whole, writing
+from glscluster.labels.records import Record, read_record
+from glscluster.options import folded
 
 # What each kind of companion adds to its picture's stem. Masks are numbered, in a folder.
 COMPANIONS = {

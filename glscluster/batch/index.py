@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from glscluster.io.files import (
+from glscluster.files import (
     about,
     check_version,
     digest,

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from glscluster.batch.folder import COMPANIONS
-from glscluster.colour.palette import Palette
 from glscluster.errors import GlsclusterError, InputError, printable
-from glscluster.io.files import Content
-from glscluster.io.records import Record
-from glscluster.io.scenes import memory_needed
+from glscluster.files import Content
+from glscluster.image.source import memory_needed
+from glscluster.labels.records import Record
+from glscluster.labels.request import Request
+from glscluster.labels.result import Result
+from glscluster.labels.summary import Summary
+from glscluster.palette.palette import Palette
 from glscluster.parallel.memory import room_for
-from glscluster.tasks.request import Request
-from glscluster.tasks.result import Result
-from glscluster.tasks.summary import Summary
 
 Task = Callable[[Any], Result]
 

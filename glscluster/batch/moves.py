@@ -8,8 +8,8 @@ from pathlib import Path
 
 from glscluster.batch.index import Entry, Index
 from glscluster.errors import InputError
-from glscluster.io.files import content_digest
-from glscluster.io.records import read_record
+from glscluster.files import content_digest
+from glscluster.labels.records import read_record
 
 MOST_BASES = 8
 

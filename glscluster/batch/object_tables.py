@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from glscluster.errors import printable
-from glscluster.io.files import marked
-from glscluster.io.object_rows import Heading, as_line, read_heading
-from glscluster.io.records import read_record
+from glscluster.files import marked
+from glscluster.labels.object_rows import Heading, as_line, read_heading
+from glscluster.labels.records import read_record
 
 # What each kind adds to a picture's stem, among a result's companions.
 OBJECT_TABLES = {"objects": ".objects.csv", "regions": ".regions.csv"}

@@ -8,8 +8,11 @@ from pathlib import Path
 
 from glscluster.batch.folder import OutputFolder
 from glscluster.batch.index import Entry, Index
+from glscluster.batch.inputs import Input, is_folder, with_pages
 from glscluster.batch.jobs import Job, Outcome, Task, memory_of, run_job
+from glscluster.batch.matching import gather_inputs
 from glscluster.batch.moves import follow_moves
+from glscluster.batch.options import PIPE, TIFF_SUFFIXES, BatchOptions
 from glscluster.batch.tables import Tables
 from glscluster.errors import (
     DiskError,
@@ -20,7 +23,7 @@ from glscluster.errors import (
     OutputError,
     printable,
 )
-from glscluster.io.files import (
+from glscluster.files import (
     check_target,
     content_digest,
     identity,
@@ -30,20 +33,17 @@ from glscluster.io.files import (
     real_path,
     write_whole,
 )
-from glscluster.io.images import EXTENSIONS
-from glscluster.io.inputs import Input, is_folder, with_pages
-from glscluster.io.matching import gather_inputs
-from glscluster.io.records import read_record
-from glscluster.options.batch import PIPE, TIFF_SUFFIXES, BatchOptions
-from glscluster.options.reading import ReadingOptions
+from glscluster.image.options import ReadingOptions
+from glscluster.image.reading import EXTENSIONS
+from glscluster.labels.records import read_record
+from glscluster.labels.request import Request
+from glscluster.labels.summary import Summary
 from glscluster.parallel.executors import open_pool
 from glscluster.parallel.pool import Pool
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.image_tables import name_of
 from glscluster.reports.pages import PAGE_MARK, batch_page
 from glscluster.reports.tables import counted
-from glscluster.tasks.request import Request
-from glscluster.tasks.summary import Summary
 
 
 class Batch:

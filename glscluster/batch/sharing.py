@@ -5,22 +5,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from glscluster.classes.model import Classes
-from glscluster.colour.palette import Palette
+from glscluster.batch.inputs import Input
+from glscluster.commands.classify.model import Classes
+from glscluster.commands.classify.options import ClassOptions
+from glscluster.commands.cluster.task import scale_notices, with_reading
 from glscluster.errors import GlsclusterError, InputError
-from glscluster.io.inputs import Input
-from glscluster.io.scenes import Scene, memory_needed, open_source
-from glscluster.options.checks import one_of
-from glscluster.options.classes import ClassOptions
-from glscluster.options.fitting import WEIGHTINGS, FittingOptions
-from glscluster.options.reading import ReadingOptions
+from glscluster.image.image import Image
+from glscluster.image.options import ReadingOptions
+from glscluster.image.source import Scene, memory_needed, open_source
+from glscluster.options import one_of
+from glscluster.palette.fitting import Fit, fit
+from glscluster.palette.options import WEIGHTINGS, FittingOptions
+from glscluster.palette.palette import Palette
+from glscluster.palette.pooling import PixelPool, PixelSet
 from glscluster.parallel.memory import room_for
 from glscluster.parallel.pool import Pool
 from glscluster.parallel.progress import Watcher
-from glscluster.pixels.image import Image
-from glscluster.pixels.pooling import PixelPool, PixelSet
-from glscluster.tasks.cluster import scale_notices, with_reading
-from glscluster.tasks.fitting import Fit, fit
 
 VALUES_AN_IMAGE = 1 << 20  # What an image adds at most, where nearly all its pixels differ.
 
@@ -46,7 +46,7 @@ class Sharing:
         return with_reading(fitted.palette, self.reading)
 
     def classes(self, options: ClassOptions) -> Classes | None:
-        from glscluster.tasks.fitting_classes import fit_classes, pixels_for_classes
+        from glscluster.commands.classify.fitting import fit_classes, pixels_for_classes
 
         inputs = [item._replace(reading=item.reading.opaque()) for item in self.inputs]
         sampling = partial(pixels_for_classes, images=len(inputs))

@@ -12,7 +12,7 @@ from typing import Any
 from glscluster.batch.index import ID_DIGITS, Entry, Index
 from glscluster.batch.object_tables import OBJECT_TABLES, ROWS_FOLDER, ObjectTable, is_object_table
 from glscluster.errors import DiskError, OutputError, printable
-from glscluster.io.files import (
+from glscluster.files import (
     Content,
     check_target,
     content_digest,
@@ -22,7 +22,7 @@ from glscluster.io.files import (
     write_whole,
     writing,
 )
-from glscluster.io.records import read_record
+from glscluster.labels.records import read_record
 from glscluster.reports.csv_files import (
     CLUSTERS_COLUMNS,
     METRICS_COLUMNS,

@@ -13,8 +13,8 @@ from numpy import ndarray
 from glscluster.errors import OptimizerError, OptionError
 from glscluster.optimizers.mealpy_adapter import solve_with_mealpy
 from glscluster.optimizers.parameters import configured
+from glscluster.optimizers.plugins import GUIDED, Kind, Plugin, failure_of
 from glscluster.optimizers.search import BudgetSpent, Optimizer, Search
-from glscluster.options.plugins import GUIDED, Kind, Plugin, failure_of
 
 ARGUMENTS = ("score", "lower", "upper", "evaluations", "rng")
 SET_BY_THE_BUDGET = ("epoch", "pop_size")

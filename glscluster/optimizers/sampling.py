@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from glscluster.kernels import moves
+from glscluster.optimizers import kernels as moves
 
 
 def crossover_mask(rng: np.random.Generator, count: int, length: int, rate: float) -> ndarray:

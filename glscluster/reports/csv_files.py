@@ -6,8 +6,8 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from glscluster.io.object_rows import as_cell
-from glscluster.metrics.formulas import MEASURES
+from glscluster.labels.object_rows import as_cell
+from glscluster.measures.formulas import MEASURES
 
 Row = Mapping[str, Any]
 

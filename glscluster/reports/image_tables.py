@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from glscluster.metrics.formulas import NEED_REFERENCES, title
+from glscluster.measures.formulas import NEED_REFERENCES, title
 from glscluster.reports.tables import Cell, Table, duration, number
 
 Summary = Mapping[str, Any]

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from glscluster.commands.classify.tables import class_tables, fractions_chart, worst_fits
 from glscluster.reports.charts import Chart
-from glscluster.reports.class_tables import class_tables, fractions_chart, worst_fits
 from glscluster.reports.image_tables import Summary, cluster_tables, region_tables, size_tables
 from glscluster.reports.tables import Table
 

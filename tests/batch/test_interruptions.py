@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from glscluster.io.files import locked, write_whole
-from glscluster.io.records import read_record
+from glscluster.files import locked, write_whole
+from glscluster.labels.records import read_record
 from glscluster.parallel import dask
 from tests.processes import dask_cluster, pictures, running, wait_until
 from tests.samples import photo, rows, save, snapshot

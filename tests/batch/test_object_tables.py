@@ -8,15 +8,15 @@ import pandas as pd
 import pytest
 
 import glscluster
+from glscluster.batch.options import BatchOptions
 from glscluster.batch.runner import Batch
+from glscluster.commands.cluster.task import ClusterRequest, cluster_image
 from glscluster.errors import OutputError
-from glscluster.options.batch import BatchOptions
-from glscluster.options.fitting import FittingOptions
-from glscluster.options.reading import ReadingOptions
+from glscluster.image.options import ReadingOptions
+from glscluster.labels.objects import measure_objects
+from glscluster.labels.result import Result
+from glscluster.palette.options import FittingOptions
 from glscluster.parallel.progress import Watcher
-from glscluster.tasks.cluster import ClusterRequest, cluster_image
-from glscluster.tasks.objects import measure_objects
-from glscluster.tasks.result import Result
 from tests.maps import land, save_map
 from tests.samples import photo, save
 

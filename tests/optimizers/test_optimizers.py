@@ -5,12 +5,12 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import differential_evolution
 
-from glscluster.clustering.cloud import Cloud
-from glscluster.clustering.methods import build
-from glscluster.clustering.problem import CentreProblem
+from glscluster.core.cloud import Cloud
+from glscluster.core.methods import build
+from glscluster.core.options import SEARCHES
+from glscluster.core.problem import CentreProblem
 from glscluster.optimizers.gls import GLS, Guidance
 from glscluster.optimizers.search import Search
-from glscluster.options.search import SEARCHES
 from tests.clouds import cloud_of
 
 

@@ -1,0 +1,119 @@
+"""Saved classes: a palette's JSON, with how each class is scored."""
+
+import dataclasses
+import os
+from collections.abc import Container, Hashable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.commands.classify.features import Logarithm
+from glscluster.commands.classify.model import Classes
+from glscluster.commands.classify.options import MOST_CLASSES, ClassOptions
+from glscluster.errors import InputError, OptionError, OutputError, printable
+from glscluster.files import about, check_target, check_version, marked, write_whole
+from glscluster.palette import json_format as palette_json
+from glscluster.palette.files import MOST_JSON_BYTES, read_text
+
+MARK, VERSION = "glscluster classes", 1
+LABELLING_KEYS = ("smooth", "min_size")
+
+ClassesSource = Classes | str | os.PathLike[str]
+
+
+def load_classes(source: ClassesSource) -> Classes:
+    """Read the file that `save_classes` wrote, with any names that were typed into it."""
+    if isinstance(source, Classes):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        raise OptionError("`classes=` must be a file that was saved, or a result's classes")
+    with about(source, "the classes"):
+        stored = palette_json.parsed(read_text(Path(source), 2 * MOST_JSON_BYTES))
+        if not isinstance(stored, dict) or stored.get("format") != MARK:
+            raise InputError("it is not a file of saved classes; a palette goes with `cluster`")
+        check_version(stored, VERSION)
+        try:
+            return _from_stored(stored)
+        except InputError:
+            raise
+        except OptionError as error:
+            raise InputError(str(error).replace("`", '"').replace('="', '"')) from error
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(
+                "it is not as it was saved; only edit the names and colours"
+            ) from error
+
+
+def check_classes_target(path: Path, inputs: Container[Hashable] = (), *, force: bool) -> None:
+    if path.suffix.lower() != ".json":
+        raise OptionError(f"`save_classes=` must end in .json, not {printable(path)}")
+    if path.is_file() and not force:
+        with about(path, "the classes"):  # Ours in another encoding is not someone else's file.
+            read_text(path, 2 * MOST_JSON_BYTES)
+    check_target(path, marked(MARK), inputs, force=force)
+
+
+def save_classes(classes: Classes, path: str | os.PathLike[str], *, force: bool = False) -> Classes:
+    """Write them as JSON.
+
+    What was typed into an earlier copy of the same classes is kept, and is in those returned.
+    """
+    path = Path(path)
+    check_classes_target(path, force=force)
+    if path.exists() and not force:
+        earlier = load_classes(path)
+        if earlier.id == classes.id and not any(classes.names):
+            classes = dataclasses.replace(classes, members=earlier.members)
+        elif earlier.id != classes.id and any(earlier.names):
+            raise OutputError(
+                f"{printable(path)} holds other classes, with names; "
+                "choose another name, or replace it with `force=True`"
+            )
+    write_whole(path, _as_json(classes).encode())
+    return classes
+
+
+def _as_json(classes: Classes) -> str:
+    members = classes.members
+    heading = {
+        "format": MARK,
+        "version": VERSION,
+        **classes.labelling,
+        "scale": dataclasses.asdict(members.scale),
+        "reading": members.reading,
+        "is_colour": classes.is_colour,
+        "black": classes.logarithm.black.tolist(),
+        "offset": classes.logarithm.offset.tolist(),
+    }
+    numbers = classes.shares.tolist(), members.centers.tolist(), classes.weights.tolist()
+    keys = "name", "hex", "share", "center", "weights"
+    listed = [
+        dict(zip(keys, row, strict=True))
+        for row in zip(classes.names, members.hex, *numbers, strict=True)
+    ]
+    return palette_json.one_a_line(heading, "classes", listed)
+
+
+def _from_stored(stored: dict[str, Any]) -> Classes:
+    listed = stored["classes"]
+    clusters = [{key: each.get(key) for key in ("name", "hex", "center")} for each in listed]
+    shared = {key: stored[key] for key in ("scale", "reading")}
+    members = palette_json.from_stored({**shared, "false_color": True, "clusters": clusters})
+    k, width = members.centers.shape
+    labelling = {key: stored[key] for key in LABELLING_KEYS if key in stored}
+    ClassOptions(**labelling)
+    logarithm = Logarithm(_numbers(stored["black"], width), _numbers(stored["offset"], width))
+    shares = _numbers([each["share"] for each in listed], k)
+    if k > MOST_CLASSES or min(logarithm.offset.min(), shares.min()) <= 0:
+        raise ValueError
+    weights = _numbers([each["weights"] for each in listed], k, width + 1)
+    return Classes(members, logarithm, weights, shares, bool(stored["is_colour"]), labelling)
+
+
+def _numbers(values: Any, *shape: int) -> ndarray:
+    array = np.array(values, float)
+    if array.shape != shape or not np.isfinite(array).all():
+        raise ValueError
+    return array

@@ -1,0 +1,81 @@
+"""A set of classes: all that is needed to label any image alike."""
+
+import dataclasses
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.commands.classify.features import Logarithm
+from glscluster.errors import OptionError
+from glscluster.options import folded
+from glscluster.palette.palette import Palette
+
+BACKGROUND = "background"
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """Class n is the same material in every image that these label."""
+
+    members: Palette  # Each class's mean, colour and name, before those of one name are merged.
+    logarithm: Logarithm
+    weights: ndarray  # A row a member. Its score is these times the logarithms, plus the last.
+    shares: ndarray  # Of the pixels that they were fitted to.
+    is_colour: bool
+    labelling: Mapping[str, Any] = field(default_factory=dict)  # Its `smooth` and `min_size`.
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    def __repr__(self) -> str:
+        shown = (name or code for name, code in zip(self.names, self.members.hex, strict=True))
+        return f"Classes({', '.join(shown)})"
+
+    @property
+    def names(self) -> list[str]:
+        return [self.members.name(index) for index in range(len(self))]
+
+    def named(self, names: Sequence[str]) -> "Classes":
+        """With these names, one for each. Those of one name become one class."""
+        if isinstance(names, str) or len(names) != len(self):
+            raise OptionError(f"there must be a name for each of the {len(self)} classes")
+        members = dataclasses.replace(self.members, names=[str(name).strip() for name in names])
+        return dataclasses.replace(self, members=members)
+
+    @cached_property
+    def id(self) -> str:
+        """Equal for classes that score alike, whatever their names."""
+        parts = *self.logarithm, self.weights, self.members.centers
+        return hashlib.sha256(repr([part.tolist() for part in parts]).encode()).hexdigest()
+
+    @cached_property
+    def merged_as(self) -> ndarray:
+        """Each member's number in pictures and tables. Names match in any case."""
+        numbers: dict[str | int, int] = {}
+        keys = (folded(name) or index for index, name in enumerate(self.names))
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+
+    @cached_property
+    def palette(self) -> Palette:
+        """The classes once merged. Each has the colour of its largest member."""
+        shares = (self.merged_as == np.unique(self.merged_as)[:, None]) * self.shares
+        largest, members = shares.argmax(axis=1), self.members
+        merging = repr((self.id, self.merged_as.tolist(), self.background)).encode()
+        return dataclasses.replace(
+            members,
+            centers=shares / shares.sum(axis=1, keepdims=True) @ members.centers,
+            colors=members.shown[largest],
+            names=[members.name(first) for first in (shares > 0).argmax(axis=1)],
+            origin="p" + hashlib.sha256(merging).hexdigest()[:11],
+        )
+
+    @property
+    def background(self) -> list[int]:
+        """The number of the merged class of that name, if there is one."""
+        named = zip(self.names, self.merged_as.tolist(), strict=True)
+        return sorted({number for name, number in named if name.casefold() == BACKGROUND})

@@ -1,0 +1,1 @@
+"""`cluster`: the k colours that describe an image with least error."""

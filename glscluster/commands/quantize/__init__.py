@@ -1,0 +1,1 @@
+"""`quantize`: the smallest PNG that still looks like the image."""

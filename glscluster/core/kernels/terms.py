@@ -1,0 +1,86 @@
+"""What the measures are made of, for one set of centres or for a whole population of them."""
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.core.kernels.blocks import Blocks
+from glscluster.core.kernels.lloyd import add_to, clear
+from glscluster.core.kernels.nearest import (
+    Centres,
+    list_candidates,
+    nearest_listed,
+    place,
+)
+from glscluster.jit.compiling import kernel
+from glscluster.jit.lanes import group, repeated, root, row, total, where
+
+WEIGHT, LENGTHS, SQUARES = 0, 1, 2  # A cluster's tally: its weight, and its summed distances.
+
+
+@kernel
+def tally_population(
+    blocks: Blocks,
+    weights: ndarray,
+    variances: ndarray,
+    population: ndarray,
+    centres: Centres,
+    sums: ndarray,
+    tallies: ndarray,
+) -> None:
+    """Fill `tallies[member, cluster]`. A point's variance adds to its squared distances."""
+    k = population.shape[1]
+    for member in range(len(population)):
+        place(population[member], centres)
+        clear(sums)
+        for block in range(len(blocks.values)):
+            listed = list_candidates(blocks, block, centres, k)
+            unbounded = repeated(row(weights, block), np.inf)
+            labels, squared = nearest_listed(blocks, block, centres, listed, unbounded)
+            squared += row(variances, block)
+            lengths = root(squared)
+            for entry in range(listed):
+                cluster = centres.candidates[entry]
+                # Adding zeros is quicker than a branch that cannot be predicted.
+                share = where(labels == cluster, row(weights, block), 0)
+                add_to(sums, cluster, WEIGHT, share)
+                add_to(sums, cluster, LENGTHS, share * lengths)
+                add_to(sums, cluster, SQUARES, share * squared)
+        for cluster in range(k):
+            for term in range(3):
+                tallies[member, cluster, term] = total(group(sums, cluster, term))
+
+
+@kernel
+def measure_terms(population: ndarray, tallies: ndarray, radii: ndarray, terms: ndarray) -> None:
+    """The fields of `Terms`, a row each, with a column for each set of centres.
+
+    With fewer than two filled clusters, d_min and DB are NaN. `radii` is room for k numbers.
+    """
+    count, k, width = population.shape
+    for member in range(count):
+        filled, weight, squares, d_max, all_radii = 0, 0.0, 0.0, 0.0, 0.0
+        for i in range(k):
+            radii[i] = -1
+            if tallies[member, i, WEIGHT] > 0:
+                radius = radii[i] = tallies[member, i, LENGTHS] / tallies[member, i, WEIGHT]
+                filled, all_radii = filled + 1, all_radii + radius
+                d_max = radius if radius > d_max else d_max
+                weight += tallies[member, i, WEIGHT]
+                squares += tallies[member, i, SQUARES]
+        closest, overlaps = np.inf, 0.0  # Gaps and overlaps stay squared for as long as they can.
+        for i in range(k):
+            worst = 0.0
+            for j in range(k if radii[i] >= 0 else 0):
+                if j != i and radii[j] >= 0:
+                    gap, reach = 0.0, radii[i] + radii[j]
+                    for axis in range(np.uint64(width)):
+                        offset = population[member, i, axis] - population[member, j, axis]
+                        gap += offset * offset
+                    overlap = reach * reach / gap
+                    closest = gap if gap < closest else closest
+                    worst = overlap if overlap > worst else worst
+            overlaps += np.sqrt(worst)
+        terms[0, member], terms[1, member] = k - filled, squares / weight
+        terms[2, member], terms[3, member] = d_max, all_radii / filled
+        terms[4, member] = np.sqrt(closest) if filled > 1 else np.nan
+        terms[5, member] = overlaps / filled if filled > 1 and closest > 0 else np.nan

@@ -1,0 +1,77 @@
+"""Compiled kernels on disk. This is the only file that relies on numba's internals.
+
+numba's own cache keeps an index beside the code, and the two part ways when the disk fills. It
+also misses a change to a callee in another file, and fails for good on a truncated file. Here a
+file's name says all that its code was made from, and a checksum says that it is whole.
+"""
+
+import functools
+import hashlib
+import os
+import pickle
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.runtime import rtsys
+from numba.core.serialize import dumps
+
+CHECKSUM_BYTES = 32
+PACKAGES = Path(__file__).parents[2]
+KERNEL_IMPORT = re.compile(r"^from (glscluster[\w.]*\.(?:kernels|jit)[\w.]*) import", re.MULTILINE)
+
+
+@functools.cache
+def _sources_digest(module: str) -> str:
+    """Of a kernel file, and of those that it imports from."""
+    source = (PACKAGES / f"{module.replace('.', '/')}.py").read_text("utf-8")
+    imported = KERNEL_IMPORT.findall(source)
+    parts = numba.__version__, sys.implementation.cache_tag, source, *map(_sources_digest, imported)
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+class KernelCache(NullCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._module = function.__module__
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Any failure, a damaged file or a change in numba, only means compiling again.
+        with suppress(Exception):
+            stored = self._path(signature, context.codegen()).read_bytes()
+            checksum, code = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
+            if hashlib.sha256(code).digest() == checksum:
+                # All that loading needs. numba would import its whole compiler, and SciPy with it.
+                rtsys.initialize(context)
+                return self._numbas.rebuild(context, pickle.loads(code))
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # A full or read-only disk is no reason to lose the result.
+            path = self._path(signature, compiled.codegen)
+            code = dumps(self._numbas.reduce(compiled))
+            for earlier in path.parent.glob(f"{self._name}.*.kernel"):
+                if _sources_digest(self._module) not in earlier.name:
+                    earlier.unlink(missing_ok=True)
+            unfinished = path.with_suffix(f".{os.getpid()}.kernel")
+            unfinished.write_bytes(hashlib.sha256(code).digest() + code)
+            unfinished.replace(path)
+
+    @functools.cached_property
+    def _numbas(self) -> Any:
+        """Finds a folder that can be written, and turns compiled code into plain data and back."""
+        return CompileResultCacheImpl(self._function)
+
+    @property
+    def _name(self) -> str:
+        return f"{self._module.rpartition('.')[2]}.{self._function.__name__}"
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        variant = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
+        name = f"{self._name}.{_sources_digest(self._module)}.{variant}.kernel"
+        return Path(self._numbas.locator.get_cache_path(), name)

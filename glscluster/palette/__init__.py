@@ -1,0 +1,1 @@
+"""Palettes: fitting one to an image or a folder, and the files that hold one."""

@@ -1,0 +1,163 @@
+"""All printing: results to standard output, everything else to standard error."""
+
+import json
+import re
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import click
+
+from glscluster.errors import printable
+from glscluster.parallel.processes import in_the_background
+from glscluster.parallel.progress import Watcher
+from glscluster.reports.tables import Table, duration
+from glscluster.terminal.parsing import with_flags
+
+COMPILING = "compiling for this machine, which takes a few seconds; later runs reuse the code"
+MOST_NOTES_OF_A_KIND = 5
+
+
+class TerminalWatcher(Watcher):
+    """Shows a progress bar only on a terminal, and only for work of more than one step."""
+
+    def __init__(self, stack: ExitStack, verbose: bool) -> None:
+        self.failures, self.started = 0, time.perf_counter()
+        self._notes: Counter[str] = Counter()
+        self._stack, self._verbose = stack, verbose
+        self._progress: Any = None
+        self._task: Any = None
+
+    def begin(self, activity: str, steps: int) -> None:
+        if self._task is not None:
+            self._progress.remove_task(self._task)
+        self._task = self._bar(activity, steps)
+
+    def advance(self, steps: int = 1) -> None:
+        if self._task is not None:
+            self._progress.advance(self._task, steps)
+
+    @contextmanager
+    def part(self, activity: str, steps: int) -> Iterator[Callable[[], None]]:
+        task = self._bar(activity, steps)
+        try:
+            yield lambda: None if task is None else self._progress.advance(task)
+        finally:
+            if task is not None:
+                self._progress.remove_task(task)
+
+    def _bar(self, activity: str, steps: int) -> Any:
+        if steps <= 1 or not sys.stderr.isatty():
+            return None
+        if self._progress is None:
+            from glscluster.terminal.drawing import progress_bar
+
+            self._progress = self._stack.enter_context(progress_bar())
+        return self._progress.add_task(activity, total=steps)
+
+    def worded(self, message: str) -> str:
+        return with_flags(message)
+
+    def notice(self, message: str) -> None:
+        kind = re.sub(r"[\d.-]+", "", message.rpartition(": ")[2])
+        self._notes[kind] += 1
+        if self._notes[kind] <= MOST_NOTES_OF_A_KIND:
+            self._say(f"note: {self.worded(message)}")
+        elif self._notes[kind] == MOST_NOTES_OF_A_KIND + 1:
+            self._say("note: more notes like that one are not shown")
+
+    def failure(self, message: str) -> None:
+        self.failures += 1
+        self._say(f"error: {self.worded(message)}")
+
+    def k_scores(self, subject: str, scores: Mapping[int, float]) -> None:
+        if self._verbose and scores:
+            best = min(scores.values())
+            lines = (
+                f"  {k:>3} {score:9.0f}{'  <- chosen' * (score == best)}"
+                for k, score in scores.items()
+            )
+            self._say(
+                "\n".join([f"{subject}: the mixture's score by classes (lower is better)", *lines])
+            )
+
+    def _say(self, text: str) -> None:
+        if self._progress is None:
+            click.echo(text, err=True)
+        else:
+            self._progress.console.out(text, highlight=False)
+
+
+@contextmanager
+def watching(
+    jobs: int | None, verbose: bool = False, *, searches: bool = False
+) -> Iterator[TerminalWatcher]:
+    """For a command that `searches`, a second core helps with any compiling."""
+    from glscluster.jit.compiling import announcing_compilation
+    from glscluster.parallel.threads import allowed_threads, thread_limit
+
+    def on_compiling() -> None:
+        if sys.stderr.isatty():
+            watcher.notice(COMPILING)
+        if has_help:
+            stack.enter_context(in_the_background("glscluster.terminal.rehearsal:rehearse"))
+
+    with ExitStack() as stack:
+        watcher = TerminalWatcher(stack, verbose)
+        stack.enter_context(thread_limit(jobs))
+        stack.enter_context(redirect_stdout(sys.stderr))  # A user's optimiser may print.
+        stack.enter_context(watcher.listening())
+        has_help = searches and allowed_threads() > 1
+        stack.enter_context(announcing_compilation(on_compiling))
+        yield watcher
+
+
+def print_results(
+    form: str, data: Any, tables: Callable[[], Sequence[Table]], csv: Callable[[], str]
+) -> None:
+    if form == "json":
+        click.echo(json.dumps(data, allow_nan=False))
+    elif form == "csv":
+        click.echo(csv(), nl=False)
+    elif form == "table" and sys.stdout.isatty():
+        from glscluster.terminal.drawing import draw_tables
+
+        draw_tables(tables())
+    else:
+        from glscluster.reports.formats import as_latex, as_markdown, as_text
+
+        click.echo(
+            {"table": as_text, "markdown": as_markdown, "latex": as_latex}[form](tables()), nl=False
+        )
+
+
+def print_summaries(form: str, summaries: Sequence[Mapping[str, Any]]) -> None:
+    from glscluster.reports.csv_files import summaries_csv
+    from glscluster.reports.layouts import image_tables
+
+    print_results(
+        form, summaries, lambda: image_tables(summaries), lambda: summaries_csv(summaries)
+    )
+
+
+def print_batch(
+    form: str,
+    summaries: Sequence[Mapping[str, Any]],
+    verb: str,
+    output: Path,
+    watcher: TerminalWatcher,
+) -> int:
+    """Print the results and, for several, a closing line. Returns the exit status."""
+    print_summaries(form, summaries)
+    if len(summaries) > 1:
+        times = [summary["seconds"] for summary in summaries if "error" not in summary]
+        skipped, failed = times.count(None), len(summaries) - len(times)
+        counts = {verb: len(times) - skipped, "already finished": skipped, "failed": failed}
+        tally = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
+        elapsed = duration(time.perf_counter() - watcher.started)
+        click.echo(f"{tally} in {elapsed}; results are in {printable(output)}", err=True)
+    return int(watcher.failures > 0)

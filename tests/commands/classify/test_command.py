@@ -1,0 +1,137 @@
+import io
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from numpy.testing import assert_array_equal
+from PIL import Image
+
+import glscluster
+from glscluster.image import source as scenes
+from tests.maps import land, save_map
+from tests.materials import objects_scene
+from tests.samples import BLUE, GREEN, RED, ROOT, noisy, photo, rows, save, snapshot, stripes
+
+WHITE = (240, 240, 240)
+
+
+@pytest.fixture
+def fitted(ok):
+    save("in/a.png", noisy(stripes(BLUE, RED, WHITE, WHITE, height=40)))
+    save("in/b.png", noisy(stripes(GREEN, WHITE, GREEN, RED, height=40)))
+    return ok("classify in --save-classes classes.json")
+
+
+def name(*names):
+    stored = json.loads(Path("classes.json").read_text())
+    for each, text in zip(stored["classes"], names, strict=True):
+        each["name"] = text
+    Path("classes.json").write_text(json.dumps(stored), encoding="utf-8-sig")
+
+
+def test_all_inputs_share_their_classes(ok, fitted):
+    assert [[c["pixels"] for c in each["clusters"]] for each in fitted] == [
+        [400, 400, 0, 800],
+        [0, 400, 800, 400],
+    ]
+    before = snapshot("classified")
+    assert [each["seconds"] for each in ok("classify in --classes classes.json --resume")] == [
+        None
+    ] * 2
+    ok("classify in -j 1")
+    assert snapshot("classified") == before
+    in_python = glscluster.classify("in/b.png", classes=glscluster.fit_classes("in"))
+    assert_array_equal(in_python.labels, Image.open("classified/b.png"))
+
+
+def test_names_merge_and_the_background_is_left_out(call, ok, fitted):
+    name("=blue", "Leaf", "leaf ", "Background")
+    _, second = ok("classify in --classes classes.json --objects --overlay --report r.html")
+    assert [(c["name"], c["fraction"], c["objects"]) for c in second["clusters"]] == [
+        ("=blue", 0, 0),
+        ("Leaf", 1, 2),
+        ("Background", None, None),
+    ]
+    assert [row["name"] for row in rows("classified/objects.csv")] == ["'=blue", *["Leaf"] * 3]
+    table = pd.read_csv("classified/clusters.csv")
+    assert table.groupby("image").fraction.sum().tolist() == [1, 1]
+    assert Image.open("classified/a.overlay.png").size == (40, 40)
+    assert all(part in Path("r.html").read_text() for part in ("<svg", "fit the classes worst"))
+    assert "Leaf, objects" in call("classify in --classes classes.json --objects").out
+
+
+def test_typed_names_are_never_lost(call, ok, fitted):
+    name("a", "b", "c", "d")
+    assert ok("classify in --save-classes classes.json")[0]["clusters"][1]["name"] == "b"
+    call("classify in -k 2 --save-classes classes.json").fails_with(1, "with names", "--force")
+    assert glscluster.load_classes("classes.json").names == list("abcd")
+
+
+@pytest.mark.parametrize(
+    "words, status, said",
+    [
+        ("--classes classes.json -k 3", 2, "4 classes"),
+        ("--classes classes.json --brightness 1", 2, "--brightness"),
+        ("--smooth -1", 2, "--smooth"),
+        ("--save-classes c.txt", 2, ".json"),
+        ("--classes in/a.png", 1, "UTF-8"),
+        (f"--classes {ROOT}/tests/stored/version-1/palette.json", 1, "palette goes with"),
+    ],
+)
+def test_wrong_calls(call, fitted, words, status, said):
+    call(f"classify in {words}").fails_with(status, said)
+
+
+@pytest.mark.parametrize(
+    "change, said",
+    [({"version": 9}, "newer"), ({"offset": [0, 1]}, "not as it was"), ({"smooth": "x"}, "smooth")],
+)
+def test_a_spoiled_file_of_classes_is_one_line(call, fitted, change, said):
+    path = Path("classes.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    call("classify in --classes classes.json").fails_with(1, "classes.json", said)
+
+
+def test_a_scene_has_no_seams(ok, monkeypatch):
+    monkeypatch.setattr(scenes, "WINDOW_PIXELS", 5000)
+    monkeypatch.setattr(scenes, "LEAST_TILE", 32)
+    tifffile.imwrite("a.tif", objects_scene(1)[0], tile=(32, 32))
+    both = "classify a.tif --objects --overlay --min-size 3"
+    (streamed,) = ok(f"{both} -k 3 --max-pixels 9 --save-classes c.json -o parts")
+    (whole,) = ok(f"{both} --classes c.json -o whole")
+    assert_array_equal(tifffile.imread("parts/a.labels.tif"), Image.open("whole/a.png"))
+    assert [c["objects"] for c in streamed["clusters"]] == [c["objects"] for c in whole["clusters"]]
+    pd.testing.assert_frame_equal(
+        *(pd.read_csv(f"{each}/objects.csv") for each in ("parts", "whole"))
+    )
+
+
+def test_a_map_with_no_data(ok):
+    pixels, covers = land()
+    pixels[:10] = 0
+    (summary,) = ok("classify --objects", save_map("scene.tif", pixels, nodata=0))
+    labels = tifffile.imread("classified/scene.labels.tif")
+    assert_array_equal(labels, np.where(pixels[..., 0] > 0, covers, 3))
+    areas = pd.read_csv("classified/objects.csv").groupby("index").area.sum().tolist()
+    assert areas == [cluster["area"] for cluster in summary["clusters"]]
+
+
+def test_stored_classes_label_as_they_did(ok):
+    shutil.copytree(ROOT / "tests/stored/version-2", ".", dirs_exist_ok=True)
+    ok("classify in/cup.png --classes classes.json -o again")
+    assert_array_equal(Image.open("again/cup.png"), Image.open("classified/cup.png"))
+
+
+def test_a_second_run_keeps_the_objects_and_notes_what_cannot_be_compared(call):
+    for name in ("a", "b", "c"):
+        save(f"in/{name}.png", photo()[ord(name) % 7 :])
+    call("classify in -k 2 --objects")
+    Path("in/c.png").unlink()
+    done = call("classify in/a.png in/b.png -k 3 --format csv")
+    assert set(pd.read_csv("classified/objects.csv").image) == {"in/a.png", "in/b.png", "in/c.png"}
+    assert "1 picture of other" in done.err and "in/c.png: it is gone" in done.err
+    assert pd.read_csv(io.StringIO(done.out)).fraction.sum() == pytest.approx(2)

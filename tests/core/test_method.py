@@ -1,0 +1,118 @@
+import functools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+
+from glscluster.core.cloud import Cloud
+from glscluster.core.components import components_that_matter, principal_axes
+from glscluster.core.method import find_centres
+from glscluster.core.options import METHODS, SearchOptions
+from glscluster.core.points import Points
+from glscluster.core.regrouping import regrouped
+from tests import naive
+from tests.clouds import CUBE, WIDTHS, blobs, cloud_of, colour_cloud
+from tests.samples import photo
+
+# By k: how many seeds to try, the share by which their mean error may exceed the record, and the
+# record: each photograph's MSE, as the mean of 200 seeds. The share is some three standard errors.
+PHOTOS = ("coffee.png", 8), ("cat.png", 6), ("rocket.jpg", 8)
+RECORDED = {64: (32, 0.0006, [48.318, 43.219, 38.731]), 256: (4, 0.003, [13.035, 12.538, 10.231])}
+
+
+@functools.cache
+def small_photos():
+    return [colour_cloud(photo(name, step)) for name, step in PHOTOS]
+
+
+def mse(cloud, centres):
+    return np.average(cloud.nearest(centres)[1], weights=cloud.weights)
+
+
+def mean_errors(k, seeds, **options):
+    runs = [SearchOptions(seed=seed, **options) for seed in range(seeds)]
+    return [
+        np.mean([mse(cloud, find_centres(cloud, k, CUBE, run).centres) for run in runs])
+        for cloud in small_photos()
+    ]
+
+
+def meets_the_record(k, **options):
+    seeds, allowed, record = RECORDED[k]
+    return np.divide(mean_errors(k, seeds, **options), record).mean() <= 1 + allowed
+
+
+@pytest.mark.parametrize("k", RECORDED)
+def test_the_recorded_errors(k):
+    assert meets_the_record(k)
+
+
+@pytest.mark.parametrize("k", RECORDED)
+@pytest.mark.parametrize(
+    "off", [{"set": {"egpc.hauls": 0}}, {"method": "egpc"}], ids=["hauls", "GLS"]
+)
+def test_the_record_is_missed_without(off, k):
+    assert not meets_the_record(k, **off)
+
+
+def test_both_branches_of_gls_run_on_a_photograph():
+    steering = find_centres(colour_cloud(photo(step=2)), 32, CUBE, SearchOptions()).search.steering
+    assert sum(each.exploited for each in steering) > 0
+    assert sum(each.explored for each in steering) > 0
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_finds_two_blobs_at_any_width(method, width):
+    cloud = cloud_of(width, 200, centres=2, deviation=2)
+    found = find_centres(
+        cloud, 2, cloud.bounds, SearchOptions(method=method, effort="fast")
+    ).centres
+    least = KMeans(2, random_state=0).fit(cloud.rows, sample_weight=cloud.weights).inertia_
+    assert naive.squared_error(cloud.rows, cloud.weights, found) <= 1.001 * least
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("objective", ["cf1", "cf2", "cf3", "db"])
+def test_a_search_for_another_objective_beats_the_means_at_it(objective, width):
+    cloud = cloud_of(width, 200, deviation=20)
+    options = SearchOptions(objective=objective, effort="fast")
+    solution = find_centres(cloud, 3, cloud.bounds, options)
+    means = find_centres(cloud, 3, cloud.bounds, SearchOptions()).centres
+    own, theirs = solution.search.problem.score(np.reshape([solution.unrefined, means], (2, -1)))
+    assert own < theirs
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_pinned_centres_stay_and_the_others_serve_the_rest(width):
+    middles = np.arange(4.0)[:, None].repeat(width, axis=1) * 80
+    rows = np.concatenate([middles - 1, middles + 1], dtype=np.float32)
+    cloud = Cloud.of(Points(rows)).around(middles[:2] + 5)
+    centres, pinned, *_ = find_centres(cloud, 2, cloud.bounds, SearchOptions())
+    assert_array_equal(centres[-pinned:], middles[:2] + 5)
+    assert_allclose(np.sort(centres[:2], axis=0), middles[2:])
+
+
+@pytest.mark.parametrize("width", [5, 40])
+def test_principal_axes(width):
+    rows = blobs(width).astype(float)
+    variances, axes = principal_axes(rows - rows.mean(axis=0), np.ones(len(rows)), 4)
+    theirs = PCA(4, svd_solver="full").fit(rows)
+    assert_allclose(variances, theirs.explained_variance_ * (1 - 1 / len(rows)), rtol=1e-4)
+    assert_allclose(np.abs(axes @ theirs.components_.T), np.eye(4), atol=1e-3)
+
+
+def test_components_matter_down_to_a_share_of_what_is_left_in_each():
+    variances = np.array([1e12, 100, 50, 1, 0.1, 0.01])
+    assert components_that_matter(variances, 3 * 10 + 1.11) == 4
+    assert components_that_matter(variances, 0.1) == 6
+
+
+def test_regrouping_moves_a_clump_that_lloyds_steps_leave():
+    # The clump at 4 is nearer to its own mean, 2, than to 7, and yet better off with that.
+    cloud = Cloud.of(Points(np.float32([0, 4, 7]).repeat(50)[:, None].repeat(5, axis=1)))
+    stuck = np.array([[2.0] * 5, [7] * 5])
+    assert_array_equal(cloud.kmeans(stuck)[0], stuck)
+    assert_allclose(np.sort(regrouped(cloud, stuck, np.random.default_rng(0))[:, 0]), [0, 5.5])

@@ -1,0 +1,71 @@
+"""Masks, headers and memory: what the reader does for every format."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+from glscluster.errors import InputError
+from glscluster.image.options import ReadingOptions
+from glscluster.image.source import memory_needed
+from tests.image.making import DEEP, PIXELS, included, read, tiff, with_alpha, write
+from tests.samples import BLUE, RED, photo, save, stripes
+
+BOX = np.pad(np.full((30, 50), 255, np.uint8), [(23, 27), (33, 37)])
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: BOX > 0,
+        lambda: np.where(BOX, 0.25, np.nan),
+        lambda: with_alpha(np.full_like(BOX, 255), BOX),
+        lambda: np.dstack([0 * BOX, 0 * BOX, BOX]),
+        lambda: save("m.jpg", BOX),
+        lambda: save("m.webp", BOX),
+        lambda: save("m.avif", BOX),
+        lambda: save("m.webp", BOX // 255, lossless=True),
+        lambda: Image.fromarray(BOX).convert("CMYK"),
+    ],
+)
+def test_a_mask_keeps_what_is_neither_black_nor_transparent(make):
+    assert_array_equal(included(photo(), mask=make()), BOX > 0)
+
+
+def test_a_faint_part_of_a_lossless_mask_counts_however_large_its_profile():
+    mask = BOX.copy()
+    mask[:10] = 1
+    path = save("m.webp", mask, lossless=True, icc_profile=bytes(9000))
+    assert_array_equal(included(photo(), mask=path), mask > 0)
+
+
+def test_a_rotated_photo_lines_up_with_an_upright_mask():
+    exif = Image.Exif()
+    exif[274] = 6
+    save("a.jpg", stripes(RED, BLUE, width=32), exif=exif, quality=100, subsampling=0)
+    top = np.zeros((64, 12), np.uint8)
+    top[:32] = 1
+    assert_allclose(read("a.jpg", mask=save("mask.png", top)).points.rows, [RED], atol=2)
+    with pytest.raises(InputError, match=r"mask.*64x12.*12x64"):
+        read("a.jpg", mask=top.T)
+
+
+def test_masks_that_cannot_be_used():
+    with pytest.raises(InputError, match=r"the mask a\.tif.*min-is-white"):
+        read(photo(), mask=tiff(BOX > 0))
+    with pytest.raises(InputError, match="leaves no pixel"):
+        read(photo(), mask=0 * BOX)
+
+
+def test_memory_grows_with_the_samples_and_is_nothing_for_what_is_refused():
+    options = ReadingOptions()
+    shallow = memory_needed(save("a.png", PIXELS[:, :20]), options)
+    assert PIXELS[:, :20].nbytes < shallow < memory_needed(tiff(DEEP), options)
+    assert memory_needed("a.png", ReadingOptions(max_pixels=10)) == 0
+    assert memory_needed("a.png", ReadingOptions(page=2)) == 0
+    assert memory_needed(write("b.png", b"text"), options) == memory_needed("none", options) == 0

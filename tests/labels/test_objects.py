@@ -1,0 +1,110 @@
+"""Objects measure as scikit-image's do, whole or streamed."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from numpy.testing import assert_allclose, assert_array_equal
+from rasterio.transform import from_origin
+from skimage.measure import label, regionprops
+
+import glscluster
+from glscluster.image import source as scenes
+from glscluster.image.options import ReadingOptions
+from glscluster.image.windows import Window
+from glscluster.labels import objects
+from glscluster.labels.label_map import Labelling
+from glscluster.labels.measures import joined, measure_part
+from glscluster.labels.objects import measure_objects
+from glscluster.palette.palette import Palette
+from tests.labels.test_pieces import speckled
+from tests.maps import land, save_map
+
+
+@pytest.fixture(autouse=True)
+def small_windows(monkeypatch):
+    monkeypatch.setattr(objects, "PIXELS_AT_ONCE", 200)
+    monkeypatch.setattr(scenes, "WINDOW_PIXELS", 1000)
+    monkeypatch.setattr(scenes, "LEAST_TILE", 16)
+
+
+def labelled(pixels, labels, k):
+    with scenes.open_source(pixels, ReadingOptions()) as image:
+        return Labelling.of_pixels(image, Palette(np.zeros((k, image.layout.width))), labels)
+
+
+def assert_like_regionprops(found, labels, pixels):
+    regions = regionprops(label(labels, background=-1), pixels.astype(float))
+    expected = [
+        [
+            *(labels[tuple(r.coords[0])], r.area, *r.centroid, *r.bbox, r.perimeter),
+            *(r.axis_major_length, r.axis_minor_length, *r.intensity_mean),
+            0 in r.bbox[:2] or r.bbox[2] == labels.shape[0] or r.bbox[3] == labels.shape[1],
+        ]
+        for r in regions
+    ]
+    names = ["index", "pixels", "centroid_y", "centroid_x", "top", "left", "bottom", "right"]
+    names += ["perimeter", "major_axis", "minor_axis"]
+    names += [name for name in found.columns if name.startswith("mean_")] + ["touches_edge"]
+    table = pd.DataFrame(found.columns)
+    assert_allclose(table[names].to_numpy(float), expected, atol=1e-6)
+    assert table["object"].tolist() == list(range(1, len(found) + 1))
+    assert found.counts.sum() == len(regions)
+
+
+@pytest.mark.parametrize(
+    ("shape", "k", "noise"),
+    [((40, 50), 2, 1), ((45, 40), 3, 0.1), ((1, 30), 2, 1), ((30, 1), 2, 1), ((20, 30), 300, 0.1)],
+)
+def test_measures_equal_regionprops(shape, k, noise):
+    labels = speckled(shape, k, noise).astype(int) - 1
+    pixels = np.random.default_rng(1).integers(256, size=(*shape, 3), dtype=np.uint8)
+    found = measure_objects(labelled(pixels, labels, k))
+    assert_like_regionprops(found, labels, pixels)
+    assert set(found.columns["area_unit"]) == {"px"}
+    assert_array_equal(found.columns["area"], found.columns["pixels"])
+
+
+def test_classes_may_be_skipped_or_counted_as_one():
+    pixels, labels = land(30, 40)[0], speckled((30, 40), 2, 0.1).astype(int)
+    labelling = labelled(pixels, labels, 3)
+    found = measure_objects(labelling, skipped=[0], counted_as=[0, 1, 1])
+    assert_like_regionprops(found, labels.clip(max=1) * 2 - 1, pixels)
+    assert found.counts.tolist() == [0, len(found), 0]
+    assert measure_objects(labelling, skipped=[0, 1, 2]).counts.tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("storage", [{"tile": (16, 16)}, {"rowsperstrip": 4}])
+def test_a_scene_has_no_seams(tmp_path, storage):
+    pixels = land()[0].astype("f4")
+    pixels[:35, :35] = np.nan
+    path = tmp_path / "scene.tif"
+    tifffile.imwrite(path, pixels, photometric="minisblack", planarconfig="contig", **storage)
+    result = glscluster.cluster(path, k=4, max_pixels=10)
+    with scenes.open_source(path, ReadingOptions(max_pixels=10)) as scene:
+        assert_like_regionprops(measure_objects(result.labelling, scene), result.labels, pixels)
+
+
+def test_axes_are_exact_far_from_the_corner():
+    window = Window.whole((5, 5)).moved(90_000, 90_000)
+    values = np.pad(np.eye(5, dtype=np.uint8), 2)
+    axes = joined([measure_part(values, window, (10**5, 10**5), [0], [])]).axes
+    assert_allclose(axes, [[8], [0]], atol=1e-9)
+
+
+def test_a_map_gives_real_units_and_coordinates(tmp_path):
+    result = glscluster.cluster(save_map(tmp_path / "utm.tif", land()[0]), k=3)
+    table = pd.DataFrame(measure_objects(result.labelling).columns)
+    assert_allclose(table.area, 900 * table.pixels)
+    assert_allclose(table.real_perimeter, 30 * table.perimeter)
+    assert_allclose(table.map_x, 500_015 + 30 * table.centroid_x, rtol=1e-12)
+    assert_allclose(table.map_y, 4_999_985 - 30 * table.centroid_y, rtol=1e-12)
+    assert {*table.area_unit, *table.length_unit} == {"m2", "m"}
+
+
+def test_a_grid_in_degrees_gives_ground_areas_and_no_lengths(tmp_path):
+    grid = {"crs": "EPSG:4326", "transform": from_origin(10, 70, 0.5, 0.5)}
+    result = glscluster.cluster(save_map(tmp_path / "degrees.tif", land()[0], **grid), k=3)
+    columns = measure_objects(result.labelling).columns
+    assert_allclose(np.bincount(columns["index"], columns["area"]), result.areas)
+    assert "length_unit" not in columns
