@@ -1,6 +1,6 @@
 """What every file format hands over, and how that becomes the bands to be clustered."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -33,6 +33,13 @@ class Decoded:
     is_lossy: bool = False
     is_inverted: bool = False  # The file stores white as 0.
     notices: list[str] = field(default_factory=list)
+    band_names: Sequence[str] = ()  # One for each band, "" where it has none.
+    # As the file declares them, one for each band: value = sample * scale + offset.
+    scales: Sequence[float] = ()
+    offsets: Sequence[float] = ()
+    shown_inverted: bool = False  # Viewers show the lowest sample as white.
+    # For HDR: converts (n, 3) samples on 0-1 to sRGB on which 1 is white and more is brighter.
+    hdr_to_srgb: Callable[[ndarray], ndarray] | None = None
 
     @classmethod
     def plain(cls, samples: ndarray, white: int | None = None) -> "Decoded":

@@ -1,6 +1,7 @@
 """An image as the tasks see it: what a viewer would show, less any excluded pixels."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -22,6 +23,10 @@ class Placement(Protocol):
     def unit(self) -> str | None:
         """Of areas: "m2", "um2", or `None` if they are unknown."""
 
+    @property
+    def sides(self) -> tuple[float, float] | None:
+        """A pixel's width and height in metres or micrometres, if all pixels have the same."""
+
     def areas(self, window: Window) -> ndarray | float:
         """Of the pixels there: one for each, or one for all."""
 
@@ -32,6 +37,11 @@ class EvenPixels:
 
     area: float
     unit: str
+    aspect: float = 1.0  # A pixel's width over its height.
+
+    @property
+    def sides(self) -> tuple[float, float]:
+        return math.sqrt(self.area * self.aspect), math.sqrt(self.area / self.aspect)
 
     def areas(self, window: Window) -> float:
         return self.area
@@ -45,6 +55,24 @@ class Layout:
     bands: tuple[int, ...]  # Their numbers in the file. Up to three always make three columns.
     shown: tuple[int, ...] | None  # The columns that pictures show, unless they are a colour.
     has_alpha: bool = False  # In a fourth column, from 0 to 255.
+    names: tuple[str, ...] = ()  # The file's name for each of `bands`, if it names them all.
+
+    @property
+    def band_count(self) -> int:
+        """The number of bands in use. Grey is one band, though it fills three columns."""
+        return len(self.bands)
+
+    @property
+    def has_rgb_columns(self) -> bool:
+        """Whether the columns are reported as red, green and blue, and not as bands."""
+        return self.width == 3 and not self.names
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        """A heading for each band: "r", "g" and "b", or else the bands' names or numbers."""
+        if self.has_rgb_columns:
+            return ("r", "g", "b")
+        return self.names or tuple(str(band) for band in self.bands)
 
     @property
     def width(self) -> int:
