@@ -16,7 +16,7 @@ from glscluster.image.options import ReadingOptions
 from glscluster.image.preparing import LEAST_ALPHA
 from glscluster.image.reading import check_same_size, decode
 from glscluster.labels import berkeley
-from glscluster.measures.agreement import Classes
+from glscluster.measures.agreement import Partition
 from glscluster.options import Source
 
 MOST_COLOURS = 1024
@@ -27,7 +27,7 @@ LARGEST_EXACT = 2**53  # Labels are counted as float64.
 
 
 class LabelMap(NamedTuple):
-    classes: Classes  # (height, width), numbered in the order of their values.
+    classes: Partition  # (height, width), numbered in the order of their values.
     values: ndarray | None  # Of each class in the file; `None` where those are colours.
 
 
@@ -65,17 +65,17 @@ def read_label_map(
     order = np.lexsort(found.T[::-1])
     numbers = counted.spread(np.argsort(order), len(found), np.uint32).reshape(shape[:2])
     values = found[order, 0] if is_grey or (found == found[:, :1]).all() else None
-    return LabelMap(Classes(numbers, len(found)), values)
+    return LabelMap(Partition(numbers, len(found)), values)
 
 
-def classes_of(image: Image) -> Classes:
+def classes_of(image: Image) -> Partition:
     """Each of its points as a class."""
     places = image.counted.places
     numbers = np.arange(len(image.points), dtype=np.uint32) if places is None else places
-    return Classes(numbers.reshape(image.shape), len(image.points))
+    return Partition(numbers.reshape(image.shape), len(image.points))
 
 
-def read_references(sources: "Sequence[Source]", image: Image, max_pixels: int) -> list[Classes]:
+def read_references(sources: "Sequence[Source]", image: Image, max_pixels: int) -> list[Partition]:
     """The segments of each. One of BSDS500's files holds several."""
     references = []
     for source in sources:

@@ -15,7 +15,7 @@ DENSE_CELLS = 1 << 22
 PIXELS_A_CHUNK = 1 << 18
 
 
-class Classes(NamedTuple):
+class Partition(NamedTuple):
     """A number for each pixel, below `size`. An excluded pixel has `size` itself."""
 
     numbers: ndarray
@@ -42,7 +42,7 @@ class Contingency(NamedTuple):
         return Contingency(filled // width, filled % width, counts[filled])
 
 
-def cross_tabulate(first: Classes, second: Classes) -> Contingency:
+def cross_tabulate(first: Partition, second: Partition) -> Contingency:
     """Count the pixels that neither excludes."""
     keys, counts = _count_pairs(first, second)
     rows, columns = np.divmod(keys, second.size + 1)
@@ -60,7 +60,7 @@ def agreement(tables: Sequence[Contingency]) -> Metrics:
     return dict(zip(AGREEMENTS, means.tolist(), strict=True))
 
 
-def _count_pairs(first: Classes, second: Classes) -> tuple[ndarray, ndarray]:
+def _count_pairs(first: Partition, second: Partition) -> tuple[ndarray, ndarray]:
     """The filled cells, numbered row by row, and their pixels."""
     rows, columns, width = first.numbers.ravel(), second.numbers.ravel(), second.size + 1
     cells = (first.size + 1) * width

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from glscluster.measures.agreement import PIXELS_A_CHUNK, Classes
+from glscluster.measures.agreement import PIXELS_A_CHUNK, Partition
 from glscluster.measures.kernels import distances_across_lines, distances_down_columns
 from glscluster.parallel.threads import chunks, thread_map
 
@@ -26,7 +26,7 @@ class Boundary:
 class ReferenceBoundaries:
     """What labellings of the `included` pixels, or of all, are compared with."""
 
-    def __init__(self, references: list[Classes], included: ndarray | None) -> None:
+    def __init__(self, references: list[Partition], included: ndarray | None) -> None:
         self._included = included
         # Each with the pixels that both sides include, if the reference excludes any more.
         self._references: list[tuple[Boundary, ndarray | None]] = []

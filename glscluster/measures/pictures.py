@@ -11,7 +11,7 @@ from glscluster.image.colour.scale import EIGHT_BIT, as_bytes
 from glscluster.image.colour.spaces import Space
 from glscluster.image.image import Image
 from glscluster.labels.label_map import Labelling
-from glscluster.measures.agreement import Classes
+from glscluster.measures.agreement import Partition
 from glscluster.measures.boundaries import ReferenceBoundaries
 from glscluster.measures.formulas import Metrics
 from glscluster.measures.likeness import FeatureSimilarity, StructuralSimilarity
@@ -22,7 +22,7 @@ from glscluster.parallel.threads import thread_map
 class PictureMeasures:
     """Prepared once for an image. Several threads may then measure its labellings at once."""
 
-    def __init__(self, image: Image, references: Sequence[Classes] = ()) -> None:
+    def __init__(self, image: Image, references: Sequence[Partition] = ()) -> None:
         self._references, self._terms = list(references), _terms_of(image)
         space, points = _space_of(image), image.points
         parts = points.chunks()

@@ -11,7 +11,7 @@ from glscluster.core.kernels.rows import sum_offsets, tally_distances
 from glscluster.core.points import Points, for_kernels
 from glscluster.core.problem import terms_of
 from glscluster.image.colour.spaces import Space
-from glscluster.measures.formulas import MEASURES, OBJECTIVES, PEAK, Metrics, Terms, Weights
+from glscluster.measures.formulas import MEASURES, OBJECTIVES, Metrics, Terms, Weights, psnr
 from glscluster.palette.palette import LUMA
 from glscluster.parallel.threads import thread_map
 
@@ -74,7 +74,7 @@ class Tally:
         bands = 3 if self.space.has_alpha else centres.shape[1]
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             values = {name: measure(terms, cf1_weights) for name, measure in OBJECTIVES.items()}
-            values["psnr"] = 10 * np.log10(PEAK**2 / (terms.mse / bands))
+            values["psnr"] = psnr(terms.mse, bands)
         # Zhang's entropy of greys within clusters, plus that of their sizes, is the joint entropy.
         values["entropy"] = entropy(self.greys)
         return {

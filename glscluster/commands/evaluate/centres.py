@@ -15,7 +15,7 @@ from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import read_image
 from glscluster.labels.reading import MOST_LABELS, classes_of
 from glscluster.labels.records import Record
-from glscluster.measures.agreement import Classes, cross_tabulate
+from glscluster.measures.agreement import Partition, cross_tabulate
 from glscluster.measures.formulas import PEAK
 from glscluster.options import Source, parse_hex
 from glscluster.palette.files import PaletteSource, load_palette
@@ -94,7 +94,7 @@ def recorded_palette(record: Record) -> Palette:
 
 
 def shown_centres(
-    picture: Source, classes: Classes, image: Image, reading: ReadingOptions
+    picture: Source, classes: Partition, image: Image, reading: ReadingOptions
 ) -> ndarray:
     """The colour in which the picture shows each class, in the image's units."""
     if image.composite is not None:

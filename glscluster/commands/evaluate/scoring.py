@@ -28,7 +28,7 @@ from glscluster.labels.reading import LabelMap, classes_of, read_label_map, read
 from glscluster.labels.records import RECORD_VERSION, Record, read_record
 from glscluster.labels.result import Result
 from glscluster.labels.summary import Summary, describe
-from glscluster.measures.agreement import Classes, agreement, cross_tabulate
+from glscluster.measures.agreement import Partition, agreement, cross_tabulate
 from glscluster.measures.formulas import ALL_MEASURES, Metrics
 from glscluster.measures.pictures import PictureMeasures
 from glscluster.options import Source
@@ -161,7 +161,7 @@ def evaluate_each_k(
 def _evaluation(
     labelling: Labelling,
     summary: Summary,
-    references: Sequence[Classes],
+    references: Sequence[Partition],
     origin: str,
     started: float,
     notices: list[str],
@@ -169,14 +169,14 @@ def _evaluation(
 ) -> Evaluation:
     # The time is taken first, since SSIM and FSIM can take longer than a fit.
     k, seconds = len(labelling.palette), round(time.perf_counter() - started, 6)
-    tables = [cross_tabulate(Classes(labelling.pixel_values, k), each) for each in references]
+    tables = [cross_tabulate(Partition(labelling.pixel_values, k), each) for each in references]
     measures = measures or PictureMeasures(labelling.image, references)
     found = summary["metrics"] | agreement(tables) | measures.of(labelling)
     summary["metrics"] = {name: found[name] for name in ALL_MEASURES if name in found}
     return Evaluation(Summary(centers=origin, seconds=seconds) | summary, notices)
 
 
-def _by_class(image: Image, classes: Classes, centres: ndarray | None = None) -> Labelling:
+def _by_class(image: Image, classes: Partition, centres: ndarray | None = None) -> Labelling:
     """A cluster for each class that holds pixels, around its row of `centres` or else its mean."""
     unplaced = Palette(np.zeros((classes.size, image.layout.width)), image.scale)
     draft = _labelling(image, classes, np.arange(classes.size), unplaced)
@@ -206,7 +206,7 @@ def _by_nearest(image: Image, palette: Palette) -> Labelling:
     return Labelling(image, palette, nearest(image.points, centres, space))
 
 
-def _labelling(image: Image, classes: Classes, clusters: ndarray, palette: Palette) -> Labelling:
+def _labelling(image: Image, classes: Partition, clusters: ndarray, palette: Palette) -> Labelling:
     """`clusters` has the cluster of each class."""
     pairs, clusters = cross_tabulate(classes_of(image), classes), clusters.astype(np.int32)
     follows_colours = np.array_equal(pairs.counts, image.points.all_weights())
