@@ -12,7 +12,7 @@ import click
 
 from glscluster.errors import GlsclusterError, OptionError, printable
 from glscluster.parallel.processes import set_up_own_process
-from glscluster.terminal.parsing import with_flags
+from glscluster.terminal.commands import with_flags
 from glscluster.version import __version__
 
 FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130

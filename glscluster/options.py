@@ -1,16 +1,32 @@
-"""The base of every group of options, and the checks of single values."""
+"""Declaring options. Each is one field, from which its flag, keyword, check and help follow.
+
+Nothing that declares options imports NumPy, so that `--help` is quick.
+"""
 
 import dataclasses
-import itertools
+import functools
+import inspect
 import json
 import math
 import numbers
 import os
 import re
+import textwrap
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from pathlib import Path
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Literal,
+    NamedTuple,
+    ParamSpec,
+    Self,
+    TypeAlias,
+    TypeVar,
+)
 
 from glscluster.errors import OptionError
 
@@ -19,38 +35,112 @@ if TYPE_CHECKING:
 
 Source: TypeAlias = "str | os.PathLike[str] | bytes | ArrayLike"
 
+AUTO = "auto"
 MOST_CLUSTERS = 256  # The entries of a PNG's palette.
+MAX_SEED = 2**63 - 1
+
+Group = TypeVar("Group", bound="Options")
+First = TypeVar("First")
+Returned = TypeVar("Returned")
+Keywords = ParamSpec("Keywords")
+
+
+class Kind(NamedTuple):
+    """A kind of value: how it is checked, and how it is typed after a flag."""
+
+    metavar: str
+    check: Callable[[str, Any], Any] | None = None  # From a name and a value to the value to keep.
+    parse: Callable[[str], Any] = str  # Raises ValueError for text that is not like `example`.
+    example: str = ""
+    repeated: Literal["refused", "joined", "listed"] = "refused"  # If the flag is given again.
+    completions: tuple[str, ...] = ()
+
+
+class Declaration(NamedTuple):
+    """What `option` was told."""
+
+    kind: Kind
+    help: str
+    flags: str | None
+    default_text: str | None
+    section: str | None
+
+
+def option(
+    default: Any,
+    kind: Kind,
+    help: str,
+    *,
+    flags: str | None = None,
+    default_text: str | None = None,
+    section: str | None = None,
+) -> Any:
+    """Declare a field of an `Options` class as something that users can set.
+
+    `flags`, such as "-o --output", replaces the flag that follows from the field's name.
+    `default_text` describes a default that is not a plain value. `section` moves the flag from
+    its class's section of the help.
+    """
+    metadata = {"declaration": Declaration(kind, help, flags, default_text, section)}
+    if isinstance(default, dict):
+        return field(default_factory=default.copy, metadata=metadata)
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Fields are named after the keywords, and the flags, that set them."""
+    """A group of options. A function or a command inherits from the groups that it takes.
+
+    A subclass's `section` titles its own flags in the help. Checks that involve several options go
+    in `__post_init__`, after a call to this one.
+    """
 
     given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
+    def __post_init__(self) -> None:
+        for name, default, check in _checks_of(type(self)):
+            value = getattr(self, name)
+            if value is not default:
+                self._store(name, check(name, value))
+
     @classmethod
-    def names(cls) -> list[str]:
-        return [name for name in cls.__dataclass_fields__ if name not in ("given", "plugins")]
+    def declared(cls) -> dict[str, Declaration]:
+        """Return the options that users can set, by name."""
+        fields = dataclasses.fields(cls)
+        return {each.name: each.metadata["declaration"] for each in fields if each.metadata}
+
+    @classmethod
+    def like(cls, name: str, **changes: Any) -> Any:
+        """Declare one of this group's options again, perhaps with other arguments to `option`."""
+        arguments = cls.declared()[name]._asdict() | {"default": getattr(cls(), name)}
+        return option(**arguments | changes)
 
     @classmethod
     def asked(cls, keywords: Mapping[str, Any]) -> Self:
-        """As a user gave them in this call. Options from a stored file never come this way."""
+        """Make the options as a user gave them in this call, not as a stored file has them."""
         return cls(**keywords, given=frozenset(keywords))
 
+    def only(self, group: type[Group]) -> Group:
+        """Return the part of these options that they inherit from `group`."""
+        names = group.__dataclass_fields__
+        part = object.__new__(group)  # The values are checked already.
+        vars(part).update({name: getattr(self, name) for name in names})
+        part._store("given", self.given.intersection(names))
+        return part
+
     def inheriting(self, earlier: Mapping[str, Any]) -> Self:
-        """These options, with those that were not given taken from a palette or a record."""
-        taken = {
-            name: earlier[name] for name in self.names() if name in earlier.keys() - self.given
-        }
-        return dataclasses.replace(self, **taken) if taken else self
+        """Return these options, with those that were not given taken from a stored file."""
+        names = (earlier.keys() & vars(self).keys()) - self.given - {"plugins"}
+        return dataclasses.replace(self, **{n: earlier[n] for n in names}) if names else self
 
     def changes(self, *, without: Iterable[str] = ()) -> dict[str, Any]:
-        """The options that differ from their defaults, as plain JSON.
+        """Return the options that differ from their defaults, as plain JSON.
 
         Stored files hold only these, so a release that adds an option changes none of them.
         """
-        defaults, names = type(self)(), sorted(vars(self).keys() - {"given", *without})
-        changed = {n: getattr(self, n) for n in names if getattr(self, n) != getattr(defaults, n)}
+        defaults = vars(type(self)())
+        names = sorted(defaults.keys() - {"given", *without})
+        changed = {n: getattr(self, n) for n in names if getattr(self, n) != defaults[n]}
         return json.loads(json.dumps(changed, default=str))
 
     def _store(self, name: str, value: Any) -> None:
@@ -58,14 +148,117 @@ class Options:
         object.__setattr__(self, name, value)
 
 
-def sort_keywords(keywords: Mapping[str, Any], *groups: type[Options]) -> Any:
-    """One object of each group, from the keywords that are its fields."""
-    names = [group.names() for group in groups]
-    known = list(itertools.chain(*names))
-    if unknown := sorted(keywords.keys() - known):
-        raise OptionError(f"there is no option {unknown[0]!r}; choose from {', '.join(known)}")
-    own = [{n: keywords[n] for n in keywords if n in each} for each in names]
-    return [group.asked(its) for group, its in zip(groups, own, strict=True)]
+@functools.cache
+def _checks_of(group: type[Options]) -> list[tuple[str, Any, Callable[[str, Any], Any]]]:
+    fields = group.__dataclass_fields__
+    return [
+        (name, fields[name].default, declaration.kind.check)
+        for name, declaration in group.declared().items()
+        if declaration.kind.check
+    ]
+
+
+def with_keywords_of(
+    group: Callable[Keywords, Group],
+) -> Callable[
+    [Callable[[First, Group], Returned]], Callable[Concatenate[First, Keywords], Returned]
+]:
+    """Turn `function(first, options)` into one that takes each of the options as a keyword.
+
+    Editors and `help()` show the keywords. They are described where the docstring has `{options}`.
+    """
+    options: Any = group
+    declared = options.declared()
+    keywords = [
+        each for each in inspect.signature(group).parameters.values() if each.name in declared
+    ]
+
+    def decorate(function: Callable[[First, Group], Returned]) -> Any:
+        own = inspect.signature(function)
+        first = next(iter(own.parameters.values()))
+        signature = own.replace(parameters=[first, *keywords])
+
+        @functools.wraps(function)
+        def with_keywords(*positional: Any, **named: Any) -> Returned:
+            if unknown := named.keys() - signature.parameters.keys():
+                known = ", ".join(declared)
+                raise OptionError(f"there is no option {min(unknown)!r}; choose from {known}")
+            given = signature.bind(*positional, **named).arguments
+            return function(given.pop(first.name), options.asked(given))
+
+        described = "\n".join(
+            _described(options, name) for name in signature.parameters if name in declared
+        )
+        with_keywords.__doc__ = (inspect.getdoc(function) or "").replace("{options}", described)
+        with_keywords.__signature__ = signature  # type: ignore[attr-defined]
+        return with_keywords
+
+    return decorate
+
+
+def _described(group: type[Options], name: str) -> str:
+    """Describe one keyword in the NumPy style."""
+    declaration = group.declared()[name]
+    default = declaration.default_text or repr(getattr(group, name, None))
+    text = textwrap.fill(declaration.help, 92, initial_indent="    ", subsequent_indent="    ")
+    return f"{name} : default {default}\n{text}"
+
+
+def integer(lowest: int, highest: int) -> Kind:
+    return Kind("N", lambda name, value: whole_number(name, value, lowest, highest), int, "8")
+
+
+def integer_or_auto(lowest: int, highest: int) -> Kind:
+    def check(name: str, value: Any) -> int | str:
+        if isinstance(value, str) and value == AUTO:
+            return AUTO
+        return whole_number(name, value, lowest, highest, ", or auto")
+
+    def parse(text: str) -> int | str:
+        return AUTO if text.strip().lower() == AUTO else int(text)
+
+    return Kind("N|auto", check, parse, "8 or auto")
+
+
+def number(lowest: float, highest: float, metavar: str = "N") -> Kind:
+    return Kind(
+        metavar, lambda name, value: real_number(name, value, lowest, highest), float, "0.5"
+    )
+
+
+def several_numbers(metavar: str, example: str) -> Kind:
+    """Make the kind for as many finite numbers as `metavar` has parts between commas."""
+    count = len(metavar.split(","))
+
+    def check(name: str, values: Any) -> tuple[float, ...]:
+        if (
+            not isinstance(values, Collection)
+            or len(values) != count
+            or not all(isinstance(each, numbers.Real) and math.isfinite(each) for each in values)
+        ):
+            raise OptionError(f"`{name}=` must be {count} finite numbers, not {_short(values)}")
+        return tuple(map(float, values))
+
+    return Kind(metavar, check, lambda text: tuple(map(float, text.split(","))), example)
+
+
+def choice(values: Iterable[str]) -> Kind:
+    choices = tuple(values)
+    return Kind(
+        "|".join(choices),
+        lambda name, value: one_of(name, value, choices),
+        str.lower,
+        completions=choices,
+    )
+
+
+def comma_list(metavar: str, check: Callable[[str, Any], Any] | None = None) -> Kind:
+    """Make the kind for text with commas. Giving its flag again adds to the list."""
+    return Kind(metavar, check, repeated="joined")
+
+
+def path(metavar: str = "PATH") -> Kind:
+    return Kind(metavar, parse=Path)
 
 
 def whole_number(name: str, value: Any, lowest: int, highest: int, also: str = "") -> int:
@@ -83,51 +276,52 @@ def real_number(name: str, value: Any, lowest: float, highest: float) -> float:
     return float(value)
 
 
-def finite_numbers(name: str, values: Any, count: int) -> tuple[float, ...]:
-    if (
-        not isinstance(values, Collection)
-        or len(values) != count
-        or not all(isinstance(value, numbers.Real) and math.isfinite(value) for value in values)
-    ):
-        raise OptionError(f"`{name}=` must be {count} finite numbers, not {_short(values)}")
-    return tuple(float(value) for value in values)
-
-
-def one_of(name: str, value: Any, choices: Collection[str]) -> None:
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise OptionError(f"`{name}=` must be one of {', '.join(choices)}, not {_short(value)}")
+    return value
 
 
-def check_flag(name: str, value: Any) -> None:
+def check_flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool):
         raise OptionError(f"`{name}=` must be True or False, not {_short(value)}")
+    return value
+
+
+SWITCH = Kind("", check_flag)  # Its flag takes no value. One that is on by default gets --no-NAME.
 
 
 def listed(value: Any) -> list[Any]:
-    """The items of a collection or of text with commas, or else the one value."""
+    """Return the items of a collection or of text with commas, or else the one value."""
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
     return list(value) if isinstance(value, Iterable) else [value]
 
 
+NUMBER_OR_RANGE = re.compile(r"(\d{1,12})\s*-?\s*(\d{0,12})")
+
+
 def number_list(name: str, value: Any, lowest: int, highest: int, most: int) -> tuple[int, ...]:
-    """Whole numbers, from one, a collection, or text such as "4,3,2" or "1-6"."""
+    """Return up to `most` whole numbers from one, a collection, or text like "4,3,2" or "1-6"."""
     found: list[int] = []
-    for item in value[: most + 1] if isinstance(value, range) else listed(value):
-        if isinstance(item, str) and (span := re.fullmatch(r"(\d{1,12})\s*-?\s*(\d{0,12})", item)):
-            first, last = int(span[1]), whole_number(name, int(span[2] or span[1]), lowest, highest)
-            if first > last:
-                raise OptionError(f"`{name}=` must run from low to high, not {item}")
-            found += range(whole_number(name, first, lowest, highest), last + 1)[: most + 1]
-        else:
+    items = value[: most + 1] if isinstance(value, range) else listed(value)
+    for item in items:
+        span = NUMBER_OR_RANGE.fullmatch(item) if isinstance(item, str) else None
+        if span is None:
             found.append(whole_number(name, item, lowest, highest))
+            continue
+        first = whole_number(name, int(span[1]), lowest, highest)
+        last = whole_number(name, int(span[2] or first), lowest, highest)
+        if first > last:
+            raise OptionError(f"`{name}=` must run from low to high, not {item}")
+        found += range(first, last + 1)[: most + 1]
     if not 1 <= len(found) <= most:
         raise OptionError(f"`{name}=` must name 1 to {most:,} numbers")
     return tuple(found)
 
 
 def parse_hex(text: str) -> tuple[int, ...] | None:
-    """The channels of `#ff8800`, `FF8800`, `0xff8800`, `#f80` or, with alpha, `#ff880080`."""
+    """Return the channels of `#ff8800`, `FF8800`, `0xff8800`, `#f80` or `#ff880080`."""
     match = re.fullmatch(r"(?:#|0x)?([0-9a-f]{3}|[0-9a-f]{6}|[0-9a-f]{8})", text.strip(), re.I)
     if match is None:
         return None
@@ -136,9 +330,32 @@ def parse_hex(text: str) -> tuple[int, ...] | None:
 
 
 def folded(name: object) -> str:
-    """Equal for names that differ only in case or in how accents are stored, as on some disks."""
+    """Return one spelling for names that differ only in case or in how accents are stored."""
     return unicodedata.normalize("NFC", str(name)).casefold()
 
 
 def _short(value: Any) -> str:
     return " ".join(repr(value).split())[:60]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThreadOptions(Options):
+    section = "Running"
+
+    jobs: int | None = option(
+        None,
+        Kind("N", parse=int, example="4"),
+        "The cores to use. It never changes a result.",
+        flags="-j --jobs",
+        default_text="all",
+    )
+
+
+def sort_keywords(keywords: Mapping[str, Any], *groups: type[Options]) -> Any:
+    """TO GO once no command uses it."""
+    names = [[n for n in g.__dataclass_fields__ if n not in ("given", "plugins")] for g in groups]
+    known = [name for each in names for name in each]
+    if unknown := sorted(keywords.keys() - known):
+        raise OptionError(f"there is no option {unknown[0]!r}; choose from {', '.join(known)}")
+    own = [{n: keywords[n] for n in keywords if n in each} for each in names]
+    return [group.asked(its) for group, its in zip(groups, own, strict=True)]

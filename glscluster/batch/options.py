@@ -1,36 +1,56 @@
-"""Where a batch writes, and what."""
+"""Which files a command takes, and where it writes what."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from glscluster.errors import OptionError, printable
 from glscluster.image.options import pages_asked
-from glscluster.options import Options, one_of
-from glscluster.palette.options import WEIGHTINGS
+from glscluster.options import SWITCH, Kind, Options, comma_list, option, path
 
 PIPE = Path("-")  # Standard input or output.
 TIFF_SUFFIXES = (".tif", ".tiff")
 
 
 @dataclass(frozen=True, kw_only=True)
-class BatchOptions(Options):
-    output: Path = Path()
-    recursive: bool = False
-    pages: Sequence[int] | str | None = None
+class FolderOptions(Options):
+    section = "Reading"
+
+    recursive: bool = option(False, SWITCH, "Look in subfolders too.", flags="-r --recursive")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunningOptions(Options):
+    section = "Running"
+
+    resume: bool = option(False, SWITCH, "Skip work that is already finished.")
+    force: bool = option(False, SWITCH, "Replace files that would be kept. Never an input.")
+    scheduler: str | None = option(None, Kind("ADDRESS"), "Run on this Dask cluster (extra: dask).")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchOptions(FolderOptions, RunningOptions):
+    """Those of a command that writes a picture of each input."""
+
+    output: Path = option(Path(), path(), "A folder, or one picture's name.", flags="-o --output")
+    report: Path | None = option(None, path("FILE.html"), "Also write a self-contained page.")
+    pages: Sequence[int] | str | None = option(
+        None,
+        comma_list("N|N-M|all", lambda _, value: pages_asked(value)),
+        "Pages, slices or frames, from 1.",
+        flags="--page",
+        section="Reading",
+    )
     labels: bool = False
     masks: bool = False
     overlay: bool = False
     objects: bool = False
     region_table: bool = False
     bare: bool = False  # PNGs with no record in them, and no tables beside them.
-    report: Path | None = None
-    resume: bool = False
-    force: bool = False
-    scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        self._store("pages", pages_asked(self.pages))
+        super().__post_init__()
         if self.report and self.report.suffix.lower() not in (".html", ".htm"):
             raise OptionError(f"`report=` must end in .html, not {printable(self.report)}")
 
@@ -47,15 +67,12 @@ class BatchOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PaletteOptions(Options):
-    """Where a batch's palette comes from, and where it goes."""
+class SidecarOptions(Options):
+    """Further files beside each picture."""
 
-    palette: str | None = None
-    shared_palette: bool = False
-    weight_by: str = "pixel"
-    save_palette: Path | None = None
+    labels: bool = option(False, SWITCH, "Also write a grey label map.")
+    masks: bool = option(False, SWITCH, "Also write a black-and-white PNG for each label.")
 
-    def __post_init__(self) -> None:
-        one_of("weight_by", self.weight_by, WEIGHTINGS)
-        if self.shared_palette and self.palette is not None:
-            raise OptionError("`palette=` fits nothing, so it cannot go with `shared_palette=True`")
+
+def overlay_option() -> Any:
+    return option(False, SWITCH, "Also write the image with the labels outlined.")

@@ -8,7 +8,17 @@ from typing import Any, Self
 from glscluster.errors import OptionError
 from glscluster.measures.formulas import CF1_WEIGHTS, OBJECTIVES, Weights
 from glscluster.optimizers.plugins import GUIDED, Plugin, named_methods
-from glscluster.options import Options, check_flag, finite_numbers, one_of, whole_number
+from glscluster.options import (
+    MAX_SEED,
+    SWITCH,
+    Kind,
+    Options,
+    choice,
+    integer,
+    option,
+    several_numbers,
+    whole_number,
+)
 
 OPTIMIZERS = ("egpc", "gpc", "gpc-sum", "ga", "de", "abc", "goa", "pso")
 DIRECT_METHODS = ("kmeans", "fcm")  # These iterate from one start, with no search.
@@ -23,18 +33,59 @@ MOST_POPULATION, MOST_EVALUATIONS = 2000, 10_000_000
 MOST_CENTRES_IN_A_POPULATION = 50_000
 
 
+METHOD_NAMES = (
+    f"{', '.join(OPTIMIZERS)}, each also with gls- before it; {', '.join(DIRECT_METHODS)}; "
+    "or your own, as FILE.py:NAME, package.module:NAME or mealpy:CLASS"
+)
+
+
+def _parse_assignment(text: str) -> tuple[str, float]:
+    key, value = text.split("=")
+    return key.strip().lower(), float(value)
+
+
+def _parameters(name: str, given: Any) -> dict[str, float]:
+    """Check methods' own parameters: a dict, or the pairs that the flags give."""
+    if isinstance(given, tuple):
+        if len(set(given)) > len(dict(given)):
+            raise OptionError(f"`{name}=` gives a parameter twice, with different values")
+        given = dict(given)
+    if not isinstance(given, Mapping) or not all(
+        isinstance(value, numbers.Real) for value in given.values()
+    ):
+        raise OptionError(f"`{name}=` must give each parameter a number, as in de.f=0.5")
+    return {str(key).lower(): float(value) for key, value in given.items()}
+
+
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions(Options):
-    method: str = "gls-egpc"
-    objective: str = "mse"
-    weights: Weights = CF1_WEIGHTS
-    refine: bool = True
-    effort: str = "normal"
-    population: int | None = None
-    evaluations: int | None = None
-    set: Mapping[str, float] = field(default_factory=dict)
-    init: str | None = None
-    seed: int = 0
+    section = "Searching"
+
+    effort: str = option("normal", choice(EFFORTS), "How long to search.")
+    seed: int = option(0, integer(0, MAX_SEED), "The same seed gives the same result.")
+    method: Any = option("gls-egpc", Kind("NAME", completions=METHODS), f"One of {METHOD_NAMES}.")
+    objective: str = option("mse", choice(OBJECTIVES), "What the search minimises.")
+    refine: bool = option(True, SWITCH, "Finish the search's centres with k-means.")
+    population: int | None = option(
+        None, integer(2, MOST_POPULATION), "Workers in the search.", default_text="by effort"
+    )
+    evaluations: int | None = option(
+        None, integer(2, MOST_EVALUATIONS), "The search's exact budget.", default_text="by effort"
+    )
+    init: str | None = option(
+        None, choice(STARTS), "How the method starts.", default_text="its own way"
+    )
+    weights: Weights = option(
+        CF1_WEIGHTS,
+        several_numbers("W1,W2,W3", "0.3,0.3,0.4"),
+        "CF1's weights.",
+        default_text="0.3,0.3,0.4",
+    )
+    set: Mapping[str, float] = option(
+        {},
+        Kind("METHOD.NAME=VALUE", _parameters, _parse_assignment, "de.f=0.5", "listed"),
+        "Methods' own parameters, such as de.f=0.5; in Python, a dict.",
+    )
     plugins: Mapping[str, Plugin] = field(default_factory=dict)  # By name, without "gls-".
 
     @classmethod
@@ -47,28 +98,12 @@ class SearchOptions(Options):
         )
 
     def __post_init__(self) -> None:
-        self._store("seed", whole_number("seed", self.seed, 0, 2**63 - 1))
-        if self.population is not None:
-            self._store(
-                "population", whole_number("population", self.population, 2, MOST_POPULATION)
-            )
-        if self.evaluations is not None:
-            span = self.population or 2, MOST_EVALUATIONS
-            self._store("evaluations", whole_number("evaluations", self.evaluations, *span))
-        self._store("weights", finite_numbers("weights", self.weights, 3))
+        super().__post_init__()
+        check_method("method", self.method, self.plugins)
+        if self.population and self.evaluations:
+            whole_number("evaluations", self.evaluations, self.population, MOST_EVALUATIONS)
         if min(self.weights) < 0 or not any(self.weights):
             raise OptionError("`weights=` must not be negative or all zero")
-        check_flag("refine", self.refine)
-        check_method("method", self.method, self.plugins)
-        one_of("objective", self.objective, OBJECTIVES)
-        one_of("effort", self.effort, EFFORTS)
-        if self.init is not None:
-            one_of("init", self.init, STARTS)
-        if not isinstance(self.set, Mapping) or not all(
-            isinstance(value, numbers.Real) for value in self.set.values()
-        ):
-            raise OptionError("`set=` must give each parameter a number, as in de.f=0.5")
-        self._store("set", {str(key).lower(): float(value) for key, value in self.set.items()})
 
     @property
     def searches(self) -> bool:

@@ -1,40 +1,79 @@
 """How a palette is fitted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
 
 from glscluster.core.options import SearchOptions, check_parameters_apply
 from glscluster.errors import OptionError
-from glscluster.options import MOST_CLUSTERS, listed, one_of, parse_hex, whole_number
+from glscluster.options import (
+    AUTO,
+    MOST_CLUSTERS,
+    Options,
+    choice,
+    comma_list,
+    integer,
+    integer_or_auto,
+    listed,
+    option,
+    parse_hex,
+)
 
-AUTO = "auto"
 COLOR_SPACES = ("rgb", "lab", "oklab")
 CENTER_SOURCES = ("record", "means", "picture")
 WEIGHTINGS = ("pixel", "image")
 
 
-@dataclass(frozen=True, kw_only=True)
+def _hex_colours(name: str, value: Any) -> tuple[str, ...]:
+    """Check colours, and spell each once: in six digits, or in eight if it is translucent."""
+    codes = []
+    for item in listed(value):
+        channels = parse_hex(str(item))
+        if channels is None:
+            raise OptionError(f"`{name}=` must be hex colours such as f80,003366, not {item!r}")
+        is_opaque = channels[3:] in ((), (255,))
+        codes.append(bytes(channels[:3] if is_opaque else channels).hex())
+    return tuple(dict.fromkeys(codes))
+
+
+@dataclass(frozen=True)
 class FittingOptions(SearchOptions):
-    k: int | Literal["auto"] = "auto"
-    max_k: int = 12
-    color_space: str = "rgb"
-    keep: Sequence[str] = ()
+    section = "Fitting"
+
+    k: int | Literal["auto"] = option(
+        AUTO,
+        integer_or_auto(1, MOST_CLUSTERS),
+        "The number of clusters, from 1 to 256.",
+        flags="-k",
+        section="Options",
+    )
+    _: KW_ONLY
+    max_k: int = option(12, integer(1, MOST_CLUSTERS), "The most that auto picks.")
+    keep: str | Sequence[str] = option(
+        (), comma_list("HEX,HEX", _hex_colours), "Make these colours centres, exactly."
+    )
+    color_space: str = option(
+        "rgb", choice(COLOR_SPACES), "Where distances are taken. Measures stay in RGB."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (isinstance(self.k, str) and self.k == AUTO):
-            self._store("k", whole_number("k", self.k, 1, MOST_CLUSTERS, ", or auto"))
-        self._store("max_k", whole_number("max_k", self.max_k, 1, MOST_CLUSTERS))
-        one_of("color_space", self.color_space, COLOR_SPACES)
         check_parameters_apply(self.set, [self.method])
-        most = self.max_k if self.k == "auto" else self.k
-        self.check_size(most)
+        largest_k = self.max_k if self.k == "auto" else self.k
+        self.check_size(largest_k)
+        if len(self.keep) > largest_k:
+            raise OptionError(
+                f"`keep=` has {len(self.keep)} colours, and there is room for {largest_k}"
+            )
 
-        kept = {parse_hex(str(code)): code for code in listed(self.keep)}
-        if None in kept:
-            raise OptionError(f"`keep=` must be hex colours such as f80,003366, not {kept[None]!r}")
-        opaque = (bytes(colour or ()).hex() for colour in kept)
-        self._store("keep", tuple(dict.fromkeys(c[:6] if c[6:] == "ff" else c for c in opaque)))
-        if len(self.keep) > most:
-            raise OptionError(f"`keep=` has {len(self.keep)} colours, and there is room for {most}")
+
+@dataclass(frozen=True, kw_only=True)
+class PoolingOptions(Options):
+    weight_by: str = option(
+        "pixel", choice(WEIGHTINGS), "What counts equally, where images share a fit."
+    )
+
+
+def palette_option() -> Any:
+    meaning = "Fit nothing: use these colours. In Python, also a Palette."
+    return option(None, comma_list("FILE|HEX,HEX"), meaning)

@@ -1,6 +1,5 @@
 """How options are declared, so that each is obeyed or refused, and help comes in sections."""
 
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -108,14 +107,3 @@ def section(title: str, *options: Decorator) -> Decorator:
 
 def numbers(text: str) -> tuple[float, ...]:
     return tuple(map(float, text.split(",")))
-
-
-def with_flags(message: str) -> str:
-    """Respell the options that a message names: `max_k=` is --max-k, `icc=False` is --no-icc."""
-
-    def as_flag(match: re.Match[str]) -> str:
-        name, value = match.groups()
-        spelled = SHORT_NAMES.get(name) or f"--{'no-' * (value == 'False')}{name.replace('_', '-')}"
-        return spelled if value in ("", "True", "False") else f"{spelled} {value.strip(chr(34))}"
-
-    return re.sub(r"`([a-z_]+)=([^`]*)`", as_flag, message)

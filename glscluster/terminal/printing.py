@@ -16,7 +16,7 @@ from glscluster.errors import printable
 from glscluster.parallel.processes import in_the_background
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.tables import Table, duration
-from glscluster.terminal.parsing import with_flags
+from glscluster.terminal.commands import with_flags
 
 COMPILING = "compiling for this machine, which takes a few seconds; later runs reuse the code"
 MOST_NOTES_OF_A_KIND = 5

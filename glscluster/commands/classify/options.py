@@ -1,47 +1,83 @@
-"""How classes are found, and how pixels are given to them."""
+"""The options of `classify`: the keywords of its functions, and the flags of its command."""
 
-from dataclasses import dataclass
-from typing import Literal
+import os
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
+from glscluster.batch.options import BatchOptions, SidecarOptions, overlay_option
+from glscluster.image.options import ReadingOptions
 from glscluster.options import (
     MOST_CLUSTERS,
-    Options,
-    check_flag,
-    one_of,
-    real_number,
-    whole_number,
+    SWITCH,
+    ThreadOptions,
+    integer,
+    integer_or_auto,
+    number,
+    option,
+    path,
 )
-from glscluster.palette.options import AUTO, WEIGHTINGS
+from glscluster.palette.options import FittingOptions, PoolingOptions
+from glscluster.terminal.options import TerminalOptions, verbose_option
+
+if TYPE_CHECKING:
+    from glscluster.commands.classify.files import ClassesSource
 
 MOST_CLASSES = MOST_CLUSTERS - 1  # One value is kept for excluded pixels.
-MOST_SMOOTHING, MOST_MIN_SIZE = 10, 10**9
 # Saved classes are fitted already, so these cannot go with them.
 FITTING_NAMES = ("max_k", "brightness", "seed", "weight_by")
 
 
-@dataclass(frozen=True, kw_only=True)
-class ClassOptions(Options):
-    k: int | Literal["auto"] = "auto"
-    max_k: int = 12
-    brightness: float | None = None  # `None`: as little as will part the classes.
-    seed: int = 0
-    weight_by: str = "pixel"
-    smooth: float = 1.0
-    min_size: int = 0
-    objects: bool = False
+@dataclass(frozen=True)
+class ClassOptions(PoolingOptions):
+    """How classes are found, and how pixels are given to them."""
 
-    def __post_init__(self) -> None:
-        if not (isinstance(self.k, str) and self.k == AUTO):
-            self._store("k", whole_number("k", self.k, 1, MOST_CLASSES, ", or auto"))
-        self._store("max_k", whole_number("max_k", self.max_k, 1, MOST_CLASSES))
-        if self.brightness is not None:
-            self._store("brightness", real_number("brightness", self.brightness, 0, 1))
-        self._store("seed", whole_number("seed", self.seed, 0, 2**63 - 1))
-        one_of("weight_by", self.weight_by, WEIGHTINGS)
-        self._store("smooth", real_number("smooth", self.smooth, 0, MOST_SMOOTHING))
-        self._store("min_size", whole_number("min_size", self.min_size, 0, MOST_MIN_SIZE))
-        check_flag("objects", self.objects)
+    section = "Classes"
+
+    k: int | Literal["auto"] = FittingOptions.like(
+        "k", kind=integer_or_auto(1, MOST_CLASSES), help="The number of classes, from 1 to 255."
+    )
+    _: KW_ONLY
+    objects: bool = option(
+        False, SWITCH, "Count each class's connected pieces, and measure them.", section="Options"
+    )
+    smooth: float = option(1.0, number(0, 10, "S"), "How much neighbours count; 0 is none.")
+    min_size: int = option(
+        0, integer(0, 10**9), "Pieces under this many pixels join their surroundings."
+    )
+    brightness: float | None = option(
+        None,
+        number(0, 1, "W"),
+        "How much light and shade count beside hue and saturation, from 0 to 1.",
+        default_text="as little as parts the classes",
+    )
+    max_k: int = FittingOptions.like("max_k", kind=integer(1, MOST_CLASSES))
+    seed: int = FittingOptions.like("seed")
 
     @property
     def most(self) -> int:
         return self.max_k if self.k == "auto" else self.k
+
+
+@dataclass(frozen=True, kw_only=True)
+class SharedClassOptions(ClassOptions, ReadingOptions, ThreadOptions):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifyOptions(SharedClassOptions):
+    section = "Classes"
+
+    save_classes: str | os.PathLike[str] | None = option(
+        None, path("FILE.json"), "Save the classes, to name and reuse."
+    )
+    classes: "ClassesSource | None" = option(
+        None, path("FILE.json"), "Find no classes: label with these."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifyFlags(ClassifyOptions, SidecarOptions, BatchOptions, TerminalOptions):
+    output: Path = BatchOptions.like("output", default=Path("classified"))
+    overlay: bool = overlay_option()
+    verbose: bool = verbose_option()

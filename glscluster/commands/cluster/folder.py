@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from glscluster.batch.jobs import Outcome, Task
-from glscluster.batch.options import BatchOptions, PaletteOptions
+from glscluster.batch.options import BatchOptions
 from glscluster.batch.runner import Batch
 from glscluster.batch.sharing import Sharing
+from glscluster.commands.cluster.options import ClusterFlags
 from glscluster.commands.cluster.task import ClusterRequest, cluster_image
 from glscluster.core.methods import build
 from glscluster.errors import OptionError
@@ -26,7 +27,7 @@ from glscluster.reports.image_tables import name_of
 def cluster_files(
     paths: Sequence[Path],
     options: BatchOptions,
-    palettes: PaletteOptions,
+    palettes: ClusterFlags,
     fitting: FittingOptions,
     reading: ReadingOptions,
     watcher: Watcher,
@@ -60,7 +61,7 @@ def cluster_files(
 
 
 def cluster_task(
-    palettes: PaletteOptions, fitting: FittingOptions, reading: ReadingOptions, force: bool
+    palettes: ClusterFlags, fitting: FittingOptions, reading: ReadingOptions, force: bool
 ) -> tuple[Task, ClusterRequest]:
     """For one image, outside a batch."""
 
@@ -76,7 +77,7 @@ def cluster_task(
 
 
 def _template(
-    palettes: PaletteOptions, fitting: FittingOptions, reading: ReadingOptions
+    palettes: ClusterFlags, fitting: FittingOptions, reading: ReadingOptions
 ) -> ClusterRequest:
     # A wrong parameter is a wrong call, not each image's error.
     build(fitting.method, fitting.set, fitting.plugins)

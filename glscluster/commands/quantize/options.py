@@ -1,35 +1,75 @@
-"""How an image is brought down to a small PNG."""
+"""The options of `quantize`: the keywords of its function, and the flags of its command."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
+from glscluster.batch.options import BatchOptions
 from glscluster.errors import OptionError
-from glscluster.options import MOST_CLUSTERS, Options, one_of, real_number, whole_number
-from glscluster.palette.options import COLOR_SPACES, FittingOptions
+from glscluster.image.options import ReadingOptions
+from glscluster.options import MOST_CLUSTERS, Options, ThreadOptions, integer, number, option
+from glscluster.palette.options import FittingOptions, palette_option
+from glscluster.terminal.options import TerminalOptions
+
+if TYPE_CHECKING:
+    from glscluster.palette.files import PaletteSource
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class QuantizingOptions(Options):
-    k: int = MOST_CLUSTERS  # With the transparent entry, if there is one.
-    quality: float | None = None
-    dither: float | None = None  # `None`: as much as each place needs.
-    keep: tuple[str, ...] = ()
-    color_space: str | None = None
-    effort: str = "normal"
-    seed: int = 0
+    """How an image is brought down to a few colours."""
+
+    k: int = option(
+        MOST_CLUSTERS, integer(1, MOST_CLUSTERS), "The most colours, with transparency.", flags="-k"
+    )
+    _: KW_ONLY
+    quality: float | None = option(
+        None, number(0, 100), "Take the fewest colours that reach this PSNR."
+    )
+    dither: float | None = option(
+        None, number(0, 1, "0..1"), "How much to dither.", default_text="where bands would show"
+    )
+    keep: str | Sequence[str] = FittingOptions.like("keep")
+    color_space: str | None = FittingOptions.like(
+        "color_space", default=None, default_text="by the image", section="Fitting"
+    )
+    effort: str = FittingOptions.like("effort", section="Fitting")
+    seed: int = FittingOptions.like("seed", section="Fitting")
+
+    @classmethod
+    def asked(cls, keywords: Mapping[str, Any]) -> Self:
+        """Take `k=None` as no k at all."""
+        return super().asked({n: v for n, v in keywords.items() if n != "k" or v is not None})
 
     def __post_init__(self) -> None:
-        self._store("k", whole_number("k", self.k, 1, MOST_CLUSTERS))
-        if self.quality is not None:
-            self._store("quality", real_number("quality", self.quality, 0, 100))
-        if self.dither is not None:
-            self._store("dither", real_number("dither", self.dither, 0, 1))
-        if self.color_space is not None:
-            one_of("color_space", self.color_space, COLOR_SPACES)
-        checked = FittingOptions(k=self.k, keep=self.keep, effort=self.effort, seed=self.seed)
-        self._store("keep", checked.keep)
+        super().__post_init__()
+        if len(self.keep) > self.k:
+            raise OptionError(
+                f"`keep=` has {len(self.keep)} colours, and there is room for {self.k}"
+            )
 
     def check_goes_with_a_palette(self, colours: int) -> None:
         if clashes := sorted(self.given & {"quality", "keep"}):
             raise OptionError(f"`palette=` fits nothing, so it cannot go with `{clashes[0]}=`")
         if "k" in self.given and self.k != colours:
             raise OptionError(f"k is {self.k}, but the palette has {colours} colours")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingForTheEye(ReadingOptions):
+    """An image is read as a viewer shows it, with its faintest pixels."""
+
+    alpha: str = ReadingOptions.like("alpha", default="all", section="Reading")
+    as_displayed: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuantizeOptions(QuantizingOptions, ReadingForTheEye, ThreadOptions):
+    palette: "PaletteSource | None" = palette_option()
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuantizeFlags(QuantizeOptions, BatchOptions, TerminalOptions):
+    output: Path = BatchOptions.like("output", default=Path("quantized"))
+    bare: bool = True

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.commands.segment.merges import Merges
-from glscluster.commands.segment.options import MOST_REGIONS
+from glscluster.commands.segment.options import MAX_REGIONS
 from glscluster.errors import InputError
 from glscluster.labels.pieces import Pieces
 
@@ -32,10 +32,10 @@ def around_excluded(
     is_loose = (sizes < SLIVER * sizes.sum() / merges.leaves) | (pieces.labels == merges.leaves)
     order = np.argsort(prices, kind="stable")
     pairs, paid = _spanning(ends[order].tolist(), prices[order].tolist(), is_loose.tolist())
-    if count - len(pairs) > MOST_REGIONS:
+    if count - len(pairs) > MAX_REGIONS:
         raise InputError(
             f"its included pixels lie in {count - len(pairs):,} islands, and there may be at most "
-            f"{MOST_REGIONS:,} regions; fill the gaps in its mask"
+            f"{MAX_REGIONS:,} regions; fill the gaps in its mask"
         )
     return leaves, Merges(
         count, np.array(pairs, np.int32).reshape(-1, 2), np.array(paid, np.float32)

@@ -1,23 +1,45 @@
-"""How many regions an image is cut into."""
+"""The options of `segment`: the keywords of its function, and the flags of its command."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 
+from glscluster.batch.options import BatchOptions, SidecarOptions, overlay_option
+from glscluster.core.options import SearchOptions
 from glscluster.errors import OptionError
-from glscluster.options import Options, real_number, whole_number
+from glscluster.image.options import ReadingOptions
+from glscluster.options import Options, ThreadOptions, integer, number, option
+from glscluster.terminal.options import TerminalOptions
 
-MOST_REGIONS, MOST_DETAIL = 5000, 10
+MAX_REGIONS = 5000
+
+
+@dataclass(frozen=True)
+class RegionOptions(Options):
+    """How many regions an image is cut into."""
+
+    regions: int | None = option(
+        None,
+        integer(1, MAX_REGIONS),
+        "Exactly this many regions.",
+        default_text="as many as it shows",
+    )
+    _: KW_ONLY
+    detail: float = option(0.0, number(-10, 10, "D"), "Above 0 for more regions, below for fewer.")
+    seed: int = SearchOptions.like("seed")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.regions is not None and "detail" in self.given:
+            raise OptionError("give `regions=` or `detail=`, not both")
 
 
 @dataclass(frozen=True, kw_only=True)
-class RegionOptions(Options):
-    regions: int | None = None
-    detail: float = 0.0
-    seed: int = 0
+class SegmentOptions(RegionOptions, ReadingOptions, ThreadOptions):
+    pass
 
-    def __post_init__(self) -> None:
-        if self.regions is not None:
-            self._store("regions", whole_number("regions", self.regions, 1, MOST_REGIONS))
-            if "detail" in self.given:
-                raise OptionError("give `regions=` or `detail=`, not both")
-        self._store("detail", real_number("detail", self.detail, -MOST_DETAIL, MOST_DETAIL))
-        self._store("seed", whole_number("seed", self.seed, 0, 2**63 - 1))
+
+@dataclass(frozen=True, kw_only=True)
+class SegmentFlags(SegmentOptions, SidecarOptions, BatchOptions, TerminalOptions):
+    output: Path = BatchOptions.like("output", default=Path("segmented"))
+    overlay: bool = overlay_option()
+    region_table: bool = True

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from glscluster.commands.segment.hierarchy import Hierarchy
-from glscluster.commands.segment.options import MOST_REGIONS, RegionOptions
+from glscluster.commands.segment.options import MAX_REGIONS, RegionOptions
 from glscluster.errors import InputError
 from glscluster.files import Content
 from glscluster.image.reading import read_image
@@ -65,7 +65,7 @@ def segment_image(request: SegmentRequest) -> Segmentation:
 
 def _cut(request: SegmentRequest, hierarchy: Hierarchy) -> Segmentation:
     options, image, merges = request.options, hierarchy.image, hierarchy.merges
-    count = options.regions or min(hierarchy.usual_count(options.detail), MOST_REGIONS)
+    count = options.regions or min(hierarchy.usual_count(options.detail), MAX_REGIONS)
     if not merges.fewest <= count <= merges.leaves:
         raise InputError(
             f"it can be cut into {merges.fewest:,} to {merges.leaves:,} regions, not {count:,}"
