@@ -11,9 +11,10 @@ import pytest
 import glscluster
 from glscluster.cli import COMMANDS
 from glscluster.cli import glscluster as program
-from glscluster.core.methods import CLASSES, build
+from glscluster.core.methods import build
 from glscluster.image.options import ReadingOptions
 from glscluster.keywords import FittingKeywords
+from glscluster.optimizers.catalogue import CATALOGUE
 from glscluster.palette.options import FittingOptions
 from tests.samples import ROOT, photo, save
 
@@ -62,7 +63,7 @@ def test_the_manual_lists_every_option_and_no_other():
 
 
 def test_the_method_page_lists_every_parameter_with_its_default():
-    owners = {name: build(name, {}) for name in CLASSES} | {"gls": build("gls-gpc", {})}
+    owners = {name: build(name, {}) for name in CATALOGUE} | {"gls": build("gls-gpc", {})}
     text = (ROOT / "docs/method.md").read_text()
     for name, owner in owners.items():
         fields = [field for field in dataclasses.fields(owner) if field.metadata]

@@ -4,26 +4,33 @@ from typing import NamedTuple
 
 from glscluster.core.options import PAPER_EVALUATIONS, PAPER_POPULATION, SearchOptions
 
-LEAST_PASSES = 40
-LEAST_SAMPLE_A_CENTRE = 32
+MIN_PASSES = 40
+MIN_SAMPLE_PER_CENTRE = 32
 STUDY_CELLS = 2500  # For any search whose budget is the paper's or the user's.
+MIN_CROWD_CELLS = 1500
+CROWD_CELLS_PER_CENTRE = 25
 
 
 class Effort(NamedTuple):
+    """The sizes that one value of `effort` stands for."""
+
     # The enhanced GPC under MSE:
     workers: int
-    passes_a_centre: int
-    most_passes: int
-    cells_a_centre: int
-    least_cells: int
-    # Under the other objectives, where a crowd that shrinks works several valleys at once:
+    passes_per_centre: int  # For each centre after the first,
+    min_passes_per_centre: int  # but at least this many for every centre.
+    max_passes: int
+    cells_per_centre: int
+    min_cells: int
+    max_cells_per_centre: int  # For each after the first. With few, it overrules `min_cells`.
+    always_steers: bool  # Part of the budget is reserved for a round of GLS.
+    # The enhanced GPC under the other objectives, which needs a crowd of workers:
     crowd: int
     restarts: int
     # The other optimisers:
     evaluations: int
     # Points that nearly all differ are sampled down to this many, or to fewer for few centres:
-    sample: int
-    sample_a_centre: int
+    max_sample: int
+    sample_per_centre: int
     # The closing k-means stops at this relative gain:
     tolerance: float
 
@@ -31,75 +38,102 @@ class Effort(NamedTuple):
 EFFORTS = {
     "fast": Effort(
         workers=2,
-        passes_a_centre=7,
-        most_passes=260,
-        cells_a_centre=25,
-        least_cells=300,
+        passes_per_centre=7,
+        min_passes_per_centre=0,
+        max_passes=260,
+        cells_per_centre=25,
+        min_cells=300,
+        max_cells_per_centre=300,
+        always_steers=False,
         crowd=70,
         restarts=1,
         evaluations=1000,
-        sample=1 << 14,
-        sample_a_centre=500,
+        max_sample=1 << 14,
+        sample_per_centre=500,
         tolerance=1e-3,
     ),
     "normal": Effort(
         workers=2,
-        passes_a_centre=32,
-        most_passes=1300,
-        cells_a_centre=70,
-        least_cells=600,
+        passes_per_centre=32,
+        min_passes_per_centre=27,
+        max_passes=1300,
+        cells_per_centre=70,
+        min_cells=600,
+        max_cells_per_centre=200,
+        always_steers=True,
         crowd=160,
         restarts=1,
         evaluations=PAPER_EVALUATIONS,
-        sample=1 << 17,
-        sample_a_centre=8000,
+        max_sample=1 << 17,
+        sample_per_centre=8000,
         tolerance=0.0,
     ),
     "best": Effort(
         workers=4,
-        passes_a_centre=130,
-        most_passes=6000,
-        cells_a_centre=200,
-        least_cells=2000,
+        passes_per_centre=130,
+        min_passes_per_centre=0,
+        max_passes=6000,
+        cells_per_centre=200,
+        min_cells=2000,
+        max_cells_per_centre=2000,
+        always_steers=True,
         crowd=160,
         restarts=6,
         evaluations=10_000,
-        sample=1 << 20,
-        sample_a_centre=64_000,
+        max_sample=1 << 20,
+        sample_per_centre=64_000,
         tolerance=0.0,
     ),
 }
 
 
-def sample_size(effort: str, k: int) -> int:
-    most, a_centre = EFFORTS[effort].sample, EFFORTS[effort].sample_a_centre
-    return max(min(a_centre * max(k, 4), most), LEAST_SAMPLE_A_CENTRE * k)
-
-
 class Budget(NamedTuple):
+    """The size of a search."""
+
     population: int
     evaluations: int
-    cells: int
+    cells: int  # How many cells summarise the points.
     restarts: int = 1  # Independent searches of this size.
-    is_polished: bool = False  # Their best is then worked on finer cells.
+    is_polished: bool = False  # A closer search on finer cells follows.
+    always_steers: bool = True  # Part of it is reserved for a round of GLS.
 
 
-def budget_for(options: SearchOptions, k: int) -> Budget:
+def sample_size(effort: str, k: int) -> int:
+    """Return how many points to fit k centres to, where nearly all points differ."""
+    sizes = EFFORTS[effort]
+    size = min(sizes.sample_per_centre * max(k, 4), sizes.max_sample)
+    return max(size, MIN_SAMPLE_PER_CENTRE * k)
+
+
+def budget_for(options: SearchOptions, k: int, pinned: int = 0) -> Budget:
+    """Return the size of the search for k centres beside `pinned` fixed ones.
+
+    The user's `population` and `evaluations` overrule the effort's.
+    """
     effort = EFFORTS[options.effort]
-    cells = max(STUDY_CELLS, effort.cells_a_centre * k)
     is_given = options.population is not None or options.evaluations is not None
-    if not options.is_enhanced:
-        usual = Budget(PAPER_POPULATION, effort.evaluations, cells)
-    elif options.objective == "mse":
-        passes = min(max(LEAST_PASSES, effort.passes_a_centre * (k - 1)), effort.most_passes)
-        usual = Budget(effort.workers, passes, max(effort.least_cells, effort.cells_a_centre * k))
+    is_restarts = options.method == "kmeans-restarts"
+    study_cells = max(STUDY_CELLS, effort.cells_per_centre * k)
+
+    if options.objective == "mse" and (options.is_enhanced or is_restarts):
+        passes = max(effort.passes_per_centre * (k - 1), effort.min_passes_per_centre * k)
+        passes = min(max(passes, MIN_PASSES), effort.max_passes)
+        cells = max(effort.min_cells, effort.cells_per_centre * k)
+        cells = min(cells, effort.max_cells_per_centre * max(k + pinned - 1, 1))
+        budget = Budget(effort.workers, passes, cells, always_steers=effort.always_steers)
+    elif not options.is_enhanced:
+        budget = Budget(PAPER_POPULATION, effort.evaluations, study_cells)
     elif is_given:
-        usual = Budget(PAPER_POPULATION, PAPER_EVALUATIONS, cells)
+        budget = Budget(PAPER_POPULATION, PAPER_EVALUATIONS, study_cells)
     else:
         evaluations = effort.crowd * PAPER_EVALUATIONS // PAPER_POPULATION
-        usual = Budget(effort.crowd, evaluations, max(1500, 25 * k), effort.restarts, True)
-    if not is_given:
-        return usual
-    population = options.population or usual.population
-    evaluations = options.evaluations or usual.evaluations * population // usual.population
-    return Budget(min(population, evaluations), evaluations, cells)
+        cells = max(MIN_CROWD_CELLS, CROWD_CELLS_PER_CENTRE * k)
+        budget = Budget(effort.crowd, evaluations, cells, effort.restarts, is_polished=True)
+
+    if is_given:
+        population = options.population or budget.population
+        evaluations = options.evaluations or budget.evaluations * population // budget.population
+        budget = Budget(min(population, evaluations), evaluations, study_cells)
+    if is_restarts:
+        return budget._replace(population=1)  # It runs one start at a time.
+    return budget

@@ -101,7 +101,7 @@ def _along_principal_axes(cloud: Cloud, k: int, options: SearchOptions, stop: St
 
     Minor axes are left out until the last steps.
     """
-    cells = cloud.cells(max(EFFORTS[options.effort].least_cells, 4 * k))
+    cells = cloud.cells(max(EFFORTS[options.effort].min_cells, 4 * k))
     middle = np.average(cells.rows, axis=0, weights=cells.weights)
     rng = np.random.default_rng(options.seed)
     axes = _axes_to_search(cells, middle, k, rng)

@@ -7,7 +7,15 @@ from typing import Any, Self
 
 from glscluster.errors import OptionError
 from glscluster.measures.formulas import CF1_WEIGHTS, OBJECTIVES, Weights
-from glscluster.optimizers.plugins import GUIDED, Plugin, named_methods
+from glscluster.optimizers.catalogue import (
+    DIRECT_METHODS,
+    GUIDED,
+    METHODS,
+    OPTIMIZERS,
+    UNGUIDED_METHODS,
+    default_start,
+)
+from glscluster.optimizers.plugins import Plugin, named_methods
 from glscluster.options import (
     MAX_SEED,
     SWITCH,
@@ -20,10 +28,6 @@ from glscluster.options import (
     whole_number,
 )
 
-OPTIMIZERS = ("egpc", "gpc", "gpc-sum", "ga", "de", "abc", "goa", "pso")
-DIRECT_METHODS = ("kmeans", "fcm")  # These iterate from one start, with no search.
-SEARCHES = tuple(prefix + name for name in OPTIMIZERS for prefix in (GUIDED, ""))
-METHODS = SEARCHES + DIRECT_METHODS
 EFFORTS = ("fast", "normal", "best")
 STARTS = ("uniform", "kmeans++")
 
@@ -34,7 +38,7 @@ MOST_CENTRES_IN_A_POPULATION = 50_000
 
 
 METHOD_NAMES = (
-    f"{', '.join(OPTIMIZERS)}, each also with gls- before it; {', '.join(DIRECT_METHODS)}; "
+    f"{', '.join(OPTIMIZERS)}, each also with gls- before it; {', '.join(UNGUIDED_METHODS)}; "
     "or your own, as FILE.py:NAME, package.module:NAME or mealpy:CLASS"
 )
 
@@ -124,7 +128,7 @@ class SearchOptions(Options):
 
     @property
     def start(self) -> str:
-        return self.init or ("kmeans++" if self.is_enhanced or not self.searches else "uniform")
+        return self.init or default_start(self.method)
 
     def check_size(self, k: int) -> None:
         if self.population and self.population * k > MOST_CENTRES_IN_A_POPULATION:

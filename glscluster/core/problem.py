@@ -8,12 +8,31 @@ from numpy import ndarray
 from glscluster.core.cloud import Cloud
 from glscluster.core.kernels.terms import SQUARES, WEIGHT, measure_terms
 from glscluster.measures.formulas import CF1_WEIGHTS, OBJECTIVES, Terms, Weights
+from glscluster.optimizers.search import Search
 
 # Scores from here up count empty clusters first, and the measure second.
 PENALTY = 1e30
 
 
 class CentreProblem:
+    """Minimise an objective over the positions of k centres among weighted points.
+
+    Parameters
+    ----------
+    cloud : Cloud
+        The points. Any centres that it has pinned are scored along with the k.
+    k : int
+        How many centres a position holds.
+    box : ndarray of shape (2, n_features)
+        The lowest and highest corners of where a centre may lie.
+    objective : str
+        The name of the measure to minimise.
+    cf1_weights : tuple of three floats
+        The weights of CF1's terms.
+    init : {"kmeans++", "uniform"}
+        How `starts` draws centres.
+    """
+
     def __init__(
         self,
         cloud: Cloud,
@@ -21,22 +40,32 @@ class CentreProblem:
         box: ndarray,
         objective: str = "mse",
         cf1_weights: Weights = CF1_WEIGHTS,
+        init: str = "kmeans++",
     ) -> None:
-        self.cloud, self.k, self.objective, self.cf1_weights = cloud, k, objective, cf1_weights
+        self.cloud = cloud
+        self.k = k
+        self.objective = objective
+        self.cf1_weights = cf1_weights
+        self.init = init
+        # Whether Lloyd's steps help. The other objectives have their minima off the means.
+        self.has_minima_at_means = objective == "mse"
         corners = box[:, None].repeat(k, axis=1).reshape(2, -1)
         corners.flags.writeable = False
-        self.lower, self.upper = corners
-
-    @property
-    def has_minima_at_means(self) -> bool:
-        """Whether Lloyd's steps help. The other objectives have their minima off the means."""
-        return self.objective == "mse"
+        self.lower = corners[0]
+        self.upper = corners[1]
 
     def centres(self, positions: ndarray) -> ndarray:
+        """Return a view of one position, or of rows of them, with a row for each centre."""
         return positions.reshape(*positions.shape[:-1], self.k, self.cloud.width)
 
+    def starts(self, count: int, rng: np.random.Generator) -> ndarray:
+        """Return `count` positions to start from, drawn as `init` says."""
+        if self.init == "uniform":
+            return rng.uniform(self.lower, self.upper, (count, len(self.lower)))
+        return np.array([self.cloud.seed(self.k, rng).ravel() for _ in range(count)])
+
     def far_places(self, rng: np.random.Generator, *shape: int) -> ndarray:
-        """Points drawn from the cloud, for centres that are moved far.
+        """Return an array of this shape of random points, for centres that are moved far.
 
         Except under MSE, these are pushed outwards by up to their distance from the middle: the
         objectives that reward separation have their minima around the rim of the points.
@@ -47,9 +76,11 @@ class CentreProblem:
         return places + (places - self._middle) * rng.random((*shape, 1))
 
     def score(self, positions: ndarray) -> ndarray:
-        population, pinned = self.centres(positions), self.cloud.pinned
-        if len(pinned):
-            population = np.hstack([population, np.tile(pinned, (len(population), 1, 1))])
+        """Return each row's objective. Except under MSE, an empty cluster costs `PENALTY`."""
+        population = self.centres(positions)
+        if len(self.cloud.pinned):
+            pinned = np.tile(self.cloud.pinned, (len(population), 1, 1))
+            population = np.hstack([population, pinned])
         tallies = self.cloud.tally(population)
         if self.has_minima_at_means:
             totals = tallies.sum(axis=1)
@@ -58,6 +89,7 @@ class CentreProblem:
         values = OBJECTIVES[self.objective](terms, self.cf1_weights)
         if not np.count_nonzero(terms.empty):
             return values
+        # The measure, squeezed to between 0 and 1, ranks positions with equally many empty.
         tie_break = np.fmin(np.arctan(np.arcsinh(values)) / np.pi + 0.5, 1.0)
         return np.where(terms.empty > 0, PENALTY * (terms.empty + tie_break), values)
 
@@ -66,7 +98,18 @@ class CentreProblem:
         return self.cloud.rows.mean(axis=0)
 
 
+def problem_of(search: Search) -> CentreProblem:
+    """Return the search's problem, for an optimiser that works only on cluster centres."""
+    assert isinstance(search.problem, CentreProblem)
+    return search.problem
+
+
 def terms_of(population: ndarray, tallies: ndarray) -> Terms:
+    """Return what the measures are made of, for each set of centres in `population`.
+
+    `tallies` holds each of their clusters' weight, summed distances and summed squares.
+    """
     terms = np.empty((len(Terms._fields), len(population)))
-    measure_terms(np.ascontiguousarray(population), tallies, np.empty(population.shape[1]), terms)
+    radii = np.empty(population.shape[1])
+    measure_terms(np.ascontiguousarray(population), tallies, radii, terms)
     return Terms(*terms)

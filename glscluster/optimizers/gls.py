@@ -11,51 +11,68 @@ from glscluster.optimizers.search import Optimizer, Population, Search, Steering
 
 
 class Guidance:
-    """How to measure dispersion and answer it. These are the published rules, for any box."""
+    """How GLS measures dispersion and answers it. These are the published rules, for any box."""
 
     def spread(self, search: Search, memory: ndarray) -> ndarray:
-        """V for each coordinate."""
+        """Return the dispersion V of the remembered positions, for each coordinate."""
         return memory.std(axis=0, ddof=1) * 200 / search.width
 
     def exploit(self, search: Search, members: ndarray, dispersion: ndarray) -> ndarray:
-        """A Cauchy step of scale W / V from the best position."""
+        """Return a candidate for each member: a Cauchy step of scale W / V from the best."""
         cauchy = np.tan(np.pi * (search.rng.random(members.shape) - 0.5))
         leaps = search.best + cauchy * search.width / np.maximum(dispersion, 1e-100)
-        return np.where(leaps == search.clip(leaps), leaps, search.uniform(len(members)))
+        is_inside = leaps == search.clip(leaps)
+        return np.where(is_inside, leaps, search.uniform(len(members)))
 
     def explore(self, search: Search, members: ndarray) -> ndarray:
+        """Return a candidate for each member, drawn uniformly from the box."""
         return search.uniform(len(members))
 
     def evaluate(self, search: Search, candidates: ndarray) -> Population:
+        """Score the candidates."""
         return search.evaluate(candidates)
+
+    def candidate_cost(self, search: Search) -> int:
+        """Return the evaluations that one candidate needs."""
+        return 1
 
 
 @dataclass(frozen=True)
 class GLS:
+    """Runs a host optimiser, and offers it new candidates whenever the memory is full."""
+
     host: Optimizer
     guidance: Guidance
+    reserve: bool = True  # Whether the host is asked to leave the budget for one round.
     alpha: float = parameter(30.0, 0, 1000)  # The published threshold of dispersion.
     memory: int = parameter(5, 2, 1_000_000)  # C_max, in populations.
 
     def generations(self, search: Search, population: Population) -> Iterator[None]:
+        """Run the host's generations, with a round of guidance between some of them."""
         search.memory = [population.positions.copy()]
+        if self.reserve:  # A local search could spend a small budget in its first generation.
+            round_cost = len(population) * self.guidance.candidate_cost(search)
+            search.reserved = min(round_cost, search.remaining // 2)
         for _ in self.host.generations(search, population):
-            if search.remaining and sum(map(len, search.memory)) >= self.memory * len(population):
+            remembered = sum(map(len, search.memory))
+            if search.remaining and remembered >= self.memory * len(population):
+                search.reserved = 0
                 self._steer(search, population, np.concatenate(search.memory))
                 search.memory = []
             yield
 
     def _steer(self, search: Search, population: Population, memory: ndarray) -> None:
+        """Exploit where the memory is dispersed, explore elsewhere, and keep what is better."""
         dispersion = self.guidance.spread(search, memory)
-        dispersed = dispersion > self.alpha
+        is_dispersed = dispersion > self.alpha
         candidates = np.where(
-            dispersed,
+            is_dispersed,
             self.guidance.exploit(search, population.positions, dispersion),
             self.guidance.explore(search, population.positions),
         )
-        exploited = int(dispersed.sum())
-        search.steering.append(
-            Steering(search.spent, float(dispersion.mean()), exploited, dispersed.size - exploited)
-        )
+        exploited = int(np.count_nonzero(is_dispersed))
+        explored = len(dispersion) - exploited
+        mean_dispersion = float(dispersion.sum()) / len(dispersion)
+        search.steering.append(Steering(search.spent, mean_dispersion, exploited, explored))
         rivals = self.guidance.evaluate(search, candidates)
         population.replace(rivals.scores < population.scores, rivals)

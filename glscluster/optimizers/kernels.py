@@ -1,4 +1,4 @@
-"""The parts of the optimisers' moves that NumPy cannot do in one stroke."""
+"""The parts of the optimisers' moves that NumPy cannot do in one quick call."""
 
 import numpy as np
 from numpy import ndarray
@@ -8,6 +8,7 @@ from glscluster.jit.compiling import inlined, kernel
 
 @inlined
 def _squared_gap(rows: ndarray, one: int, others: ndarray, other: int) -> float:
+    """Return the squared distance between `rows[one]` and `others[other]`."""
     squared = 0.0
     for axis in range(rows.shape[1]):
         offset = rows[one, axis] - others[other, axis]
@@ -21,45 +22,71 @@ def match_stones(workers: ndarray, leader: ndarray) -> None:
     for worker in range(len(workers)):
         stones = workers[worker]
         for j in range(len(leader)):
-            nearest, smallest = j, np.inf
+            nearest = j
+            smallest = np.inf
             for other in range(j, len(leader)):
                 gap = _squared_gap(stones, np.uint64(other), leader, j)
                 if gap < smallest:
-                    nearest, smallest = other, gap
+                    nearest = other
+                    smallest = gap
             for axis in range(stones.shape[1]):
                 stones[j, axis], stones[nearest, axis] = stones[nearest, axis], stones[j, axis]
 
 
 @kernel
 def squared_gaps(rows: ndarray, gaps: ndarray) -> None:
-    """The squared distance between every two rows."""
+    """Fill `gaps` with the squared distance between every two rows."""
     for one in range(len(rows)):
         for other in range(one + 1):
             gaps[one, other] = gaps[other, one] = _squared_gap(rows, one, rows, other)
 
 
 @kernel
+def nearest_gaps(rows: ndarray, box_widths: ndarray, gaps: ndarray) -> None:
+    """Fill `gaps` with each row's distance to the nearest unequal one, at most the box's width."""
+    widest = 0.0
+    for axis in range(len(box_widths)):
+        widest = box_widths[axis] if box_widths[axis] > widest else widest
+    for one in range(len(rows)):
+        smallest = widest * widest
+        for other in range(len(rows)):
+            squared = _squared_gap(rows, one, rows, other)
+            if 0 < squared < smallest:
+                smallest = squared
+        gaps[one] = np.sqrt(smallest)
+
+
+@kernel
 def pick_others(draws: ndarray, picks: ndarray) -> None:
-    """For each column, another column in each row: all different, if there are enough."""
+    """Fill `picks[:, member]` with other members: all different, if there are enough.
+
+    `draws` holds a uniform number for each pick.
+    """
     count, size = draws.shape
     for member in range(size):
         for line in range(count):
             # The n-th member not yet taken is the smallest one that has n free ones before it.
             taken = line if line < size - 1 else 0
             wanted = int(draws[line, member] * (size - 1 - taken))
-            pick, before = wanted, -1
-            while pick != before:
-                before, pick = pick, wanted + (member <= pick)
+            pick = wanted
+            previous = -1
+            while pick != previous:
+                previous = pick
+                pick = wanted + (member <= previous)
                 for earlier in range(taken):
-                    pick += picks[earlier, member] <= before
+                    pick += picks[earlier, member] <= previous
             picks[line, member] = pick if pick < size else size - 1
 
 
 @kernel
 def find_leaders(gaps: ndarray, neighbours: int, leaders: ndarray) -> None:
-    """For members in order of merit: the best of each one's nearest, itself included."""
+    """Fill `leaders` with the best of each member's nearest `neighbours`, itself included.
+
+    The members are sorted best first, and `gaps` holds the distances between them.
+    """
     for member in range(len(gaps)):
-        leader, too_far = 0, np.inf
+        leader = 0
+        too_far = np.inf
         while leader < member:
             if gaps[member, leader] < too_far:
                 nearer = 0

@@ -9,9 +9,10 @@ from sklearn.decomposition import PCA
 from glscluster.core.cloud import Cloud
 from glscluster.core.components import components_that_matter, principal_axes
 from glscluster.core.method import find_centres
-from glscluster.core.options import METHODS, SearchOptions
+from glscluster.core.options import SearchOptions
 from glscluster.core.points import Points
 from glscluster.core.regrouping import regrouped
+from glscluster.optimizers.catalogue import METHODS
 from tests import naive
 from tests.clouds import CUBE, WIDTHS, blobs, cloud_of, colour_cloud
 from tests.samples import photo
@@ -49,12 +50,56 @@ def test_the_recorded_errors(k):
     assert meets_the_record(k)
 
 
-@pytest.mark.parametrize("k", RECORDED)
+def test_swaps_lower_the_error():
+    without = mean_errors(64, 4, set={"egpc.hauls": 0})
+    assert np.divide(mean_errors(64, 4), without).mean() < 0.999
+
+
+@pytest.mark.parametrize("k", [2, 3, 4, 6, 16])
+@pytest.mark.parametrize("width", [1, 3, 5])
+def test_gls_steers_every_search_at_default_effort(width, k):
+    clouds = small_photos() if width == 3 else [cloud_of(width, deviation=40)]
+    for cloud in clouds:
+        for seed in range(4):
+            search = find_centres(cloud, k, cloud.bounds, SearchOptions(seed=seed)).search
+            assert search.steering
+            assert search.spent == search.budget
+
+
 @pytest.mark.parametrize(
-    "off", [{"set": {"egpc.hauls": 0}}, {"method": "egpc"}], ids=["hauls", "GLS"]
+    "options",
+    [
+        {"objective": "db", "effort": "fast"},
+        {"population": 50, "evaluations": 500},
+        {"effort": "best"},
+    ],
 )
-def test_the_record_is_missed_without(off, k):
-    assert not meets_the_record(k, **off)
+def test_gls_steers_other_searches_too(options):
+    assert find_centres(small_photos()[0], 3, CUBE, SearchOptions(**options)).search.steering
+
+
+def test_gls_steers_a_single_centre_beside_a_pinned_one():
+    cloud = small_photos()[0].around(np.zeros((1, 3)))
+    assert find_centres(cloud, 1, CUBE, SearchOptions()).search.steering
+
+
+def test_the_history_of_a_large_population_falls_with_its_first_local_search():
+    options = SearchOptions(population=50, evaluations=2500)
+    search = find_centres(small_photos()[0], 8, CUBE, options).search
+    best_at = dict(search.history)
+    start = min(score for spent, score in best_at.items() if spent <= 50)
+    assert min(score for spent, score in best_at.items() if spent <= 100) < 0.97 * start
+    assert search.history[-1][1] == search.best_score
+
+
+def test_restarts_spend_the_default_searchs_budget_and_beat_one_start():
+    cloud = small_photos()[0]
+    options = SearchOptions(method="kmeans-restarts")
+    search = find_centres(cloud, 16, CUBE, options).search
+    assert search.spent == find_centres(cloud, 16, CUBE, SearchOptions()).search.budget
+    assert not search.steering
+    one_start = mean_errors(16, 4, method="kmeans")
+    assert np.divide(mean_errors(16, 4, method="kmeans-restarts"), one_start).mean() < 0.995
 
 
 def test_both_branches_of_gls_run_on_a_photograph():

@@ -7,8 +7,8 @@ from scipy.optimize import differential_evolution
 
 from glscluster.core.cloud import Cloud
 from glscluster.core.methods import build
-from glscluster.core.options import SEARCHES
 from glscluster.core.problem import CentreProblem
+from glscluster.optimizers.catalogue import SEARCHES
 from glscluster.optimizers.gls import GLS, Guidance
 from glscluster.optimizers.search import Search
 from tests.clouds import cloud_of

@@ -9,90 +9,104 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from glscluster.core.egpc.local_search import improve, problem_of
+from glscluster.core.local_search import improve
+from glscluster.core.problem import problem_of
 from glscluster.optimizers.gpc import Ramp
 from glscluster.optimizers.kernels import find_leaders, match_stones
 from glscluster.optimizers.parameters import parameter
 from glscluster.optimizers.sampling import crossover_mask, others, squared_gaps
 from glscluster.optimizers.search import Population, Search
 
-FULL_SPEED = (1.0, 0.0)  # The ramp's draws for its longest travel.
-# Of the longest, for all workers together. Shorter generations would spend their time in Python.
-LEAST_HAULS = 0.9
-MOST_HAULED = 112  # With more stones, longer generations would leave GLS too few turns.
-LEAST_STRIDE, PULL = 0.45, 0.6
+LONGEST_TRAVEL_DRAWS = (1.0, 0.0)  # Full speed, and the least friction.
+
+# Under MSE:
+FINAL_WORKERS_MSE = 2
+# The fewest swaps of all workers together, as a share of the most that one tries. Shorter
+# generations would spend their time in Python.
+MIN_SWAP_SHARE = 0.9
+MAX_SWAP_CENTRES = 112  # With more, longer generations would leave GLS too few rounds.
+
+# Under the other objectives:
+FINAL_WORKERS = 6
+MIN_STRIDE = 0.45  # As a share of the full move.
+LEADER_PULL = 0.6
 
 
 @dataclass(frozen=True)
 class EnhancedGPC(Ramp):
-    """The population shrinks, worst workers first, as the budget runs down."""
+    """Searches by swaps under MSE, and by GPC's additive move under the other objectives.
+
+    The population shrinks, worst workers first, as the budget runs down.
+    """
 
     hauls: float = parameter(2.5, 0, 1000)  # Swaps a generation for each stone, at full travel.
-    scattered: float = parameter(0.7, 0, 1)  # Off MSE: the share of workers that start far out.
-    neighbours: int = parameter(8, 1, 1000)
-    far_moves: float = parameter(0.2, 0, 1)
+    # These three act only under the other objectives:
+    scattered: float = parameter(0.7, 0, 1)  # The share of workers that start far out.
+    neighbours: int = parameter(8, 1, 1000)  # A worker follows the best of this many nearest.
+    far_moves: float = parameter(0.2, 0, 1)  # The share that move one stone far, at the start.
 
     def generations(self, search: Search, population: Population) -> Iterator[None]:
-        size, at_means = len(population), problem_of(search).has_minima_at_means
-        if not at_means:
+        """Improve the workers in place, yielding after each generation."""
+        size = len(population)
+        if problem_of(search).has_minima_at_means:
+            final_size = min(size, FINAL_WORKERS_MSE)
+            generation = self._swap
+        else:
             self._scatter(search, population)
-        last = min(size, 2 if at_means else 6)
+            final_size = min(size, FINAL_WORKERS)
+            generation = self._push
         while True:
-            population.keep_best(round(size + (last - size) * search.progress))
-            if at_means:
-                self._swap(search, population)
-            else:
-                self._push(search, population)
+            population.keep_best(round(size + (final_size - size) * search.progress))
+            generation(search, population)
             yield
 
-    def _travel_shares(self, draws: Any) -> tuple[Any, Any]:
-        """The ramp's d and x as shares of their greatest values."""
-        (d, x), (greatest_d, greatest_x) = self.travel(draws), self._longest_travel
-        return d / greatest_d, x / greatest_x
-
-    @cached_property
-    def _longest_travel(self) -> tuple[float, float]:
-        return self.travel(FULL_SPEED)
-
     def _swap(self, search: Search, population: Population) -> None:
-        """Under MSE: take stones from the best worker, search by swaps, and pool."""
-        problem, rng = problem_of(search), search.rng
+        """Let workers copy stones from the best one and search by swaps; then keep the best."""
+        problem = problem_of(search)
+        rng = search.rng
         workers = problem.centres(population.positions.copy())
         for stones in workers[1:]:
             if rng.random() < self.substitution:
-                stones[:] = _across_a_plane(rng, stones, workers[0])
-        displacement = min(self._travel_shares(rng.random(2).tolist())[0], 1)
-        least = LEAST_HAULS / max(len(workers), 2)
-        length = least + (1 - least) * displacement
-        swaps = math.ceil(self.hauls * min(problem.k, MOST_HAULED) * length)
+                stones[:] = _plane_crossover(rng, stones, workers[0])
+        # GPC's displacement sets how many swaps are tried.
+        displacement, _ = self._travel_shares(rng.random(2).tolist())
+        min_share = MIN_SWAP_SHARE / max(len(workers), 2)
+        share = min_share + (1 - min_share) * min(displacement, 1)
+        swaps = math.ceil(self.hauls * min(problem.k, MAX_SWAP_CENTRES) * share)
         population.pool(improve(search, workers.reshape(len(workers), -1), swaps=swaps))
 
     def _scatter(self, search: Search, population: Population) -> None:
-        problem, size = problem_of(search), len(population)
+        """Replace the worst workers by ones whose stones lie around the rim of the points."""
+        problem = problem_of(search)
+        size = len(population)
         count = int(self.scattered * size)
         places = problem.far_places(search.rng, count, problem.k)
-        sent = search.evaluate(places.reshape(count, len(search.width)))
+        scattered = search.evaluate(places.reshape(count, len(search.width)))
         population.keep_best(size)
-        population.positions[size - count :] = sent.positions
-        population.scores[size - count :] = sent.scores
+        population.positions[size - count :] = scattered.positions
+        population.scores[size - count :] = scattered.scores
 
     def _push(self, search: Search, population: Population) -> None:
-        """Under the other objectives: the additive move q = (p + d) + x e.
+        """Try the additive move q = (p + d) + x e on each worker, and keep it if it is no worse.
 
-        d leads to the best of a worker's neighbours, so that several valleys are worked at once.
+        d leads to the best of a worker's neighbours, so that several minima are approached at once.
         e is the difference between two workers, so the step shrinks as they gather.
         """
-        problem, rng, size = problem_of(search), search.rng, len(population)
+        problem = problem_of(search)
+        rng = search.rng
+        size = len(population)
         workers = problem.centres(population.positions.copy())
         match_stones(workers, workers[0].copy())
         leaders = np.empty(size, np.int64)
         find_leaders(squared_gaps(workers.reshape(size, -1)), self.neighbours, leaders)
         one, other = workers[others(rng, size, 2)]
-        strides = LEAST_STRIDE + (1 - LEAST_STRIDE) * self._travel_shares(rng.random((2, size)))[1]
+        _, movements = self._travel_shares(rng.random((2, size)))
+        strides = MIN_STRIDE + (1 - MIN_STRIDE) * movements
         substituted = crossover_mask(rng, size, problem.k, self.substitution)
-        moves = PULL * (workers[leaders] - workers) + one - other
+        moves = LEADER_PULL * (workers[leaders] - workers) + one - other
         trials = workers + (strides[:, None] * substituted)[..., None] * moves
 
+        # Some workers, fewer as time goes on, move a single stone far instead.
         (far,) = (rng.random(size) < self.far_moves * (1 - search.progress)).nonzero()
         if len(far):
             trials[far] = workers[far]
@@ -102,10 +116,21 @@ class EnhancedGPC(Ramp):
         rivals = search.evaluate(trials.reshape(size, -1))
         population.replace(rivals.scores <= population.scores, rivals)
 
+    def _travel_shares(self, draws: Any) -> tuple[Any, Any]:
+        """Return GPC's displacement d and movement x, as shares of their greatest values."""
+        d, x = self.travel(draws)
+        greatest_d, greatest_x = self._longest_travel
+        return d / greatest_d, x / greatest_x
 
-def _across_a_plane(rng: np.random.Generator, own: ndarray, best: ndarray) -> ndarray:
-    """A worker's own stones on one side of a random plane, and the best worker's on the other."""
-    normal, cut = rng.normal(size=own.shape[1]), rng.integers(len(own))
-    return np.concatenate(
-        [own[np.argsort(own @ normal)[:cut]], best[np.argsort(best @ normal)[cut:]]]
-    )
+    @cached_property
+    def _longest_travel(self) -> tuple[float, float]:
+        return self.travel(LONGEST_TRAVEL_DRAWS)
+
+
+def _plane_crossover(rng: np.random.Generator, own: ndarray, best: ndarray) -> ndarray:
+    """Return a worker's own stones on one side of a random plane, and the best's on the other."""
+    normal = rng.normal(size=own.shape[1])
+    cut = rng.integers(len(own))
+    from_own = (own @ normal).argsort()[:cut]
+    from_best = (best @ normal).argsort()[cut:]
+    return np.concatenate([own[from_own], best[from_best]])

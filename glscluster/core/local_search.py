@@ -1,0 +1,55 @@
+"""Improving candidate centres by Lloyd's steps and swaps, and charging the search for it."""
+
+import math
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.core.problem import problem_of
+from glscluster.optimizers.search import Population, Search
+from glscluster.parallel.threads import thread_map
+
+FIRST_SHAKE = 0.6  # The largest, in cluster radii; later ones fade to nothing.
+MAX_SWAPS_PER_PASS = 20  # A swap visits only some of the points, so one pass pays for several.
+MIN_VALUES_FOR_THREADS = 6000
+
+
+def improve(search: Search, positions: ndarray, *, swaps: int = 0, shakes: int = 0) -> Population:
+    """Settle each position by Lloyd's steps, try `swaps` swaps on it, and score it.
+
+    Each of the first `shakes` steps is followed by a random move of all the centres. The positions
+    share the unreserved budget equally. One evaluation is one pass over the points; a pass over
+    some of them costs that share, and each position's total is rounded up.
+    """
+    problem = problem_of(search)
+    cloud = problem.cloud
+    workers = problem.centres(positions.copy())
+    count = len(workers)
+    max_passes = max(0, (search.remaining - search.reserved) // count - 1)  # Scoring takes one.
+    if not max_passes:
+        return search.evaluate(positions)
+
+    # A swap draws its new place, and the entrants of two tournaments that pick its clusters.
+    entrants = 1 + problem.k.bit_length() // 2
+    swaps = min(swaps, MAX_SWAPS_PER_PASS * max_passes)
+    swap_draws = search.rng.random((count, swaps, 1 + 2 * entrants))
+    offsets = _fading_offsets(search.rng, workers.shape, min(shakes, max_passes // 2))
+
+    def improve_one(n: int) -> int:
+        workers[n], passes = cloud.improve(workers[n], offsets[n], swap_draws[n], max_passes)
+        return math.ceil(passes)
+
+    is_large = len(cloud) * cloud.width >= MIN_VALUES_FOR_THREADS
+    costs = thread_map(improve_one, range(count), worthwhile=is_large)
+    return search.evaluate(workers.reshape(positions.shape), costs)
+
+
+def _fading_offsets(rng: np.random.Generator, shape: tuple[int, ...], shakes: int) -> ndarray:
+    """Return random offsets by `[worker, shake, centre, axis]`, smaller with each shake."""
+    count, k, width = shape
+    if not shakes:
+        return np.empty((count, 0, 0, 0))
+    fading = np.arange(shakes, 0, -1)[:, None, None] / shakes
+    offsets = rng.random((count, shakes, k, width)) - 0.5
+    offsets *= 2 * FIRST_SHAKE / math.sqrt(width) * fading
+    return offsets
