@@ -69,7 +69,7 @@ def _is_a_colour(opened: OpenImage) -> bool:
     chosen = opened.reading.bands
     if isinstance(chosen, tuple):
         return len(chosen) <= 3
-    return opened.header.bands <= 3 + (opened.map_file is None)
+    return opened.header.bands <= 3 + (not opened.is_map)
 
 
 def memory_needed(source: Source, reading: ReadingOptions, *, may_stream: bool = True) -> int:

@@ -1,6 +1,5 @@
-"""Labels in compressed tiles, ready to be written as a TIFF."""
+"""Labels in compressed tiles or strips, ready to be written as a TIFF."""
 
-import math
 import threading
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
@@ -12,80 +11,97 @@ from glscluster.files import writing
 from glscluster.image.windows import Shape, Window, windows_over
 from glscluster.parallel.threads import thread_map
 
-TILE = (256, 256)
-REDUCTION = 4  # From one overview to the next.
+STRIP_PIXELS = 2**18
+OVERVIEW_FACTOR = 4
+MAX_SIDE_WITHOUT_OVERVIEW = 512
 MOST_IN_MEMORY = 32_000_000
 
 
 class LabelTiles:
-    """Threads may put tiles in any order. Many go to a nameless file in `folder`."""
+    """A label map whose tiles threads may put in any order.
+
+    Args:
+        shape: The map's height and width.
+        tile: A tile's height and width, which are multiples of 16; or `None` for strips.
+        dtype: The labels' unsigned type.
+        folder: Where the tiles go, in a nameless file, once they outgrow memory.
+    """
 
     def __init__(
-        self, shape: Shape, tile: Shape, dtype: np.dtype, folder: Path | None = None
+        self, shape: Shape, tile: Shape | None, dtype: np.dtype, folder: Path | None = None
     ) -> None:
-        self.shape, self.tile, self.dtype, self._folder = shape, tile, dtype, folder
-        self._file = SpooledTemporaryFile(MOST_IN_MEMORY, dir=str(folder) if folder else None)  # noqa: SIM115
-        self._places: dict[tuple[int, int], tuple[int, int]] = {}
-        self._lock, self.size = threading.Lock(), 0
+        self.shape = shape
+        self.is_tiled = tile is not None
+        self.tile = tile or (16 * max(1, STRIP_PIXELS // (16 * shape[1])), shape[1])
+        self.dtype = dtype
+        self.size = 0  # Bytes, once compressed.
+        self._folder = folder
+        self._file = SpooledTemporaryFile(MOST_IN_MEMORY, dir=folder and str(folder))  # noqa: SIM115
+        self._spans: dict[tuple[int, int], tuple[int, int]] = {}  # Each tile's start and length.
+        self._lock = threading.Lock()
 
     def __del__(self) -> None:
         self._file.close()
 
     @classmethod
     def of(cls, values: ndarray) -> "LabelTiles":
-        tiles = cls((values.shape[0], values.shape[1]), TILE, values.dtype)
-        lines = windows_over(tiles.shape, (TILE[0], tiles.shape[1]))
-        thread_map(lambda window: tiles.put(window, values[window]), lines)
-        return tiles
+        """Compress a whole label map. It is kept in strips, since ImageJ cannot open tiles."""
+        strips = cls((values.shape[0], values.shape[1]), None, values.dtype)
+        windows = windows_over(strips.shape, strips.tile)
+        thread_map(lambda window: strips.put(window, values[window]), windows)
+        return strips
 
     def put(self, window: Window, values: ndarray) -> None:
-        """The window must cut no tile."""
+        """Store the labels of a window, which must cut no tile."""
         from imagecodecs import deflate_encode
 
         for key, extent in window.tiles(self.tile):
-            tile = np.zeros(self.tile, self.dtype)
-            tile[window.within(extent)] = values[extent.within(window)]
-            packed = deflate_encode(tile.tobytes(), level=1)
+            tile = values[extent.within(window)]
+            if self.is_tiled and tile.shape != self.tile:  # TIFF pads tiles, but not strips.
+                padded = np.zeros(self.tile, self.dtype)
+                padded[window.within(extent)] = tile
+                tile = padded
+            packed = deflate_encode(np.ascontiguousarray(tile, self.dtype), level=1)
             with self._lock, writing(self._folder or Path("a temporary file")):
                 self._file.seek(self.size)
                 self._file.write(packed)
-                self._places[key] = self.size, len(packed)
+                self._spans[key] = (self.size, len(packed))
                 self.size += len(packed)
 
     def packed(self, key: tuple[int, int]) -> bytes:
-        start, length = self._places[key]
+        """Return the compressed tile in this row and column of tiles."""
+        start, length = self._spans[key]
         with self._lock:
             self._file.seek(start)
             return self._file.read(length)
 
     def get(self, window: Window | None = None, step: int = 1) -> ndarray:
-        """Every `step`th label. Tiles and the window's corner must be multiples of that."""
+        """Return every `step`th label of a window or of the map. `step` must divide the corner."""
         from imagecodecs import deflate_decode
 
         window = window or Window.whole(self.shape)
         values = np.empty([-(-side // step) for side in window.shape], self.dtype)
+        tile_bytes = self.tile[0] * self.tile[1] * self.dtype.itemsize
         for key, extent in window.tiles(self.tile):
-            unpacked = deflate_decode(
-                self.packed(key), out=math.prod(self.tile) * self.dtype.itemsize
-            )
-            tile = np.frombuffer(unpacked, self.dtype).reshape(self.tile)
+            unpacked = deflate_decode(self.packed(key), out=tile_bytes)
+            tile = np.frombuffer(unpacked, self.dtype).reshape(-1, self.tile[1])
             part = tile[window.within(extent)][::step, ::step]
             top, left = (start // step for start in extent.within(window).corner)
             values[top : top + part.shape[0], left : left + part.shape[1]] = part
         return values
 
     def with_overviews(self) -> "list[LabelTiles]":
-        """Itself, and ever smaller copies until one is hardly larger than a tile."""
-        if max(self.shape) <= 2 * TILE[0]:
+        """Return itself, and then ever smaller copies until one is small enough to show whole."""
+        if max(self.shape) <= MAX_SIDE_WITHOUT_OVERVIEW:
             return [self]
-        height, width = (-(-side // REDUCTION) for side in self.shape)
-        smaller = LabelTiles((height, width), self.tile, self.dtype, self._folder)
+        height, width = (-(-side // OVERVIEW_FACTOR) for side in self.shape)
+        tile = self.tile if self.is_tiled else None
+        smaller = LabelTiles((height, width), tile, self.dtype, self._folder)
 
         def reduce(window: Window) -> None:
-            spans = (slice(REDUCTION * span.start, REDUCTION * span.stop) for span in window)
-            smaller.put(
-                window, self.get(Window(*spans).within(Window.whole(self.shape)), REDUCTION)
-            )
+            spans = (slice(OVERVIEW_FACTOR * s.start, OVERVIEW_FACTOR * s.stop) for s in window)
+            source = Window(*spans).within(Window.whole(self.shape))
+            smaller.put(window, self.get(source, OVERVIEW_FACTOR))
 
-        thread_map(reduce, windows_over(smaller.shape, self.tile))
+        thread_map(reduce, windows_over(smaller.shape, smaller.tile))
         return [self, *smaller.with_overviews()]

@@ -50,7 +50,7 @@ def test_the_map_lands_on_the_grid_and_its_areas_add_up(ok, grid, streamed):
         assert (made.crs, made.transform, made.shape) == (source.crs, source.transform, (70, 90))
         assert (made.nodata, made.profile["tiled"], made.profile["compress"]) == (
             3,
-            True,
+            bool(streamed),
             "deflate",
         )
         assert_array_equal(made.read(1), land()[1])

@@ -1,90 +1,171 @@
 """Where a map's pixels lie, and how much ground each one covers."""
 
 import dataclasses
-import io
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
-from rasterio import warp
+from rasterio import Affine, warp
 from rasterio._err import CPLE_BaseError
 from rasterio.control import GroundControlPoint
-from rasterio.io import MemoryFile
 from rasterio.transform import xy
 
 from glscluster.image.options import PixelArea
-from glscluster.image.windows import Window
+from glscluster.image.windows import Shape, Window
 
 # With no datum to shift to, PROJ needs no correction grid, and so never fetches one.
 EARTH_CENTRED = "+proj=geocent +ellps=WGS84"
 # Within this of the ground, as UTM and national grids are, a projection's own areas are kept.
-DISTORTION = 0.005
-FEW_KNOTS, KNOTS = 5, 129
-GEOTIFF_TAGS = (33550, 33922, 34264, 34735, 34736, 34737)
+MAX_AREA_DISTORTION = 0.005
+MAX_SIDE_VARIATION = 0.01  # Within this of their mean, pixels count as being of one size.
+COARSE_KNOTS = 5  # Along each axis: the places at which a projection is tested for distortion.
+FINE_KNOTS = 129  # The places between which varying areas are interpolated.
 
 
 @dataclass(frozen=True)
 class Grid:
-    crs: Any  # rasterio's; `None` for a world file on its own.
-    transform: Any  # From a column and a line to the map's coordinates.
-    shape: tuple[int, int]
-    unit: str | None = None
-    # Of one pixel: of any, or of those at a lattice of places from corner to corner.
-    area: ndarray | float = dataclasses.field(default=1.0, compare=False)
-    # In place of a transform: the line, column, x, y and z of some places.
+    """The placement of a map.
+
+    Attributes:
+        crs: rasterio's coordinate system; `None` for a world file on its own.
+        transform: From a column and a row to the map's coordinates, if the map has one.
+        shape: The map's height and width.
+        control_points: In place of a transform: the row, column, x, y and z of some places.
+        rpcs: A satellite's camera model, as GDAL's RPC metadata.
+        unit: Of areas: "m2", "um2", or `None` if they are unknown.
+        area: Of one pixel: of any, or of those at a lattice of knots from corner to corner.
+        sides: A pixel's width and height, if all pixels have nearly the same.
+    """
+
+    crs: Any
+    transform: Any
+    shape: Shape
     control_points: Sequence[tuple[float, ...]] = ()
+    rpcs: dict[str, str] | None = None
+    unit: str | None = None
+    area: ndarray | float = dataclasses.field(default=1.0, compare=False)
+    sides: tuple[float, float] | None = None
+
+    @classmethod
+    def of_dataset(cls, dataset: Any, shape: Shape) -> "Grid | None":
+        """Return the grid of a rasterio dataset, shrunk to `shape`; `None` if it is not placed."""
+        row_step = dataset.height / shape[0]
+        column_step = dataset.width / shape[1]
+        rpcs = _shrunk_rpcs(dataset.tags(ns="RPC"), row_step, column_step)
+        if not dataset.transform.is_identity:
+            a, b, x, d, e, y = dataset.transform[:6]
+            transform = Affine(a * column_step, b * row_step, x, d * column_step, e * row_step, y)
+            return cls(dataset.crs, transform, shape, rpcs=rpcs)
+        points, points_crs = dataset.gcps
+        if points:
+            rows = [(p.row / row_step, p.col / column_step, p.x, p.y, p.z) for p in points]
+            return cls(points_crs, None, shape, rows, rpcs)
+        return cls(dataset.crs, None, shape, rpcs=rpcs) if rpcs else None
+
+    @property
+    def footprint(self) -> str | None:
+        """A key that is equal for maps of the same ground, whatever their pixels' size."""
+        if self.transform is None:
+            return None
+        height, width = self.shape
+        x, y = xy(self.transform, [0, 0, height], [0, width, 0], offset="ul")
+        corners = " ".join(f"{value:.9g}" for value in (*x, *y))
+        return f"{self.crs_name} {corners}"
+
+    @property
+    def crs_name(self) -> str:
+        """Such as "WGS 84 / UTM zone 33N"."""
+        return self.crs.to_wkt().split('"')[1] if self.crs else "no coordinate system"
+
+    def as_profile(self) -> dict[str, Any]:
+        """Return the keywords with which rasterio writes a file on this grid."""
+        points = [GroundControlPoint(*point, id="") for point in self.control_points]
+        return {"crs": self.crs, "transform": self.transform, "gcps": points, "rpcs": self.rpcs}
 
     def measured(self, given: PixelArea | None) -> "Grid":
-        """With the area of its pixels, if that is given or can be told."""
+        """Return the grid with the size of its pixels, if that is `given` or can be told."""
         if given:
-            return dataclasses.replace(self, area=given.area, unit=given.unit)
-        area = self._ground_area() if self.crs and not self.control_points else None
-        return self if area is None else dataclasses.replace(self, area=area, unit="m2")
-
-    def areas(self, window: Window) -> ndarray | float:
-        if not isinstance(self.area, ndarray):
-            return self.area
-        down, across = (_knots(size, KNOTS) for size in self.shape)
-        lines, columns = (np.arange(span.start, span.stop) for span in window)
-        coarse = np.column_stack([np.interp(lines, down, column) for column in self.area.T])
-        return np.array([np.interp(columns, across, line) for line in coarse])
-
-    def tiff_tags(self) -> list[tuple[Any, ...]]:
-        """For tifffile: those that GDAL gives a GeoTIFF of one pixel on this grid."""
-        from tifffile import TiffFile
-
-        points = [GroundControlPoint(*point, id="") for point in self.control_points]
-        placing = {"gcps": points} if points else {"transform": self.transform}
-        with MemoryFile() as file:
-            file.open("GTiff", 1, 1, 1, self.crs, dtype="uint8", **placing).close()
-            tags = TiffFile(io.BytesIO(file.read())).pages.first.tags
-            return [tag.astuple() for tag in tags if tag.code in GEOTIFF_TAGS]
-
-    def _ground_area(self) -> ndarray | float | None:
-        nominal = None
-        if self.crs.is_projected:
-            nominal = abs(self.transform.determinant) * self.crs.linear_units_factor[1] ** 2
+            sides = (math.sqrt(given.area * given.aspect), math.sqrt(given.area / given.aspect))
+            return dataclasses.replace(self, area=given.area, unit=given.unit, sides=sides)
+        if not self.crs or self.transform is None:
+            return self
+        if not (self.crs.is_projected or self.crs.is_geographic):  # A site's or a drone's own.
+            # ENVI calls a grid arbitrary when it knows nothing of it, yet GDAL says metres.
+            is_known = self.crs.units_factor[0] != "unknown" and self.crs_name != "Arbitrary"
+            return self._with_nominal_size() if is_known else self
         try:
             with np.errstate(invalid="ignore"):
-                if nominal and np.allclose(self._areas_at(FEW_KNOTS), nominal, DISTORTION, 0):
-                    return nominal
-                areas = self._areas_at(KNOTS)
+                return self._with_ground_size()
         except CPLE_BaseError:  # It is not of the Earth, or reaches past the Earth's edge.
-            return None
-        return areas if np.isfinite(areas).all() else None
+            return self
 
-    def _areas_at(self, count: int) -> ndarray:
-        """By two short steps across the middle of each of `count` by `count` pixels."""
-        lines, columns = np.meshgrid(*(_knots(size, count) for size in self.shape), indexing="ij")
-        step = 0.1
-        across, down = np.array([[-1, 1, 0, 0], [0, 0, -1, 1]])[..., None, None] * step / 2
-        x, y = xy(self.transform, (lines + down).ravel(), (columns + across).ravel())
+    def areas(self, window: Window) -> ndarray | float:
+        """Return the area of each pixel in the window, or one number if all have the same."""
+        if not isinstance(self.area, ndarray):
+            return self.area
+        knot_rows, knot_columns = (_knots(size, FINE_KNOTS) for size in self.shape)
+        rows, columns = (np.arange(span.start, span.stop) for span in window)
+        by_row = np.column_stack([np.interp(rows, knot_rows, column) for column in self.area.T])
+        return np.array([np.interp(columns, knot_columns, row) for row in by_row])
+
+    def _with_nominal_size(self) -> "Grid":
+        """Return the grid with pixels of the size that its transform and its unit state."""
+        metres = self.crs.units_factor[1]
+        a, b, _, d, e, _ = self.transform[:6]
+        area = abs(self.transform.determinant) * metres**2
+        sides = (math.hypot(a, d) * metres, math.hypot(b, e) * metres)
+        return dataclasses.replace(self, area=area, unit="m2", sides=sides)
+
+    def _with_ground_size(self) -> "Grid":
+        """Return the grid with its pixels' size on the ellipsoid, or with a nominal one as good."""
+        if self.crs.is_projected:
+            nominal = self._with_nominal_size()
+            areas = _spanned_areas(*self._ground_steps(COARSE_KNOTS))
+            if np.allclose(areas, nominal.area, rtol=MAX_AREA_DISTORTION, atol=0):
+                return nominal
+        across, down = self._ground_steps(FINE_KNOTS)
+        areas = _spanned_areas(across, down)
+        if not np.isfinite(areas).all():
+            return self
+        lengths = np.linalg.norm([across, down], axis=3).reshape(2, -1)
+        width, height = lengths.mean(axis=1).tolist()
+        is_even = np.allclose(lengths.T, (width, height), rtol=MAX_SIDE_VARIATION, atol=0)
+        sides = (width, height) if is_even else None
+        return dataclasses.replace(self, area=areas, unit="m2", sides=sides)
+
+    def _ground_steps(self, knots: int) -> tuple[ndarray, ndarray]:
+        """Return the vectors, in metres, along a pixel's width and its height at each knot."""
+        rows, columns = np.meshgrid(*(_knots(size, knots) for size in self.shape), indexing="ij")
+        step = 0.1  # Of a pixel: short, since a pixel in degrees may be far from flat.
+        column_shifts = np.array([-1, 1, 0, 0])[:, None, None] * step / 2
+        row_shifts = np.array([0, 0, -1, 1])[:, None, None] * step / 2
+        x, y = xy(self.transform, (rows + row_shifts).ravel(), (columns + column_shifts).ravel())
         places = np.transpose(warp.transform(self.crs, EARTH_CENTRED, x, y, np.zeros(len(x))))
-        left, right, above, below = places.reshape(4, count, count, 3)
-        return np.linalg.norm(np.cross(right - left, below - above), axis=2) / step**2
+        left, right, above, below = places.reshape(4, knots, knots, 3)
+        return (right - left) / step, (below - above) / step
 
 
 def _knots(size: int, count: int) -> ndarray:
     return np.linspace(0, size - 1, count)
+
+
+def _spanned_areas(across: ndarray, down: ndarray) -> ndarray:
+    return np.linalg.norm(np.cross(across, down), axis=2)
+
+
+def _shrunk_rpcs(
+    rpcs: dict[str, str], row_step: float, column_step: float
+) -> dict[str, str] | None:
+    """Return the RPCs for pixels that are this many times as tall and wide; `None` for none."""
+    if not {"LINE_OFF", "LINE_SCALE", "SAMP_OFF", "SAMP_SCALE"} <= rpcs.keys():
+        return None
+    shrunk = dict(rpcs)
+    for axis, step in (("LINE", row_step), ("SAMP", column_step)):
+        offset = float(rpcs[f"{axis}_OFF"].split()[0])  # A unit may follow the number.
+        scale = float(rpcs[f"{axis}_SCALE"].split()[0])
+        shrunk[f"{axis}_OFF"] = repr((offset + 0.5) / step - 0.5)  # 0 is a pixel's centre.
+        shrunk[f"{axis}_SCALE"] = repr(scale / step)
+    return shrunk

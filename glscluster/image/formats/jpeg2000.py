@@ -1,4 +1,4 @@
-"""JPEG 2000, through imagecodecs: Pillow cuts deep colour to 8 bits, and has four bands at most."""
+"""JPEG 2000: pictures through imagecodecs, which keeps their depth, and maps through GDAL."""
 
 import struct
 
@@ -9,76 +9,125 @@ from glscluster.errors import InputError
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.base import Header, OpenFile, OpenImage, with_white
 from glscluster.image.formats.boxes import boxes, contents
+from glscluster.image.formats.sidecars import has_map_sidecar
 from glscluster.image.options import ReadingOptions
 from glscluster.parallel.threads import allowed_threads
 
-CODESTREAM_START = b"\xff\x4f\xff\x51"  # The SIZ marker follows at once.
+CODESTREAM_START = b"\xff\x4f\xff\x51"  # The start marker, then that of the sizes (SIZ).
+SIZES = struct.Struct(">4xH2x4I16xH")  # The marker's length, the image's edges, the components.
 CODING_STYLE = b"\xff\x52"
+IRREVERSIBLE_WAVELET = 0
 GEO_JP2 = bytes.fromhex("b14bf8bd083d4b43a5ae8cd7d5a6ce03")
-CMYK, GREY = 12, 17  # Of the enumerated colour spaces.
+CMYK = 12  # This and the next are enumerated colour spaces.
+GREY = 17
+OPACITY_TYPES = (1, 2)
+
+
+def open_jpeg2000(file: OpenFile, reading: ReadingOptions) -> OpenImage:
+    """Open a JPEG 2000 file, with GDAL if it is a map or if imagecodecs cannot decode it."""
+    picture = Jpeg2000Image(file, reading)
+    if not picture.needs_gdal(file):
+        return picture
+    from glscluster.image.formats.maps import FormatTraits, MapImage
+
+    traits = FormatTraits(
+        picture.gdal_driver, is_rgb=True, is_lossy=picture.is_lossy, profile=picture._profile()
+    )
+    return MapImage(file, reading, traits)
 
 
 class Jpeg2000Image(OpenImage):
-    gdal_driver = "JP2OpenJPEG"
+    """A JP2 file or a bare codestream. Pillow would cut it to 8 bits and four bands."""
+
+    gdal_driver: str = "JP2OpenJPEG"
 
     def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
         super().__init__(file, reading)
-        self._file, self._start, self._colour, self._palette = file, 0, b"", b""
+        self._file = file
+        self._codestream_start = 0
+        self._colour_box = b""
+        self._palette_box = b""
+        self._channels_box = b""
         if file.read(4) != CODESTREAM_START:
             self._read_boxes()
-        start = file.read(1 << 16, self._start)
-        if not start.startswith(CODESTREAM_START):
-            raise InputError("the file is damaged or truncated")
-        length, right, bottom, left, top, bands = struct.unpack_from(">H2x4I16xH", start, 4)
-        depths = self._palette[3 : 3 + self._palette[2]] if self._palette else start[42:43]
-        self._bits = (max(depths) & 0x7F) + 1
-        self._shape = bottom - top, right - left, len(depths) if self._palette else bands
-        self.keeps_values = self._bits >= 8 and not self._palette
-        # Of the two wavelets, that numbered 0 is irreversible.
-        style = start.find(CODING_STYLE, 4 + length)
-        self.is_lossy = style > 0 and start[style + 13] == 0
+        self._read_codestream_header()
+
+    def needs_gdal(self, file: OpenFile) -> bool:
+        """Whether it is a map, has components of unlike depths, or is wanted at a lower level."""
+        if self._palette_box or self._colour_space == CMYK:
+            return False
+        is_map = self.has_map_tags or (file.path is not None and has_map_sidecar(file.path))
+        return is_map or len(set(self._depths)) > 1 or self.reading.level > 0
 
     @property
     def header(self) -> Header:
-        return Header(*self._shape, -(-self._bits // 8), 1)
+        return Header(*self._shape, len(self._depths), -(-max(self._depths) // 8), 1)
 
     def _stored(self) -> Decoded:
-        space = int.from_bytes(self._colour[3:7]) if self._colour[:1] == b"\1" else None
+        space = self._colour_space
         # Given the boxes too, the decoder would apply a profile itself, and only for 8 or 16 bits.
-        is_bare = (space in (None, CMYK)) and not self._palette
-        decoded = self._decoded(self._start if is_bare else 0)
-        count = decoded.samples.shape[2]
-        if space == CMYK and count >= 4:
-            decoded.model, decoded.alpha_band = "cmyk", None
-        elif count > 1 and not self._has_alpha and (space == GREY or self.has_map_tags):
-            decoded.model = "rgb" if count >= 3 and space != GREY else "bands"
+        skips_boxes = space in (None, CMYK) and not self._palette_box
+        decoded = self._decode_from(self._codestream_start if skips_boxes else 0)
+        bands = decoded.samples.shape[2]
+        if space == CMYK and bands >= 4:
+            decoded.model = "cmyk"
+            decoded.alpha_band = None
+        elif bands in (2, 3, 4) and not (self._declares_alpha or self._palette_box):
+            decoded.model = "bands" if bands == 2 or space == GREY else "rgb"
             decoded.alpha_band = None
         return decoded
 
     def _indices(self) -> Decoded:
-        return self._decoded(self._start) if self._palette else self._stored()
+        return self._decode_from(self._codestream_start) if self._palette_box else self._stored()
 
     def _profile(self) -> bytes | None:
-        is_icc = self._colour[:1] in (b"\2", b"\3")
-        return self._colour[3:] if is_icc and not self._palette else None
+        is_icc = self._colour_box[:1] in (b"\2", b"\3")
+        return self._colour_box[3:] if is_icc and not self._palette_box else None
 
     @property
-    def _has_alpha(self) -> bool:
-        """Each channel's definition is its number, its type (1 or 2 for opacity) and its colour."""
-        definitions = next(contents(self._file, b"cdef"), b"\0\0")[2:] if self._start else b""
-        return any(kind in (1, 2) for _, kind, _ in struct.iter_unpack(">3H", definitions))
+    def _colour_space(self) -> int | None:
+        """The number of its colour space; `None` if it has a profile instead, or says nothing."""
+        is_enumerated = self._colour_box[:1] == b"\1"
+        return int.from_bytes(self._colour_box[3:7]) if is_enumerated else None
 
-    def _decoded(self, start: int) -> Decoded:
+    @property
+    def _declares_alpha(self) -> bool:
+        """Whether a channel is opacity. Each is defined by its number, its type and its colour."""
+        definitions = struct.iter_unpack(">3H", self._channels_box[2:])
+        return any(kind in OPACITY_TYPES for _, kind, _ in definitions)
+
+    def _decode_from(self, start: int) -> Decoded:
         content = self._file.read(start=start)
         samples = imagecodecs.jpeg2k_decode(content, planar=False, numthreads=allowed_threads())
-        return Decoded.plain(*with_white(np.atleast_3d(samples), self._bits))
+        return Decoded.plain(*with_white(np.atleast_3d(samples), max(self._depths)))
 
     def _read_boxes(self) -> None:
+        """Find the colour space, the palette, the codestream and any georeferencing."""
         file = self._file
-        self._colour = next(contents(file, b"colr"), b"")
-        self._palette = next(contents(file, b"pclr"), b"")
+        self._colour_box = next(contents(file, b"colr"), b"")
+        self._palette_box = next(contents(file, b"pclr"), b"")
+        self._channels_box = next(contents(file, b"cdef"), b"")
         for box in boxes(file):
             if box.kind == b"jp2c":
-                self._start = self._start or box.start
-            elif box.kind == b"asoc" or (box.kind, file.read(16, box.start)) == (b"uuid", GEO_JP2):
+                self._codestream_start = self._codestream_start or box.start
+            elif box.kind == b"uuid":
+                self.has_map_tags |= file.read(len(GEO_JP2), box.start) == GEO_JP2
+            elif box.kind == b"xml ":
+                self.has_map_tags |= b"<GDALMultiDomainMetadata" in file.read(256, box.start)
+            elif box.kind == b"asoc":  # GML.
                 self.has_map_tags = True
+
+    def _read_codestream_header(self) -> None:
+        """Find the size, the bits of each band, and whether the compression is lossy."""
+        start = self._file.read(1 << 16, self._codestream_start)
+        if not start.startswith(CODESTREAM_START):
+            raise InputError("the file is damaged or truncated")
+        length, right, bottom, left, top, components = SIZES.unpack_from(start)
+        self._shape = (bottom - top, right - left)
+        if self._palette_box:
+            depths = self._palette_box[3 : 3 + self._palette_box[2]]
+        else:
+            depths = start[SIZES.size :: 3][:components]
+        self._depths = [(depth & 0x7F) + 1 for depth in depths]  # The top bit means signed.
+        style = start.find(CODING_STYLE, 4 + length)
+        self.is_lossy = style > 0 and start[style + 13] == IRREVERSIBLE_WAVELET

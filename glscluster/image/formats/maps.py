@@ -1,95 +1,162 @@
-"""What GDAL knows of a raster, through rasterio: its grid, no-data values and masks."""
+"""Images whose samples, masks and overviews all come from GDAL."""
 
-import os
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from pathlib import Path
-from typing import Any
+import math
+from typing import NamedTuple
 
 import numpy as np
-import rasterio
-from rasterio.enums import MaskFlags
-from rasterio.errors import NotGeoreferencedWarning
+from numpy import ndarray
 
 from glscluster.errors import InputError
-from glscluster.image.decoded import Decoded
-from glscluster.image.formats.grids import Grid
-from glscluster.image.formats.sidecars import checked_sidecars
-from glscluster.image.windows import Window
+from glscluster.image.decoded import Decoded, Model
+from glscluster.image.formats.base import Header, OpenFile, OpenImage, with_white
+from glscluster.image.formats.gdal import Raster
+from glscluster.image.options import ReadingOptions
+from glscluster.image.windows import Shape, Window, windows_over
+from glscluster.parallel.threads import thread_map
 
-LOCAL_ONLY = {
-    "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
-    # Sidecars are then looked for by the names that were checked, and no folder is listed.
-    "GDAL_DISABLE_READDIR_ON_OPEN": "TRUE",
-}
-
-_warnings_lock = threading.Lock()  # The filters are a global.
+MAX_SEGMENT_BYTES = 150_000_000  # A larger tile or strip makes reading in windows pointless.
+BYTES_PER_READ = 8_000_000  # A whole image is read in parts of about this size, side by side.
+RGB = ["red", "green", "blue"]
 
 
-class MapFile:
-    def __init__(self, path: Path, name: str, driver: str, shape: tuple[int, int] | None) -> None:
-        """`name` is GDAL's for the page, and `shape` that of the level in use, if it has levels."""
-        if os.fsencode(name).decode(errors="replace") != name:
-            raise InputError("GDAL cannot open a map whose name is not UTF-8; rename it")
-        for sidecar in checked_sidecars(path.absolute()):
-            _check_is_local(str(sidecar), "GTiff")
-        _check_is_local(name, driver)
-        self._name, self._driver = name, driver
-        with self.opened() as dataset:
-            self.shape = height, width = shape or dataset.shape
-            self._flags, self._no_data = dataset.mask_flag_enums, dataset.nodatavals
-            self._scales = dataset.width / width, dataset.height / height
-            scales = *self._scales, 1
-            transform = rasterio.Affine(*np.multiply(dataset.transform[:6], scales * 2).tolist())
-            is_placed = not dataset.transform.is_identity
-            self.grid = Grid(dataset.crs, transform, self.shape) if is_placed else None
-            points, crs = dataset.gcps
-            if points and not is_placed:
-                pins = [(p.row / scales[1], p.col / scales[0], p.x, p.y, p.z) for p in points]
-                self.grid = Grid(crs, None, self.shape, control_points=pins)
+class FormatTraits(NamedTuple):
+    """What a format's own header says of a map, and GDAL does not."""
 
-    def opened(self) -> AbstractContextManager[Any]:
-        """As rasterio's dataset."""
-        return _opened(self._name, self._driver)
+    driver: str
+    prefix: str = ""  # Before the path, for GDAL to open a later page.
+    pages: int = 1
+    is_rgb: bool = False  # Then any further bands are extras, which are unused by default.
+    has_palette: bool = False  # GDAL also makes up palettes, for one-bit and inverted grey.
+    is_inverted: bool = False
+    is_premultiplied: bool = False
+    is_lossy: bool = False
+    profile: bytes | None = None
+    orientation: object = None
 
-    def mark_missing(self, decoded: Decoded, window: Window | None, *, by_value: bool) -> None:
-        """`by_value` spares GDAL a second decoding, where the samples are those that it reads."""
-        # A mask of the whole file has this flag alone; alpha is dealt with as in any image.
-        masked = [1] if self._flags[0] == [MaskFlags.per_dataset] else []
-        if by_value and len(self._flags) == decoded.samples.shape[2]:
-            decoded.no_data = self._no_data
+
+class MapImage(OpenImage):
+    """A GeoTIFF, a JPEG 2000 scene, a raw scene, or an overview that only GDAL finds."""
+
+    raster: Raster
+
+    def __init__(self, file: OpenFile, reading: ReadingOptions, traits: FormatTraits) -> None:
+        super().__init__(file, reading, traits.pages)
+        self._traits = traits
+        self.raster = Raster(
+            file.path or file.read(), traits.driver, prefix=traits.prefix, level=reading.level
+        )
+        if self.raster.type_name.startswith("complex"):
+            raise InputError("its samples are not real numbers")
+        self._dtype = np.dtype(self.raster.type_name)
+        self.bits = self.raster.bits or 8 * self._dtype.itemsize
+        self.levels = self.raster.levels
+        self.is_lossy = traits.is_lossy
+
+    @property
+    def header(self) -> Header:
+        height, width = self.raster.shape
+        itemsize = max(self._dtype.itemsize, 4) if self.raster.is_scaled else self._dtype.itemsize
+        return Header(height, width, self.raster.bands, itemsize, self.pages)
+
+    @property
+    def segment_shape(self) -> Shape | None:
+        is_turned = self.raster.grid is None and self._orientation() in range(2, 9)
+        if is_turned or self._block_bytes > MAX_SEGMENT_BYTES:
+            return None
+        return self._block_shape
+
+    def _stored(self) -> Decoded:
+        return self._window(Window.whole(self.raster.shape))
+
+    def _indices(self) -> Decoded:
+        return self._decode(Window.whole(self.raster.shape), apply_palette=False)
+
+    def _window(self, window: Window) -> Decoded:
+        return self._decode(window, apply_palette=self.reading.bands is None)
+
+    def _profile(self) -> bytes | None:
+        return self._traits.profile
+
+    def _orientation(self) -> object:
+        return self._traits.orientation
+
+    def _add_map_metadata(self, decoded: Decoded, window: Window) -> None:
+        """Do nothing, since `_decode` has added it."""
+
+    def _decode(self, window: Window, *, apply_palette: bool) -> Decoded:
+        """Read the window, with what its bands mean and which of its pixels are missing."""
+        raster = self.raster
+        stored = self._read(window)
+        has_palette = self._traits.has_palette and raster.band_colours[0] == "palette"
+        if has_palette and apply_palette:
+            decoded = self._look_up_palette(stored)
+            bands = [0]
         else:
-            masked += [band for band, own in enumerate(self._flags, 1) if MaskFlags.nodata in own]
-        if not masked:
-            return
-        window = window or Window.whole(self.shape)
-        (top, left), (height, width) = window.corner, window.shape
-        part = rasterio.windows.Window(*np.multiply((left, top, width, height), self._scales * 2))
-        with self.opened() as dataset:
-            for band in masked:
-                decoded.include_only(
-                    dataset.read_masks(band, window=part, out_shape=window.shape) > 0
-                )
+            # Shallow samples become 0-255 levels, unless they are indices or measurements.
+            keeps_values = has_palette or raster.is_scaled
+            decoded = self._describe(stored, max(self.bits, 8) if keeps_values else self.bits)
+            bands = decoded.bands_in_use(self.reading.bands)
+        valid = raster.valid_pixels(window, bands, with_no_data=False)
+        if valid is not None:
+            decoded.include_only(valid)
+        if decoded.samples is stored:
+            decoded.no_data = raster.no_data
+        else:  # No-data values refer to the samples as they were stored.
+            decoded.is_recoded = True
+            for band in bands:
+                for value in {raster.no_data[band], self.reading.nodata} - {None}:
+                    decoded.include_only(stored[..., band] != value)
+        return decoded
 
+    def _read(self, window: Window) -> ndarray:
+        """Return the window's samples as (rows, columns, bands), read on all allowed threads."""
+        samples = np.empty((*window.shape, self.raster.bands), self._dtype)
+        block_height, block_width = self._block_shape
+        blocks = max(1, BYTES_PER_READ // self._block_bytes)
+        across = min(blocks, math.ceil(window.shape[1] / block_width))
+        part_shape = (block_height * (blocks // across), block_width * across)
 
-@contextmanager
-def _opened(name: str, driver: str) -> Iterator[Any]:
-    """By the one driver that its format has: never as a VRT or a web service."""
-    with rasterio.Env(**LOCAL_ONLY):
-        with _warnings_lock, warnings.catch_warnings():
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            dataset = rasterio.open(name, driver=driver)
-        with dataset:
-            yield dataset
+        def read_part(part: Window) -> None:
+            self.raster.read(part.moved(*window.corner), samples[part])
 
+        thread_map(read_part, windows_over(window.shape, part_shape))
+        return samples
 
-def _check_is_local(name: str, driver: str) -> None:
-    """GDAL opens the overviews that a file names as soon as it is asked for a mask."""
-    with _opened(name, driver) as dataset:
-        if dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS") is not None:
-            raise InputError(
-                "it points to overviews in another file or at a network address, "
-                "which glscluster does not follow"
-            )
+    def _describe(self, stored: ndarray, bits: int) -> Decoded:
+        """Return the samples with their depth, colour model, alpha band, names and scales."""
+        colours = self.raster.band_colours
+        alpha_band = colours.index("alpha", 1) if "alpha" in colours[1:] else None
+        colour_bands = len(colours) - (alpha_band is not None)
+        model: Model = "bands"
+        if colour_bands == 1:
+            model = "grey"
+        elif colours[:3] == RGB and (colour_bands == 3 or self._traits.is_rgb):
+            model = "rgb"
+        samples, white = with_white(stored, bits)
+        decoded = Decoded(samples, white, model, alpha_band, self._traits.is_premultiplied)
+        decoded.shown_inverted = self._traits.is_inverted and model == "grey"
+        self.raster.describe_bands(decoded)
+        return decoded
+
+    def _look_up_palette(self, stored: ndarray) -> Decoded:
+        """Return the RGB colours of the first band's indices, less any transparent pixels."""
+        table = self.raster.colour_table()
+        indices = stored[..., 0]
+        decoded = Decoded(table[:, :3].take(indices, axis=0, mode="clip"), 255, "rgb")
+        if not table[:, 3].all():
+            decoded.include_only(table[:, 3].astype(bool).take(indices, mode="clip"))
+        if "alpha" in self.raster.band_colours:
+            decoded.include_only(stored[..., self.raster.band_colours.index("alpha")] > 0)
+        return decoded
+
+    @property
+    def _block_shape(self) -> Shape:
+        """The smallest piece that can be read alone: of uncompressed strips, that is a row."""
+        height, width = self.raster.block_shape
+        if width == self.raster.shape[1] and not self.raster.is_compressed:
+            return 1, width
+        return height, width
+
+    @property
+    def _block_bytes(self) -> int:
+        return math.prod(self._block_shape) * self.raster.bands * self._dtype.itemsize

@@ -15,24 +15,27 @@ from glscluster.errors import GlsclusterError, InputError, one_line
 from glscluster.files import path_of, read_error
 from glscluster.image.formats.arrays import ArrayImage
 from glscluster.image.formats.base import OpenFile, OpenImage
-from glscluster.image.formats.sidecars import envi_header
+from glscluster.image.formats.sidecars import raw_header
 from glscluster.image.options import ReadingOptions
+from glscluster.image.stack import Stack
 from glscluster.options import Source
 
-# How a file starts, and the class that reads it, whose module is imported only then.
+# How a file starts, and what opens it, whose module is imported only then.
 FORMATS = {
     rb"\xff\xd8\xff": "jpeg:JpegFile",
     rb"\x89PNG": "png:PngFile",
-    rb"II[*+]\0|MM\0[*+]": "tiff.file:TiffImage",
+    rb"II[*+]\0|MM\0[*+]": "geotiff:open_tiff",
     rb"RIFF....WEBP": "webp:WebpFile",
     rb"....ftyp(....){0,12}avi[fs]": "avif:AvifFile",
     rb"....ftyp(he[iv][cxms]|m[is]f1)": "heic:HeicImage",
-    rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51": "jpeg2000:Jpeg2000Image",
+    rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51": "jpeg2000:open_jpeg2000",
     rb"P[1-6f]\s": "pnm:PnmFile",
     rb"BM": "bmp:BmpFile",
     rb"GIF8|\0\0\x01\0|qoif": "pillow:PillowFile",
 }
 SIGNATURE_BYTES = 64
+# Bare samples can start like any format, so with these suffixes a header file has the last word.
+RAW_SUFFIXES = (".bsq", ".bil", ".bip", ".img", ".dat", ".raw", ".bin", ".flt", ".envi", "")
 # Pillow cuts the deep samples of these, or drops their colour space.
 READ_AGAIN = ("PNG", "TIFF", "PPM", "JPEG2000", "AVIF", "HEIF")
 WITHOUT_TILES = ("AVIF", "HEIF")  # These list none to load, but let go of their file once loaded.
@@ -43,51 +46,90 @@ for _decoder in ("tifffile", "imagecodecs"):
 
 
 @contextmanager
-def open_image(source: Source, reading: ReadingOptions) -> Iterator[OpenImage]:
-    """Whatever goes wrong inside, as it is opened or decoded, is an `InputError`."""
+def open_image(source: "Source | Stack", reading: ReadingOptions) -> Iterator[OpenImage]:
+    """Open a path, a file's bytes, a `Stack`, an array or a Pillow image, and read no pixel.
+
+    Whatever goes wrong inside the block, as the image is opened or decoded, is an `InputError`.
+    """
+    if isinstance(source, Stack):
+        from glscluster.image.formats.stacks import open_stack
+
+        with open_stack(source, reading) as stacked:
+            yield stacked
+        return
     path = path_of(source)
     if path is None and not (isinstance(source, bytes) or hasattr(source, "getexif")):
         yield ArrayImage(source, reading)
         return
     from glscluster.image.formats.pillow import our_size_limit_only
 
-    with our_size_limit_only(), _in_plain_words():
+    with our_size_limit_only(), as_input_errors():
         if isinstance(source, bytes):
-            yield _from_file(None, io.BytesIO(source), reading)
+            yield _from_file(OpenFile(io.BytesIO(source), None), reading)
         elif path is None:
             yield _from_pillow(source, reading)
         else:
-            with _opened(path) as handle:
-                yield _from_file(path, handle, reading)
+            with _open_regular_file(path) as handle:
+                yield _from_file(OpenFile(handle, path), reading)
 
 
-def _format_of(file: OpenFile) -> Callable[[OpenFile, ReadingOptions], OpenImage] | None:
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """Turn whatever a decoder raises on a damaged file into an `InputError`."""
+    try:
+        yield
+    except (GlsclusterError, MemoryError):
+        raise
+    except Exception as error:
+        detail = one_line(error)
+        if "truncated" in detail.lower():
+            raise InputError("the file is truncated") from error
+        # Pillow's words for any header that it cannot read hold nothing but the handle's address.
+        detail = "" if detail.startswith("cannot identify") else f" ({detail})"
+        raise InputError(f"the file is damaged or truncated{detail}") from error
+
+
+def _opener_for(file: OpenFile) -> Callable[[OpenFile, ReadingOptions], OpenImage] | None:
+    """Return what opens files that start as this one does, or `None` if nothing does."""
     start = file.read(SIGNATURE_BYTES)
-    name = next((FORMATS[each] for each in FORMATS if re.match(each, start, re.DOTALL)), None)
-    return resolve_name(f"{__package__}.{name}") if name else None
+    for signature, name in FORMATS.items():
+        if re.match(signature, start, re.DOTALL):
+            return resolve_name(f"{__package__}.{name}")
+    return None
 
 
-def _from_file(path: Path | None, handle: IO[bytes], reading: ReadingOptions) -> OpenImage:
-    file = OpenFile(handle, path)
-    if opener := _format_of(file):
-        return opener(file, reading)
-    if path and envi_header(path):
-        from glscluster.image.formats.envi import EnviImage
+def _from_file(file: OpenFile, reading: ReadingOptions) -> OpenImage:
+    """Open a file in the format that its first bytes, or a header beside it, call for."""
+    opener = _opener_for(file)
+    if file.path and (opener is None or file.path.suffix.lower() in RAW_SUFFIXES):
+        header_path = raw_header(file.path)
+        if header_path:
+            from glscluster.image.formats.raw import open_raw
 
-        return EnviImage(path, file, reading)
-    raise InputError(
-        "not an image in a format that glscluster reads" if file.read(1) else "it is empty"
-    )
+            return open_raw(file, header_path, reading)
+    if opener is None:
+        raise InputError(
+            "not an image in a format that glscluster reads" if file.read(1) else "it is empty"
+        )
+    image = opener(file, reading)
+    if reading.level and image.levels == image.pages == 1 and image.gdal_driver and image.is_map:
+        from glscluster.image.formats.maps import FormatTraits, MapImage
+
+        # GDAL may know of overviews that the format does not, as in a .ovr beside a PNG.
+        traits = FormatTraits(image.gdal_driver, has_palette=True, profile=image._profile())
+        return MapImage(file, reading, traits)
+    return image
 
 
 def _from_pillow(image: Any, reading: ReadingOptions) -> OpenImage:
-    """One that is not yet loaded is read from its file, at the frame that it is on."""
+    """Open a Pillow image. One that is not yet loaded is read from its file, at its frame."""
     from glscluster.image.formats.pillow import PillowImage
 
     if image.format in READ_AGAIN and image.fp and (image.tile or image.format in WITHOUT_TILES):
         path = Path(image.filename) if isinstance(image.filename, str) else Path()
         file = OpenFile(image.fp, path if path.is_file() else None)
-        if opener := _format_of(file):
+        opener = _opener_for(file)
+        if opener:
             opened = opener(file, reading)
             if reading.page or image.tell() == opened.page:
                 return opened
@@ -96,7 +138,8 @@ def _from_pillow(image: Any, reading: ReadingOptions) -> OpenImage:
     return PillowImage(image, reading)
 
 
-def _opened(path: Path) -> IO[bytes]:
+def _open_regular_file(path: Path) -> IO[bytes]:
+    """Open a file for reading, but no folder, and no pipe or device, which could block."""
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
@@ -108,18 +151,3 @@ def _opened(path: Path) -> IO[bytes]:
         return path.open("rb")
     except OSError as error:
         raise read_error(error) from error
-
-
-@contextmanager
-def _in_plain_words() -> Iterator[None]:
-    try:
-        yield
-    except (GlsclusterError, MemoryError):
-        raise
-    except Exception as error:  # Decoders raise every kind of error on damaged files.
-        detail = one_line(error)
-        if "truncated" in detail.lower():
-            raise InputError("the file is truncated") from error
-        # Pillow's words for any header that it cannot read hold nothing but the handle's address.
-        detail = "" if detail.startswith("cannot identify") else f" ({detail})"
-        raise InputError(f"the file is damaged or truncated{detail}") from error

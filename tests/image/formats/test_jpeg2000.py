@@ -62,11 +62,23 @@ def test_signed_shallow_and_many_bands():
 
 
 def test_alpha():
+    srgb = box(b"colr", b"\1\0\0\0\0\0\x10")
+    channels = box(b"cdef", struct.pack(">13H", 4, 0, 0, 1, 1, 0, 2, 2, 0, 3, 3, 1, 0))
     for path in (
-        jp2(with_alpha(DEEP, np.repeat([65535, 0], 10))),
+        jp2(with_alpha(DEEP, np.repeat([65535, 0], 10)), srgb + channels),
         save("b.jp2", with_alpha(stripes(9, 99), np.repeat([255, 0], 10))),
     ):
         assert included(path)[0, ::10].tolist() == [True, False]
+
+
+@pytest.mark.parametrize("codecformat", ["jp2", "j2k"])
+@pytest.mark.parametrize("bands, used", [(2, (1, 2)), (4, (1, 2, 3))])
+def test_a_band_is_alpha_only_if_the_file_says_so(codecformat, bands, used):
+    pixels = stripes([90] * bands, [90] * (bands - 1) + [0])
+    path = jp2(pixels, codecformat=codecformat)
+    assert included(path).all()
+    assert read(path).layout.bands == used
+    assert_array_equal(samples(path, bands="all")[..., :bands], pixels)
 
 
 @pytest.mark.parametrize("bits", [8, 12, 16])

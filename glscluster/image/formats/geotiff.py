@@ -1,0 +1,80 @@
+"""Which TIFF files GDAL reads. The others go to `tiff/`, which knows microscopes and pages."""
+
+from typing import Any
+
+import numpy as np
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
+
+from glscluster.errors import InputError
+from glscluster.image.formats.base import OpenFile, OpenImage
+from glscluster.image.formats.sidecars import has_map_sidecar
+from glscluster.image.formats.tiff.colours import declared_profile
+from glscluster.image.formats.tiff.file import TiffImage
+from glscluster.image.options import ReadingOptions
+
+# ModelPixelScale, ModelTiepoint, ModelTransformation, GeoKeyDirectory, GDAL's metadata, its
+# no-data value, and RPCs.
+MAP_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)
+# tifffile's marks that a plain TIFF may have. Any other is that of an instrument or a program.
+PLAIN_FLAGS = {"geotiff", "gdal", "shaped", "multipage"}
+GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+COLOURS = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+
+
+def open_tiff(file: OpenFile, reading: ReadingOptions) -> OpenImage:
+    """Open a TIFF with GDAL if it is a map, and with tifffile if not."""
+    file.handle.seek(0)
+    # The flags keep tifffile from loading every directory of these formats.
+    tiff = TiffFile(file.handle, name="image.tif", is_lsm=False, is_ndpi=False, is_scanimage=False)
+    pages = _pages_for_gdal(tiff, file)
+    if pages:
+        return _open_with_gdal(file, reading, pages)
+    return TiffImage(file, reading)
+
+
+def _pages_for_gdal(tiff: TiffFile, file: OpenFile) -> list[Any]:
+    """Return the file's full-size directories if GDAL is to read it, and otherwise none."""
+    if not tiff.pages:
+        return []
+    first = tiff.pages.first
+    is_plain = first.flags <= PLAIN_FLAGS and not (first.is_reduced or first.is_mask)
+    if not is_plain or first.photometric not in (*GREYS, *COLOURS, PHOTOMETRIC.PALETTE):
+        return []  # GDAL would cut CMYK and Lab to 8 bits, and ignore their profiles.
+    if _only_gdal_decodes(first):
+        return [page for page in tiff.pages if not (page.is_reduced or page.is_mask)]
+    has_mask = False
+    for page in tiff.pages:
+        has_mask |= page.is_mask
+        if page.index and not (page.is_reduced or page.is_mask):
+            return []  # GDAL gives later pages no masks or overviews, and knows no channels.
+    has_map_tags = any(tag in first.tags for tag in MAP_TAGS)
+    is_map = has_map_tags or has_mask or (file.path and has_map_sidecar(file.path))
+    return [first] if is_map else []
+
+
+def _only_gdal_decodes(page: Any) -> bool:
+    """Whether tifffile would drop LERC's masks, or take JPEG bands for a colour."""
+    if page.compression == COMPRESSION.JPEG:
+        return page.photometric in GREYS and page.samplesperpixel > 1
+    return page.compression == COMPRESSION.LERC
+
+
+def _open_with_gdal(file: OpenFile, reading: ReadingOptions, pages: list[Any]) -> OpenImage:
+    from glscluster.image.formats.maps import FormatTraits, MapImage
+
+    page = pages[min(reading.page or 1, len(pages)) - 1]  # `MapImage` refuses one past the last.
+    if np.add(page.dataoffsets, page.databytecounts).max() > page.parent.filehandle.size:
+        raise InputError("the file is truncated")
+    traits = FormatTraits(
+        "GTiff",
+        prefix=f"GTIFF_DIR:off:{page.offset}:" if page.index else "",
+        pages=len(pages),
+        is_rgb=page.photometric in COLOURS,
+        has_palette=page.photometric == PHOTOMETRIC.PALETTE,
+        is_inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
+        is_premultiplied=EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
+        is_lossy=page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG),
+        profile=declared_profile(page),
+        orientation=page.tags.valueof("Orientation"),
+    )
+    return MapImage(file, reading, traits)
