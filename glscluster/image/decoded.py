@@ -1,5 +1,6 @@
-"""What every file format hands over, and how that becomes the bands to be clustered."""
+"""The samples that a file format hands over, with what the file declares about them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,87 +8,163 @@ from typing import Literal
 import numpy as np
 from numpy import ndarray
 
-from glscluster.errors import InputError
+from glscluster.errors import InputError, printable
 from glscluster.image.colour.scale import Depth
 from glscluster.image.options import MOST_BANDS
+from glscluster.options import folded
 
 # "channels" are a microscope's, and "bands" any others that have no colour meaning.
 Model = Literal["grey", "rgb", "cmyk", "bands", "channels"]
 COLOUR_BANDS = {"grey": 1, "rgb": 3, "cmyk": 4}
-# Writers often leave alpha on another scale than the colour. One of these at most means opaque.
+# Writers often leave alpha on another scale than the colour. If one of these is alpha's highest
+# value, it means opaque.
 OPAQUE_VALUES = (1, 255, 1023, 4095, 65535)
+MAX_LISTED_NAMES = 20
 
 
 @dataclass
 class Decoded:
-    samples: ndarray  # (height, width, bands), as stored.
-    white: int | None  # The largest integer that a sample may be; `None` for floats.
+    """An image's samples as they are stored. `preparing.prepare` applies what is declared.
+
+    Attributes:
+        samples: (height, width, bands).
+        white: The largest integer that a sample may be; `None` for floats.
+        model: What the bands are.
+        alpha_band: The index of the band that holds opacity.
+        is_premultiplied: Whether the colours are stored multiplied by alpha.
+        alpha_is_a_mask: Whether only an alpha of 0 excludes. In maps, "alpha" is often just
+            another band.
+        opaque: The alpha that means opaque, where other parts of the image have shown it.
+        included: (height, width) bool, or `None` if every pixel is included.
+        no_data: For each band, the value that marks a missing sample.
+        profile: An ICC profile.
+        is_lossy: Whether the compression changes values.
+        notices: Notes for the user.
+        band_names: One for each band, "" where it has none.
+        scales: One for each band. A value is its sample times the scale, plus the offset.
+        offsets: One for each band.
+        shown_inverted: Whether viewers show the lowest sample as white.
+        hdr_to_srgb: Converts (n, 3) samples of high dynamic range, on 0-1, to sRGB on which 1 is
+            white and more is brighter.
+        is_recoded: Whether the samples were looked up from the stored values, as in a palette.
+            The reader has then applied `nodata` itself.
+    """
+
+    samples: ndarray
+    white: int | None
     model: Model
-    alpha_band: int | None = None  # From 0.
+    alpha_band: int | None = None
     is_premultiplied: bool = False
-    alpha_is_a_mask: bool = False  # Only 0 excludes: in maps, "alpha" is often just another band.
-    opaque: float | None = None  # Alpha's value for that, where it is known from other pixels.
+    alpha_is_a_mask: bool = False
+    opaque: float | None = None
     included: ndarray | None = None
-    no_data: Sequence[float | None] = ()  # For each band, the value that marks a missing sample.
+    no_data: Sequence[float | None] = ()
     profile: bytes | None = None
     is_lossy: bool = False
-    is_inverted: bool = False  # The file stores white as 0.
+    is_inverted: bool = False
     notices: list[str] = field(default_factory=list)
-    band_names: Sequence[str] = ()  # One for each band, "" where it has none.
-    # As the file declares them, one for each band: value = sample * scale + offset.
+    band_names: Sequence[str] = ()
     scales: Sequence[float] = ()
     offsets: Sequence[float] = ()
-    shown_inverted: bool = False  # Viewers show the lowest sample as white.
-    # For HDR: converts (n, 3) samples on 0-1 to sRGB on which 1 is white and more is brighter.
+    shown_inverted: bool = False
     hdr_to_srgb: Callable[[ndarray], ndarray] | None = None
+    is_recoded: bool = False
 
     @classmethod
     def plain(cls, samples: ndarray, white: int | None = None) -> "Decoded":
-        """Grey or RGB, then perhaps alpha. More than four are bands."""
+        """Take 1 to 4 channels as grey or RGB and perhaps alpha, and any more as bands."""
         samples = np.atleast_3d(samples)
-        count, white = samples.shape[2], white or Depth.of(samples.dtype).white
-        model: Model = "grey" if count < 3 else "rgb" if count < 5 else "bands"
-        return cls(samples, white, model, count - 1 if count in (2, 4) else None)
+        white = white or Depth.of(samples.dtype).white
+        count = samples.shape[2]
+        if count > 4:
+            return cls(samples, white, "bands")
+        alpha_band = count - 1 if count in (2, 4) else None
+        return cls(samples, white, "grey" if count < 3 else "rgb", alpha_band)
+
+    @property
+    def has_colour_meaning(self) -> bool:
+        """Whether the bands are grey, RGB or CMYK."""
+        return self.model in COLOUR_BANDS
 
     def include_only(self, wanted: ndarray) -> None:
+        """Exclude the pixels that are false in `wanted`, as well as those excluded so far."""
         self.included = wanted if self.included is None else self.included & wanted
 
     def turn_upright(self, orientation: object) -> None:
+        """Undo an EXIF or TIFF `orientation`."""
         self.samples = upright(self.samples, orientation)
-        self.included = None if self.included is None else upright(self.included, orientation)
+        if self.included is not None:
+            self.included = upright(self.included, orientation)
 
-    def bands_in_use(self, asked: Sequence[int] | str | None) -> list[int]:
-        """From 0. By default the colour or, where there is none, every band but alpha."""
-        count = self.samples.shape[2]
+    def bands_in_use(self, asked: Sequence[int | str] | str | None) -> list[int]:
+        """Return the indices of the bands to cluster.
+
+        Args:
+            asked: Numbers from 1 and names; or "all"; or `None` for the colour or, where there is
+                none, for every band but alpha.
+        """
+        every = list(range(self.samples.shape[2]))
         if asked is None:
-            bands = [band for band in range(count) if band != self.alpha_band]
+            bands = [band for band in every if band != self.alpha_band]
             bands = bands[: COLOUR_BANDS.get(self.model)]
         elif isinstance(asked, str):
-            bands = list(range(count))
-        elif max(asked) > count:
-            raise InputError(f"`bands=` asks for band {max(asked)}, but it has only {count}")
+            bands = every
         else:
-            bands = [band - 1 for band in asked]
+            bands = [self.band_index(band, "bands") for band in asked]
         if len(bands) > MOST_BANDS:
-            raise InputError(f"it has {count:,} bands; choose up to {MOST_BANDS:,} with `bands=`")
+            raise InputError(f"it has {len(every):,} bands; choose up to {MOST_BANDS:,} with `bands=`")
         return bands
 
-    def take(self, bands: list[int]) -> ndarray:
-        """These bands, with the pixels that lack any of them excluded."""
-        is_run = bands == list(range(bands[0], bands[0] + len(bands)))
-        samples = (
-            self.samples[..., bands[0] : bands[-1] + 1]
-            if is_run
-            else self.samples.take(bands, axis=2)
-        )
-        missing = [self.no_data[band] if self.no_data else None for band in bands]
-        if any(value is not None for value in missing):
-            with np.errstate(over="ignore"):
-                self.include_only(~_any_equal(samples, missing))
+    def band_index(self, band: int | str, option: str) -> int:
+        """Return the index of a `band` given by name, or by number from 1. Errors name `option`."""
+        count = self.samples.shape[2]
+        names = self._names()
+        if not isinstance(band, str):
+            if band > count:
+                known = f" ({_listed(names)})" if any(names) else ""
+                raise InputError(f"`{option}=` asks for band {band}, but it has only {count}{known}")
+            return band - 1
+        asks = f"`{option}=` asks for band {band!r}"
+        if not any(names) and self.model == "rgb":
+            names = ["red", "green", "blue"]
+        if not any(names):
+            raise InputError(f"{asks}, but its bands have no names; use numbers from 1 to {count}")
+        matches = _matching(band, names)
+        if not matches:
+            raise InputError(f"{asks}, but its bands are {_listed(names)}")
+        if len(matches) > 1:
+            numbers = _listed([str(index + 1) for index in matches])
+            raise InputError(f"{asks}, which may be any of bands {numbers}; use its number")
+        return matches[0]
+
+    def names_of(self, bands: list[int]) -> tuple[str, ...]:
+        """Return the names of these `bands`, or nothing unless the names tell them apart."""
+        names = self._names()
+        if not any(names[band] for band in bands):
+            return ()
+        chosen = tuple(names[band] or str(band + 1) for band in bands)
+        return chosen if len(set(map(folded, chosen))) == len(chosen) else ()
+
+    def take(self, bands: list[int], nodata: float | None = None) -> ndarray:
+        """Return the samples of some bands, and exclude the pixels that lack any of them.
+
+        Args:
+            bands: Their indices.
+            nodata: A value that marks a missing sample, beside those that the file declares.
+        """
+        if bands == list(range(bands[0], bands[0] + len(bands))):
+            samples = self.samples[..., bands[0] : bands[-1] + 1]
+        else:
+            samples = self.samples.take(bands, axis=2)
+        declared = [self.no_data[band] if self.no_data else None for band in bands]
+        if any(value is not None for value in declared):
+            self.include_only(~_any_equal(samples, declared))
+        if nodata is not None and not self.is_recoded:
+            self.include_only(~_any_equal(samples, [nodata] * len(bands)))
         return samples
 
     def opacity(self) -> ndarray | None:
-        """Alpha as uint8, or `None` if all is opaque."""
+        """Return alpha as uint8, or `None` if every pixel is opaque."""
         if self.alpha_band is None:
             return None
         alpha, opaque = self.alpha()
@@ -99,40 +176,79 @@ class Decoded:
         return np.maximum(levels, alpha > 0)  # Only 0 becomes 0.
 
     def unmultiplied(self, samples: ndarray) -> ndarray:
-        """Colours as they were before alpha was multiplied into them."""
+        """Return the colours of `samples` as they were before alpha was multiplied into them."""
         alpha, opaque = self.alpha()
         colours = samples / (alpha / np.float32(opaque)).clip(1 / 255, 1)[..., None]
-        colours = colours if self.white is None else np.rint(colours.clip(0, self.white))
+        if self.white is not None:
+            colours = np.rint(colours.clip(0, self.white))
         return colours.astype(samples.dtype)
 
     def alpha(self) -> tuple[ndarray, float]:
-        """The band, and the value in it that is opaque."""
+        """Return the alpha band, and the value in it that means opaque."""
         alpha = np.ascontiguousarray(self.samples[..., self.alpha_band])
-        alpha = np.nan_to_num(alpha) if alpha.dtype.kind == "f" else alpha
+        if alpha.dtype.kind == "f":
+            alpha = np.nan_to_num(alpha)
         if self.opaque is not None:
             return alpha, self.opaque
-        if (highest := float(alpha.max())) in OPAQUE_VALUES:
+        highest = float(alpha.max())
+        if highest in OPAQUE_VALUES:
             return alpha, highest
         return alpha, self.white or (1 if highest < 2 else 255)
 
+    def _names(self) -> list[str]:
+        """Return a name, or "", for each band. A palette's one name does not fit its colours."""
+        count = self.samples.shape[2]
+        if len(self.band_names) != count:
+            return [""] * count
+        return [printable((name or "").strip()) for name in self.band_names]
+
 
 def upright(array: ndarray, orientation: object) -> ndarray:
-    """Undo an EXIF or TIFF orientation, with no copy. Invalid values mean upright."""
+    """Return a view of `array` with an EXIF or TIFF `orientation` undone, unless that is invalid."""
     if orientation in (5, 6, 7, 8):
         array = array.swapaxes(0, 1)
     if orientation in (3, 4, 7, 8):
         array = array[::-1]
-    return array[:, ::-1] if orientation in (2, 3, 6, 7) else array
+    if orientation in (2, 3, 6, 7):
+        array = array[:, ::-1]
+    return array
 
 
-def _any_equal(samples: ndarray, values: list[float | None]) -> ndarray:
-    """For each pixel, whether any band has its own one of the values."""
+def _matching(asked: str, names: list[str]) -> list[int]:
+    """Return the indices of the names that equal `asked` in any case, or else that hold its words.
+
+    So "b4" finds "B4", and failing that "B04", "SR_B4" or "B4, central wavelength 665 nm".
+    """
+    equal = [index for index, name in enumerate(names) if folded(name) == folded(asked)]
+    if equal or not _words(asked).strip():
+        return equal
+    return [index for index, name in enumerate(names) if _words(asked) in _words(name)]
+
+
+def _words(name: str) -> str:
+    """Return the words of a name between spaces, in one case and with no leading zeros."""
+    unpadded = re.sub(r"(?<!\d)0+(?=\d)", "", folded(name))
+    words = re.findall(r"[^\W_]+", unpadded)
+    return f" {' '.join(words)} "
+
+
+def _listed(names: list[str]) -> str:
+    """Return the first few names, for a message."""
+    named = [name[:40] for name in names if name]
+    text = ", ".join(named[:MAX_LISTED_NAMES])
+    return text if len(named) <= MAX_LISTED_NAMES else f"{text}, ... {named[-1]}"
+
+
+def _any_equal(samples: ndarray, values: Sequence[float | None]) -> ndarray:
+    """Return, for each pixel, whether any band holds that band's entry of `values`."""
     found = np.zeros(samples.shape[:2], bool)
     for value in set(values) - {None}:
-        wanted = [band for band, own in enumerate(values) if own == value]
-        equal = (samples if len(wanted) == len(values) else samples[..., wanted]) == value
-        # NumPy is slow along a short axis, so only the lines that need it are looked into.
-        (lines,) = equal.reshape(len(equal), -1).any(axis=1).nonzero()
-        for band in range(len(wanted)):
-            found[lines] |= equal[lines, :, band]
+        bands = [band for band, own in enumerate(values) if own == value]
+        compared = samples if len(bands) == len(values) else samples[..., bands]
+        with np.errstate(over="ignore"):  # The value may be too large for the samples' type.
+            equal = compared == value
+        # NumPy is slow along a short axis, so only the rows that need it are looked into.
+        (rows,) = equal.reshape(len(equal), -1).any(axis=1).nonzero()
+        for band in range(len(bands)):
+            found[rows] |= equal[rows, :, band]
     return found

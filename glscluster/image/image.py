@@ -1,4 +1,4 @@
-"""An image as the tasks see it: what a viewer would show, less any excluded pixels."""
+"""An image as the commands see it: weighted points, and where each pixel finds its point."""
 
 import dataclasses
 import math
@@ -21,23 +21,29 @@ class Placement(Protocol):
 
     @property
     def unit(self) -> str | None:
-        """Of areas: "m2", "um2", or `None` if they are unknown."""
+        """The unit of areas: "m2", "um2", or `None` if they are unknown."""
 
     @property
     def sides(self) -> tuple[float, float] | None:
         """A pixel's width and height in metres or micrometres, if all pixels have the same."""
 
     def areas(self, window: Window) -> ndarray | float:
-        """Of the pixels there: one for each, or one for all."""
+        """Return the areas of the pixels in `window`: one for each, or one for all."""
 
 
 @dataclass(frozen=True)
 class EvenPixels:
-    """The placement of an image whose pixels are all of one size."""
+    """The placement of an image whose pixels are all of one size.
+
+    Attributes:
+        area: Of one pixel.
+        unit: "m2" or "um2".
+        aspect: A pixel's width over its height.
+    """
 
     area: float
     unit: str
-    aspect: float = 1.0  # A pixel's width over its height.
+    aspect: float = 1.0
 
     @property
     def sides(self) -> tuple[float, float]:
@@ -49,18 +55,33 @@ class EvenPixels:
 
 @dataclass(frozen=True)
 class Layout:
-    """What the columns of the samples are. Images that share a fit must agree in it."""
+    """What the columns of an image's points are.
+
+    Attributes:
+        depth: What the file's type says of the samples.
+        bands: The numbers, from 1, of the file's bands that are in use.
+        shown: The columns that pictures stretch and colour; `None` for grey and for a colour.
+        has_alpha: Whether a fourth column holds opacity, from 0 to 255.
+        names: The file's name for each of `bands`, or nothing.
+        is_padded: Whether two bands stand for red and green, beside a blue column of zeros.
+    """
 
     depth: Depth
-    bands: tuple[int, ...]  # Their numbers in the file. Up to three always make three columns.
-    shown: tuple[int, ...] | None  # The columns that pictures show, unless they are a colour.
-    has_alpha: bool = False  # In a fourth column, from 0 to 255.
-    names: tuple[str, ...] = ()  # The file's name for each of `bands`, if it names them all.
+    bands: tuple[int, ...]
+    shown: tuple[int, ...] | None
+    has_alpha: bool = False
+    names: tuple[str, ...] = ()
+    is_padded: bool = False
 
     @property
     def band_count(self) -> int:
         """The number of bands in use. Grey is one band, though it fills three columns."""
         return len(self.bands)
+
+    @property
+    def width(self) -> int:
+        """The number of columns, not counting alpha."""
+        return 3 if self.band_count == 1 or self.is_padded else self.band_count
 
     @property
     def has_rgb_columns(self) -> bool:
@@ -74,22 +95,32 @@ class Layout:
             return ("r", "g", "b")
         return self.names or tuple(str(band) for band in self.bands)
 
-    @property
-    def width(self) -> int:
-        return max(3, len(self.bands))
-
 
 @dataclass(frozen=True)
 class Image:
+    """The included pixels of an image, or of one window of it.
+
+    Attributes:
+        counted: The points, and each pixel's point in reading order.
+        shape: The height and the width.
+        layout: What the points' columns are.
+        extent: The lowest and highest values, not counting outliers.
+        scale: The values that are black and white.
+        strays: The indices of the points, such as hot pixels, that a fit should ignore.
+        notices: Notes for the user.
+        placement: The size of its pixels, and perhaps their place on the Earth.
+        corner: Its first row and column in the whole image.
+    """
+
     counted: Counted
     shape: tuple[int, int]
     layout: Layout
     extent: Extent
     scale: Scale
-    strays: ndarray  # The numbers of the points that no fit should heed.
+    strays: ndarray
     notices: list[str]
     placement: Placement | None = None
-    corner: tuple[int, int] = (0, 0)  # Its first line and column, where it is part of a scene.
+    corner: tuple[int, int] = (0, 0)
 
     @property
     def points(self) -> Points:
@@ -101,44 +132,53 @@ class Image:
 
     @property  # Caching `self` would be a cycle, which keeps the pixels until a collection.
     def without_strays(self) -> "Image":
-        return self._without_strays if len(self.strays) else self
+        """The image with its outliers excluded."""
+        return self._inliers if len(self.strays) else self
 
     @cached_property
-    def _without_strays(self) -> "Image":
+    def _inliers(self) -> "Image":
         kept = np.ones(len(self.points), bool)
         kept[self.strays] = False
         return self.only(kept)
 
     @cached_property
     def included(self) -> ndarray | None:
-        """(height, width), or `None` if every pixel is."""
+        """(height, width) bool, or `None` if every pixel is included."""
         if self.counted.places is None or not self.excluded_pixels:
             return None
         return (self.counted.places < len(self.points)).reshape(self.shape)
 
     @cached_property
     def composite(self) -> Composite | None:
+        """The false colours in which bands are shown; `None` for grey and for a colour."""
         return None if self.layout.shown is None else Composite.of(self.points, self.layout.shown)
 
     def only(self, kept: ndarray) -> "Image":
-        """With the pixels of all but the `kept` points excluded."""
-        strays = self.strays[kept[self.strays]]
-        strays = (kept.cumsum() - 1)[strays] if len(strays) else strays
-        return dataclasses.replace(self, counted=self.counted.only(kept), strays=strays)
+        """Return the image with the pixels excluded whose points are false in `kept`."""
+        indices = self.strays[kept[self.strays]]
+        if len(indices):
+            indices = (kept.cumsum() - 1)[indices]
+        return dataclasses.replace(self, counted=self.counted.only(kept), strays=indices)
 
     def paint(self, values: ndarray, excluded: int, dtype: type[np.integer]) -> ndarray:
-        """(height, width): each pixel's entry of `values`, which has one for each point."""
+        """Return a (height, width) array of each pixel's value.
+
+        Args:
+            values: One for each point.
+            excluded: The value of an excluded pixel.
+            dtype: The result's type.
+        """
         return self.counted.spread(values, excluded, dtype).reshape(self.shape)
 
-    def samples(self, lines: slice = slice(None), columns: slice = slice(None)) -> ndarray:
-        """(lines, columns, samples). An excluded pixel holds another's."""
+    def samples(self, rows: slice = slice(None), columns: slice = slice(None)) -> ndarray:
+        """Return the samples in some `rows` and `columns`. An excluded pixel holds another's."""
         if self.counted.places is None:
-            return self.points.rows.reshape(*self.shape, -1)[lines, columns]
-        places = self.counted.places.reshape(self.shape)[lines, columns]
+            return self.points.rows.reshape(*self.shape, -1)[rows, columns]
+        places = self.counted.places.reshape(self.shape)[rows, columns]
         return self.points.rows.take(places, axis=0, mode="clip")
 
     def cropped(self, window: Window) -> "Image":
-        """With each pixel there as a point of its own."""
+        """Return the part in `window`, with each pixel as a point of its own."""
         counted = Counted(Points(self.samples(*window).reshape(-1, self.points.width)))
         if self.included is not None:
             counted = counted.only(self.included[window].ravel())
@@ -148,13 +188,15 @@ class Image:
         )
 
     def shown(self, scale: Scale, step: int = 1) -> ndarray:
-        """Every `step`th pixel as uint8 RGBA."""
-        samples = self.samples(*[slice(None, None, step)] * 2)
+        """Return every `step`th row and column as uint8 RGBA, black and white as `scale` says."""
+        spaced = slice(None, None, step)
+        samples = self.samples(spaced, spaced)
         rgba = np.empty((*samples.shape[:2], 4), np.uint8)
-        rgba[..., :3] = (
-            self.composite.shown(samples) if self.composite else scale.shown_bytes(samples[..., :3])
-        )
+        if self.composite:
+            rgba[..., :3] = self.composite.shown(samples)
+        else:
+            rgba[..., :3] = scale.shown_bytes(samples[..., :3])
         rgba[..., 3] = samples[..., 3] if self.layout.has_alpha else 255
         if self.included is not None:
-            rgba *= self.included[::step, ::step, None]
+            rgba *= self.included[spaced, spaced, None]
         return rgba

@@ -8,51 +8,66 @@ Shape = tuple[int, int]
 
 
 class Window(NamedTuple):
-    """It indexes an array as it is: `pixels[window]`."""
+    """Some rows and columns. It indexes an array as it is: `pixels[window]`."""
 
-    lines: slice
+    rows: slice
     columns: slice
 
     @classmethod
     def whole(cls, shape: Shape) -> "Window":
+        """Return the window that covers an image of this `shape`."""
         return cls(slice(0, shape[0]), slice(0, shape[1]))
 
     @property
+    def lines(self) -> slice:
+        return self.rows
+
+    @property
     def corner(self) -> tuple[int, int]:
-        return self.lines.start, self.columns.start
+        """Its first row and column."""
+        return self.rows.start, self.columns.start
 
     @property
     def shape(self) -> Shape:
-        return self.lines.stop - self.lines.start, self.columns.stop - self.columns.start
+        return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
 
     def moved(self, down: int, across: int) -> "Window":
+        """Return it so many rows `down` and so many columns `across`."""
         return Window(
-            *(slice(s.start + by, s.stop + by) for s, by in zip(self, (down, across), strict=True))
+            slice(self.rows.start + down, self.rows.stop + down),
+            slice(self.columns.start + across, self.columns.stop + across),
         )
 
     def grown(self, margin: int) -> "Window":
+        """Return it with `margin` more pixels on every side, even past the image's edge."""
         return Window(*(slice(span.start - margin, span.stop + margin) for span in self))
 
     def within(self, outer: "Window") -> "Window":
-        """The part of it that lies in `outer`, counted from that one's corner."""
-        return Window(
-            *(
-                slice(max(own.start, its.start) - its.start, min(own.stop, its.stop) - its.start)
-                for own, its in zip(self, outer, strict=True)
-            )
-        )
+        """Return the part of it that lies in `outer`, counted from that one's corner."""
+        return Window(_within(self.rows, outer.rows), _within(self.columns, outer.columns))
 
     def tiles(self, size: Shape) -> list[tuple[tuple[int, int], "Window"]]:
-        """Each tile of this size that it touches: its row and column, and its full extent."""
-        rows, columns = (
-            range(span.start // side, -(-span.stop // side))
-            for span, side in zip(self, size, strict=True)
-        )
+        """Return each tile of this `size` that it touches: its row and column, and its window."""
+        height, width = size
         first = Window.whole(size)
-        return [((r, c), first.moved(r * size[0], c * size[1])) for r in rows for c in columns]
+        return [
+            ((row, column), first.moved(row * height, column * width))
+            for row in _touched(self.rows, height)
+            for column in _touched(self.columns, width)
+        ]
 
 
 def windows_over(shape: Shape, size: Shape) -> list[Window]:
-    """Line by line from the top left. Those at the right and the bottom may be smaller."""
+    """Return windows of this `size` that cover a `shape`, in reading order and cut at its edges."""
     across = chunks(shape[1], size[1])
-    return [Window(lines, columns) for lines in chunks(shape[0], size[0]) for columns in across]
+    return [Window(rows, columns) for rows in chunks(shape[0], size[0]) for columns in across]
+
+
+def _within(span: slice, outer: slice) -> slice:
+    """Return the part of `span` that lies in `outer`, counted from that one's start."""
+    return slice(max(span.start, outer.start) - outer.start, min(span.stop, outer.stop) - outer.start)
+
+
+def _touched(span: slice, side: int) -> range:
+    """Return the numbers of the tiles, each `side` long, that `span` touches."""
+    return range(span.start // side, (span.stop + side - 1) // side)

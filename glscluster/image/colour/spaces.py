@@ -1,4 +1,4 @@
-"""The spaces in which distances can be taken. Colours are rows."""
+"""The colour spaces in which distances can be taken: RGB, Lab and Oklab. Colours are rows."""
 
 import functools
 import itertools
@@ -14,16 +14,25 @@ from glscluster.measures.formulas import PEAK
 
 
 class Opponent(NamedTuple):
-    """Lab and Oklab have one form: a matrix, a cube root with a straight foot, another matrix."""
+    """Lab and Oklab have one form: a matrix, a cube root with a straight foot, another matrix.
+
+    Attributes:
+        to_cones: The matrix from linear sRGB.
+        foot: Roots below this follow the tangent there.
+        to_axes: The matrix from the roots to lightness and two opponent axes.
+        offset: Added to the lightness.
+        white: The lightness of white.
+    """
 
     to_cones: ndarray
-    foot: float  # Roots below this follow the tangent there.
+    foot: float
     to_axes: ndarray
-    offset: float  # Of the lightness.
-    white: float  # The lightness of white.
+    offset: float
+    white: float
 
 
 def _lab(to_xyz: list[list[float]]) -> Opponent:
+    """Return CIELAB under the white point of this matrix from linear sRGB to XYZ."""
     to_axes = np.array([[0.0, 116, 0], [500, -500, 0], [0, 200, -200]])
     return Opponent(to_xyz / np.sum(to_xyz, axis=1, keepdims=True), 6 / 29, to_axes, -16, 100)
 
@@ -59,43 +68,49 @@ OPPONENTS = {"lab": LAB, "oklab": OKLAB}
 
 
 def from_srgb(srgb: ndarray, space: Opponent) -> ndarray:
-    """0-255 sRGB as Lab or Oklab, in their usual units."""
+    """Convert (n, 3) 0-255 `srgb` to an opponent `space`, in its usual units."""
     linear = _linear_table().take(srgb.T) if srgb.dtype == np.uint8 else to_linear(srgb.T / PEAK)
-    cones = _mixed(space.to_cones, linear)
+    cones = _product(space.to_cones, linear)
     roots = np.cbrt(cones)
     if space.foot:
-        roots = np.where(
-            cones < space.foot**3, cones / (3 * space.foot**2) + 2 * space.foot / 3, roots
-        )
-    axes = _mixed(space.to_axes, roots)
+        tangent = cones / (3 * space.foot**2) + 2 * space.foot / 3
+        roots = np.where(cones < space.foot**3, tangent, roots)
+    axes = _product(space.to_axes, roots)
     axes[0] += space.offset
     return axes.T
 
 
 def to_srgb(axes: ndarray, space: Opponent) -> ndarray:
-    roots = _mixed(np.linalg.inv(space.to_axes), (axes - [space.offset, 0, 0]).T)
+    """Convert (n, 3) `axes` of an opponent `space` to 0-255 sRGB, which is not clipped."""
+    roots = _product(np.linalg.inv(space.to_axes), (axes - [space.offset, 0, 0]).T)
     cones = roots**3
     if space.foot:
-        cones = np.where(
-            roots < space.foot, (roots - 2 * space.foot / 3) * 3 * space.foot**2, cones
-        )
-    linear = _mixed(np.linalg.inv(space.to_cones), cones)
-    curved = 1.055 * np.maximum(linear, 0) ** (1 / 2.4) - 0.055
-    return PEAK * np.where(linear > 0.04045 / 12.92, curved, 12.92 * linear).T
+        tangent = (roots - 2 * space.foot / 3) * 3 * space.foot**2
+        cones = np.where(roots < space.foot, tangent, cones)
+    linear = _product(np.linalg.inv(space.to_cones), cones)
+    return PEAK * from_linear(linear).T
+
+
+def from_linear(light: ndarray) -> ndarray:
+    """Apply sRGB's curve to linear `light`. White is 1 on both sides, and nothing is clipped."""
+    curved = 1.055 * np.maximum(light, 0) ** (1 / 2.4) - 0.055
+    return np.where(light > 0.04045 / 12.92, curved, 12.92 * light)
 
 
 def to_linear(share: ndarray) -> ndarray:
-    """sRGB's curve, from 0-1 to 0-1."""
+    """Undo sRGB's curve, for levels given as a `share` of white."""
     return np.where(share > 0.04045, ((np.abs(share) + 0.055) / 1.055) ** 2.4, share / 12.92)
 
 
 @functools.cache
 def _linear_table() -> ndarray:
+    """Return the linear light of each 8-bit level."""
     return to_linear(np.arange(PEAK + 1.0) / PEAK)
 
 
-def _mixed(matrix: ndarray, columns: ndarray) -> ndarray:
-    """Not `@`: BLAS starts threads of its own, and rounds a colour by its place in the array."""
+def _product(matrix: ndarray, columns: ndarray) -> ndarray:
+    """Return the matrix product."""
+    # Not `@`: BLAS starts threads of its own, and rounds a colour by its place in the array.
     return np.einsum("ij,jn->in", matrix, np.ascontiguousarray(columns))
 
 
@@ -104,10 +119,17 @@ class Space(Frame):
 
     A translucent sample ends in its alpha, from 0 to 255. Its point is its colour over black and
     its colour over white, so that a squared distance is the mean of those over the two backgrounds.
+
+    Args:
+        name: "rgb", "lab" or "oklab". Bands that are no colour are "rgb".
+        scale: The samples' black and white.
+        has_alpha: Whether the samples have a fourth column of opacity.
     """
 
     def __init__(self, name: str, scale: Scale, *, has_alpha: bool = False) -> None:
-        self.name, self.scale, self.has_alpha = name, scale, has_alpha
+        self.name = name
+        self.scale = scale
+        self.has_alpha = has_alpha
         self.is_linear = name == "rgb" and not has_alpha
         self._levels = scale.range if name == "rgb" else scale.view
         black, white = scale.range if self.is_linear else (0, PEAK)
@@ -115,26 +137,29 @@ class Space(Frame):
 
     @property
     def in_rgb(self) -> "Space":
-        """Where measures are taken."""
+        """The space in which measures are taken."""
         return Space("rgb", self.scale, has_alpha=self.has_alpha)
 
     def convert(self, rows: ndarray) -> ndarray:
+        """Return `rows` of samples as points, but for the shift and scale that kernels apply."""
         if self.is_linear:
             return rows
         colours = rows[:, :3]
-        levels = (
-            colours if self._levels == (0, PEAK) else rescaled(colours, self._levels, (0, PEAK))
-        )
+        levels = colours
+        if self._levels != (0, PEAK):
+            levels = rescaled(colours, self._levels, (0, PEAK))
         if not self.has_alpha:
             return self._from_levels(levels)
         rgba = for_kernels(rows if levels is colours else np.hstack([levels, rows[:, 3:]]))
-        composed, is_rgb = np.empty((len(rows), 6)), self.name == "rgb"
-        over_black_and_white(rgba, 0.5**0.5 if is_rgb else 1.0, composed)
-        if is_rgb:
+        composed = np.empty((len(rows), 6))
+        if self.name == "rgb":
+            over_black_and_white(rgba, 0.5**0.5, composed)
             return composed
+        over_black_and_white(rgba, 1.0, composed)
         return self._from_levels(composed.reshape(-1, 3)).reshape(-1, 6) * 0.5**0.5
 
     def restore(self, converted: ndarray) -> ndarray:
+        """Return the samples that `convert` turns into the rows of `converted`."""
         if self.is_linear:
             return converted
         if not self.has_alpha:
@@ -145,30 +170,33 @@ class Space(Frame):
         return np.hstack([rescaled(levels.round(9), (0, PEAK), self._levels), PEAK - clear])
 
     def bounds(self, points: Points) -> ndarray:
-        """Two corners between which a centre may lie: the 8-bit cube, or the range in use."""
+        """Return the corners between which centres of `points` lie: 0 and 255, or their range."""
         if points.rows.dtype == np.uint8 and self.scale.depth == "8-bit":
-            low, high = 0.0, float(PEAK)
+            ends = [0.0, float(PEAK)]
         else:
             values = points.rows[:, :3] if self.has_alpha else points.rows
-            low, high = float(values.min()), float(values.max())
-        corners = np.array([[low], [high]]).repeat(points.width, axis=1)
+            ends = [float(values.min()), float(values.max())]
+        corners = np.array(ends)[:, None].repeat(points.width, axis=1)
         if self.has_alpha:
             corners[:, 3] = 0, PEAK
         return corners
 
     def box(self, bounds: ndarray) -> ndarray:
-        """The search box, as its lowest and highest corners."""
+        """Return the lowest and highest corners of the search box, from the samples' `bounds`."""
         if self.is_linear:
             low, high = self.inward(bounds)
         else:
             corners = self.inward(np.array(list(itertools.product(*bounds.T))))
-            low, high = corners.min(axis=0), corners.max(axis=0)
+            low = corners.min(axis=0)
+            high = corners.max(axis=0)
         return np.array([low, np.maximum(high, np.nextafter(low, np.inf))])
 
     def _from_levels(self, levels: ndarray) -> ndarray:
+        """Convert 0-255 sRGB to this space, scaled so that white's lightness is 255."""
         space = OPPONENTS.get(self.name)
         return levels if space is None else from_srgb(levels, space) * (PEAK / space.white)
 
     def _to_levels(self, points: ndarray) -> ndarray:
+        """Undo `_from_levels`."""
         space = OPPONENTS.get(self.name)
         return points if space is None else to_srgb(points * (space.white / PEAK), space)

@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 from scipy.spatial.distance import pdist
 
 from glscluster.core.points import Points
-from glscluster.image.colour.display import LEAST_GAP, Composite, told_apart
+from glscluster.image.colour.display import MIN_COLOUR_GAP, Composite, told_apart
 from glscluster.image.colour.spaces import OKLAB, from_srgb
 
 
@@ -23,7 +23,7 @@ def test_colours_that_differ_are_left_alone():
 def test_the_largest_cluster_keeps_its_colour_and_the_rest_give_way():
     apart = told_apart(np.full((6, 3), 90, np.uint8), np.arange(6))
     assert apart[-1].tolist() == [90, 90, 90]
-    assert pdist(from_srgb(apart, OKLAB)).min() >= LEAST_GAP
+    assert pdist(from_srgb(apart, OKLAB)).min() >= MIN_COLOUR_GAP
 
 
 @pytest.mark.parametrize("count", [40, 256])
