@@ -112,7 +112,9 @@ class Decoded:
         else:
             bands = [self.band_index(band, "bands") for band in asked]
         if len(bands) > MOST_BANDS:
-            raise InputError(f"it has {len(every):,} bands; choose up to {MOST_BANDS:,} with `bands=`")
+            raise InputError(
+                f"it has {len(every):,} bands; choose up to {MOST_BANDS:,} with `bands=`"
+            )
         return bands
 
     def band_index(self, band: int | str, option: str) -> int:
@@ -122,7 +124,9 @@ class Decoded:
         if not isinstance(band, str):
             if band > count:
                 known = f" ({_listed(names)})" if any(names) else ""
-                raise InputError(f"`{option}=` asks for band {band}, but it has only {count}{known}")
+                raise InputError(
+                    f"`{option}=` asks for band {band}, but it has only {count}{known}"
+                )
             return band - 1
         asks = f"`{option}=` asks for band {band!r}"
         if not any(names) and self.model == "rgb":

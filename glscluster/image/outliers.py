@@ -91,7 +91,9 @@ def find_outliers(
 def _handful(pixels: float, *, is_8_bit: bool) -> int:
     """Return how many of so many pixels may lie outside the bulk."""
     handful = int(min(MAX_OUTLIER_SHARE * pixels, max(32, pixels / 20_000)))
-    if is_8_bit or pixels < MIN_PIXELS:  # In a small picture, such as an icon, every pixel is meant.
+    if (
+        is_8_bit or pixels < MIN_PIXELS
+    ):  # In a small picture, such as an icon, every pixel is meant.
         return handful
     return max(1, handful)
 

@@ -102,7 +102,9 @@ def _valid_samples(decoded: Decoded, bands: list[int], reading: ReadingOptions) 
     """Return the samples of `bands`, and exclude pixels with no-data, NaN or a fill value."""
     samples = decoded.take(bands, reading.nodata)
     if samples.dtype.kind == "f":
-        are_all_valid = -MIN_FILL_VALUE < float(samples.min()) <= float(samples.max()) < MIN_FILL_VALUE
+        are_all_valid = (
+            -MIN_FILL_VALUE < float(samples.min()) <= float(samples.max()) < MIN_FILL_VALUE
+        )
         if not are_all_valid:
             for band in range(len(bands)):
                 decoded.include_only(np.abs(samples[..., band]) < np.float64(MIN_FILL_VALUE))

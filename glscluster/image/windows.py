@@ -65,7 +65,9 @@ def windows_over(shape: Shape, size: Shape) -> list[Window]:
 
 def _within(span: slice, outer: slice) -> slice:
     """Return the part of `span` that lies in `outer`, counted from that one's start."""
-    return slice(max(span.start, outer.start) - outer.start, min(span.stop, outer.stop) - outer.start)
+    return slice(
+        max(span.start, outer.start) - outer.start, min(span.stop, outer.stop) - outer.start
+    )
 
 
 def _touched(span: slice, side: int) -> range:

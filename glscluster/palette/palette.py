@@ -20,37 +20,57 @@ LUMA = np.array([299, 587, 114])  # Rec. 601, in thousandths.
 
 @dataclass(frozen=True, eq=False)
 class Palette:
-    """Numbered centres. Cluster n is the same thing in every image that a palette labels."""
+    """Numbered centres. Cluster n is the same thing in every image that a palette labels.
 
-    centers: ndarray  # (k, 3) sRGB or (k, bands), in the units of `scale`.
+    Attributes:
+        centers: (k, 3) sRGB, or (k, bands), in the units of `scale`.
+        scale: The depth of those units, and which values are black and white.
+        color_space: Where "nearest" is judged; `None` leaves that to the caller.
+        names: One for each cluster, or none.
+        reading: The options, such as `bands`, with which images must be read to match it.
+        origin: The `id` of the palette that this one restates in other units.
+        alpha: Each centre's opacity from 0 to 255; `None` if all are opaque.
+        colors: (k, 3) uint8 colours for pictures; `None` if the centres are shown as themselves.
+    """
+
+    centers: ndarray
     scale: Scale = field(default_factory=Scale)
-    color_space: str | None = None  # Where "nearest" is judged; `None` leaves that to the caller.
+    color_space: str | None = None
     names: Sequence[str] = ()
-    reading: Mapping[str, Any] = field(default_factory=dict)  # The `bands` and `icc` of its images.
-    origin: str | None = None  # The `id` of the palette that this one restates in other units.
-    alpha: ndarray | None = None  # Each centre's opacity from 0 to 255, unless all are opaque.
-    colors: ndarray | None = None  # (k, 3) uint8, where the centres are not shown as themselves.
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    origin: str | None = None
+    alpha: ndarray | None = None
+    colors: ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.centers)
 
     def __repr__(self) -> str:
-        return f"Palette({', '.join(self.hex[:8])}{', ...' * (len(self) > 8)})"
+        codes = self.hex if len(self) <= 8 else [*self.hex[:8], "..."]
+        return f"Palette({', '.join(codes)})"
 
     @classmethod
     def of_rows(cls, rows: ndarray, space: Space, **details: Any) -> "Palette":
-        """The inverse of `rows`."""
-        centers, alpha = (rows[:, :3], translucent(rows[:, 3])) if space.has_alpha else (rows, None)
-        return cls(centers, space.scale, space.name, alpha=alpha, **details)
+        """Make a palette from centres that are laid out as an image's points.
+
+        Args:
+            rows: A centre each, ending in its opacity if `space` has alpha.
+            space: The colour space and scale in which they were fitted.
+            **details: Other attributes, such as `names`.
+        """
+        if not space.has_alpha:
+            return cls(rows, space.scale, space.name, **details)
+        return cls(rows[:, :3], space.scale, space.name, alpha=translucent(rows[:, 3]), **details)
 
     def rows(self, *, with_alpha: bool) -> ndarray:
-        """The centres as samples."""
+        """Return the centres as an image's points, which end in an opacity if `with_alpha`."""
         if not with_alpha:
             return np.asarray(self.centers, float)
         alpha = np.full(len(self), PEAK) if self.alpha is None else self.alpha
         return np.column_stack([self.centers, alpha]).astype(float)
 
     def space(self, *, with_alpha: bool = False) -> Space:
+        """Return the space in which "nearest" is judged, for points that may be `with_alpha`."""
         return Space(self.color_space or "rgb", self.scale, has_alpha=with_alpha)
 
     @cached_property
@@ -62,61 +82,82 @@ class Palette:
     def rgba(self) -> ndarray:
         """`shown` with alpha, and a last, transparent row for excluded pixels."""
         table = np.zeros((len(self) + 1, 4), np.uint8)
-        table[:-1, :3], table[:-1, 3] = (
-            self.shown,
-            PEAK if self.alpha is None else as_bytes(self.alpha),
-        )
+        table[:-1, :3] = self.shown
+        table[:-1, 3] = PEAK if self.alpha is None else as_bytes(self.alpha)
         return table
 
     @property
     def hex(self) -> list[str]:
+        """The colours that pictures show, such as "#ff8800"."""
         return ["#" + bytes(colour).hex() for colour in self.shown]
 
     @property
     def id(self) -> str:
-        """Equal for palettes that label alike. The letter keeps it text in a spreadsheet."""
+        """A digest, equal for palettes that label alike. Its letter keeps it text in a spreadsheet."""
         content: tuple[Any, ...] = self.centers.tolist(), self.color_space or "rgb", self.scale
-        content += () if self.alpha is None else (self.alpha.tolist(),)
+        if self.alpha is not None:
+            content += (self.alpha.tolist(),)
         return self.origin or "p" + hashlib.sha256(repr(content).encode()).hexdigest()[:11]
 
     def name(self, index: int) -> str:
+        """Return the name of the cluster with this `index`, or "" if it has none."""
         return printable(self.names[index]) if self.names else ""
 
     def suited_to(self, scale: Scale, width: int, *, range_given: bool) -> "Palette":
-        """The same centres in the units of an image with this scale and this many bands."""
+        """Return the same centres in the units of an image, or raise an error if those are unclear.
+
+        Args:
+            scale: The image's.
+            width: The number of the image's columns, not counting alpha.
+            range_given: Whether the user set the image's black and white.
+        """
         if width != self.centers.shape[1]:
-            own, its = (describe_width(each) for each in (self.centers.shape[1], width))
-            raise InputError(f"it has {its} and the palette {own}; choose the same with `bands=`")
-        if not needs_rescaling(self.scale, scale, range_given=range_given):
+            raise InputError(
+                f"it has {describe_width(width)} and the palette "
+                f"{describe_width(self.centers.shape[1])}; choose the same with `bands=`"
+            )
+        if not _needs_rescaling(self.scale, scale, range_given=range_given):
             return self
         centers = rescaled(self.centers, self.scale.view, scale.view)
+        scale = dataclasses.replace(scale, is_inverted=self.scale.is_inverted)
         return dataclasses.replace(self, centers=centers, scale=scale, origin=self.id)
 
 
-def needs_rescaling(fitted: Scale, scale: Scale, *, range_given: bool) -> bool:
-    """Whether an image is in other units than a fit. Where nothing says so, it is not."""
-    if range_given or (scale.says_what_white_is and fitted.says_what_white_is):
+def _needs_rescaling(fitted: Scale, scale: Scale, *, range_given: bool) -> bool:
+    """Return whether an image is in other units than a fit.
+
+    Samples of one depth share their units, floats too: a dim image is not one on a smaller scale.
+    """
+    if range_given:
         return scale.view != fitted.view
-    if scale.depth != fitted.depth:
-        black, white = scale.view
-        raise InputError(
-            f"it is {scale.depth} and the fit {fitted.depth}, and their scales may differ; give "
-            f"the image's black and white with `range=`, such as {black:g},{white:g}"
-        )
-    return False
+    if scale.depth == fitted.depth:
+        return False
+    if scale.says_what_white_is and fitted.says_what_white_is:
+        return scale.view != fitted.view
+    black, white = scale.view
+    raise InputError(
+        f"it is {scale.depth} and the fit {fitted.depth}, and their scales may differ; give "
+        f"the image's black and white with `range=`, such as {black:g},{white:g}"
+    )
 
 
 def translucent(alpha: ndarray) -> ndarray | None:
-    """As a palette's `alpha`."""
+    """Return the opacities in `alpha`, or `None` if all are opaque."""
     return None if (alpha == PEAK).all() else alpha
 
 
 def describe_width(width: int) -> str:
-    return f"{width} bands" if width > 3 else "up to 3 bands"
+    """Return words for points of `width` columns. Grey has three, as a colour has."""
+    return "1 or 3 bands" if width == 3 else f"{width} bands"
 
 
 def darkest_first(centres: ndarray, *, has_alpha: bool = False) -> ndarray:
-    """The order of the rows by Rec. 601 luma or, past three bands, by their sum."""
+    """Return the indices that sort `centres` by Rec. 601 luma or, for other bands, by their sum.
+
+    Args:
+        centres: A row each.
+        has_alpha: Whether the last column is an opacity.
+    """
     colours = centres[:, :3] if has_alpha else centres
     brightness = (colours * LUMA if colours.shape[1] == 3 else colours).sum(axis=1)
     return np.lexsort((centres[:, -1], centres[:, 0], brightness))

@@ -1,126 +1,171 @@
-"""What a fit is given: the pixels of one image, or of many pooled."""
+"""What a fit is given: the pixels of one image, or those of many in one set of units."""
 
 import dataclasses
 import functools
 import math
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from glscluster.core.auto.survey import Survey
-from glscluster.core.counting import count
 from glscluster.core.points import Points
-from glscluster.errors import InputError
-from glscluster.image.colour.scale import EIGHT_BIT, FLOAT, Extent, Scale, rescaled
+from glscluster.image.colour.scale import EIGHT_BIT, Depth, Extent, Scale, rescaled
 from glscluster.image.image import Image, Layout
 from glscluster.measures.formulas import PEAK
+from glscluster.options import folded
 from glscluster.palette.palette import Palette, describe_width
 from glscluster.palette.surveying import survey
-from glscluster.palette.totals import Totals, stacked
+from glscluster.palette.totals import Totals, merged, stacked
 
 IMAGE_WEIGHT = 2.0**26  # The pixels that each image counts as, where all count alike.
-SURVEYED_VALUES = 1 << 18
-FAR_APART = 8  # An image this many times brighter or darker than the others is named.
-AS_THEY_ARE = "and its samples count as they are"
+MAX_SURVEY_VALUES = 1 << 18
+MAX_PEAK_RATIO = 8  # An image this many times brighter or darker than the others gets a note.
+NOT_RESCALED = "and its samples count as they are"
 
 
 @dataclass(frozen=True)
 class PixelSet:
+    """The pixels to fit, with no memory of where they lay.
+
+    Attributes:
+        points: Their values and weights.
+        layout: What the columns are.
+        extent: The lowest and highest values.
+        scale: The values that are black and white.
+        has_excluded: Whether pictures will need an entry for excluded pixels.
+        survey: What choosing k needs to know of the images.
+        notices: Notes for the user.
+        factor: The pixels that each of these stands for, where they are a sample of a scene.
+    """
+
     points: Points
     layout: Layout
     extent: Extent
     scale: Scale
     has_excluded: bool
-    survey: Survey | None = None  # For choosing k.
+    survey: Survey | None = None
     notices: list[str] = field(default_factory=list)
-    factor: float = 1.0  # The pixels that each of these stands for, where they sample a scene.
+    factor: float = 1.0
 
     @classmethod
     def of(cls, image: Image, *, surveyed: bool, with_strays: bool = False) -> "PixelSet":
+        """Return the pixels of one image.
+
+        Args:
+            image: The image.
+            surveyed: Whether k is to be chosen.
+            with_strays: Whether to keep the outliers.
+        """
         fitted = image if with_strays else image.without_strays
         found = survey(fitted.counted, image.shape, image.scale.step) if surveyed else None
-        return cls(
-            fitted.points, image.layout, image.extent, image.scale, image.excluded_pixels > 0, found
-        )
+        has_excluded = image.excluded_pixels > 0
+        return cls(fitted.points, image.layout, image.extent, image.scale, has_excluded, found)
 
     def sampled(self, values: int) -> "PixelSet":
-        """Small enough to pool. Counted points are few already."""
+        """Return a sample of about so many `values`. Counted points are few already."""
         if self.points.weights is not None:
             return self
         return dataclasses.replace(self, points=self.points.sample(values // self.points.width))
 
 
 class _Kind(NamedTuple):
-    """Images of one kind are surely in the same units, and have the same columns."""
+    """What images must have in common to be summed before the pool's units are known."""
 
-    largest: float  # Of the type's integers; infinite for floats.
-    white: float  # Of floats that keep to 0-1 or to 0-255; else 0.
+    width: int
+    white: float  # The largest integer of their type; infinite for floats.
+    can_rescale: bool  # Whether they are integers, each of which uses its type's range.
     has_alpha: bool
-    are_bytes: bool
+
+    @classmethod
+    def of(cls, pixels: PixelSet) -> "_Kind":
+        white = pixels.layout.depth.white
+        can_rescale = white is not None and pixels.scale.says_what_white_is
+        return cls(pixels.layout.width, white or math.inf, can_rescale, pixels.layout.has_alpha)
+
+
+class _Member(NamedTuple):
+    """What is remembered of each image."""
+
+    name: str
+    layout: Layout
+    extent: Extent
+    has_excluded: bool
 
 
 class _Group:
     """The sum of the images of one kind."""
 
     def __init__(self, first: PixelSet) -> None:
-        self.layout, self.extent, self.points = first.layout, first.extent, Totals()
-        self.pixels, self.areas = Totals(SURVEYED_VALUES), Totals(SURVEYED_VALUES)
+        self.kind = _Kind.of(first)
+        self.scale = first.scale  # The same for all, where they can be rescaled.
+        self.members: list[_Member] = []
+        self.points = Totals()
+        self.survey_pixels = Totals(MAX_SURVEY_VALUES)
+        self.survey_areas = Totals(MAX_SURVEY_VALUES)  # Each mean ends in its area's deviation.
         self.noises: list[float] = []
-        self.peaks: dict[str, float] = {}  # By the images' names.
-        self.has_excluded = self.has_structure = False
+        self.has_structure = False
 
-    def add(self, name: str, member: PixelSet, factor: float) -> None:
-        self.layout = max(self.layout, member.layout, key=_richness)
-        self.extent = self.extent.joined(member.extent)
-        self.points.add(member.points, factor)
-        self.peaks[name] = _peak(member.extent)
-        self.has_excluded |= member.has_excluded
-        if found := member.survey:
+    def add(self, name: str, pixels: PixelSet, factor: float) -> None:
+        """Add an image, each of whose pixels counts `factor` times."""
+        self.members.append(_Member(name, pixels.layout, pixels.extent, pixels.has_excluded))
+        self.points.add(pixels.points, factor)
+        found = pixels.survey
+        if found:
             with_deviations = np.column_stack([found.areas.rows, found.deviations])
-            self.areas.add(Points(with_deviations, found.areas.weights), factor)
-            self.pixels.add(found.pixels, factor)
+            self.survey_areas.add(Points(with_deviations, found.areas.weights), factor)
+            self.survey_pixels.add(found.pixels, factor)
             self.noises.append(found.noise)
             self.has_structure |= found.has_structure
 
 
-class _Part(NamedTuple):
-    """A group, and the way from its units and columns to those of the whole pool."""
+class _Units(NamedTuple):
+    """The units and columns of some images of one depth, and every group that can take them."""
 
-    group: _Group
-    own: Scale
-    scale: Scale
     layout: Layout
+    extent: Extent
+    scale: Scale
+    groups: list[_Group]
 
     @property
-    def factor(self) -> float:
-        return (self.scale.view[1] - self.scale.view[0]) / (self.own.view[1] - self.own.view[0])
+    def members(self) -> list[_Member]:
+        return [member for group in self.groups for member in group.members]
 
-    def converted(self, points: Points) -> Points:
-        lacks_alpha = self.layout.has_alpha and not self.group.layout.has_alpha
-        if self.own.view == self.scale.view and not lacks_alpha:
+    def view_of(self, group: _Group) -> tuple[float, float]:
+        """Return the black and white of a group's own samples."""
+        return self.scale.view if group.scale.depth == self.scale.depth else group.scale.view
+
+    def factor(self, group: _Group) -> float:
+        """Return how many of these units one of a group's own is."""
+        return float(np.ptp(self.scale.view) / np.ptp(self.view_of(group)))
+
+    def convert(self, group: _Group, points: Points) -> Points:
+        """Return a group's points in these units, and opaque if only other groups have alpha."""
+        view = self.view_of(group)
+        lacks_alpha = self.layout.has_alpha and not group.kind.has_alpha
+        if view == self.scale.view and not lacks_alpha:
             return points
-        bands, alpha = np.hsplit(points.rows, [points.width - self.group.layout.has_alpha])
-        if self.own.view != self.scale.view:
-            bands = rescaled(bands, self.own.view, self.scale.view)
+        bands, alpha = np.hsplit(points.rows, [points.width - group.kind.has_alpha])
+        if view != self.scale.view:
+            bands = rescaled(bands, view, self.scale.view)
         if lacks_alpha:
             alpha = np.full((len(points), 1), PEAK, np.uint8)
         return Points(np.hstack([bands, alpha]), points.weights)
 
-    def areas(self) -> tuple[Points, ndarray]:
-        """Their means, and the deviations within them."""
-        areas = self.group.areas.total()
-        means = self.converted(Points(areas.rows[:, :-1], areas.weights))
-        return means, areas.rows[:, -1] * self.factor
-
 
 class PixelPool:
-    """Takes images one at a time, so memory does not grow with their number.
+    """The pixels of many images, taken one at a time in bounded memory and in any order.
 
-    Their order changes nothing.
+    Images of one depth share their units. Shallower ones are rescaled to those, if it is clear
+    what white is in both. The pool takes the units and the number of bands that suit the most
+    images, and rejects the others.
+
+    Args:
+        given_range: The user's black and white, which hold for every image.
     """
 
     def __init__(self, given_range: Sequence[float] | None) -> None:
@@ -130,102 +175,169 @@ class PixelPool:
     def __bool__(self) -> bool:
         return bool(self._groups)
 
-    def add(self, name: str, member: PixelSet, *, weight_by: str = "pixel") -> None:
-        layout, scale = member.layout, member.scale
-        for group in self._groups.values():
-            if group.layout.width != layout.width:
-                raise InputError(
-                    f"it has {describe_width(layout.width)} and {min(group.peaks)} has "
-                    f"{describe_width(group.layout.width)}; choose the same with `bands=`"
-                )
-        is_usual = scale.depth == FLOAT and scale.says_what_white_is
-        are_bytes = member.points.rows.dtype == np.uint8
-        largest = layout.depth.white or math.inf
-        kind = _Kind(largest, scale.view[1] * is_usual, layout.has_alpha, are_bytes)
-        factor = member.factor if weight_by == "pixel" else IMAGE_WEIGHT / member.points.total
-        self._groups.setdefault(kind, _Group(member)).add(name, member, factor)
+    def add(self, name: str, pixels: PixelSet, *, weight_by: str = "pixel") -> None:
+        """Add an image.
+
+        Args:
+            name: What messages call it.
+            pixels: Its pixels, or a sample of them.
+            weight_by: "pixel", or "image" for all images to count alike.
+        """
+        factor = pixels.factor if weight_by == "pixel" else IMAGE_WEIGHT / pixels.points.total
+        self._groups.setdefault(_Kind.of(pixels), _Group(pixels)).add(name, pixels, factor)
+
+    def rejected(self) -> dict[str, str]:
+        """Return the name of each image that `total` leaves out, with the reason."""
+        if not self._groups:
+            return {}
+        units = self._majority()
+        return {
+            member.name: _why_rejected(group, units)
+            for group in self._groups.values()
+            if group not in units.groups
+            for member in group.members
+        }
 
     def total(self) -> PixelSet:
-        """In the units of the deepest images."""
-        scales = {kind: self._scale_of(kind) for kind in sorted(self._groups)}
-        depths = sorted({scale.depth for scale in scales.values()})
-        is_clear = self._range or all(scale.says_what_white_is for scale in scales.values())
-        if len(depths) > 1 and not is_clear:
-            raise InputError(
-                f"{' and '.join(depths)} images on unlike scales cannot share a fit; run them apart"
-            )
-        deepest, scale = self._groups[max(scales)], scales[max(scales)]
-        has_alpha = any(kind.has_alpha for kind in scales)
-        layout = dataclasses.replace(deepest.layout, has_alpha=has_alpha)
-        parts = [_Part(self._groups[kind], own, scale, layout) for kind, own in scales.items()]
+        """Return the pixels of all the images that are not `rejected`."""
+        units = self._majority()
+        parts = [units.convert(group, group.points.total()) for group in units.groups]
         return PixelSet(
-            _counted([part.converted(part.group.points.total()) for part in parts]),
-            layout,
-            deepest.extent,
-            scale,
-            any(part.group.has_excluded for part in parts),
-            _joint_survey(parts) if deepest.noises else None,
-            [] if scale.depth == EIGHT_BIT else _far_apart(parts),
+            _joined(parts),
+            units.layout,
+            units.extent,
+            units.scale,
+            has_excluded=any(member.has_excluded for member in units.members),
+            survey=_joint_survey(units) if units.groups[0].noises else None,
+            notices=_peak_notices(units) + _band_order_notices(units.members),
         )
 
-    def _scale_of(self, kind: _Kind) -> Scale:
-        """If any floats are in units of their own, the rest keep to 0-1 or 0-255 only by chance."""
-        alike = [other for other in self._groups if other.largest == kind.largest]
-        has_own_units = not all(other.white for other in alike)
-        alike = [other for other in alike if has_own_units or other.white == kind.white]
-        groups = [self._groups[other] for other in alike]
-        extent = functools.reduce(Extent.joined, (group.extent for group in groups))
-        depth = max((group.layout for group in groups), key=_richness).depth
-        if depth.white is None and not self._range:
-            if has_own_units:
-                return Scale.stretched(depth, extent)
-            return Scale.of(depth, extent, (0.0, kind.white))
-        return Scale.of(depth, extent, self._range)
+    def _majority(self) -> _Units:
+        """Return the units that suit the most images. In a tie, ordinary pictures win."""
+
+        def merit(units: _Units) -> tuple[int, bool, bool]:
+            return len(units.members), units.layout.width == 3, units.scale.says_what_white_is
+
+        choices = sorted({(kind.width, kind.white) for kind in self._groups}, reverse=True)
+        return max((self._units(width, white) for width, white in choices), key=merit)
+
+    def _units(self, width: int, white: float) -> _Units:
+        """Return the units of the images with this many columns and this largest integer."""
+        as_wide = [self._groups[kind] for kind in sorted(self._groups) if kind.width == width]
+        groups = [group for group in as_wide if group.kind.white == white]
+        members = [member for group in groups for member in group.members]
+        extent = functools.reduce(Extent.joined, (member.extent for member in members))
+        depth = _joint_depth([member.layout.depth for member in members])
+        scale = Scale.of(depth, extent, self._range)
+        if self._range or scale.says_what_white_is:
+            shallower = [group for group in as_wide if group.kind.white < white]
+            groups = [group for group in shallower if group.kind.can_rescale] + groups
+        layout = max((member.layout for member in members), key=_layout_rank)
+        has_alpha = any(group.kind.has_alpha for group in groups)
+        layout = dataclasses.replace(layout, depth=depth, has_alpha=has_alpha)
+        return _Units(layout, extent, scale, groups)
 
 
-def _richness(layout: Layout) -> tuple[bool, tuple[int, ...], tuple[int, ...]]:
-    """Colour outranks grey. The rest only breaks ties, lest the images' order should."""
-    return layout.depth.is_colour, layout.bands, layout.shown or ()
-
-
-def _counted(parts: Sequence[Points]) -> Points:
-    if len(parts) == 1:
-        return parts[0]
-    whole = stacked(parts)
-    return count(whole.rows, weights=whole.weights).points
-
-
-def _joint_survey(parts: list[_Part]) -> Survey:
-    areas, deviations = zip(*(part.areas() for part in parts), strict=True)
-    return Survey(
-        _counted([part.converted(part.group.pixels.total()) for part in parts]),
-        stacked(areas),
-        np.concatenate(deviations),
-        statistics.median(noise * part.factor for part in parts for noise in part.group.noises),
-        parts[0].scale.step,
-        any(part.group.has_structure for part in parts),
+def _joint_depth(depths: list[Depth]) -> Depth:
+    """Return what can be said of all the samples of some images of one type."""
+    return Depth(
+        depths[0].white,
+        is_colour=any(depth.is_colour for depth in depths),
+        is_inverted=all(depth.is_inverted for depth in depths),
+        has_own_units=any(depth.has_own_units for depth in depths),
     )
 
 
-def far_from(palette: Palette, image: Image) -> list[str]:
-    """A note, if the image may be in other units than a palette that was taken as it is."""
-    peak, fitted = _peak(image.extent), float(np.abs(palette.centers).max())
-    white = max(abs(end) for end in palette.scale.view)
-    is_clear = image.scale.says_what_white_is and palette.scale.says_what_white_is
-    if is_clear or fitted / FAR_APART <= peak <= white * FAR_APART:
-        return []
-    return [f"it reaches {peak:g} where the palette reaches {fitted:g}, {AS_THEY_ARE}"]
+def _layout_rank(layout: Layout) -> tuple[Any, ...]:
+    """Rank colour above grey. The rest only breaks ties, which the images' order must not."""
+    return layout.depth.is_colour, layout.bands, layout.shown or (), layout.names
+
+
+def _why_rejected(group: _Group, units: _Units) -> str:
+    """Return the error for the images of a group that cannot take the pool's units."""
+    example = min(member.name for member in units.members)
+    if group.kind.width != units.layout.width:
+        return (
+            f"it has {describe_width(group.kind.width)} and {example} has "
+            f"{describe_width(units.layout.width)}; choose the same with `bands=`"
+        )
+    return (
+        f"it is {group.scale.depth} and the fit {units.scale.depth}, and their scales may differ; "
+        "run it apart"
+    )
+
+
+def _joined(parts: Sequence[Points]) -> Points:
+    """Return the points of several groups as one set."""
+    return parts[0] if len(parts) == 1 else merged(parts)
+
+
+def _joint_survey(units: _Units) -> Survey:
+    """Return one survey of all the images, in the pool's units."""
+    pixels: list[Points] = []
+    means: list[Points] = []
+    deviations: list[ndarray] = []
+    noises: list[float] = []
+    for group in units.groups:
+        factor = units.factor(group)
+        areas = group.survey_areas.total()
+        pixels.append(units.convert(group, group.survey_pixels.total()))
+        means.append(units.convert(group, Points(areas.rows[:, :-1], areas.weights)))
+        deviations.append(areas.rows[:, -1] * factor)
+        noises += [noise * factor for noise in group.noises]
+    return Survey(
+        _joined(pixels),
+        stacked(means),
+        np.concatenate(deviations),
+        statistics.median(noises),
+        units.scale.step,
+        any(group.has_structure for group in units.groups),
+    )
 
 
 def _peak(extent: Extent) -> float:
+    """Return how far from 0 the bulk of the values reaches."""
     return max(-extent.bulk_low, extent.bulk_high)
 
 
-def _far_apart(parts: list[_Part]) -> list[str]:
-    peaks = {name: peak * part.factor for part in parts for name, peak in part.group.peaks.items()}
+def _peak_notices(units: _Units) -> list[str]:
+    """Return a note for each image so much brighter or darker that its units may be others."""
+    if units.scale.depth == EIGHT_BIT:
+        return []
+    peaks = {
+        member.name: _peak(member.extent) * units.factor(group)
+        for group in units.groups
+        for member in group.members
+    }
     usual = statistics.median_low(peaks.values())
     return [
-        f"{name} reaches {peak:g} where the others reach about {usual:g}, {AS_THEY_ARE}"
+        f"{name} reaches {peak:g} where the others reach about {usual:g}, {NOT_RESCALED}"
         for name, peak in sorted(peaks.items())
-        if not usual / FAR_APART <= peak <= usual * FAR_APART
+        if not usual / MAX_PEAK_RATIO <= peak <= usual * MAX_PEAK_RATIO
     ]
+
+
+def _band_order_notices(members: list[_Member]) -> list[str]:
+    """Return a note for each image that has the usual names of bands in another order."""
+    orders = {member.name: tuple(map(folded, member.layout.names)) for member in members}
+    usual = Counter(sorted(orders.values())).most_common(1)[0][0]
+    return [
+        f"{name} has its bands in another order than the others; choose them by name with `bands=`"
+        for name, order in sorted(orders.items())
+        if order != usual and sorted(order) == sorted(usual)
+    ]
+
+
+def far_from(palette: Palette, image: Image) -> list[str]:
+    """Return notes, if an `image`'s values may not mean what those of its `palette` do."""
+    notices = []
+    if image.scale.is_inverted != palette.scale.is_inverted:
+        notices.append(f"either it or the palette's image stores white as 0, {NOT_RESCALED}")
+    if image.scale.says_what_white_is and image.scale.view == palette.scale.view:
+        return notices
+    peak = _peak(image.extent)
+    fitted = float(np.abs(palette.centers).max())
+    white = max(abs(end) for end in palette.scale.view)
+    if not fitted / MAX_PEAK_RATIO <= peak <= white * MAX_PEAK_RATIO:
+        notices.append(f"it reaches {peak:g} where the palette reaches {fitted:g}, {NOT_RESCALED}")
+    return notices
