@@ -39,11 +39,12 @@ class Decoded:
         no_data: For each band, the value that marks a missing sample.
         profile: An ICC profile.
         is_lossy: Whether the compression changes values.
+        is_inverted: Whether the file stores white as 0, which makes it an unclear mask.
         notices: Notes for the user.
         band_names: One for each band, "" where it has none.
         scales: One for each band. A value is its sample times the scale, plus the offset.
         offsets: One for each band.
-        shown_inverted: Whether viewers show the lowest sample as white.
+        shown_inverted: Whether `samples` are still so, and viewers show the lowest as white.
         hdr_to_srgb: Converts (n, 3) samples of high dynamic range, on 0-1, to sRGB on which 1 is
             white and more is brighter.
         is_recoded: Whether the samples were looked up from the stored values, as in a palette.
@@ -208,7 +209,7 @@ class Decoded:
 
 
 def upright(array: ndarray, orientation: object) -> ndarray:
-    """Return a view of `array` with an EXIF or TIFF `orientation` undone, unless that is invalid."""
+    """Return a view of `array` with an EXIF or TIFF `orientation` undone, if that is valid."""
     if orientation in (5, 6, 7, 8):
         array = array.swapaxes(0, 1)
     if orientation in (3, 4, 7, 8):

@@ -35,14 +35,46 @@ PIXEL_CEILING = 2**31 - 1  # Pixels that are read at once are numbered in 31 bit
 ALPHA_MODES = ("soft", "cut", "all")
 ALL = "all"
 
-MICROMETRES = {"nm": 1e-3, "um": 1.0, "mm": 1e3}
-METRES = {"cm": 0.01, "m": 1.0, "km": 1e3, "ft": 0.3048}
+# The units of length whose areas are given in um2, and those whose areas are given in m2.
+MICROMETRES = {"pm": 1e-6, "angstrom": 1e-4, "nm": 1e-3, "um": 1.0, "mm": 1e3}
+METRES = {
+    "cm": 0.01,
+    "dm": 0.1,
+    "m": 1.0,
+    "km": 1e3,
+    "in": 0.0254,
+    "ft": 0.3048,
+    "yd": 0.9144,
+    "mi": 1609.344,
+}
+# Patterns for the other ways in which files spell them, in lower case.
+UNIT_SPELLINGS = {
+    "angstrom": "[åa]|[åa]ngstr[öo]ms?",
+    "nm": "nanomet(er|re)s?",
+    "um": r"(µ|μ|\\u00b5)m|micro(n|met(er|re))s?",
+    "mm": "millimet(er|re)s?",
+    "cm": "centimet(er|re)s?",
+    "m": "met(er|re)s?",
+    "km": "kilomet(er|re)s?",
+    "in": "inch(es)?",
+    "ft": "foot|feet",
+    "yd": "yards?",
+    "mi": "miles?",
+}
 
 
 class PixelArea(NamedTuple):
+    """The size of a pixel.
+
+    Attributes:
+        area: In `unit`.
+        unit: "um2" or "m2".
+        aspect: Its width over its height.
+    """
+
     area: float
-    unit: str  # "um2" or "m2"
-    aspect: float = 1.0  # A pixel's width over its height.
+    unit: str
+    aspect: float = 1.0
 
 
 def _band_list(name: str, value: Any, most: int = MOST_BANDS) -> tuple[int | str, ...]:
@@ -57,11 +89,13 @@ def _band_list(name: str, value: Any, most: int = MOST_BANDS) -> tuple[int | str
 
 
 def _band_list_or_all(name: str, value: Any) -> tuple[int | str, ...] | str:
+    """Check a list of bands, or the word "all"."""
     is_all = isinstance(value, str) and value.strip().lower() == ALL
     return ALL if is_all else _band_list(name, value)
 
 
 def _one_or_more(_: str, value: Any) -> tuple[Any, ...]:
+    """Return a text, or a collection of them, as a tuple."""
     return (value,) if isinstance(value, str) else tuple(value)
 
 
@@ -73,11 +107,14 @@ def _nodata(name: str, value: Any) -> float | None:
 
 
 def _parse_count(text: str) -> int:
+    """Parse a count such as 500,000,000 or 5e8."""
     return int(float(text.replace(",", "")) // 1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadingOptions(Options):
+    """How a file is read. Each field is a flag and a keyword, and carries its own help."""
+
     section = "Reading"
 
     mask: "Source | None" = option(
@@ -125,7 +162,7 @@ class ReadingOptions(Options):
         default_text=f"{MOST_PIXELS:,}",
     )
     # Take samples as a picture viewer shows them: with no declared scale, inverted where the file
-    # says so, and clipped at white. Palettes and commands set this, and users do not.
+    # says so, clipped at white, and two bands as red and green. Palettes set this; users do not.
     as_displayed: bool = False
 
     def __post_init__(self) -> None:
@@ -137,24 +174,21 @@ class ReadingOptions(Options):
             raise OptionError(f"`range=` must go from low to high, not from {black:g} to {white:g}")
 
     def stored(self) -> dict[str, Any]:
-        """Those that can change a result, but for the mask."""
+        """Return the options that can change a result, but for the mask, as JSON."""
         return self.changes(without=("mask", "max_pixels"))
 
     def opaque(self) -> "ReadingOptions":
-        """For tasks to which opacity means nothing."""
+        """Return the options for a command to which opacity means nothing."""
         return replace(self, alpha="cut")
 
     def ignored(self) -> list[tuple[tuple[int, ...], float]]:
-        """Each colour to leave out, with the distance within which others go with it."""
+        """Return each colour to leave out, with the distance within which others go with it."""
         ignored = []
         for text in self.ignore_color:
             code, _, distance = str(text).partition(":")
             colour = parse_hex(code)
-            if (
-                colour is None
-                or len(colour) > 3
-                or not re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)?\s*", distance)
-            ):
+            is_distance = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)?\s*", distance)
+            if colour is None or len(colour) > 3 or not is_distance:
                 raise OptionError(
                     f"`ignore_color=` must be HEX or HEX:DIST, as in fff:10, not {text!r}"
                 )
@@ -162,6 +196,7 @@ class ReadingOptions(Options):
         return ignored
 
     def pixel_area(self) -> PixelArea | None:
+        """Return the size of a pixel, if `pixel_size` gives one."""
         if self.pixel_size is None:
             return None
         number = r"(\d+\.?\d*|\.\d+)(?:e-?\d)?"
@@ -176,16 +211,23 @@ class ReadingOptions(Options):
 
 
 def area_of(width: float, height: float, unit: str) -> PixelArea | None:
-    """`None` unless the unit is a length as microscopes and maps spell it."""
-    unit = re.sub(r"^(µ|μ|\\u00b5)m$|^micro(n|met(er|re))s?$", "um", unit.strip().lower())
-    for lengths, name in ((MICROMETRES, "um2"), (METRES, "m2")):
-        if unit in lengths and 0 < width * height < float("inf"):
-            return PixelArea(width * height * lengths[unit] ** 2, name, width / height)
+    """Return the size of a pixel of this `width` and `height`, or `None` if `unit` is no length."""
+    if not (width > 0 and height > 0 and 0 < width * height < math.inf):
+        return None
+    unit = unit.strip().lower()
+    for symbol, pattern in UNIT_SPELLINGS.items():
+        if re.fullmatch(pattern, unit):
+            unit = symbol
+    for lengths, area_unit in ((MICROMETRES, "um2"), (METRES, "m2")):
+        if unit in lengths:
+            return PixelArea(width * height * lengths[unit] ** 2, area_unit, width / height)
     return None
 
 
 def pages_asked(value: Any) -> tuple[int, ...] | str | None:
-    """For the commands that take several pages: their numbers, `ALL`, or `None`."""
-    if value is None or (isinstance(value, str) and value.strip().lower() == ALL):
-        return value and ALL
+    """Return the numbers of the pages that a `value` of `page=` asks for, or `ALL`, or `None`."""
+    if value is None:
+        return None
+    if isinstance(value, str) and value.strip().lower() == ALL:
+        return ALL
     return tuple(dict.fromkeys(number_list("page", value, 1, MOST_PAGES, MOST_PAGES)))

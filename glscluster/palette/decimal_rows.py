@@ -90,7 +90,7 @@ def _fields(text: str) -> list[str]:
 
 
 def _is_number(field: str) -> bool:
-    """Return whether it is a number. Long ones with a leading zero, and 12e456, are meant as hex."""
+    """Return whether it is a number. Words such as 00336 and 12e456 are meant as hex."""
     if re.fullmatch(r"0\d{3,}", field) or (re.fullmatch(r"\d+[eE]\d+", field) and parse_hex(field)):
         return False
     return bool(NUMBER.fullmatch(field))

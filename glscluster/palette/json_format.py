@@ -116,7 +116,7 @@ def parsed(text: str) -> Any:
 
 
 def from_stored(stored: dict[str, Any]) -> Palette:
-    """Check and return the palette that `stored` describes. Its version is by default the newest."""
+    """Return the palette that `stored` describes. It is by default of the newest version."""
     check_version(stored, VERSION)
     check_count(len(stored["clusters"]))
     check_keys(stored, HEADING_KEYS)

@@ -46,7 +46,7 @@ class Totals:
             self._compact()
 
     def total(self) -> Points:
-        """Return all that was added. A point that stayed weighs also for those that were dropped."""
+        """Return all that was added. A point that stayed weighs also for those dropped."""
         self._compact()
         parts = list(self._colours)
         if self._others:

@@ -1,5 +1,4 @@
 import dataclasses
-import json
 import os
 
 import numpy as np
@@ -45,19 +44,20 @@ def test_every_written_palette_reads_back(tmp_path, suffix, palette):
 
 
 @pytest.mark.parametrize(
-    "palette, version",
+    "palette",
     [
-        (OPAQUE, 1),
-        (TRANSLUCENT, 2),
-        (SIX_BANDS, 2),
-        (dataclasses.replace(OPAQUE, colors=SIX_BANDS.colors), 2),
+        OPAQUE,
+        TRANSLUCENT,
+        SIX_BANDS,
+        dataclasses.replace(OPAQUE, colors=SIX_BANDS.colors),
+        dataclasses.replace(OPAQUE, scale=Scale(is_inverted=True)),
+        dataclasses.replace(SIX_BANDS, centers=np.eye(2), reading={"bands": ("VV", 2)}),
     ],
 )
-def test_json_is_exact_and_of_the_oldest_version_that_will_do(tmp_path, palette, version):
+def test_json_is_exact(tmp_path, palette):
     save_palette(palette, tmp_path / "p.json")
     found = load_palette(tmp_path / "p.json")
     assert (found.id, found.hex, found.reading) == (palette.id, palette.hex, palette.reading)
-    assert json.loads((tmp_path / "p.json").read_text())["version"] == version
 
 
 def test_json_holds_the_most_clusters_in_the_most_bands(tmp_path):
@@ -80,7 +80,9 @@ def test_version_1_opens_whole(tmp_path, name, its_id, codes, bands):
     palette = load_palette(path)
     assert (palette.id, palette.hex, palette.reading["bands"]) == (its_id, codes, bands)
     save_palette(palette, tmp_path / "again.json")
-    assert (tmp_path / "again.json").read_text() == path.read_text()
+    again = load_palette(tmp_path / "again.json")
+    assert (again.id, again.names, again.reading) == (its_id, palette.names, palette.reading)
+    assert again.reading["as_displayed"]
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,7 @@ def test_colours_as_typed(typed):
     assert load_palette(typed).hex == ORANGE_AND_NAVY
 
 
-@pytest.mark.parametrize("typed", ["f80,navy", "", 7, [[1, 2]], [1, 2, 3], [[1, 2, [3]]]])
+@pytest.mark.parametrize("typed", ["f80,navy", "", 7, [[1]], [1, 2, 3], [[1, 2, [3]]]])
 def test_what_is_no_palette_is_refused(typed):
     with pytest.raises((InputError, OptionError), match="palette"):
         load_palette(typed)
@@ -188,7 +190,7 @@ def test_alpha_is_read(read, name, text):
         ("p.json", '{"clusters": [\n"f80",]}', "line 2"),
         ("p.json", "[" * 100_000, "nested"),
         ("p.json", '{"a":' * 100_000, "nested"),
-        ("p.json", '{"version": 3, "clusters": ["f80"]}', "newer"),
+        ("p.json", '{"version": 4, "clusters": ["f80"]}', "newer"),
         ("p.json", '[{"hex": "f80", "center": [0, 0, 0]}]', "different colours"),
         ("p.json", '[{"hex": "f80", "Name": "sand"}]', "'Name'"),
         ("p.json", '[{"hex": "f80", "alpha": 300}]', "from 0 to 255"),

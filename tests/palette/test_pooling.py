@@ -63,7 +63,7 @@ def test_depths_can_mix_when_both_say_what_white_is():
     assert glscluster.cluster(
         twelve_bits, palette="000,fff", range=(0, 4095)
     ).fractions.tolist() == [0.5, 0.5]
-    with pytest.raises(glscluster.InputError, match="unlike scales"):
+    with pytest.raises(glscluster.InputError, match="scales may differ"):
         glscluster.fit_palette([shallow, twelve_bits], 2)
 
 
@@ -71,8 +71,7 @@ def test_depths_can_mix_when_both_say_what_white_is():
 @pytest.mark.parametrize(
     "one, other",
     [
-        (CAT / 255, CAT * 1.0),
-        (CAT * 1.0, CAT / 255),
+        (CAT / 255, CAT),
         (CAT, CAT / 255),
         (CAT.astype(np.uint16) * 257, CAT.astype(np.float32)),
     ],

@@ -190,7 +190,7 @@ def as_bytes(levels: ndarray) -> ndarray:
 
 
 def rescaled(values: ndarray, source: Sequence[float], target: Sequence[float]) -> ndarray:
-    """Return `values` mapped linearly, so that the two ends of `source` become those of `target`."""
+    """Return `values` mapped linearly, so that the ends of `source` become those of `target`."""
     result = np.subtract(values, source[0], dtype=float)
     result *= target[1] - target[0]
     result /= source[1] - source[0]
@@ -199,7 +199,7 @@ def rescaled(values: ndarray, source: Sequence[float], target: Sequence[float]) 
 
 
 def packed(colours: ndarray) -> ndarray:
-    """Return a number for each of some 0-255 RGB or RGBA `colours`, equal where they round alike."""
+    """Return a number for each of the 0-255 RGB(A) `colours`, equal where they round alike."""
     rgba = np.zeros((len(colours), 4), np.uint8)
     rgba[:, : colours.shape[1]] = as_bytes(colours)
     return rgba.view(np.uint32).ravel()
