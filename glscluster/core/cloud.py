@@ -1,9 +1,11 @@
 """Weighted points laid out for the kernels, and all that a search can ask of them."""
 
 import copy
+import functools
 import math
 import threading
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -29,13 +31,33 @@ from glscluster.core.kernels.terms import tally_population
 from glscluster.core.points import AS_GIVEN, Frame, Points, for_kernels
 from glscluster.jit.lanes import BLOCK, GROUP
 
-MOST_STEPS = 300
+MAX_LLOYD_STEPS = 300
 
 
 class Cloud:
-    """Exact points, or *cells* of them that each carry their own variance.
+    """Weighted points, or *cells*: groups of them, each with a mean, a weight and a variance.
 
-    Centres go in and come out as rows, in the coordinates of the cloud's frame.
+    Make one with `Cloud.of`. Centres go in and come out as rows, in the cloud's coordinates.
+
+    Parameters
+    ----------
+    blocks : Blocks
+        The points' coordinates, in blocks of neighbours.
+    weights : ndarray of shape (n_points,)
+        Each point's weight.
+    codes : ndarray of shape (n_points,), optional
+        Each point's place along a space-filling curve, ascending. `cells` needs these.
+    variances : ndarray of shape (n_points,), optional
+        For cells, the mean squared distance of each one's points from its mean.
+
+    Attributes
+    ----------
+    width : int
+        The number of features.
+    pinned : ndarray of shape (n_pinned, width)
+        Centres that never move, and that other centres are placed around.
+    source : Points or None
+        The points that the cloud was made from, if it has them in the same order.
     """
 
     def __init__(
@@ -45,20 +67,26 @@ class Cloud:
         codes: ndarray | None = None,
         variances: ndarray | None = None,
     ) -> None:
-        self.weights, self.variances = weights, variances
+        self.weights = weights
+        self.variances = variances
         self.width: int = blocks.values.shape[1]
-        self.pinned = np.empty((0, self.width))  # Centres that others are placed around.
-        self.source: Points | None = None  # The points that these are, if in the same order.
-        self._blocks, self._codes, self._dtype = blocks, codes, blocks.values.dtype
-        # Scaled by a power of two, so that counts stay exact.
-        self._block_weights = self._by_block(weights * 0.5 ** math.frexp(weights.max())[1])
+        self.pinned = np.empty((0, self.width))
+        self.source: Points | None = None
+        self._blocks = blocks
+        self._codes = codes
+        self._dtype = blocks.values.dtype
+        # Scaled to at most 1 by a power of two, so that counts stay exact.
+        _, exponent = math.frexp(weights.max())
+        self._block_weights = self._by_block(weights * 0.5**exponent)
+        self._every_block = np.arange(len(blocks.values))
         self._summaries: dict[tuple[int, bool], Cloud] = {}
-        self._rooms: dict[tuple[int, int], tuple[Clusters, swaps.Neighbourhood]] = {}
+        self._workspaces: dict[tuple[int, int], tuple[Clusters, swaps.Neighbourhood]] = {}
 
     @classmethod
     def of(cls, points: Points, frame: Frame = AS_GIVEN) -> "Cloud":
+        """Lay out the points in the frame's coordinates, in order along a space-filling curve."""
         rows = frame.convert(points.rows)
-        if points.codes is not None:
+        if points.codes is not None:  # They are in that order already.
             cloud = cls(blocks_of(rows, frame), points.all_weights(), points.codes)
             cloud.source = points
             return cloud
@@ -71,58 +99,56 @@ class Cloud:
 
     @cached_property
     def rows(self) -> ndarray:
-        return self._blocks.values.swapaxes(1, 2).reshape(-1, self.width)[: len(self)].astype(float)
+        """The points' coordinates, a row each."""
+        padded = self._blocks.values.swapaxes(1, 2).reshape(-1, self.width)
+        return padded[: len(self)].astype(float)
 
     @cached_property
     def bounds(self) -> ndarray:
         """The lowest and highest corners of a box around the points."""
-        middles, reaches = self._blocks.boxes[:, MIDDLE], self._blocks.boxes[:, REACH]
+        middles = self._blocks.boxes[:, MIDDLE]
+        reaches = self._blocks.boxes[:, REACH]
         return np.array([(middles - reaches).min(axis=0), (middles + reaches).max(axis=0)], float)
 
     def around(self, pinned: ndarray) -> "Cloud":
-        """The same points, some of them served already by centres that never move."""
+        """Return the same points, with these centres pinned in place of any that were."""
         cloud = copy.copy(self)
-        cloud.pinned, cloud._summaries = np.array(pinned, float), {}
+        cloud.pinned = np.array(pinned, float)
+        cloud._summaries = {}
         vars(cloud).pop("_ceilings", None)
         return cloud
 
-    def cells(self, wanted: int, *, by_size: bool = False) -> "Cloud":
-        """A summary in at most `wanted` points, finest where most of the error lies."""
-        if self._codes is None or len(self) <= wanted:
+    def with_pinned(self, centres: ndarray) -> ndarray:
+        """Return these centres, followed by the pinned ones."""
+        return np.concatenate([centres, self.pinned])
+
+    def cells(self, max_cells: int, *, by_size: bool = False) -> "Cloud":
+        """Return a summary in at most `max_cells` cells, finest where most of the error lies.
+
+        With `by_size` weight counts for less, so that rare, outlying points get cells of their own.
+        """
+        if self._codes is None or len(self) <= max_cells:
             return self
-        if (wanted, by_size) not in self._summaries:
-            columns = cells.SUMS + self.width
-            found = np.empty((wanted, columns))
-            count = cells.cut_cells(
-                self._blocks,
-                self._block_weights,
-                self._codes,
-                by_size,
-                np.zeros((len(self._block_weights) + 1, columns)),
-                np.zeros((wanted + 1, columns)),
-                np.zeros((wanted + 1, 2), np.int64),
-                np.zeros(wanted + 1),
-                found,
-            )
-            blocks = blocks_of(found[:count, cells.SUMS :], Frame(dtype=self._dtype))
-            summary = Cloud(blocks, found[:count, cells.WEIGHT], None, found[:count, cells.SQUARES])
-            summary.pinned = self.pinned
-            self._summaries[wanted, by_size] = summary
-        return self._summaries[wanted, by_size]
+        if (max_cells, by_size) not in self._summaries:
+            self._summaries[max_cells, by_size] = self._cut_cells(self._codes, max_cells, by_size)
+        return self._summaries[max_cells, by_size]
 
     def projected(self, basis: ndarray) -> "Cloud":
-        """The points' coordinates along the rows of `basis`."""
+        """Return the points' coordinates along the rows of `basis`, as a cloud."""
         blocks = empty_blocks(len(self), len(basis), self._dtype)
         project(self._blocks.values, basis, blocks.values)
         bound(blocks)
         return Cloud(blocks, self.weights, self._codes, self.variances)
 
     def nearest(self, centres: ndarray) -> tuple[ndarray, ndarray]:
-        """Each point's nearest centre, and its squared distance from it."""
+        """Return the index of each point's nearest centre, and its squared distance from it."""
         return nearest_in(self._blocks, len(self), centres)
 
     def tally(self, population: ndarray) -> ndarray:
-        """For each set of centres, each cluster's weight, summed distances and summed squares."""
+        """Return each cluster's weight, summed distances and summed squared distances.
+
+        `population` is indexed by `[set, centre, axis]`, and the result by `[set, cluster, term]`.
+        """
         count, k, _ = population.shape
         tallies = np.empty((count, k, 3))
         tally_population(
@@ -137,101 +163,159 @@ class Cloud:
         return tallies
 
     def seed(self, k: int, rng: np.random.Generator) -> ndarray:
-        """Greedy k-means++, with as many draws for each centre as scikit-learn makes."""
+        """Return k centres by greedy k-means++, with as many trials as scikit-learn makes."""
         draws = rng.random((k, 2 + int(math.log(k))))
-        places, room = (
-            np.empty((self.width, k + 1), self._dtype),
-            np.empty((2, len(self._ceilings))),
-        )
+        places = np.empty((self.width, k + 1), self._dtype)
         errors = self._ceilings.copy()
-        seed_centres(self._blocks, self._block_weights, errors, draws, places, room[0], room[1])
+        block_errors = np.empty(len(errors))
+        largest_errors = np.empty(len(errors))
+        seed_centres(
+            self._blocks, self._block_weights, errors, draws, places, block_errors, largest_errors
+        )
         return places.T[:k].astype(float)
 
     def kmeans(
-        self, start: ndarray, tolerance: float = 0.0, limit: int = MOST_STEPS
+        self, start: ndarray, tolerance: float = 0.0, max_steps: int = MAX_LLOYD_STEPS
     ) -> tuple[ndarray, int]:
-        """Lloyd's steps, until no label changes or one gains less than `tolerance` of the error.
+        """Run k-means from `start`. Returns the centres, and the number of steps.
 
-        Returns the centres, and the number of steps.
+        It ends when no label changes, or a step gains less than `tolerance` of the error.
         """
         clusters = clusters_at(start, self._blocks)
-        return clusters.means, self._settle(clusters, limit, tolerance)
+        steps = self._lloyd(clusters, max_steps, tolerance)
+        return clusters.means, steps
 
     def improve(
-        self, centres: ndarray, shakes: ndarray, draws: ndarray, allowance: int
+        self, centres: ndarray, shakes: ndarray, draws: ndarray, max_passes: int
     ) -> tuple[ndarray, float]:
-        """Settle the centres through the `shakes`, then try a swap for each row of `draws`.
+        """Settle the centres by Lloyd's steps, then try a swap for each row of uniform `draws`.
 
-        A shake follows one Lloyd step, and moves each centre in units of its cluster's radius.
-        Returns the centres, and the passes over the points that it took, at most `allowance`.
+        Each of the `shakes` follows one step, and moves each centre by so many cluster radii.
+        Returns the centres, and the passes over the points that it took, at most `max_passes`.
         """
-        clusters, room = self._room_for(centres)
+        clusters, neighbourhood = self._workspace(centres)
         tolerance = swaps.TOLERANCE * min(1.0, swaps.NEIGHBOURS / len(centres))
-        limit = min(allowance, len(shakes) + swaps.MOST_STEPS)
-        spent: float = self._settle(clusters, limit, tolerance, shakes)
-        if len(draws) and allowance - spent >= 1:
-            points = self._blocks, self._block_weights, self._ceilings
-            spent += swaps.try_swaps(*points, clusters, room, draws, allowance - spent)
-        return clusters.means.copy(), spent
+        max_steps = min(max_passes, len(shakes) + swaps.MOST_STEPS)
+        passes: float = self._lloyd(clusters, max_steps, tolerance, shakes)
+        if len(draws) and max_passes - passes >= 1:
+            passes += swaps.try_swaps(
+                self._blocks,
+                self._block_weights,
+                self._ceilings,
+                clusters,
+                neighbourhood,
+                draws,
+                max_passes - passes,
+            )
+        return clusters.means.copy(), passes
 
     def fuzzy_step(self, centres: ndarray, m: float) -> ndarray:
-        """The means of the points, each weighted by its membership to the power m."""
-        places = np.array(np.concatenate([centres, self.pinned]).T, self._dtype, order="C")
-        shares, sums = (
-            np.empty((places.shape[1], BLOCK)),
-            np.zeros((places.shape[1], self.width + 1)),
+        """Return the means of the points, each weighted by its membership to the power `m`."""
+        places = np.array(self.with_pinned(centres).T, self._dtype, order="C")
+        memberships = np.empty((places.shape[1], BLOCK))
+        sums = np.zeros((places.shape[1], self.width + 1))
+        fuzzy_sums(self._blocks, self._block_weights, places, m, memberships, sums)
+        coordinates = sums[: len(centres), :-1]
+        weights = sums[: len(centres), -1:]
+        return np.divide(coordinates, weights, out=centres.copy(), where=weights > 0)
+
+    def _cut_cells(self, codes: ndarray, max_cells: int, by_size: bool) -> "Cloud":
+        """Return a new cloud of at most `max_cells` cells."""
+        columns = cells.SUMS + self.width
+        found = np.empty((max_cells, columns))
+        count = cells.cut_cells(
+            self._blocks,
+            self._block_weights,
+            codes,
+            by_size,
+            np.zeros((len(self._block_weights) + 1, columns)),
+            np.zeros((max_cells + 1, columns)),
+            np.zeros((max_cells + 1, 2), np.int64),
+            np.zeros(max_cells + 1),
+            found,
         )
-        fuzzy_sums(self._blocks, self._block_weights, places, m, shares, sums)
-        sums = sums[: len(centres)]
-        return np.divide(sums[:, :-1], sums[:, -1:], out=centres.copy(), where=sums[:, -1:] > 0)
+        blocks = blocks_of(found[:count, cells.SUMS :], Frame(dtype=self._dtype))
+        summary = Cloud(blocks, found[:count, cells.WEIGHT], None, found[:count, cells.SQUARES])
+        summary.pinned = self.pinned
+        return summary
 
-    def _room_for(self, centres: ndarray) -> tuple[Clusters, swaps.Neighbourhood]:
-        """Each thread keeps its own: at small k, making it takes as long as using it."""
-        key = threading.get_ident(), len(centres)
-        if key not in self._rooms:
+    def _workspace(self, centres: ndarray) -> tuple[Clusters, swaps.Neighbourhood]:
+        """Return this thread's arrays for `improve`, with the means set to these centres.
+
+        They are reused, since at small k making them takes as long as using them.
+        """
+        key = (threading.get_ident(), len(centres))
+        if key not in self._workspaces:
             clusters = clusters_at(centres, self._blocks)
-            self._rooms[key] = clusters, swaps.room_for_swaps(clusters, self._blocks)
-        self._rooms[key][0].means[:] = centres
-        return self._rooms[key]
+            self._workspaces[key] = clusters, swaps.room_for_swaps(clusters, self._blocks)
+        clusters, neighbourhood = self._workspaces[key]
+        clusters.means[:] = centres
+        return clusters, neighbourhood
 
-    def _settle(
-        self, clusters: Clusters, limit: int, tolerance: float, shakes: ndarray = NO_SHAKES
+    def _lloyd(
+        self, clusters: Clusters, max_steps: int, tolerance: float, shakes: ndarray = NO_SHAKES
     ) -> int:
-        points = self._blocks, self._block_weights, self._ceilings
-        return lloyd(*points, self._every_block, clusters, shakes, limit, tolerance, np.inf)[0]
-
-    @cached_property
-    def _every_block(self) -> ndarray:
-        return np.arange(len(self._block_weights))
+        """Take Lloyd's steps on all the points, and return how many."""
+        steps, _ = lloyd(
+            self._blocks,
+            self._block_weights,
+            self._ceilings,
+            self._every_block,
+            clusters,
+            shakes,
+            max_steps,
+            tolerance,
+            np.inf,
+        )
+        return steps
 
     @cached_property
     def _ceilings(self) -> ndarray:
-        """Each point's squared distance from the pinned centres, or else more than from any."""
-        beyond_any = np.finfo(self._dtype).max ** 0.75
-        return self._by_block(self.nearest(self.pinned)[1] if len(self.pinned) else beyond_any)
+        """Each point's squared distance from the nearest pinned centre, or a huge number."""
+        if not len(self.pinned):
+            return self._by_block(_huge(self._dtype))
+        _, squared = self.nearest(self.pinned)
+        return self._by_block(squared)
 
     @cached_property
     def _block_variances(self) -> ndarray:
         return self._by_block(0 if self.variances is None else self.variances)
 
     def _by_block(self, values: ndarray | float) -> ndarray:
+        """Return a value for each point as `[block, point]`, padded with zeros."""
         padded = aligned((len(self._blocks.values), BLOCK), self._dtype)
         flat = padded.ravel()
-        flat[: len(self)], flat[len(self) :] = values, 0
+        count = len(self.weights)
+        flat[:count] = values
+        flat[count:] = 0
         return padded
 
 
 def blocks_of(rows: ndarray, frame: Frame = AS_GIVEN, order: ndarray = AS_THEY_ARE) -> Blocks:
-    """Of rows that the frame has already converted."""
+    """Lay out rows for the kernels, in `order` if any, shifted and scaled as the frame says.
+
+    The rows must have been through `frame.convert` already.
+    """
     blocks = empty_blocks(len(rows), rows.shape[1], frame.dtype)
-    lay_out(for_kernels(rows), order, np.zeros(rows.shape[1]) + frame.origin, frame.factor, blocks)
+    origin = np.empty(rows.shape[1])
+    origin[:] = frame.origin
+    lay_out(for_kernels(rows), order, origin, frame.factor, blocks)
     bound(blocks)
     return blocks
 
 
 def nearest_in(blocks: Blocks, count: int, centres: ndarray) -> tuple[ndarray, ndarray]:
-    shape, dtype = (len(blocks.values), BLOCK), blocks.values.dtype
-    labels, squared = np.empty(shape, np.int32), np.empty(shape, dtype)
-    room = room_for_centres(len(centres), centres.shape[1], dtype)
-    assign(blocks, np.array(centres, float, order="C"), room, labels, squared)
+    """Return the nearest centre of each of the first `count` points, and its squared distance."""
+    shape = (len(blocks.values), BLOCK)
+    dtype = blocks.values.dtype
+    labels = np.empty(shape, np.int32)
+    squared = np.empty(shape, dtype)
+    workspace = room_for_centres(len(centres), centres.shape[1], dtype)
+    assign(blocks, np.array(centres, float, order="C"), workspace, labels, squared)
     return labels.ravel()[:count], squared.ravel()[:count]
+
+
+@functools.cache
+def _huge(dtype: np.dtype) -> Any:
+    """Return a number above any squared distance, whose sums still fit this type."""
+    return np.finfo(dtype).max ** 0.75

@@ -1,132 +1,238 @@
-"""The paper's four steps, from a cloud of points to centres."""
+"""The paper's method (Shahrian and Khalilian, 2025), from weighted points to cluster centres.
 
+1. A Gaussian mixture predicts the number of clusters, k.
+2. Giza Pyramids Construction (GPC) searches for k centres, steered by the Guided Learning
+   Strategy (GLS).
+3. The search stops at its budget and hands over its best centres.
+4. k-means refines them. Every point then belongs to its nearest centre.
+
+`find_centres` takes these steps in order, and the functions after it give their details.
+"""
+
+import functools
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.core.auto.choice import Choice
-from glscluster.core.budget import EFFORTS
-from glscluster.core.cloud import MOST_STEPS, Cloud
-from glscluster.core.components import MOST_COMPONENTS, components_that_matter, principal_axes
+from glscluster.core.auto.choice import NO_CONVERSION, Choice, Conversion, choose_k
+from glscluster.core.auto.survey import Survey
+from glscluster.core.budget import EFFORTS, budget_for
+from glscluster.core.cloud import MAX_LLOYD_STEPS, Cloud
+from glscluster.core.many_features import Projection, regrouped
+from glscluster.core.methods import build
 from glscluster.core.options import SearchOptions
-from glscluster.core.regrouping import regrouped
-from glscluster.core.searching import fit_directly, search_centres
+from glscluster.core.problem import CentreProblem
+from glscluster.optimizers.catalogue import METHODS
 from glscluster.optimizers.search import Search
+from glscluster.parallel.threads import thread_map
 
-# With this many values the last label changes take long and are worth nothing.
-MANY_VALUES, THEIR_TOLERANCE = 400_000, 2e-5
-LEAST_COMPONENTS = 8
-MOST_LEFT_OUT = 0.25  # Of the error of a k-means++ start.
+MAX_POINTS_WITHOUT_CELLS = 2500  # Summarising so few would save no time.
+MIN_CENTRES_FOR_THREADS = 16  # With fewer, a search spends most of its time in Python.
+
+POLISH_CELLS = 8000
+POLISH_WORKERS = 20
+POLISH_EVALUATIONS = 1600
+POLISH_SPREAD = 0.015  # As a share of the box's width.
+
+# With this many values (points times features) the last label changes are slow and gain nothing.
+MANY_VALUES = 400_000
+MANY_VALUES_TOLERANCE = 2e-5
 
 
-class Solution(NamedTuple):
-    centres: ndarray  # Those that the cloud has pinned come last.
-    pinned: int
-    steps: int = 0  # Of the closing k-means.
-    search: Search | None = None
-    unrefined: ndarray | None = None  # The search's own centres.
+class AutoK(NamedTuple):
+    """A request to choose k, in place of a number."""
+
+    survey: Survey  # The pixels and areas that the mixture is fitted to.
+    max_k: int
+    conversion: Conversion = NO_CONVERSION  # Between the survey's coordinates and the cloud's.
 
 
 class Stop(NamedTuple):
     """When the closing k-means ends, if labels still change."""
 
-    steps: int = MOST_STEPS - 1  # `at_exact_means` takes one more.
+    steps: int = MAX_LLOYD_STEPS - 1  # Callers take one more, in float64.
     tolerance: float | None = None  # A step's relative gain. `None` leaves it to the effort.
 
 
-USUAL_STOP = Stop()
+class Solution(NamedTuple):
+    """The centres that the method found, and what each step left behind."""
+
+    centres: ndarray
+    pinned: int  # How many of them, the last ones, were held in place.
+    steps: int = 0  # Of the closing k-means.
+    search: Search | None = None
+    unrefined: ndarray | None = None  # The centres that the search handed over.
+    choice: Choice | None = None  # The outcome of step one, if k was not given.
+
+
+DEFAULT_STOP = Stop()
 
 
 def find_centres(
     cloud: Cloud,
-    k: int,
+    k: int | AutoK,
     box: ndarray,
     options: SearchOptions,
     *,
     exact: bool = False,
-    stop: Stop = USUAL_STOP,
+    stop: Stop = DEFAULT_STOP,
 ) -> Solution:
-    """Steps two to four, for k centres beside any that the cloud has pinned."""
+    """Find cluster centres by the paper's four steps.
 
-    def with_pinned(centres: ndarray) -> ndarray:
-        return np.concatenate([centres, cloud.pinned])
+    Parameters
+    ----------
+    cloud : Cloud
+        The weighted points. Centres that it has pinned stay, and come last in the result.
+    k : int or AutoK
+        How many centres to find beside the pinned ones, or a request to choose that number.
+    box : ndarray of shape (2, n_features)
+        The lowest and highest corners of where the search may put a centre.
+    options : SearchOptions
+        The method, its objective and its budget.
+    exact : bool
+        For a given k: search on the points themselves, not on cells that summarise them.
+    stop : Stop
+        For a given k: when the closing k-means ends.
+    """
+    # 1. A Gaussian mixture predicts k. Steps two to four then run with that number.
+    if isinstance(k, AutoK):
+        choice = choose_k(cloud, k.survey, k.max_k, k.conversion)
+        return find_chosen_centres(cloud, choice, box, options)
 
     pinned = len(cloud.pinned)
-    if k == 0:
-        return Solution(cloud.pinned, pinned)
-    if k == 1 and not pinned:
-        return Solution(cloud.kmeans(box[:1])[0], 0, steps=1)
-    if not options.searches:
-        return Solution(with_pinned(fit_directly(cloud, k, box, options)), pinned)
+    if k == 0 or (k == 1 and not pinned) or not options.searches:
+        return _without_search(cloud, k, box, options)
     if cloud.width > 3 and options.is_default_search and not (pinned or exact):
         return _along_principal_axes(cloud, k, options, stop)
 
     # 2. The optimiser, by default GPC steered by GLS, searches for k centres.
     search = search_centres(cloud, k, box, options, exact=exact)
+
     # 3. At the end of its budget it hands over the best that it found.
     found = search.best.reshape(k, cloud.width)
+
     # 4. k-means refines them.
     centres, steps = refine(cloud, found, options, stop) if options.refine else (found, 0)
-    return Solution(with_pinned(centres), pinned, steps, search, with_pinned(found))
+    return Solution(cloud.with_pinned(centres), pinned, steps, search, cloud.with_pinned(found))
 
 
 def find_chosen_centres(
     cloud: Cloud, choice: Choice, box: ndarray, options: SearchOptions
 ) -> Solution:
-    """The same after step one, where a Gaussian mixture has chosen k and the classes to keep.
+    """Find centres once k is chosen, without losing a class that the mixture found.
 
-    Their centres are held in place for the search. k-means may move them, if it loses no class.
+    `choice.kept` has the means of the classes that least error would merge with others. They are
+    pinned during the search, and k-means may move them afterwards if that loses no class.
     """
-    held = cloud.around(np.concatenate([choice.kept, cloud.pinned])) if len(choice.kept) else cloud
-    solution = find_centres(held, choice.k - len(choice.kept), box, options)
-    if len(choice.kept) and options.ends_at_means:
+    if not len(choice.kept):
+        if len(cloud) <= choice.k:  # Each point gets a centre, so there is nothing to search for.
+            centres = cloud.with_pinned(np.resize(cloud.rows, (choice.k, cloud.width)))
+            return Solution(centres, len(cloud.pinned), choice=choice)
+        return find_centres(cloud, choice.k, box, options)._replace(choice=choice)
+
+    held = cloud.around(cloud.with_pinned(choice.kept))
+    solution = find_centres(held, choice.k - len(choice.kept), box, options)._replace(choice=choice)
+    if options.ends_at_means:
         moved, steps = refine(cloud, solution.centres[: choice.k], options)
-        moved = np.concatenate([moved, cloud.pinned])
+        moved = cloud.with_pinned(moved)
         if choice.holds_for(moved):
             return solution._replace(centres=moved, pinned=len(cloud.pinned), steps=steps)
     return solution
 
 
+def search_centres(
+    cloud: Cloud, k: int, box: ndarray, options: SearchOptions, *, exact: bool = False
+) -> Search:
+    """Step two: run the method's optimiser until its budget is spent.
+
+    It scores centres on cells that summarise `cloud` or, with `exact`, on the points themselves.
+    """
+    budget = budget_for(options, k, len(cloud.pinned))
+    optimizer = build(
+        options.method,
+        options.set,
+        options.plugins,
+        options.objective,
+        reserve=budget.always_steers,
+    )
+
+    def problem_on(cells: int) -> CentreProblem:
+        points = cloud
+        if not exact and len(cloud) > MAX_POINTS_WITHOUT_CELLS:
+            points = cloud.cells(cells, by_size=options.objective != "mse")
+        return CentreProblem(points, k, box, options.objective, options.weights, options.start)
+
+    problem = problem_on(budget.cells)
+
+    def run(rng: np.random.Generator) -> Search:
+        search = Search(problem, budget.evaluations, rng)
+        draw_start = functools.partial(problem.starts, budget.population, rng)
+        if options.method in METHODS:
+            return search.run(optimizer, draw_start())
+        return optimizer.run(search, draw_start)  # The user's own, which may need no start.
+
+    rng = np.random.default_rng(options.seed)
+    if not budget.is_polished:
+        return run(rng)
+    searches = thread_map(run, rng.spawn(budget.restarts), worthwhile=k >= MIN_CENTRES_FOR_THREADS)
+    return _polish(searches, problem_on(POLISH_CELLS), options, rng)
+
+
 def refine(
-    cloud: Cloud, centres: ndarray, options: SearchOptions, stop: Stop = USUAL_STOP
+    cloud: Cloud, centres: ndarray, options: SearchOptions, stop: Stop = DEFAULT_STOP
 ) -> tuple[ndarray, int]:
-    is_large = len(cloud) * cloud.width > MANY_VALUES
-    usual = max(EFFORTS[options.effort].tolerance, THEIR_TOLERANCE * is_large)
-    return cloud.kmeans(centres, usual if stop.tolerance is None else stop.tolerance, stop.steps)
+    """Step four: run k-means from these centres. Returns the new ones, and the steps taken."""
+    tolerance = stop.tolerance
+    if tolerance is None:
+        tolerance = EFFORTS[options.effort].tolerance
+        if len(cloud) * cloud.width > MANY_VALUES:
+            tolerance = max(tolerance, MANY_VALUES_TOLERANCE)
+    return cloud.kmeans(centres, tolerance, stop.steps)
+
+
+def _polish(
+    searches: list[Search], problem: CentreProblem, options: SearchOptions, rng: np.random.Generator
+) -> Search:
+    """Search closely around the best result of these searches, on a problem with finer cells.
+
+    The objectives other than MSE favour very small clusters, whose radii coarse cells misjudge.
+    """
+    polish = Search(problem, POLISH_EVALUATIONS, rng)
+    polish.steering = [each for search in searches for each in search.steering]
+    polish.evaluate(np.array([search.best for search in searches]))
+    offsets = rng.normal(0, POLISH_SPREAD * polish.width, (POLISH_WORKERS, len(polish.best)))
+    offsets[0] = 0
+    local = build("egpc", {**options.set, "egpc.scattered": 0, "egpc.far_moves": 0})
+    return polish.run(local, polish.best + offsets)
 
 
 def _along_principal_axes(cloud: Cloud, k: int, options: SearchOptions, stop: Stop) -> Solution:
-    """Squared error does not mind rotation, and boxes rule out most along the principal axes.
-
-    Minor axes are left out until the last steps.
-    """
-    cells = cloud.cells(max(EFFORTS[options.effort].min_cells, 4 * k))
-    middle = np.average(cells.rows, axis=0, weights=cells.weights)
+    """Take steps two to four on points of many features, along their leading principal axes."""
     rng = np.random.default_rng(options.seed)
-    axes = _axes_to_search(cells, middle, k, rng)
-    turned = cloud if axes is None else cloud.projected(axes)
-    search = search_centres(turned, k, turned.bounds, options)
-    found = search.best.reshape(k, turned.width)
-    start = found if options.effort == "fast" else regrouped(turned, found, rng)
-    centres, steps = refine(turned, start, options, stop)
-    if axes is not None:
-        found, centres = (middle + (each - axes @ middle) @ axes for each in (found, centres))
-    if turned.width < cloud.width:
+    projection = Projection.of(cloud, k, EFFORTS[options.effort].min_cells, rng)
+    projected = projection.cloud
+
+    search = search_centres(projected, k, projected.bounds, options)
+    found = search.best.reshape(k, projected.width)
+
+    start = found if options.effort == "fast" else regrouped(projected, found, rng)
+    centres, steps = refine(projected, start, options, stop)
+    centres = projection.restore(centres)
+    if projected.width < cloud.width:  # The minor axes count in the last steps.
         centres, steps = refine(cloud, centres, options, stop)
-    return Solution(centres, 0, steps, search, found)
+    return Solution(centres, 0, steps, search, projection.restore(found))
 
 
-def _axes_to_search(
-    cells: Cloud, middle: ndarray, k: int, rng: np.random.Generator
-) -> ndarray | None:
-    """`None` if the points spread along too many directions to leave any out."""
-    centred, most = cells.rows - middle, min(LEAST_COMPONENTS + 4 * k, MOST_COMPONENTS)
-    variances, axes = principal_axes(centred, cells.weights, most)
-    if cells.width <= LEAST_COMPONENTS:
-        return axes
-    error = np.average(cells.nearest(cells.seed(k, rng))[1], weights=cells.weights)
-    left_out = np.average((centred**2).sum(axis=1), weights=cells.weights) - variances.sum()
-    if left_out > MOST_LEFT_OUT * error:
-        return None
-    return axes[: max(LEAST_COMPONENTS, components_that_matter(variances, error))]
+def _without_search(cloud: Cloud, k: int, box: ndarray, options: SearchOptions) -> Solution:
+    """Solve the cases with no search: no centre, one centre, or k-means or fuzzy c-means alone."""
+    pinned = len(cloud.pinned)
+    if k == 0:
+        return Solution(cloud.pinned, pinned)
+    if k == 1 and not pinned:
+        mean, _ = cloud.kmeans(box[:1])
+        return Solution(mean, 0, steps=1)
+    problem = CentreProblem(cloud, k, box, init=options.start)
+    (start,) = problem.starts(1, np.random.default_rng(options.seed))
+    centres = build(options.method, options.set).fit(cloud, problem.centres(start))
+    return Solution(cloud.with_pinned(centres), pinned)

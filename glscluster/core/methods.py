@@ -5,7 +5,7 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
-from glscluster.core.egpc.guidance import StoneGuidance
+from glscluster.core.egpc import StoneGuidance
 from glscluster.optimizers.catalogue import CATALOGUE, GUIDED
 from glscluster.optimizers.gls import GLS, Guidance
 from glscluster.optimizers.parameters import configured

@@ -18,7 +18,7 @@ class Method(NamedTuple):
 
 
 CATALOGUE = {
-    "egpc": Method("core.egpc.optimizer:EnhancedGPC", "kmeans++"),
+    "egpc": Method("core.egpc:EnhancedGPC", "kmeans++"),
     "gpc": Method("optimizers.gpc:GPC"),
     "gpc-sum": Method("optimizers.gpc:AdditiveGPC"),
     "ga": Method("optimizers.ga:GeneticAlgorithm"),

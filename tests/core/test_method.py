@@ -11,7 +11,7 @@ from glscluster.core.components import components_that_matter, principal_axes
 from glscluster.core.method import find_centres
 from glscluster.core.options import SearchOptions
 from glscluster.core.points import Points
-from glscluster.core.regrouping import regrouped
+from glscluster.core.many_features import regrouped
 from glscluster.optimizers.catalogue import METHODS
 from tests import naive
 from tests.clouds import CUBE, WIDTHS, blobs, cloud_of, colour_cloud
