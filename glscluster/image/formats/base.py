@@ -183,9 +183,10 @@ class OpenImage(ABC):
         if raster is None:
             return
         bands = list(range(raster.bands))
-        if raster.bands == decoded.samples.shape[2]:  # Not so for a palette, or for channels.
+        # GDAL has fewer bands for a palette, and for channels that lie in several directories.
+        if raster.bands in (decoded.samples.shape[2], decoded.alpha_band):
             raster.describe_bands(decoded)
-            bands = decoded.bands_in_use(self.reading.bands)
+            bands = [band for band in decoded.bands_in_use(self.reading.bands) if band in bands]
         valid = raster.valid_pixels(window, bands, with_no_data=True)
         if valid is not None:
             decoded.include_only(valid)

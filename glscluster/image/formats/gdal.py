@@ -99,12 +99,13 @@ class Raster:
             return np.array(list(dataset.colormap(1).values())).astype(np.uint8)
 
     def describe_bands(self, decoded: Decoded) -> None:
-        """Give `decoded`, which has the file's own bands, their names, scales and offsets."""
+        """Give the file's bands in `decoded` their names, scales and offsets."""
+        added = decoded.samples.shape[2] - self.bands  # A PNG's colour key becomes an alpha band.
         if any(self._names):
-            decoded.band_names = self._names
+            decoded.band_names = self._names + [""] * added
         if self.is_scaled:
-            decoded.scales = self._scales
-            decoded.offsets = self._offsets
+            decoded.scales = self._scales + (1.0,) * added
+            decoded.offsets = self._offsets + (0.0,) * added
 
     def valid_pixels(
         self, window: Window, bands: list[int], *, with_no_data: bool
