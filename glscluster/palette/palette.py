@@ -104,7 +104,7 @@ class Palette:
         return printable(self.names[index]) if self.names else ""
 
     def suited_to(self, scale: Scale, width: int, *, range_given: bool) -> "Palette":
-        """Return the same centres in an image's units, or raise an error if those are unclear.
+        """Return the same centres in an image's units, which must be clear.
 
         Args:
             scale: The image's.
