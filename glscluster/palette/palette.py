@@ -93,7 +93,7 @@ class Palette:
 
     @property
     def id(self) -> str:
-        """A digest, equal for palettes that label alike. Its letter keeps it text in a spreadsheet."""
+        """A digest, equal for palettes that label alike. Its "p" keeps it text in a spreadsheet."""
         content: tuple[Any, ...] = self.centers.tolist(), self.color_space or "rgb", self.scale
         if self.alpha is not None:
             content += (self.alpha.tolist(),)

@@ -22,7 +22,7 @@ DEPTHS = {
     "kelvin": lambda pixels: pixels / 3 + 1000,
 }
 BANDS = {
-    "grey": [1],
+    "grey": [0],
     "colour": [0, 1, 2],
     "alpha": [0, 1, 2, 0],
     "two": [0, 1],
@@ -39,7 +39,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def write(name, depth="8-bit", bands="colour", *, seed=0, size=(24, 8)):
-    picture = noisy(stripes(BLUE, RED, (230, 240, 250), height=size[0], width=size[1]), seed)
+    picture = noisy(stripes(BLUE, RED, (120, 240, 250), height=size[0], width=size[1]), seed)
     samples = DEPTHS[depth](picture[..., BANDS[bands]])
     if bands in ("colour", "alpha"):
         tifffile.imwrite(name, samples, photometric="rgb")
