@@ -13,6 +13,8 @@ from glscluster.options import parse_hex
 
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 BAND_NAME = re.compile(r"[bB]\d\d")  # Such as B04, which is a hex colour too.
+# The start of a header whose first column numbers the rows. pandas gives that one no title.
+INDEX_HEADER = re.compile(r"""["']*([,;]|(index|cluster|class|label|id)\b)""", re.IGNORECASE)
 TWO_READINGS = (
     "may be hex colours or decimal values; put # before a hex colour, or .0 after a value"
 )
@@ -44,6 +46,8 @@ def parse_decimal_rows(lines: Iterable[tuple[int, str]]) -> DecimalRows | None:
         lines: The number and the text of each line that is neither blank nor a comment.
     """
     split = [_split(number, text) for number, text in lines if text.strip(" \t,;[]\"'")]
+    if len(split) > 1 and re.fullmatch(r"[,;]0([,;]\d+)*", split[0].text):
+        split[0] = split[0]._replace(values=[])  # pandas numbers its columns.
     rows = [line for line in split if line.values]
     others = [line for line in split if not line.values]
     if not rows or any(_starts_with_hex(line.text) for line in others) or _are_hex(rows):
@@ -52,9 +56,15 @@ def parse_decimal_rows(lines: Iterable[tuple[int, str]]) -> DecimalRows | None:
     width = len(first.values)
     for line in split[split.index(first) :]:
         if len(line.values) != width:
-            raise _error(line, f"is not {width} number(s), as line {first.number} is")
+            raise _error(
+                line, f"and line {first.number}, {first.text[:40]!r}, must have as many numbers"
+            )
     if width > 1 and len(rows) > 1 and first.values == [str(index) for index in range(width)]:
         raise _error(first, "may be a header or a centre; delete it, or write 0 as 0.0")
+    if _starts_with_row_numbers(rows):
+        if not (others and INDEX_HEADER.match(others[-1].text)):
+            raise _error(first, "may start with the row's number; delete those, or add .0 to them")
+        rows = [row._replace(values=row.values[1:]) for row in rows]
     _check_decimal_commas(rows)
     values = np.array([[float(value.replace(",", ".")) for value in row.values] for row in rows])
     if not np.isfinite(values).all():
@@ -116,6 +126,14 @@ def _are_hex(rows: list[_Line]) -> bool:
     if any(value.startswith("0") for value in values):
         return True
     raise _error(rows[0], TWO_READINGS)
+
+
+def _starts_with_row_numbers(rows: list[_Line]) -> bool:
+    """Return whether the first of several columns counts up from 0 or from 1."""
+    if len(rows) < 2 or len(rows[0].values) < 2:
+        return False
+    column = [row.values[0] for row in rows]
+    return any(column == [str(start + step) for step in range(len(rows))] for start in (0, 1))
 
 
 def _check_decimal_commas(rows: list[_Line]) -> None:

@@ -28,6 +28,8 @@ def write(tmp_path):
         "120,0;85,0;56,0\n200,0;210,0;220,0",
         "# k-means\nRun 3\nr,g,b\n120,85,56\n200,210,220",
         "B02,B03,B04\n120,85,56\n200,210,220",
+        ",0,1,2\n0,120,85,56\n1,200,210,220",
+        "Cluster\tR\tG\tB\n1\t120\t85\t56\n2\t200\t210\t220",
         "120,085,056\n200,210,220",
     ],
 )
@@ -74,6 +76,7 @@ def test_hex_colours_of_digits_alone_stay_hex(write, text):
         ("120\n200", "line 1: '120' may be hex colours or decimal"),
         ("333,666,999", "hex colours or decimal"),
         ("1,234;2,500\n3,100;4", "1234 or 1.234"),
+        ("class 1,120,85,56\nclass 2,200,210,220", "row's number"),
         ("0,1,2\n120,85,56", "header"),
         ("120,85,56\n200,21", "line 2"),
         ("120,85,56\n200,2l0,220", "line 2"),
