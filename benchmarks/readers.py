@@ -220,20 +220,17 @@ def vips_cases():
         compressions = ["none", "deflate", "lzw", "packbits"]
         if dtype == "uint8" and bands % 2:
             compressions += ["jpeg", "jpeg,Q=95"]
-        if is_picture and bands % 2:
-            compressions += ["jp2k,lossless", "jp2k"]
         for compression in compressions:
             tiles = "tile,tile-width=32,tile-height=32"
-            layouts = [tiles, f"{tiles},bigtiff"]
-            if not compression.startswith("jp2k"):  # vips 8.14 crashes on such a pyramid.
-                layouts += ["tile-height=16", f"{tiles},pyramid"]
-            for layout in layouts:
+            for layout in ("tile-height=16", tiles, f"{tiles},pyramid", f"{tiles},bigtiff"):
                 yield dtype, bands, f"a.tif[compression={compression},{layout}]"
         if is_picture:
             for name in ("a.png", "a.png[interlace]", "a.jp2[lossless]", "a.jp2[Q=95]"):
                 yield dtype, bands, name
         if is_picture and bands % 2:
             yield dtype, bands, "a.ppm" if bands == 3 else "a.pgm"
+            # Lossless only: vips 8.14 cannot read back the lossy tiles that it writes at this size.
+            yield dtype, bands, f"a.tif[compression=jp2k,lossless,{tiles}]"
         if dtype == "uint8" and bands >= 3:
             yield dtype, bands, "a.webp[lossless]"
             yield dtype, bands, "a.webp[Q=80]"
