@@ -1,19 +1,25 @@
-"""Converting to sRGB with Little CMS, by an ICC profile or by one built from a file's own words."""
+"""Converting colours to sRGB with Little CMS, by an ICC profile or one made from a file's tags."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from glscluster.image.colour.scale import rescaled
-from glscluster.image.colour.spaces import to_linear
+from glscluster.image.colour.spaces import from_linear, to_linear
 from glscluster.parallel.threads import allowed_threads, slices, thread_map
 
-# The x and y of white, red, green and blue, by their numbers in ITU-T H.273.
+# Chromaticities are the x and y of white, red, green and blue.
 D65 = (0.3127, 0.3290)
+SRGB = (*D65, 0.640, 0.330, 0.300, 0.600, 0.150, 0.060)
+ADOBE_RGB = (*D65, 0.640, 0.330, 0.210, 0.710, 0.150, 0.060)
+ADOBE_GAMMA = 563 / 256
+
+# Primaries and transfer functions, by their numbers in ITU-T H.273.
 PRIMARIES = {
-    1: (*D65, 0.640, 0.330, 0.300, 0.600, 0.150, 0.060),  # BT.709 and sRGB
+    1: SRGB,  # BT.709
     4: (0.310, 0.316, 0.670, 0.330, 0.210, 0.710, 0.140, 0.080),
     5: (*D65, 0.640, 0.330, 0.290, 0.600, 0.150, 0.060),
     6: (*D65, 0.630, 0.340, 0.310, 0.595, 0.155, 0.070),
@@ -23,79 +29,163 @@ PRIMARIES = {
     12: (*D65, 0.680, 0.320, 0.265, 0.690, 0.150, 0.060),  # Display P3
     22: (*D65, 0.630, 0.340, 0.295, 0.605, 0.155, 0.077),
 }
-ADOBE_RGB, ADOBE_GAMMA = (*D65, 0.640, 0.330, 0.210, 0.710, 0.150, 0.060), 563 / 256
-GAMMAS, PQ, HLG = {4: 2.2, 5: 2.8, 8: 1.0, 17: 2.6}, 16, 18
-ROWS_A_THREAD = 100_000
+GAMMAS = {4: 2.2, 5: 2.8, 8: 1.0, 17: 2.6}
+PQ = 16
+HLG = 18
+# Reference white, by ITU-R BT.2408.
+PQ_WHITE_NITS = 203
+HLG_WHITE_LIGHT = 0.265
 
-_SIGNAL = np.linspace(0, 1, 4096)
+MIN_COLOURS_PER_THREAD = 100_000
+
+_CURVE_SIGNAL = np.linspace(0, 1, 4096)  # Where a made profile's curve is tabulated.
+
+
+class CodePoints(NamedTuple):
+    """A colour space as ITU-T H.273 numbers it, in PNG's `cICP` or in AVIF's and HEIC's `nclx`."""
+
+    primaries: int
+    transfer: int
+    is_full_range: bool = True  # Otherwise black is 16/255 and white 235/255, as in video.
+
+    def profile(self) -> bytes | None:
+        """Return an ICC profile, or `None` for sRGB. It clips HDR at reference white."""
+        return _coded_profile(self)
+
+    def hdr_converter(self) -> Callable[[ndarray], ndarray] | None:
+        """Return `to_unclipped_srgb` for high dynamic range, and otherwise `None`."""
+        return self.to_unclipped_srgb if self.transfer in (PQ, HLG) else None
+
+    def to_unclipped_srgb(self, signal: ndarray) -> ndarray:
+        """Convert `signal`, (n, 3) on 0-1, to sRGB on which 1 is white and more is brighter."""
+        to_srgb = np.linalg.solve(_rgb_to_xyz(SRGB), _rgb_to_xyz(self.chromaticities))
+        # Not `@`: BLAS rounds a colour by its place in the array.
+        light = np.einsum("ij,nj->ni", to_srgb.astype(np.float32), self.to_light(signal))
+        return from_linear(light.clip(0)).astype(np.float32, copy=False)
+
+    @property
+    def chromaticities(self) -> tuple[float, ...]:
+        """Those of its primaries, or sRGB's if they are unspecified."""
+        return PRIMARIES.get(self.primaries, SRGB)
+
+    def to_light(self, signal: ndarray) -> ndarray:
+        """Convert `signal`, on 0-1, to linear light on which reference white is 1."""
+        if not self.is_full_range:
+            signal = ((255 * signal - 16) / 219).clip(0, 1)
+        if self.transfer == PQ:  # The curves of ITU-R BT.2100.
+            root = signal ** (32 / 2523)
+            ratio = (root - 107 / 128).clip(0) / (2413 / 128 - 2392 / 128 * root)
+            return 10_000 * ratio ** (8192 / 1305) / PQ_WHITE_NITS
+        if self.transfer == HLG:
+            upper = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
+            return (np.where(signal <= 0.5, signal**2 / 3, upper) / HLG_WHITE_LIGHT) ** 1.2
+        if self.transfer in GAMMAS:
+            return signal ** GAMMAS[self.transfer]
+        return to_linear(signal)  # Viewers show video's own curves as sRGB's too.
 
 
 @functools.lru_cache(maxsize=16)
 def described_profile(chromaticities: Sequence[float] | None, gamma: float | None) -> bytes | None:
-    """A profile for these primaries and this gamma. Either is sRGB's where it is `None`."""
+    """Return an ICC profile for a colour space that tags describe, or `None` for sRGB.
+
+    Parameters
+    ----------
+    chromaticities
+        The x and y of white, red, green and blue, or `None` for sRGB's.
+    gamma
+        The power that turns a sample into light, or `None` for sRGB's curve.
+    """
+    has_srgb_primaries = chromaticities is None or np.allclose(chromaticities, SRGB, atol=0.002)
     # Writers put a gamma of 2.2 on sRGB, for want of a way to say more.
-    is_srgb = chromaticities is None or np.allclose(chromaticities, PRIMARIES[1], atol=0.002)
-    if is_srgb and (gamma is None or abs(gamma - 2.2) < 0.03):
+    has_srgb_curve = gamma is None or abs(gamma - 2.2) < 0.03
+    if has_srgb_primaries and has_srgb_curve:
         return None
-    return _profile(
-        chromaticities or PRIMARIES[1], to_linear(_SIGNAL) if gamma is None else _SIGNAL**gamma
-    )
-
-
-@functools.lru_cache(maxsize=16)
-def coded_profile(primaries: int, transfer: int, *, is_full_range: bool = True) -> bytes | None:
-    """A profile for H.273's code points. High dynamic range is cut at its reference white."""
-    signal = _SIGNAL if is_full_range else ((255 * _SIGNAL - 16) / 219).clip(0, 1)
-    if transfer == PQ:
-        root = signal ** (32 / 2523)
-        nits = 10_000 * ((root - 107 / 128).clip(0) / (2413 / 128 - 2392 / 128 * root)) ** (
-            8192 / 1305
-        )
-        light = nits / 203
-    elif transfer == HLG:
-        upper = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
-        light = (np.where(signal <= 0.5, signal**2 / 3, upper) / 0.265) ** 1.2
-    elif transfer in GAMMAS:
-        light = signal ** GAMMAS[transfer]
-    elif PRIMARIES.get(primaries, PRIMARIES[1]) == PRIMARIES[1] and is_full_range:
-        return None
-    else:
-        light = to_linear(signal)  # Viewers show video's own curves as sRGB's too.
-    return _profile(PRIMARIES.get(primaries, PRIMARIES[1]), light.clip(0, 1))
+    light = to_linear(_CURVE_SIGNAL) if gamma is None else _CURVE_SIGNAL**gamma
+    return _make_profile(chromaticities or SRGB, light)
 
 
 def changes_colours(profile: bytes, channels: int) -> bool | None:
-    """Whether converting would do more than add rounding errors; `None` if it cannot be done."""
-    if _channels(profile) != channels and (_channels(profile), channels) != (3, 1):
+    """Return whether converting would change a colour by more than one level of 255.
+
+    Parameters
+    ----------
+    profile
+        An ICC profile. The answer is `None` if it is damaged, or is for other channels.
+    channels
+        How many the image has. An RGB profile also serves for grey.
+    """
+    profile_channels = _channel_count(profile)
+    is_rgb_for_grey = profile_channels == 3 and channels == 1
+    if profile_channels != channels and not is_rgb_for_grey:
         return None
-    return _changes_colours(profile)
+    return _changes_probe_colours(profile)
 
 
 def colours_to_srgb(rows: ndarray, white: float, profile: bytes) -> ndarray:
-    """Convert (n, 3) colours, in their own units."""
-    rows = rows[:, : _channels(profile)]
+    """Convert grey or RGB colours to sRGB, in the same units.
+
+    Parameters
+    ----------
+    rows
+        The colours, (n, 3). Grey has three equal columns.
+    white
+        The value of white.
+    profile
+        Their ICC profile.
+    """
+    rows = rows[:, : _channel_count(profile)]
     if rows.dtype in (np.uint8, np.uint16) and white == np.iinfo(rows.dtype).max:
         return _transform(rows, profile)
-    shares = _transform(rescaled(rows, (0, white), (0, 1)).clip(0).astype(np.float32), profile)
-    return shares.clip(0) * np.float32(white)
+    signal = rescaled(rows, (0, white), (0, 1)).clip(0).astype(np.float32)
+    return _transform(signal, profile).clip(0) * np.float32(white)
 
 
 def inks_to_srgb(inks: ndarray, white: int | None, profile: bytes | None) -> ndarray:
-    """CMYK pixels as RGB; without a profile, each ink simply takes away its share of the light."""
+    """Convert a CMYK image to sRGB, in the same units.
+
+    Parameters
+    ----------
+    inks
+        The samples, (height, width, 4).
+    white
+        The largest value that a sample may have, or `None` for floats on 0-1.
+    profile
+        Their ICC profile. Without one, each ink simply takes away its share of the light.
+    """
     if profile and white in (255, 65535):
         return _transform(inks.reshape(-1, 4), profile).reshape(*inks.shape[:2], 3)
+    full = white or 1
     if profile:
-        deep = np.rint(inks * np.float32(65535 / (white or 1))).clip(0, 65535).astype(np.uint16)
-        return inks_to_srgb(deep, 65535, profile) * np.float32((white or 1) / 65535)
-    paper = inks.dtype.type(white or 1) - inks
+        deep = np.rint(inks * np.float32(65535 / full)).clip(0, 65535).astype(np.uint16)
+        return inks_to_srgb(deep, 65535, profile) * np.float32(full / 65535)
+    uncovered = inks.dtype.type(full) - inks
     rgb = np.empty((*inks.shape[:2], 3), inks.dtype)
-    for light, converted in zip(paper, rgb, strict=True):  # By rows, to spare memory.
-        product = light[:, :3] * (light[:, 3:] / np.float32(white or 1))
+    for light, converted in zip(uncovered, rgb, strict=True):  # By rows, to spare memory.
+        product = light[:, :3] * (light[:, 3:] / np.float32(full))
         converted[:] = product if white is None else np.rint(product)
     return rgb
 
 
-def _profile(chromaticities: Sequence[float], light: ndarray) -> bytes:
+@functools.lru_cache(maxsize=16)
+def _coded_profile(codes: CodePoints) -> bytes | None:
+    """Return an ICC profile for these code points, or `None` for sRGB."""
+    has_srgb_curve = codes.transfer not in (PQ, HLG, *GAMMAS) and codes.is_full_range
+    if has_srgb_curve and codes.chromaticities == SRGB:
+        return None
+    return _make_profile(codes.chromaticities, codes.to_light(_CURVE_SIGNAL).clip(0, 1))
+
+
+def _rgb_to_xyz(chromaticities: Sequence[float]) -> ndarray:
+    """Return the matrix that takes linear RGB to CIE XYZ, with white at Y = 1."""
+    x, y = np.reshape(chromaticities, (4, 2)).T
+    xyz = np.array([x / y, np.ones(4), (1 - x - y) / y])
+    white = xyz[:, 0]
+    primaries = xyz[:, 1:]
+    return primaries * np.linalg.solve(primaries, white)
+
+
+def _make_profile(chromaticities: Sequence[float], light: ndarray) -> bytes:
+    """Return an RGB profile whose curve gives `light` at evenly spaced signals."""
     import imagecodecs
 
     white, *primaries = ([x, y, 1.0] for x, y in np.reshape(chromaticities, (4, 2)).tolist())
@@ -107,19 +197,21 @@ def _profile(chromaticities: Sequence[float], light: ndarray) -> bytes:
             transferfunction=light.astype(np.float32),
         )
     except RuntimeError:
-        return b"damaged"
+        return b"damaged"  # It then gets the same note as any profile that cannot be used.
 
 
-def _channels(profile: bytes) -> int:
-    """By the header's data colour space (ICC.1, 7.2.6)."""
+def _channel_count(profile: bytes) -> int:
+    """Return the channels of the header's data colour space (ICC.1, 7.2.6); 0 if unknown."""
     return {b"GRAY": 1, b"RGB ": 3, b"CMYK": 4}.get(profile[16:20], 0)
 
 
 @functools.lru_cache(maxsize=16)
-def _changes_colours(profile: bytes) -> bool | None:
-    channels = _channels(profile)
+def _changes_probe_colours(profile: bytes) -> bool | None:
+    """Convert a grid of colours and all greys; return whether any moves, or `None` on failure."""
+    channels = _channel_count(profile)
     grid = np.indices((6,) * channels).reshape(channels, -1).T * 51
-    probe = np.concatenate([grid, np.arange(256).repeat(channels).reshape(-1, channels)])
+    greys = np.arange(256).repeat(channels).reshape(-1, channels)
+    probe = np.concatenate([grid, greys])
     try:
         converted = _transform(probe.astype(np.uint8), profile)
     except RuntimeError:
@@ -128,12 +220,13 @@ def _changes_colours(profile: bytes) -> bool | None:
 
 
 def _transform(rows: ndarray, profile: bytes) -> ndarray:
+    """Convert (n, 1), (n, 3) or (n, 4) samples to (n, 3) sRGB of the same type, on all threads."""
     import imagecodecs
 
     space = {1: "gray", 3: "rgb", 4: "cmyk"}[rows.shape[1]]
     converted = np.empty((len(rows), 3), rows.dtype)
-    # For these its shortcut is a coarse table, which is up to 20 levels out in the shadows.
-    is_exact = space == "gray" or (space == "rgb" and rows.dtype == np.uint16)
+    # For these Little CMS's shortcut is a coarse table, up to 20 levels out in the shadows.
+    avoids_shortcut = space == "gray" or (space == "rgb" and rows.dtype == np.uint16)
 
     def convert(part: slice) -> None:
         converted[part] = imagecodecs.cms_transform(
@@ -144,8 +237,9 @@ def _transform(rows: ndarray, profile: bytes) -> ndarray:
             outcolorspace="rgb",
             planar=False,
             outplanar=False,
-            flags=imagecodecs.CMS.FLAGS.NOOPTIMIZE if is_exact else None,
+            flags=imagecodecs.CMS.FLAGS.NOOPTIMIZE if avoids_shortcut else None,
         )[0]
 
-    thread_map(convert, slices(len(rows), min(allowed_threads(), len(rows) // ROWS_A_THREAD)))
+    threads = min(allowed_threads(), len(rows) // MIN_COLOURS_PER_THREAD)
+    thread_map(convert, slices(len(rows), threads))
     return converted

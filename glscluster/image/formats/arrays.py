@@ -1,17 +1,28 @@
 """Images that are given as arrays."""
 
 import numpy as np
+from numpy import ndarray
 
 from glscluster.errors import InputError
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.base import Header, OpenImage
 from glscluster.image.options import ReadingOptions
 
-MOST_PLAIN_CHANNELS = 4
-LEAST_SQUARE = 32  # Two equal axes this long are likelier an image's sides than a side and bands.
+MAX_COLOUR_CHANNELS = 4  # RGBA
+MIN_SQUARE_SIDE = 32  # Two equal axes this long are likelier two sides than a side and bands.
 
 
 class ArrayImage(OpenImage):
+    """An array of shape (height, width) or (height, width, bands).
+
+    Parameters
+    ----------
+    source
+        Anything that NumPy can make an array of. A masked array's masked pixels are excluded.
+    reading
+        The options that choose what is read.
+    """
+
     def __init__(self, source: object, reading: ReadingOptions) -> None:
         super().__init__(None, reading)
         try:
@@ -24,7 +35,9 @@ class ArrayImage(OpenImage):
             )
         _check_shape(array.shape, has_bands=reading.bands is not None)
         self._array = np.atleast_3d(array)
-        self._masked = getattr(source, "mask", False) if isinstance(source, np.ndarray) else False
+        # Not `np.ma.getmask`, which would import that module for every array.
+        mask = getattr(source, "mask", False) if isinstance(source, np.ndarray) else False
+        self._masked = np.atleast_3d(mask) if np.any(mask) else None
 
     @property
     def header(self) -> Header:
@@ -33,27 +46,30 @@ class ArrayImage(OpenImage):
 
     def _stored(self) -> Decoded:
         array = self._array
-        masked = np.atleast_3d(self._masked) if np.any(self._masked) else None
-        if masked is not None:
-            array = np.where(masked, array.dtype.type(0), array)
-        if array.dtype == bool:
-            array = array * np.uint8(255)
-        elif array.dtype.kind == "i" or (array.dtype.kind == "u" and array.itemsize > 2):
-            # Such types are chosen for arithmetic, and say nothing of the data's depth.
-            if array.min() >= 0 and array.max() <= 255:
-                array = array.astype(np.uint8)
-            elif array.itemsize > 2:
-                array = array.astype(np.float64)
-        decoded = Decoded.plain(array)
+        if self._masked is not None:
+            array = np.where(self._masked, array.dtype.type(0), array)
+        decoded = Decoded.plain(_in_image_type(array))
         if self.reading.bands is not None:  # Then nothing says that the last one is alpha.
             decoded.alpha_band = None
-        if masked is not None:
+        if self._masked is not None:
             bands = decoded.bands_in_use(self.reading.bands)
-            decoded.include_only(~np.logical_or.reduce([masked[..., band] for band in bands]))
+            decoded.include_only(~np.logical_or.reduce([self._masked[..., band] for band in bands]))
         return decoded
 
 
+def _in_image_type(array: ndarray) -> ndarray:
+    """Convert booleans, and integer types that are chosen for arithmetic and imply no depth."""
+    if array.dtype == bool:
+        return array * np.uint8(255)
+    if array.dtype.kind == "f" or (array.dtype.kind == "u" and array.itemsize <= 2):
+        return array
+    if array.min() >= 0 and array.max() <= 255:
+        return array.astype(np.uint8)
+    return array.astype(np.float64) if array.itemsize > 2 else array
+
+
 def _check_shape(shape: tuple[int, ...], *, has_bands: bool) -> None:
+    """Refuse a shape that is no image's, or is most likely a mistake."""
     if len(shape) not in (2, 3) or 0 in shape:
         raise InputError(f"an image must be (height, width) or (height, width, bands), not {shape}")
     if len(shape) == 2 and shape[1] == 3 and shape[0] > 100:
@@ -61,15 +77,17 @@ def _check_shape(shape: tuple[int, ...], *, has_bands: bool) -> None:
             f"an array of shape {shape} looks like a list of colours; "
             "reshape it to (height, width, 3), or use GLSKMeans"
         )
-    if len(shape) == 3 and not has_bands and _looks_channel_first(*shape):
+    if len(shape) == 3 and not has_bands and _has_channels_first(*shape):
         raise InputError(
             f"an array of shape {shape} seems to have its channels first; put them last with "
             'np.moveaxis(image, 0, -1) or, if they are last, pass `bands="all"`'
         )
 
 
-def _looks_channel_first(first: int, middle: int, last: int) -> bool:
-    if last <= MOST_PLAIN_CHANNELS:
+def _has_channels_first(first: int, middle: int, last: int) -> bool:
+    """Return whether axes of these lengths look like (bands, height, width)."""
+    if last <= MAX_COLOUR_CHANNELS:
         return False
-    is_thin = first < middle and (first <= MOST_PLAIN_CHANNELS or 4 * first <= last)
-    return is_thin or (first != middle == last >= LEAST_SQUARE)
+    first_is_short = first < middle and (first <= MAX_COLOUR_CHANNELS or 4 * first <= last)
+    others_are_square = middle == last and last >= MIN_SQUARE_SIDE and first != middle
+    return first_is_short or others_are_square

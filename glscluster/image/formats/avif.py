@@ -1,35 +1,63 @@
-"""AVIF files. Pillow would cut deep ones to 8 bits, and does not tell their code points."""
+"""AVIF files. Pillow would cut deep ones to 8 bits, and ignores their code points and crop."""
 
+import io
 import struct
+from fractions import Fraction
 from functools import cached_property
 
-from glscluster.image.colour.profiles import coded_profile
+from glscluster.image.colour.profiles import CodePoints
 from glscluster.image.decoded import Decoded
-from glscluster.image.formats.boxes import contents
+from glscluster.image.formats.base import Header, OpenFile, check_size
+from glscluster.image.formats.boxes import boxes, contents
 from glscluster.image.formats.pillow import PillowFile
+from glscluster.image.windows import Window
 from glscluster.parallel.threads import allowed_threads
 
-HIGH_BIT_DEPTH, TWELVE_BIT = 0x40, 0x20  # In the third byte of the codec's configuration.
+# Flags in the third byte of the codec's configuration.
+HIGH_BIT_DEPTH = 0x40
+TWELVE_BIT = 0x20
 
 
 class AvifFile(PillowFile):
-    """The first property of each kind is the image's; those of alpha or a gain map follow."""
+    """An AVIF file, still or animated."""
 
     formats = ("AVIF",)
 
+    @property
+    def header(self) -> Header:
+        height, width = self._crop.shape
+        return super().header._replace(height=height, width=width)
+
+    def check(self, *, whole: bool = True) -> None:
+        super().check(whole=whole)
+        check_size(*self.image.size, self.reading.max_pixels)  # All is decoded, then cropped.
+
     def _stored(self) -> Decoded:
-        if self._bits == 8:
-            return super()._stored()
+        decoded = super()._stored()
+        decoded.samples = decoded.samples[self._crop]
+        return decoded
+
+    def _first_frame(self) -> Decoded:
+        return super()._first_frame() if self._bits == 8 else self._deep_frame()
+
+    def _later_frame(self) -> Decoded:
+        return super()._later_frame() if self._bits == 8 else self._deep_frame()
+
+    def _deep_frame(self) -> Decoded:
         from imagecodecs import avif_decode
 
         samples = avif_decode(self.file.read(), self.page, numthreads=allowed_threads())
         return Decoded.plain(samples, 2**self._bits - 1)
 
-    def _profile(self) -> bytes | None:
+    @cached_property
+    def _code_points(self) -> CodePoints | None:
+        """Those of the first `nclx` box, unless there is an ICC profile."""
+        if self.image.info.get("icc_profile"):
+            return None
         for colour in contents(self.file, b"colr"):
-            if colour.startswith(b"nclx") and not self.image.info.get("icc_profile"):
-                return coded_profile(*struct.unpack_from(">HH", colour, 4))
-        return super()._profile()
+            if colour.startswith(b"nclx"):
+                return CodePoints(*struct.unpack_from(">HH", colour, 4))
+        return None
 
     @property
     def _itemsize(self) -> int:
@@ -37,5 +65,64 @@ class AvifFile(PillowFile):
 
     @cached_property
     def _bits(self) -> int:
+        """By the first codec configuration. Those of alpha or a gain map follow it."""
         flags = next(contents(self.file, b"av1C"), bytes(3))[2]
-        return 8 if not flags & HIGH_BIT_DEPTH else 12 if flags & TWELVE_BIT else 10
+        if not flags & HIGH_BIT_DEPTH:
+            return 8
+        return 12 if flags & TWELVE_BIT else 10
+
+    @cached_property
+    def _crop(self) -> Window:
+        """The part to show, before any turn. A crop that is invalid is ignored, as in browsers."""
+        whole = Window.whole((self.image.height, self.image.width))
+        aperture = _primary_properties(self.file).get(b"clap", b"")
+        if len(aperture) != 32:
+            return whole
+        terms = struct.unpack(">4IiIiI", aperture)
+        if not all(terms[1::2]):
+            return whole
+        width, height, x_offset, y_offset = map(Fraction, terms[::2], terms[1::2])
+        rows = _centred_span(self.image.height, height, y_offset)
+        columns = _centred_span(self.image.width, width, x_offset)
+        return Window(rows, columns) if rows and columns else whole
+
+
+def _centred_span(side: int, length: Fraction, offset: Fraction) -> slice | None:
+    """Return `length` pixels centred `offset` from the middle of `side`, if they are whole."""
+    start = (side - length) / 2 + offset
+    stop = start + length
+    if start.denominator == stop.denominator == 1 and 0 <= start < stop <= side:
+        return slice(int(start), int(stop))
+    return None
+
+
+def _primary_properties(file: OpenFile) -> dict[bytes, bytes]:
+    """Return the main image's properties by type. A thumbnail or a gain map has its own."""
+    primary = next(contents(file, b"pitm"), None)
+    container = next((box for box in boxes(file) if box.kind == b"ipco"), None)
+    if primary is None or container is None:
+        return {}
+    properties = list(boxes(file, container.start, container.start + container.size))
+    primary_id = int.from_bytes(primary[4:])
+    found = {}
+    for table in contents(file, b"ipma"):
+        for number in _property_numbers(table).get(primary_id, []):
+            if 1 <= number <= len(properties):
+                box = properties[number - 1]
+                found[box.kind] = file.read(box.size, box.start)
+    return found
+
+
+def _property_numbers(table: bytes) -> dict[int, list[int]]:
+    """Parse an `ipma` box into the numbers, from 1, of each item's properties."""
+    id_bytes = 2 if table[0] == 0 else 4
+    number_bytes = 2 if table[3] & 1 else 1
+    number_mask = 2 ** (8 * number_bytes - 1) - 1  # The top bit marks a property as essential.
+    entries = io.BytesIO(table[8:])
+    numbers = {}
+    while item_id := entries.read(id_bytes):
+        count = int.from_bytes(entries.read(1))
+        numbers[int.from_bytes(item_id)] = [
+            int.from_bytes(entries.read(number_bytes)) & number_mask for _ in range(count)
+        ]
+    return numbers

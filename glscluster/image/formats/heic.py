@@ -3,14 +3,22 @@
 import numpy as np
 
 from glscluster.errors import InputError
-from glscluster.image.colour.profiles import coded_profile
+from glscluster.image.colour.profiles import CodePoints
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.base import Header, OpenFile, OpenImage
 from glscluster.image.options import ReadingOptions
 
 
 class HeicImage(OpenImage):
-    """libheif turns the image upright itself."""
+    """One image of a HEIC file. libheif crops it and turns it upright.
+
+    Parameters
+    ----------
+    file
+        The open file.
+    reading
+        The options that choose what is read. With no page, it is the primary image.
+    """
 
     is_lossy = True
 
@@ -23,24 +31,35 @@ class HeicImage(OpenImage):
             ) from None
         frames = open_heif(file.read(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
         super().__init__(file, reading, len(frames), "frame")
-        self.page = self.page if reading.page else frames.primary_index
+        if reading.page is None:
+            self.page = frames.primary_index
         self._frame = frames[self.page]
         self._bits = self._frame.info["bit_depth"]
 
     @property
     def header(self) -> Header:
-        (width, height), bands = self._frame.size, len(self._frame.mode.partition(";")[0])
-        return Header(height, width, bands, -(-self._bits // 8), self.pages)
+        width, height = self._frame.size
+        bands = len(self._frame.mode.partition(";")[0])  # A mode is such as "RGBA;10".
+        return Header(height, width, bands, 1 if self._bits <= 8 else 2, self.pages)
 
     def _stored(self) -> Decoded:
-        # The array's lines may be padded.
-        samples = np.array(np.asarray(self._frame)[:, : self._frame.size[0]])
+        width = self._frame.size[0]
+        samples = np.array(np.asarray(self._frame)[:, :width])  # Its rows may be padded.
         decoded = Decoded.plain(samples, 2**self._bits - 1)
         decoded.is_premultiplied = self._frame.premultiplied_alpha
+        if self._code_points is not None:
+            decoded.hdr_to_srgb = self._code_points.hdr_converter()
         return decoded
 
     def _profile(self) -> bytes | None:
-        info = self._frame.info
-        if (codes := info.get("nclx_profile")) and not info.get("icc_profile"):
-            return coded_profile(codes["color_primaries"], codes["transfer_characteristics"])
-        return info.get("icc_profile")
+        if self._code_points is not None:
+            return self._code_points.profile()
+        return self._frame.info.get("icc_profile")
+
+    @property
+    def _code_points(self) -> CodePoints | None:
+        """The colour space by number, unless there is an ICC profile."""
+        codes = self._frame.info.get("nclx_profile")
+        if not codes or self._frame.info.get("icc_profile"):
+            return None
+        return CodePoints(codes["color_primaries"], codes["transfer_characteristics"])

@@ -1,4 +1,4 @@
-"""What Pillow reads. Formats with deeper samples or more to declare have subclasses."""
+"""Images that Pillow reads. Formats with deeper samples or more metadata have subclasses."""
 
 import threading
 from collections.abc import Iterator
@@ -7,41 +7,57 @@ from contextlib import contextmanager
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from glscluster.image.colour.profiles import described_profile
+from glscluster.image.colour.profiles import CodePoints, described_profile
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats import exif
+from glscluster.image.formats.animation import Animation, shared_animation
 from glscluster.image.formats.base import Header, OpenFile, OpenImage
 from glscluster.image.options import ReadingOptions
 from glscluster.image.preparing import LEAST_ALPHA
 
 DEEP_GREY_BYTES = {"I;16": 2, "I;16B": 2, "I;16L": 2, "I;16N": 2, "I": 4, "F": 4}
+LOSSY_FORMATS = ("JPEG", "MPO", "AVIF", "HEIF")
 GDAL_DRIVERS = {"JPEG": "JPEG", "MPO": "JPEG", "PNG": "PNG", "GIF": "GIF", "BMP": "BMP"}
-MOST_TEXT = 64 << 20  # In one PNG chunk: editors store long histories there.
+MAX_TEXT_BYTES = 64 << 20  # In one PNG chunk: editors store long histories there.
 
-_readers, _readers_lock = 0, threading.Lock()
-_pillows_limits = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
+_reader_count = 0
+_reader_lock = threading.Lock()
+_saved_limits = (Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK)
 
 
 @contextmanager
 def our_size_limit_only() -> Iterator[None]:
     """Lift Pillow's own limits, which are globals, for as long as any thread is reading."""
-    global _readers, _pillows_limits
-    with _readers_lock:
-        if not _readers:
-            _pillows_limits = Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK
-            Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = None, MOST_TEXT
-        _readers += 1
+    global _reader_count, _saved_limits
+    with _reader_lock:
+        if _reader_count == 0:
+            _saved_limits = (Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK)
+            Image.MAX_IMAGE_PIXELS = None
+            PngImagePlugin.MAX_TEXT_CHUNK = MAX_TEXT_BYTES
+        _reader_count += 1
     try:
         yield
     finally:
-        with _readers_lock:
-            _readers -= 1
-            if not _readers:
-                Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = _pillows_limits
+        with _reader_lock:
+            _reader_count -= 1
+            if _reader_count == 0:
+                Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = _saved_limits
 
 
 class PillowImage(OpenImage):
-    """The pixels that an image of Pillow's holds, or will once it is loaded."""
+    """The pixels that a Pillow image holds, or will hold once it is loaded.
+
+    Parameters
+    ----------
+    image
+        The image, at the frame to be read.
+    reading
+        The options that choose what is read.
+    file
+        The file behind the image, if we opened it.
+    frames
+        How many frames that file has.
+    """
 
     def __init__(
         self,
@@ -51,36 +67,31 @@ class PillowImage(OpenImage):
         frames: int = 1,
     ) -> None:
         super().__init__(file, reading, frames, "frame")
-        self.image, self.is_lossy = image, image.format in ("JPEG", "MPO", "AVIF", "HEIF")
+        self.image = image
+        self.is_lossy = image.format in LOSSY_FORMATS
         self.gdal_driver = GDAL_DRIVERS.get(image.format or "")
 
     @property
     def header(self) -> Header:
-        image = self.image
-        bands = Image.getmodebands(self._plain_mode)
-        return Header(image.height, image.width, bands, self._itemsize, self.pages)
+        bands = Image.getmodebands(_plain_mode(self.image))
+        return Header(self.image.height, self.image.width, bands, self._itemsize, self.pages)
 
     def _stored(self) -> Decoded:
-        image, mode = self._frame(), self._plain_mode
+        mode = _plain_mode(self.image)
         # Pillow copies the whole image even to convert it to the mode that it has.
-        samples = np.asarray(image if mode == image.mode else image.convert(mode))
+        samples = np.asarray(self.image if mode == self.image.mode else self.image.convert(mode))
         if mode == "CMYK":
             return Decoded(samples, 255, "cmyk")
-        return Decoded.plain(samples.astype(np.uint16) if mode.startswith("I;") else samples)
+        if mode.startswith("I;"):
+            samples = samples.astype(np.uint16)  # In the machine's byte order.
+        return Decoded.plain(samples)
 
     def _indices(self) -> Decoded:
-        image = self._frame()
-        if image.mode != "P":
-            return self._stored()
-        decoded = Decoded.plain(np.asarray(image))
-        if image.has_transparency_data:
-            alpha = np.asarray(image.convert("RGBA").getchannel("A"))
-            decoded.include_only(alpha >= LEAST_ALPHA["soft"])
-        return decoded
+        return _palette_indices(self.image) if self.image.mode == "P" else self._stored()
 
     def _profile(self) -> bytes | None:
         info = self.image.info
-        if self.image.mode == "LAB":  # Pillow has converted that.
+        if self.image.mode == "LAB":  # Pillow converts that itself.
             return None
         if info.get("icc_profile") or "srgb" in info:
             return info.get("icc_profile")
@@ -93,41 +104,88 @@ class PillowImage(OpenImage):
         return exif.orientation(self._exif)
 
     def _exif(self) -> Image.Exif:
-        return self.image.getexif()
-
-    def _frame(self) -> Image.Image:
-        """Not before the size is checked: the way to a frame is to decode all before it."""
-        if self.page:
-            self.image.seek(self.page)
-            self.check()
-        return self.image
+        return exif.from_info(self.image.info)
 
     @property
     def _itemsize(self) -> int:
+        """The bytes of one decoded sample."""
         return DEEP_GREY_BYTES.get(self.image.mode, 1)
-
-    @property
-    def _plain_mode(self) -> str:
-        image = self.image
-        if image.mode in (*DEEP_GREY_BYTES, "CMYK"):
-            return image.mode
-        colour = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
-        return colour + "A" * image.has_transparency_data
 
 
 class PillowFile(PillowImage):
-    """A file in one of these formats. Pillow's whole list has one that runs Ghostscript."""
+    """A file whose header Pillow reads. An animation's later frames come from `Animation`.
 
+    Parameters
+    ----------
+    file
+        The open file.
+    reading
+        The options that choose what is read.
+    """
+
+    # Always named, since one of Pillow's other formats runs Ghostscript.
     formats: tuple[str, ...] = ("GIF", "ICO", "QOI")
 
     def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
         self.file = file
-        image = self._open()
-        super().__init__(image, reading, file, self._count_frames(image, reading))
+        self.reading = reading
+        image, frames = self._open()
+        super().__init__(image, reading, file, frames)
 
-    def _open(self) -> Image.Image:
-        return Image.open(self.file.handle, formats=self.formats)
+    def animation(self) -> Animation:
+        """Return the file as an animation, whose frames can be streamed."""
+        return shared_animation(Animation, self.file, self.formats, self.reading.max_pixels)
 
-    @staticmethod
-    def _count_frames(image: Image.Image, reading: ReadingOptions) -> int:
-        return getattr(image, "n_frames", 1)
+    def _open(self) -> tuple[Image.Image, int]:
+        """Return Pillow's image, not yet loaded, and the number of frames."""
+        if self.reading.page in (None, 1):
+            image = Image.open(self.file.handle, formats=self.formats)
+            return image, getattr(image, "n_frames", 1)
+        animation = self.animation()  # Counting frames anew for each would take quadratic time.
+        return animation.image, animation.frame_count
+
+    def _stored(self) -> Decoded:
+        decoded = self._first_frame() if self.page == 0 else self._later_frame()
+        if self._code_points is not None:
+            decoded.hdr_to_srgb = self._code_points.hdr_converter()
+        return decoded
+
+    def _first_frame(self) -> Decoded:
+        return super()._stored()
+
+    def _later_frame(self) -> Decoded:
+        return Decoded.plain(self.animation().frame(self.page).pixels)
+
+    def _indices(self) -> Decoded:
+        if self.page == 0:
+            return super()._indices()
+        if self.image.mode != "P" or self.image.format == "GIF":  # Its frames share no palette.
+            return self._stored()
+        image = Image.open(self.file.handle, formats=self.formats)
+        image.seek(self.page)
+        return _palette_indices(image)
+
+    def _profile(self) -> bytes | None:
+        return super()._profile() if self._code_points is None else self._code_points.profile()
+
+    @property
+    def _code_points(self) -> CodePoints | None:
+        """The colour space, where the file gives it by number and nothing overrules that."""
+        return None
+
+
+def _plain_mode(image: Image.Image) -> str:
+    """Return the mode in which an image's samples are taken: no palette, YCbCr or the like."""
+    if image.mode in DEEP_GREY_BYTES or image.mode == "CMYK":
+        return image.mode
+    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+    return mode + "A" if image.has_transparency_data else mode
+
+
+def _palette_indices(image: Image.Image) -> Decoded:
+    """Return a palette image's indices, with its transparent pixels excluded."""
+    decoded = Decoded.plain(np.asarray(image))
+    if image.has_transparency_data:
+        alpha = np.asarray(image.convert("RGBA").getchannel("A"))
+        decoded.include_only(alpha >= LEAST_ALPHA["soft"])
+    return decoded

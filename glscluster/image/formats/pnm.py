@@ -7,20 +7,22 @@ from glscluster.image.formats.pillow import PillowFile
 
 
 class PnmFile(PillowFile):
+    """A PBM, PGM, PPM or PFM file."""
+
     formats = ("PPM",)
 
-    def _stored(self) -> Decoded:
+    def _first_frame(self) -> Decoded:
         if self._itemsize != 2:
-            return super()._stored()
+            return super()._first_frame()
         from netpbmfile import NetpbmFile
 
         file = NetpbmFile(self.file.handle)
-        first, *_ = file.asarray().reshape(-1, file.height, file.width, file.depth)
-        return Decoded.plain(first.astype(np.uint16), file.maxval)
+        images = file.asarray().reshape(-1, file.height, file.width, file.depth)
+        return Decoded.plain(images[0].astype(np.uint16), file.maxval)
 
     @property
     def _itemsize(self) -> int:
-        """Where the largest value is not 255, Pillow keeps it last among its decoder's settings."""
+        # Where the largest value is not 255, Pillow keeps it last among its decoder's settings.
         settings = self.image.tile[0].args if self.image.tile else None  # type: ignore[attr-defined]
         is_deep = self.image.mode == "I" or (isinstance(settings, tuple) and settings[-1] > 255)
         return 2 if is_deep else super()._itemsize
