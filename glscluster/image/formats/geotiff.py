@@ -9,12 +9,9 @@ from glscluster.errors import InputError
 from glscluster.image.formats.base import OpenFile, OpenImage
 from glscluster.image.formats.sidecars import has_map_sidecar
 from glscluster.image.formats.tiff.colours import declared_profile
-from glscluster.image.formats.tiff.file import TiffImage
+from glscluster.image.formats.tiff.file import MAP_TAGS, open_tiff_or_slide
 from glscluster.image.options import ReadingOptions
 
-# ModelPixelScale, ModelTiepoint, ModelTransformation, GeoKeyDirectory, GDAL's metadata, its
-# no-data value, and RPCs.
-MAP_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)
 # tifffile's marks that a plain TIFF may have. Any other is that of an instrument or a program.
 PLAIN_FLAGS = {"geotiff", "gdal", "shaped", "multipage"}
 GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
@@ -29,7 +26,7 @@ def open_tiff(file: OpenFile, reading: ReadingOptions) -> OpenImage:
     pages = _pages_for_gdal(tiff, file)
     if pages:
         return _open_with_gdal(file, reading, pages)
-    return TiffImage(file, reading)
+    return open_tiff_or_slide(file, reading, tiff)
 
 
 def _pages_for_gdal(tiff: TiffFile, file: OpenFile) -> list[Any]:

@@ -148,7 +148,16 @@ class PillowFile(PillowImage):
         decoded = self._first_frame() if self.page == 0 else self._later_frame()
         if self._code_points is not None:
             decoded.hdr_to_srgb = self._code_points.hdr_converter()
+        if self.reading.nodata is not None and self.pages == 1:
+            values = self._values_before_lookup()
+            if values is not None:
+                decoded.is_recoded = True
+                decoded.include_only(values != self.reading.nodata)
         return decoded
+
+    def _values_before_lookup(self) -> np.ndarray | None:
+        """Return the palette indices or the bits that `nodata` refers to, if the file has such."""
+        return np.asarray(self.image) if self.image.mode in ("P", "1") else None
 
     def _first_frame(self) -> Decoded:
         return super()._stored()

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import imagecodecs
+import numpy as np
 from PIL import ExifTags, Image, PngImagePlugin
 
 from glscluster.image.colour.profiles import CodePoints
@@ -53,6 +54,12 @@ class PngFile(PillowFile):
 
     def _first_frame(self) -> Decoded:
         return Decoded.plain(imagecodecs.png_decode(self.file.read()))
+
+    def _values_before_lookup(self) -> np.ndarray | None:
+        bits = self.file.read(1, BIT_DEPTH_OFFSET)[0]
+        if self.image.mode == "L" and bits < 8:
+            return np.asarray(self.image) // (255 // (2**bits - 1))
+        return super()._values_before_lookup()
 
     @property
     def _code_points(self) -> CodePoints | None:

@@ -101,7 +101,8 @@ def test_a_photograph_imports_no_library_that_it_does_not_need():
     program = (
         "import sys; from glscluster.image.reading import decode, ReadingOptions\n"
         "for name in sys.argv[1:]: decode(name, ReadingOptions())\n"
-        "print(*{'rasterio', 'tifffile', 'netpbmfile', 'pillow_heif'} & set(sys.modules))"
+        "print(*{'rasterio', 'tifffile', 'netpbmfile', 'pillow_heif', 'imageio', 'openslide'}"
+        " & set(sys.modules))"
     )
     command = [sys.executable, "-c", program, save("a.jpg", PIXELS), save("a.png", PIXELS)]
     assert subprocess.check_output(command).split() == []

@@ -6,7 +6,7 @@ import imagecodecs
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from glscluster.errors import InputError
 from glscluster.image.options import ReadingOptions
@@ -49,6 +49,27 @@ def test_exif_orientation(orientation, name, mode):
     Image.fromarray(values).convert(mode).save(name, exif=exif, **options)
     with Image.open(save("expected.png", values, exif=exif)) as expected:
         assert_allclose(samples(name)[..., 0], ImageOps.exif_transpose(expected), atol=1)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.avif"])
+def test_an_orientation_in_xmp_turns_nothing(name):
+    xmp = '<x:xmpmeta><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'
+    text = PngImagePlugin.PngInfo()
+    text.add_itxt("XML:com.adobe.xmp", xmp)
+    save(name, PIXELS, xmp=xmp.encode(), pnginfo=text)
+    assert read(name).shape == PIXELS.shape[:2]
+    with Image.open(name) as image:
+        image.load()
+        assert image.getexif()[274] == 6
+        assert read(image).shape == PIXELS.shape[:2]
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.gif", "a.bmp"])
+def test_nodata_names_a_palettes_index(name):
+    picture = Image.fromarray(stripes(0, 1, 2))
+    picture.putpalette([1, 1, 1, *RED, *GREEN])
+    picture.save(name)
+    assert included(name, nodata=1)[0, ::10].tolist() == [True, False, True]
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp"])

@@ -92,6 +92,7 @@ def test_a_transparent_value_in_two_bit_grey_and_in_deep_colour():
     path = write("a.png", b"\x89PNG\r\n\x1a\n" + content)
     assert included(path).tolist() == [[True, False, True, True]]
     assert samples(path)[0, [0, 2, 3], 0].tolist() == [0, 170, 255]
+    assert included(path, nodata=2).tolist() == [[True, False, False, True]]
     path = png(DEEP, chunk(b"tRNS", DEEP[0, 0].astype(">u2").tobytes()))
     assert included(path)[0, ::10].tolist() == [False, True]
 
@@ -142,6 +143,21 @@ def test_narrow_range_and_high_dynamic_range():
     for transfer, white in ((16, 0.5807), (18, 0.75)):
         pixels = stripes(0.38 * 65535, white * 65535, dtype=np.uint16)
         assert_allclose(shown(png(pixels, cicp(9, transfer)))[0, ::10, 0], [100, 255], atol=2)
+
+
+@pytest.mark.parametrize("transfer", [16, 18])
+def test_levels_above_white_stay_apart_and_only_their_picture_is_clipped(transfer):
+    path = png(
+        stripes(*[[level * 65535] * 3 for level in (0.8, 0.9, 1)], dtype=np.uint16),
+        cicp(9, transfer),
+    )
+    assert (np.diff(samples(path)[0, ::10, 0], prepend=65535) > 5000).all()
+    assert (shown(path) >= 255).all()
+
+
+def test_below_white_high_dynamic_range_is_fitted_as_it_is_shown():
+    path = png(stripes((30000, 26000, 24000), (24000, 27000, 33000), dtype=np.uint16), cicp(9, 16))
+    assert_allclose(samples(path) / 257, samples(path, as_displayed=True) / 257, atol=1)
 
 
 def test_a_long_history():

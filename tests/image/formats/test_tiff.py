@@ -95,10 +95,20 @@ def test_shallow_colour(bits, step):
     assert_array_equal(samples(packed(PIXELS // step, bits)), PIXELS // step * step)
 
 
+@pytest.mark.parametrize("dtype, high", [("u1", 200), ("u2", 60000), ("i2", 30000), ("f4", 5e4)])
+@pytest.mark.parametrize("imagej", [False, True])
+def test_white_as_zero_keeps_its_values_and_is_shown_inverted(dtype, high, imagej):
+    grey = stripes(30, high, dtype=dtype)
+    path = retagged(tiff(grey, imagej=imagej), PhotometricInterpretation=0)
+    assert_array_equal(samples(path)[..., 0], grey)
+    assert_allclose(shown(path), 255 - shown(grey), atol=1)
+
+
 def test_white_as_zero_inverts_the_grey_and_not_the_alpha():
     grey = with_alpha(stripes(1000, 60000, dtype=np.uint16), 65535)
     path = tiff(grey, photometric="miniswhite", extrasamples=["unassalpha"])
-    assert samples(path)[0, ::10, 0].tolist() == [64535, 5535]
+    assert samples(path)[0, ::10, 0].tolist() == [1000, 60000]
+    assert shown(path)[0, ::10, 0].tolist() == [251, 22]
 
 
 @pytest.mark.parametrize("factor", [257, 256, 1])
@@ -186,7 +196,7 @@ def test_bands_with_no_colour_meaning_are_all_used(make):
     assert_array_equal(samples(path), pixels)
     with pytest.raises(InputError, match="only 6"):
         read(path, bands=[7])
-    for bands, first in (([4, 3, 2], [40, 30, 20]), ([6], [60, 60, 60]), ([1, 2], [10, 20, 0])):
+    for bands, first in (([4, 3, 2], [40, 30, 20]), ([6], [60, 60, 60]), ([1, 2], [10, 20])):
         assert samples(path, bands=bands)[0, 0].tolist() == first
 
 
@@ -293,24 +303,43 @@ def test_levels_and_their_pixel_sizes(kind):
         read("a.tif", level=3)
 
 
-def test_pixel_sizes():
-    def area(path, **options):
-        placement = read(path, **options).placement
-        return placement and (
-            pytest.approx(placement.areas(Window(slice(0, 1), slice(0, 1)))),
-            placement.unit,
-        )
+@pytest.mark.parametrize("steps", [(8, 16), (3, 15), (2, 16), (5,)])
+@pytest.mark.parametrize("metadata", [None, {}])
+def test_a_reduced_copy_is_a_level_whatever_its_factor(steps, metadata):
+    pixels = np.random.default_rng(0).integers(256, size=(70, 100, 3), dtype=np.uint8)
+    with tifffile.TiffWriter("a.tif") as file:
+        file.write(pixels, metadata=metadata)
+        for step in steps:
+            file.write(pixels[::step, ::step], subfiletype=1, metadata=metadata)
+    assert read("a.tif").notices == []
+    for level, step in enumerate(steps, 1):
+        assert_array_equal(samples("a.tif", level=level), pixels[::step, ::step])
 
-    for unit in ("um", "micron", "\\u00B5m"):
-        path = tiff(PIXELS, imagej=True, resolution=(2, 4), metadata={"unit": unit})
-        assert area(path) == (0.125, "um2")
-    assert area(path, pixel_size="2m") == (4, "m2")
-    sizes = {"PhysicalSizeX": 500, "PhysicalSizeXUnit": "nm"}
-    sizes |= {"PhysicalSizeY": 0.2, "PhysicalSizeYUnit": "µm"}
-    assert area(tiff(PIXELS, ome=True, metadata=sizes)) == (0.1, "um2")
-    assert area(tiff(PIXELS, resolution=(300, 300), resolutionunit="centimeter")) is None
-    for unit in ("inch", "pixel"):
-        assert area(tiff(PIXELS, imagej=True, resolution=(72, 72), metadata={"unit": unit})) is None
+
+@pytest.mark.parametrize("axes", ["YXC", "YCX", "ZYXC", "CYXE", "XYC"])
+@pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"truncate": True}])
+def test_an_array_is_read_as_its_axes_say(axes, options):
+    lengths = {"Z": 2, "Y": 12, "X": 20, "C": 5, "E": 6}
+    names = [name for name in lengths if name in axes]
+    array = np.random.default_rng(0).random([lengths[name] for name in names], np.float32)
+    stored = array.transpose([names.index(name) for name in axes])
+    path = tiff(stored, metadata={"axes": axes}, photometric="minisblack", **options)
+    pages = array.reshape(2 if "Z" in axes else 1, 12, 20, -1)
+    assert read_header(path, ReadingOptions()) == (*pages.shape[1:], 4, len(pages))
+    assert_array_equal(samples(path, page=len(pages)), pages[-1])
+
+
+def test_an_array_with_no_axes_has_its_bands_last_only_if_that_axis_is_short():
+    array = np.random.default_rng(0).integers(256, size=(24, 30, 7), dtype=np.uint8)
+    assert_array_equal(samples(tiff(array[..., :5])), array[..., :5])
+    assert_array_equal(samples(tiff(array), page=2)[..., 0], array[1])
+
+
+def test_nodata_names_the_stored_value_of_an_index_or_a_shallow_sample():
+    indices = stripes(0, 1, 2)
+    for make in (lambda: tiff(indices, colormap=colour_table()), lambda: packed(indices, 2)):
+        assert included(make(), nodata=1)[0, ::10].tolist() == [True, False, True]
+    assert included(packed(indices, 2), nodata=85).all()
 
 
 def test_headers_that_contradict_themselves():

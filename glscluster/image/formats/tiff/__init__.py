@@ -1,1 +1,1 @@
-"""TIFF files, through tifffile: `file.py` opens one, with the help of the others."""
+"""TIFF files, through tifffile. `file.py` is the reader, and the other modules serve it."""

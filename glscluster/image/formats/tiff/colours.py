@@ -1,6 +1,7 @@
-"""What a TIFF directory's samples mean."""
+"""What the samples of a TIFF directory mean. A `directory` is a `tifffile.TiffPage`."""
 
 import math
+import struct
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from glscluster.image.decoded import COLOUR_BANDS, Decoded, Model
 from glscluster.image.formats.base import with_white
 from glscluster.parallel.threads import chunks
 
-LABS = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
 MODELS: dict[int, Model] = {
     PHOTOMETRIC.MINISBLACK: "grey",
     PHOTOMETRIC.MINISWHITE: "grey",
@@ -25,42 +25,61 @@ MODELS: dict[int, Model] = {
     PHOTOMETRIC.CIELAB: "rgb",
     PHOTOMETRIC.ICCLAB: "rgb",
 }
-ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
-CMYK_INKS = 1
-PIXELS_A_CHUNK = 100_000
+LAB_KINDS = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
+ALPHA_KINDS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+CMYK_INK_SET = 1
+JPEG2000_YCBCR = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.JPEG_2000_LOSSY)
+JPEG2000 = (*JPEG2000_YCBCR, COMPRESSION.APERIO_JP2000_RGB, COMPRESSION.JPEG2000)
+CODESTREAM_START = b"\xff\x4f\xff\x51"
+CHROMA_STEPS = struct.Struct(">46x2B")  # In a codestream: the second component's subsampling.
+CHUNK_PIXELS = 100_000
 
 
 def as_stored(samples: ndarray, directory: Any) -> Decoded:
-    """With the model that they will have once they are `converted`."""
+    """Describe `samples` of `directory`, with the model that they will have after `convert`."""
     white: int | None
-    if directory.photometric == PHOTOMETRIC.PALETTE and directory.bitspersample < 8:
-        samples, white = samples.astype(np.uint8), 255
+    bits = directory.bitspersample
+    if directory.photometric == PHOTOMETRIC.PALETTE and bits < 8:
+        samples = samples.astype(np.uint8)  # Indices must not be scaled.
+        white = 255
     else:
         # tifffile scales samples of unequal depths, such as 5, 6 and 5 bits, to fill their type.
-        bits = directory.bitspersample
         samples, white = with_white(samples, 8 * samples.itemsize if np.ndim(bits) else bits)
+
     extras = directory.extrasamples[: directory.samplesperpixel - 1]
     first_extra = directory.samplesperpixel - len(extras)
-    alpha = next((band for band, kind in enumerate(extras, first_extra) if kind in ALPHAS), None)
-    model = MODELS.get(directory.photometric, "bands")
-    bands = directory.samplesperpixel - (alpha is not None)
-    if directory.photometric in LABS and bands == 1:
-        model = "grey"
-    elif (
-        bands < COLOUR_BANDS.get(model, 0)
-        or (model == "grey" and bands > 1)
-        or (model == "cmyk" and directory.tags.valueof("InkSet", CMYK_INKS) != CMYK_INKS)
-    ):
-        model = "bands"
-    return Decoded(samples, white, model, alpha, EXTRASAMPLE.ASSOCALPHA in extras)
+    alpha_bands = [band for band, kind in enumerate(extras, first_extra) if kind in ALPHA_KINDS]
+    alpha_band = alpha_bands[0] if alpha_bands else None
+    other_bands = directory.samplesperpixel - len(alpha_bands[:1])
+    model = _model(directory, other_bands)
+    return Decoded(
+        samples, white, model, alpha_band, is_premultiplied=EXTRASAMPLE.ASSOCALPHA in extras
+    )
 
 
-def needs_converting(directory: Any) -> bool:
-    return directory.photometric in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.PALETTE, *LABS)
+def convert(decoded: Decoded, directory: Any) -> None:
+    """Change `decoded`, the samples of `directory`, to RGB if they are indices or Lab."""
+    if directory.photometric not in MODELS:
+        raise InputError(
+            "its colours are not grey, RGB, CMYK or Lab (a camera's raw samples, perhaps); "
+            'use them as they are stored with `bands="all"`'
+        )
+    if decoded.model not in ("grey", "rgb"):
+        return
+    if directory.photometric == PHOTOMETRIC.PALETTE:
+        _look_up_palette(decoded, directory.colormap)
+    elif directory.photometric in LAB_KINDS:
+        colour = decoded.samples[..., : COLOUR_BANDS[decoded.model]]
+        colour[:] = _lab_to_srgb(colour, is_signed=directory.photometric == PHOTOMETRIC.CIELAB)
+    elif directory.photometric == PHOTOMETRIC.MINISWHITE and directory.bitspersample < 8:
+        # These are levels of a picture, such as a fax, and no measurements to be kept.
+        decoded.samples[..., 0] = 255 - decoded.samples[..., 0]
 
 
 def needs_libtiff(directory: Any) -> bool:
-    """tifffile gives RGB only for YCbCr that is plain JPEG, and fails on RGB in JPEG planes."""
+    """Return whether `directory` has a kind of YCbCr or JPEG that tifffile cannot make RGB."""
+    if directory.compression in JPEG2000:
+        return False
     is_jpeg = directory.compression == COMPRESSION.JPEG and not directory.extrasamples
     is_planar = directory.planarconfig == PLANARCONFIG.SEPARATE
     if directory.photometric == PHOTOMETRIC.YCBCR:
@@ -68,61 +87,101 @@ def needs_libtiff(directory: Any) -> bool:
     return directory.photometric == PHOTOMETRIC.RGB and is_jpeg and is_planar
 
 
-def check_is_known(directory: Any) -> None:
-    if directory.photometric not in MODELS:
-        raise InputError(
-            "its colours are not grey, RGB, CMYK or Lab (a camera's raw samples, perhaps); "
-            'use them as they are stored with `bands="all"`'
-        )
+def decodes_to_ycbcr(directory: Any, software: str) -> bool:
+    """Return whether JPEG 2000 tiles are still YCbCr once they are decoded.
+
+    Parameters
+    ----------
+    directory
+        Their directory, whose file's lock the caller holds.
+    software
+        The file's Software tag. Aperio and libvips leave it out, and mark YCbCr only by their
+        number for the compression. Bio-Formats and tifffile store RGB under the same numbers.
+    """
+    if directory.compression not in JPEG2000 or directory.samplesperpixel != 3:
+        return False
+    is_implied = directory.compression in JPEG2000_YCBCR and not software
+    if directory.photometric != PHOTOMETRIC.YCBCR and not is_implied:
+        return False
+    file = directory.parent.filehandle
+    file.seek(directory.dataoffsets[np.argmax(directory.databytecounts)])
+    header = file.read(CHROMA_STEPS.size)
+    # The decoder converts tiles that declare their colour space, or whose chroma is subsampled.
+    return header.startswith(CODESTREAM_START) and CHROMA_STEPS.unpack(header) == (1, 1)
 
 
-def convert(decoded: Decoded, directory: Any) -> None:
-    """To grey with black at 0, or to RGB."""
-    if decoded.model not in ("grey", "rgb"):
-        return
-    colour, others = np.split(decoded.samples, [COLOUR_BANDS[decoded.model]], axis=2)
-    if directory.photometric == PHOTOMETRIC.MINISWHITE:
-        colour = colour.dtype.type(decoded.white or 1) - colour
-    elif directory.photometric == PHOTOMETRIC.PALETTE:
-        table = directory.colormap.reshape(3, -1).T
-        # As libtiff does, take a table with no entry over 255 to be in bytes.
-        colour = (table >> 8 * (table.max() > 255)).astype(np.uint8).take(colour[..., 0], axis=0)
-        if (alpha := decoded.opacity()) is None:
-            others, decoded.alpha_band = others[..., :0], None
-        else:
-            others, decoded.alpha_band = alpha[..., None], 3
-        decoded.model, decoded.white = "rgb", 255
-    else:
-        colour = _from_lab(colour, is_signed=directory.photometric == PHOTOMETRIC.CIELAB)
-    decoded.samples = np.concatenate([colour, others], axis=2) if others.size else colour
+def ycbcr_to_rgb(samples: ndarray, bits: int) -> None:
+    """Convert `samples`, of so many `bits`, in place, rounding as OpenJPEG and libvips do."""
+    white = 2**bits - 1
+    for rows in chunks(len(samples), max(1, CHUNK_PIXELS // samples.shape[1])):
+        part = samples[rows]
+        luma = part[..., 0].astype(np.int32)
+        blue = part[..., 1] - 2.0 ** (bits - 1)
+        red = part[..., 2] - 2.0 ** (bits - 1)
+        for band, difference in enumerate((1.402 * red, -0.344 * blue - 0.714 * red, 1.772 * blue)):
+            part[..., band] = (luma + difference.astype(np.int32)).clip(0, white)
 
 
 def declared_profile(directory: Any) -> bytes | None:
-    tags = directory.tags
-    if directory.photometric in LABS:
+    """Return the ICC profile of `directory`, or one made from its colorimetric tags."""
+    if directory.photometric in LAB_KINDS:
         return None
     if directory.iccprofile:
         return directory.iccprofile
-    gamma = None
-    if (curves := tags.valueof("TransferFunction")) is not None:
-        curve = np.atleast_2d(curves)[0]
-        middle = len(curve) // 2
-        if len(curve) > 2 and curve[middle]:
-            gamma = math.log(curve[middle] / 65535, middle / (len(curve) - 1))
-    ratios = (*tags.valueof("WhitePoint", ()), *tags.valueof("PrimaryChromaticities", ()))
-    if len(ratios) == 16 and all(ratios):
-        return described_profile(tuple(np.divide(ratios[::2], ratios[1::2])), gamma)
-    return described_profile(None, gamma)
+    tags = directory.tags
+    # Numerators and denominators in turn.
+    terms = (*tags.valueof("WhitePoint", ()), *tags.valueof("PrimaryChromaticities", ()))
+    chromaticities = None
+    if len(terms) == 16 and all(terms):
+        chromaticities = tuple(np.divide(terms[::2], terms[1::2]))
+    return described_profile(chromaticities, _gamma(tags.valueof("TransferFunction")))
 
 
-def _from_lab(stored: ndarray, *, is_signed: bool) -> ndarray:
-    """sRGB of the same depth. Lightness may stand alone."""
+def _model(directory: Any, bands: int) -> Model:
+    """Return the colour model, or "bands" if the tags do not fit so many bands besides alpha."""
+    if directory.photometric in LAB_KINDS and bands == 1:
+        return "grey"
+    model = MODELS.get(directory.photometric, "bands")
+    if bands < COLOUR_BANDS.get(model, 0) or (model == "grey" and bands > 1):
+        return "bands"
+    if model == "cmyk" and directory.tags.valueof("InkSet", CMYK_INK_SET) != CMYK_INK_SET:
+        return "bands"
+    return model
+
+
+def _gamma(curves: ndarray | None) -> float | None:
+    """Return the power that passes through the middle of the first transfer curve."""
+    if curves is None:
+        return None
+    curve = np.atleast_2d(curves)[0]
+    middle = len(curve) // 2
+    if len(curve) <= 2 or not curve[middle]:
+        return None
+    return math.log(curve[middle] / 65535, middle / (len(curve) - 1))
+
+
+def _look_up_palette(decoded: Decoded, colormap: ndarray) -> None:
+    """Replace indices by 8-bit RGB, and keep alpha if any pixel is not opaque."""
+    table = colormap.reshape(3, -1).T
+    if table.max() > 255:  # Otherwise it is in bytes already, as libtiff takes it.
+        table = table >> 8
+    rgb = table.astype(np.uint8).take(decoded.samples[..., 0], axis=0)
+    alpha = decoded.opacity()
+    decoded.samples = rgb if alpha is None else np.dstack([rgb, alpha])
+    decoded.alpha_band = None if alpha is None else 3
+    decoded.model = "rgb"
+    decoded.white = 255
+
+
+def _lab_to_srgb(stored: ndarray, *, is_signed: bool) -> ndarray:
+    """Convert Lab to sRGB of the same depth, or lightness alone to grey."""
     if stored.dtype not in (np.uint8, np.uint16):
         raise InputError("its Lab colours are not of 8 or 16 bits")
-    white, bands = np.iinfo(stored.dtype).max, stored.shape[2]
+    white = np.iinfo(stored.dtype).max
+    bands = stored.shape[2]
     rows = stored.reshape(-1, bands)
     srgb = np.empty_like(rows)
-    for part in chunks(len(rows), PIXELS_A_CHUNK):
+    for part in chunks(len(rows), CHUNK_PIXELS):
         lab = np.zeros((len(rows[part]), 3))
         lab[:, 0] = rows[part, 0] * (100 / white)
         if is_signed:

@@ -1,13 +1,16 @@
-"""An open TIFF file."""
+"""The reader of TIFF files that are not plain maps."""
 
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy import ndarray
 from PIL.Image import Exif
-from tifffile import COMPRESSION, PHOTOMETRIC
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
 
-from glscluster.errors import InputError
+from glscluster.errors import InputError, printable
 from glscluster.image.decoded import Decoded, upright
 from glscluster.image.formats import exif
 from glscluster.image.formats.base import Header, OpenFile, OpenImage, check_size
@@ -17,130 +20,250 @@ from glscluster.image.options import PixelArea, ReadingOptions
 from glscluster.image.windows import Shape, Window
 from glscluster.parallel.threads import allowed_threads
 
-# ModelPixelScale, ModelTiepoint, ModelTransformation, GeoKeyDirectory and GDAL's no-data value.
-MAP_TAGS = (33550, 33922, 34264, 34735, 42113)
-MOST_SEGMENT_BYTES = 150_000_000
+# ModelPixelScale, ModelTiepoint, ModelTransformation, GeoKeyDirectory, GDAL's metadata, its
+# no-data value, and RPCs.
+MAP_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)
+MAX_SEGMENT_BYTES = 150_000_000
+NOT_UPRIGHT = range(2, 9)  # EXIF's orientations that flip or turn.
+TRANSPOSED = range(5, 9)  # Those that swap the sides.
+
+
+def open_tiff_or_slide(file: OpenFile, reading: ReadingOptions, tiff: TiffFile) -> OpenImage:
+    """Open a TIFF with OpenSlide if its scanner's layout calls for that, or else with tifffile.
+
+    Parameters
+    ----------
+    file
+        The open file.
+    reading
+        The options that choose what is read.
+    tiff
+        tifffile's view of it, of which only the first directory is used.
+    """
+    if file.path and tiff.pages and _needs_openslide(tiff.pages.first):
+        from glscluster.image.formats.slides import NoSlideError, SlideImage
+
+        with suppress(NoSlideError):  # Such as a fluorescence slide, whose channels we can read.
+            return SlideImage(file, reading)
+    return TiffImage(file, reading)
+
+
+def _needs_openslide(first: Any) -> bool:
+    """Return whether a first directory is that of a colour slide with a layout of its own."""
+    if first.samplesperpixel != 3 or first.bitspersample != 8:
+        return False
+    if first.is_svs:
+        return first.compression in colours.JPEG2000
+    is_trestle = first.software.startswith("MedScan")
+    return first.is_ndpi or first.is_scn or first.is_bif or first.is_philips or is_trestle
 
 
 class TiffImage(OpenImage):
+    """One page of a TIFF file, at one level.
+
+    Parameters
+    ----------
+    file
+        The open file.
+    reading
+        The options that choose the page, the level and the bands.
+    """
+
     gdal_driver = "GTiff"
 
     def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
         tiff, pages = open_pages(file)
         super().__init__(file, reading, len(pages))
-        self._file, self._page = file, pages[self.page]
+        self._file = file
+        self._lock = tiff.filehandle.lock  # Threads that read windows share the handle.
+        self._page = pages[self.page]
+        self._series = self._page.levels[0]
+        self._first_page = next(page for page in pages if page.levels[0] is self._series)
         self.levels = len(self._page.levels)
         self._level = min(reading.level, self.levels - 1)  # `check` refuses one past the last.
-        # Levels and later frames often leave out the tags of the image as a whole.
-        self._full = self._page.directory(0).keyframe
-        self._directory = directory = self._page.directory(self._level).keyframe
-        if directory.dtype is None or directory.dtype.kind not in "buif":
+        self._tags = self._page.directory(self._level).keyframe
+        # Smaller levels often leave out the tags of the image as a whole.
+        self._full_size_tags = self._page.directory(0).keyframe
+        if self._tags.dtype is None or self._tags.dtype.kind not in "buif":
             raise InputError("its samples are not real numbers")
 
-        self.is_lossy = directory.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
-        self.keeps_values = (
-            np.min(directory.bitspersample) >= 8
-            and not (colours.needs_converting(directory) or colours.needs_libtiff(directory))
-            and all(directory.databytecounts)  # tifffile may fill an empty tile with 0.
-        )
-        self.has_map_tags = any(tag in self._full.tags for tag in MAP_TAGS) or any(
-            series.keyframe.is_mask for series in tiff.series
-        )
+        self._is_palette = self._tags.photometric == PHOTOMETRIC.PALETTE
+        self.is_lossy = self._tags.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+        has_mask = any(series.keyframe.is_mask for series in tiff.series)
+        self.has_map_tags = has_mask or any(tag in self._full_size_tags.tags for tag in MAP_TAGS)
 
     @property
     def header(self) -> Header:
-        directory = self._directory
-        bands = len(self._page.planes) * directory.samplesperpixel
-        height, width = directory.imagelength, directory.imagewidth
-        return Header(height, width, bands, directory.dtype.itemsize, self.pages)
+        return Header(*self._page.shape(self._level), self._tags.dtype.itemsize, self.pages)
 
     @property
     def segment_shape(self) -> Shape | None:
-        directory, shape = self._directory, segments.segment_shape(self._directory)
-        is_plain = not (
-            colours.needs_libtiff(directory)
-            or self._page.levels[0].is_truncated
-            or directory.imagedepth > 1
-            or (directory.photometric == PHOTOMETRIC.PALETTE and directory.extrasamples)
-            or self._orientation() in range(2, 9)
-        )
-        segment_bytes = shape[0] * shape[1] * self.header.bands * self.header.itemsize
-        return shape if is_plain and 0 < segment_bytes <= MOST_SEGMENT_BYTES else None
+        tags = self._tags
+        if (
+            not self._page.can_read_windows
+            or colours.needs_libtiff(tags)
+            or (self._is_palette and tags.extrasamples)
+            or self._orientation() in NOT_UPRIGHT
+        ):
+            return None
+        height, width = segments.segment_shape(tags)
+        segment_bytes = height * width * self.header.bands * self.header.itemsize
+        return (height, width) if 0 < segment_bytes <= MAX_SEGMENT_BYTES else None
 
     def check(self, *, whole: bool = True) -> None:
         super().check(whole=whole)
-        height, width, *_ = self.header
-        if whole:
-            check_size(width, height, self.reading.max_pixels, self._directory.imagedepth)
+        if whole:  # A volume's slices are all decoded at once.
+            header = self.header
+            check_size(header.width, header.height, self.reading.max_pixels, self._tags.imagedepth)
         self._page.check_is_complete(self._level)
 
     def _stored(self) -> Decoded:
-        return self._converted(self._unconverted())
+        return self._converted(self._read_whole())
 
     def _window(self, window: Window) -> Decoded:
-        return self._converted(self._described(self._page.read_window(self._level, window)))
-
-    def _converted(self, decoded: Decoded) -> Decoded:
-        if self.reading.bands is None:
-            colours.check_is_known(self._directory)
-            if colours.needs_converting(self._directory):
-                colours.convert(decoded, self._directory)
-        decoded.is_inverted = self._directory.photometric == PHOTOMETRIC.MINISWHITE
-        return decoded
+        decoded = self._described(self._page.read_window(self._level, window))
+        self._exclude_missing_segments(decoded, window)
+        return self._converted(decoded)
 
     def _indices(self) -> Decoded:
-        is_palette = self._directory.photometric == PHOTOMETRIC.PALETTE
-        return self._unconverted() if is_palette else self._stored()
+        return self._read_whole() if self._is_palette else self._stored()
 
     def _profile(self) -> bytes | None:
-        with self._full.parent.filehandle.lock:  # Other threads may be reading windows.
+        with self._lock:
             return self._declared_profile
 
-    @cached_property
-    def _declared_profile(self) -> bytes | None:
-        declared = colours.declared_profile(self._full)
-        if declared or "ExifTag" not in self._full.tags:
-            return declared
-        return exif.camera_profile(self._exif)
-
-    def _exif(self) -> Exif:
-        """tifffile stops short of its innermost directory."""
-        tags = Exif()
-        self._file.handle.seek(0)
-        tags.load_from_fp(self._file.handle)
-        return tags
-
     def _orientation(self) -> object:
-        return self._full.tags.valueof("Orientation")
+        return self._full_size_tags.tags.valueof("Orientation")
 
     def _pixel_area(self) -> PixelArea | None:
-        area = microscopes.pixel_area(self._page.levels[0])
-        shrinkage = self._full.imagewidth * self._full.imagelength / np.prod(self.header[:2])
-        return area and PixelArea(float(area.area * shrinkage), area.unit)
+        with self._lock:
+            full = self._pixel_size and self._pixel_size.area()
+        if not full:
+            return None
+        full_height, full_width, _ = self._page.shape(0)
+        down = full_height / self.header.height
+        across = full_width / self.header.width
+        aspect = full.aspect * across / down
+        if self._orientation() in TRANSPOSED:
+            aspect = 1 / aspect
+        return PixelArea(full.area * (across * down), full.unit, aspect)
 
     def _gdal_name(self, path: Path) -> str:
         directory = self._page.directory(0)
         return f"GTIFF_DIR:off:{directory.offset}:{path}" if any(directory.treeindex) else str(path)
 
-    def _unconverted(self) -> Decoded:
-        if colours.needs_libtiff(self._directory):
-            return self._from_libtiff()
-        return self._described(self._page.read(self._level, allowed_threads()))
-
-    def _described(self, samples: np.ndarray) -> Decoded:
-        decoded = colours.as_stored(samples, self._directory)
-        series = self._page.levels[0]
-        if len(self._page.planes) > 1 or (decoded.model == "bands" and "C" in series.axes):
-            decoded.model, decoded.alpha_band = "channels", None
+    def _read_whole(self) -> Decoded:
+        """Return every sample, with palette indices and Lab as they are stored."""
+        if colours.needs_libtiff(self._tags):
+            decoded = self._read_with_libtiff()
+        else:
+            decoded = self._described(self._page.read(self._level, allowed_threads()))
+        self._exclude_missing_segments(decoded, Window.whole(self.header[:2]))
         return decoded
 
-    def _from_libtiff(self) -> Decoded:
+    def _read_with_libtiff(self) -> Decoded:
+        """Return every pixel as 8-bit RGB."""
         from imagecodecs import tiff_decode
 
         directory = self._page.directory(self._level)
-        if directory.is_subifd or self._directory.bitspersample != 8:
+        if directory.is_subifd or self._tags.bitspersample != 8:
             raise InputError("its kind of YCbCr or JPEG cannot be read; save it as plain RGB")
         rgba = tiff_decode(self._file.read(), directory.index, asrgb=True)
         # libtiff has made the flips of the orientation, but no turn. Each flip undoes itself.
-        flips = (self._directory.tags.valueof("Orientation", 1) - 1) % 4 + 1
+        flips = (self._tags.tags.valueof("Orientation", 1) - 1) % 4 + 1
         return Decoded.plain(upright(rgba, flips)[..., :3])
+
+    def _described(self, samples: ndarray) -> Decoded:
+        """Say what tifffile's samples are: a colour, bands or a microscope's channels."""
+        with self._lock:
+            is_ycbcr = self._decodes_to_ycbcr
+        if is_ycbcr:
+            colours.ycbcr_to_rgb(samples, self._tags.bitspersample)
+
+        decoded = colours.as_stored(samples, self._tags)
+        has_channel_axis = decoded.model == "bands" and "C" in self._series.axes
+        if self._page.has_channel_directories or has_channel_axis:
+            decoded.model = "channels"
+            decoded.alpha_band = None
+        self._add_microscope_metadata(decoded)
+
+        decoded.is_recoded = self._is_palette or bool(np.max(self._tags.bitspersample) < 8)
+        if decoded.is_recoded and self.reading.nodata is not None:
+            bands = decoded.bands_in_use(self.reading.bands)
+            decoded.include_only((samples[..., bands] != self.reading.nodata).all(axis=2))
+        return decoded
+
+    def _add_microscope_metadata(self, decoded: Decoded) -> None:
+        """Add channel names and calibration, and a note if the pixel size cannot be used."""
+        with self._lock:
+            names = self._channel_names
+            calibration = microscopes.scale_and_offset(self._series)
+            unknown_unit = self._pixel_size and self._pixel_size.unknown_unit()
+        if unknown_unit and self.reading.pixel_size is None:
+            decoded.notices.append(
+                f'its pixel size is in "{printable(unknown_unit)}", which is no known length, '
+                "so it has no areas; give one with `pixel_size=`"
+            )
+        becomes_rgb = decoded.model == "grey" and self._is_palette
+        if becomes_rgb or decoded.model not in ("grey", "channels"):
+            return
+        bands = decoded.samples.shape[2]
+        if len(names) == bands and any(names):
+            decoded.band_names = names
+        if calibration and decoded.white is not None:  # ImageJ calibrates only integers.
+            scale, offset = calibration
+            decoded.scales = [scale] * bands
+            decoded.offsets = [offset] * bands
+
+    def _exclude_missing_segments(self, decoded: Decoded, window: Window) -> None:
+        """Exclude the tiles that a colour image leaves out, as scanners do where there is glass.
+
+        In grey and in other bands a missing tile is zeros, which are then plausible values.
+        """
+        if decoded.model != "rgb" or self.has_map_tags or self._tags.imagedepth > 1:
+            return
+        with self._lock:
+            is_stored = self._stored_segments
+        if is_stored is not None:
+            decoded.include_only(segments.flags_by_pixel(is_stored, self._tags, window))
+
+    def _converted(self, decoded: Decoded) -> Decoded:
+        """Convert palette indices and Lab to RGB, unless bands are chosen, and mark inversion."""
+        if self.reading.bands is None:
+            colours.convert(decoded, self._tags)
+        if self._tags.photometric == PHOTOMETRIC.MINISWHITE:
+            decoded.is_inverted = True
+            decoded.shown_inverted = decoded.model == "grey" and self._tags.bitspersample >= 8
+        return decoded
+
+    # These read the file when first used, so their callers hold the lock.
+
+    @cached_property
+    def _declared_profile(self) -> bytes | None:
+        declared = colours.declared_profile(self._full_size_tags)
+        if declared or "ExifTag" not in self._full_size_tags.tags:
+            return declared
+        return exif.camera_profile(self._read_exif)
+
+    @cached_property
+    def _pixel_size(self) -> microscopes.PixelSize | None:
+        return microscopes.pixel_size(self._series)
+
+    @cached_property
+    def _channel_names(self) -> list[str]:
+        return microscopes.channel_names(self._series, self._first_page.positions)
+
+    @cached_property
+    def _decodes_to_ycbcr(self) -> bool:
+        return colours.decodes_to_ycbcr(self._tags, self._series.parent.pages.first.software)
+
+    @cached_property
+    def _stored_segments(self) -> ndarray | None:
+        return segments.stored_segments(self._page.directory(self._level))
+
+    def _read_exif(self) -> Exif:
+        """Read EXIF with Pillow, since tifffile stops short of its innermost directory."""
+        tags = Exif()
+        self._file.handle.seek(0)
+        tags.load_from_fp(self._file.handle)
+        return tags

@@ -1,5 +1,9 @@
-"""Reading a window of a TIFF directory from just the tiles or strips that it touches."""
+"""Reading a window of a TIFF directory from just the segments, tiles or strips, that it touches.
 
+A `directory` is a `tifffile.TiffPage`, or a `TiffFrame`, whose `keyframe` has its tags.
+"""
+
+import math
 from typing import Any
 
 import numpy as np
@@ -10,61 +14,105 @@ from glscluster.image.windows import Shape, Window
 
 
 def segment_shape(directory: Any) -> Shape:
-    """Of the smallest piece that can be read alone."""
-    if directory.is_tiled:
-        return directory.tilelength, directory.tilewidth
-    return 1 if _is_raw(directory) else directory.rowsperstrip, directory.imagewidth
+    """Return the shape of the smallest piece of `directory` that can be read alone."""
+    if _is_raw(directory):
+        return 1, directory.imagewidth
+    return _stored_shape(directory)
 
 
 def read_window(directory: Any, window: Window, out: ndarray) -> None:
-    """Into `out`, which is (lines, columns, the directory's samples). Threads may share a file."""
-    first = directory.keyframe
-    planes, *_, interleaved = first.shaped
+    """Decode a window. Threads may do so at once in one file.
+
+    Parameters
+    ----------
+    directory
+        The directory to read.
+    window
+        The part of it.
+    out
+        Receives the samples: (rows, columns, the directory's samples a pixel).
+    """
+    tags = directory.keyframe
+    planes, *_, interleaved = tags.shaped
+    rows, columns = window
+    down, across = _segment_counts(tags)
     for plane in range(planes):
         bands = out[..., plane * interleaved : (plane + 1) * interleaved]
-        if _is_raw(first) and not first.is_tiled:
-            bands[:] = _raw_lines(directory, plane, window.lines)[:, window.columns]
+        if _is_raw(tags):
+            bands[:] = _read_raw_rows(directory, plane, rows)[:, columns]
             continue
-        size = segment_shape(first)
-        down, across = -(-first.imagelength // size[0]), -(-first.imagewidth // size[1])
-        for (row, column), extent in window.tiles(size):
-            segment = _segment(directory, (plane * down + row) * across + column, extent)
-            part = first.nodata if segment is None else segment[window.within(extent)]
+        for (row, column), extent in window.tiles(_stored_shape(tags)):
+            segment = _decode_segment(directory, (plane * down + row) * across + column, extent)
+            part = tags.nodata if segment is None else segment[window.within(extent)]
             bands[extent.within(window)] = part
 
 
+def stored_segments(directory: Any) -> ndarray | None:
+    """Return a grid of flags for the segments that `directory` holds; `None` if it has all."""
+    if all(directory.databytecounts) and all(directory.dataoffsets):
+        return None
+    is_stored = np.logical_and(directory.databytecounts, directory.dataoffsets)
+    return is_stored.reshape(-1, *_segment_counts(directory.keyframe)).all(axis=0)
+
+
+def flags_by_pixel(flags: ndarray, directory: Any, window: Window) -> ndarray:
+    """Spread `flags`, one for each segment of `directory`, over the pixels of `window`."""
+    rows, columns = window
+    height, width = _stored_shape(directory)
+    by_row = flags.take(np.arange(rows.start, rows.stop) // height, axis=0)
+    return by_row.take(np.arange(columns.start, columns.stop) // width, axis=1)
+
+
+def _stored_shape(directory: Any) -> Shape:
+    """Return the shape of a tile or a strip."""
+    if directory.is_tiled:
+        return directory.tilelength, directory.tilewidth
+    return directory.rowsperstrip, directory.imagewidth
+
+
+def _segment_counts(directory: Any) -> tuple[int, int]:
+    """Return how many segments a plane has, down and across."""
+    height, width = _stored_shape(directory)
+    return math.ceil(directory.imagelength / height), math.ceil(directory.imagewidth / width)
+
+
 def _is_raw(directory: Any) -> bool:
-    return bool(directory.is_final)  # Its samples lie in order, as they are.
+    """Return whether the rows lie one after another in the file, with nothing to decode."""
+    return bool(directory.is_final) and not directory.is_tiled
 
 
-def _raw_lines(directory: Any, plane: int, lines: slice) -> ndarray:
-    first, tiff = directory.keyframe, directory.parent
-    *_, height, width, interleaved = first.shaped
-    line = width * interleaved
-    start = directory.dataoffsets[0] + (plane * height + lines.start) * line * first.dtype.itemsize
+def _read_raw_rows(directory: Any, plane: int, rows: slice) -> ndarray:
+    """Return whole rows of an uncompressed plane, as (rows, columns, interleaved samples)."""
+    tags = directory.keyframe
+    tiff = directory.parent
+    *_, height, width, interleaved = tags.shaped
+    row_samples = width * interleaved
+    skipped_samples = (plane * height + rows.start) * row_samples
+    count = (rows.stop - rows.start) * row_samples
     with tiff.filehandle.lock:
-        tiff.filehandle.seek(start)
-        count = (lines.stop - lines.start) * line
-        values = tiff.filehandle.read_array(tiff.byteorder + first.dtype.char, count)
+        tiff.filehandle.seek(directory.dataoffsets[0] + skipped_samples * tags.dtype.itemsize)
+        values = tiff.filehandle.read_array(tiff.byteorder + tags.dtype.char, count)
     return values.reshape(-1, width, interleaved)
 
 
-def _segment(directory: Any, number: int, extent: Window) -> ndarray | None:
-    """`None` for one that the file leaves out."""
-    first, file = directory.keyframe, directory.parent.filehandle
+def _decode_segment(directory: Any, number: int, extent: Window) -> ndarray | None:
+    """Return the samples of one segment, or `None` if the file leaves it out."""
+    tags = directory.keyframe
+    file = directory.parent.filehandle
     if not (directory.databytecounts[number] and directory.dataoffsets[number]):
         return None
     with file.lock:
         file.seek(directory.dataoffsets[number])
-        stored, decode = file.read(directory.databytecounts[number]), first.decode
+        content = file.read(directory.databytecounts[number])
+        decode = tags.decode  # Its first use may read the file.
     try:
-        segment = decode(
-            stored, number, jpegtables=directory.jpegtables, jpegheader=first.jpegheader
+        segment, _, _ = decode(
+            content, number, jpegtables=directory.jpegtables, jpegheader=tags.jpegheader
         )
     except (ValueError, RuntimeError) as error:
         top, left = extent.corner
         raise InputError(
-            f"its {'tile' if first.is_tiled else 'strip'} at line {top:,} and column {left:,} "
+            f"its {'tile' if tags.is_tiled else 'strip'} at row {top:,} and column {left:,} "
             f"is damaged ({one_line(error)})"
         ) from error
-    return np.asarray(segment[0][0])
+    return np.asarray(segment[0])  # The first slice of a volume one deep.
