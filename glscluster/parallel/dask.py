@@ -16,14 +16,20 @@ WORKERLESS_SECONDS = 20
 
 
 class DaskPool(Pool):
+    """Runs jobs through a Dask `client`, whose scheduler is at `address`."""
+
     def __init__(self, client: Any, address: str) -> None:
-        self.client, self.address = client, address
+        self.client = client
+        self.address = address
         self._check_for_workers()
         self._check_versions()
         super().__init__(client.get_executor(pure=False), sum(client.nthreads().values()))
 
     def wait_for(self, future: Future[Outcome]) -> Outcome:
-        """Dask reruns the jobs of a worker that dies, and would wait for ever if none were left."""
+        """Return the future's result, or raise `SchedulerError` if the cluster fails.
+
+        Dask reruns the jobs of a worker that dies, and would wait for ever if none were left.
+        """
         try:
             while not wait([future], timeout=2).done:
                 self._check_for_workers()
@@ -37,6 +43,7 @@ class DaskPool(Pool):
             ) from error
 
     def _check_for_workers(self) -> None:
+        """Wait a while for a worker, and raise `SchedulerError` if none appears."""
         deadline = time.monotonic() + WORKERLESS_SECONDS
         while not self.client.nthreads():
             if time.monotonic() > deadline:
@@ -46,6 +53,7 @@ class DaskPool(Pool):
             time.sleep(0.2)
 
     def _check_versions(self) -> None:
+        """Raise `SchedulerError` unless the scheduler and the workers have this very version."""
         versions = self.client.run(importlib.metadata.version, "glscluster", on_error="return")
         try:
             versions[self.address] = self.client.run_on_scheduler(
@@ -63,6 +71,7 @@ class DaskPool(Pool):
 
 @contextmanager
 def open_dask_pool(address: str) -> Iterator[Pool]:
+    """Connect to the Dask scheduler at `address`, and disconnect at the end."""
     try:
         from distributed import Client
     except ImportError:

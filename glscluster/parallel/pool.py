@@ -10,12 +10,16 @@ from glscluster.parallel.threads import thread_limit
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
-BUNDLES_AHEAD = 3  # For each worker.
+BUNDLES_AHEAD = 3  # For each worker. A bundle is a list of jobs that are submitted together.
 
 
 class Pool:
+    """Runs jobs on an executor's `workers`, and lets each job use `threads_a_job` threads."""
+
     def __init__(self, executor: Executor, workers: int, threads_a_job: int = 1) -> None:
-        self.executor, self.workers, self.threads_a_job = executor, workers, threads_a_job
+        self.executor = executor
+        self.workers = workers
+        self.threads_a_job = threads_a_job
 
     def map(
         self,
@@ -23,9 +27,9 @@ class Pool:
         jobs: Iterable[Job],
         memory: Callable[[Job], int] | None = None,
     ) -> Iterator[Outcome]:
-        """Outcomes in the jobs' order. Only a few jobs run ahead, so memory stays level.
+        """Yield `function` of each job, in order. Only a few run ahead, so memory stays level.
 
-        Given the `memory` that each needs, small jobs may be moved to other processes.
+        `memory` returns the bytes that a job needs. With it, small jobs may run in other processes.
         """
         waiting: deque[Future[list[Outcome]]] = deque()
         for executor, bundle in self._bundles(jobs, memory):
@@ -36,11 +40,13 @@ class Pool:
             yield from self.wait_for(waiting.popleft())
 
     def wait_for(self, future: Future[Outcome]) -> Outcome:
+        """Return the future's result, once it has one."""
         return future.result()
 
     def _bundles(
         self, jobs: Iterable[Job], memory: Callable[[Job], int] | None
     ) -> Iterator[tuple[Executor, list[Job]]]:
+        """Yield the jobs in bundles, each with the executor that is to run it."""
         return ((self.executor, [job]) for job in jobs)
 
 

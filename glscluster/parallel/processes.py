@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def set_up_own_process() -> None:
-    """For a quick start and a quiet run, in a process that is ours: the command, or a worker."""
+    """Make the command's process, or a worker, start quickly and run quietly."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here gains from its threads.
     gc.set_threshold(200_000)  # Importing numba makes many objects and no garbage.
     if not sys.warnoptions:
@@ -28,14 +28,24 @@ def set_up_own_process() -> None:
     logging.disable()  # Dask logs a traceback for each failure that we report in one line.
 
 
+def can_start_processes() -> bool:
+    """Return false in a daemonic process, such as a `multiprocessing.Pool`'s or Celery's worker."""
+    import multiprocessing
+
+    return not multiprocessing.current_process().daemon
+
+
 @contextmanager
 def started_processes(count: int) -> "Iterator[Executor]":
-    """Unlike `multiprocessing`, loky neither forks threads nor runs the user's script again."""
+    """Start `count` worker processes, and kill them at the end.
+
+    Unlike `multiprocessing`, loky neither forks threads nor runs the user's script again.
+    """
     from concurrent.futures import BrokenExecutor
 
     import loky
 
-    executor = loky.ProcessPoolExecutor(count, initializer=_serve, initargs=(os.getpid(),))
+    executor = loky.ProcessPoolExecutor(count, initializer=_set_up_worker, initargs=(os.getpid(),))
     try:
         yield executor
     except BrokenExecutor as error:
@@ -60,10 +70,10 @@ def in_the_background(function: str) -> Iterator[None]:
             process.kill()
 
 
-def _serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent process, and do not outlive it if it is killed."""
+def _set_up_worker(parent: int) -> None:
+    """Make a worker leave Ctrl-C to its `parent` process, and end if that one is killed."""
 
-    def watch() -> None:
+    def watch_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
@@ -73,4 +83,4 @@ def _serve(parent: int) -> None:
     with suppress(OSError):
         os.dup2(2, 1)  # Whatever a user's optimiser prints is no result.
     if os.name == "posix":  # Elsewhere a launcher may stand between the two.
-        threading.Thread(target=watch, daemon=True).start()
+        threading.Thread(target=watch_parent, daemon=True).start()

@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from glscluster.errors import OptionError
+from glscluster.parallel.cgroups import cpu_quotas
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -18,12 +19,13 @@ _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 
 def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Return the cores that this process may run on, or fewer under a container's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *cpu_quotas()])
 
 
 def allowed_threads() -> int:
+    """Return the `thread_limit` in force, or else the available cores."""
     return _limit.get() or available_cores()
 
 
@@ -41,14 +43,17 @@ def thread_limit(threads: int | None) -> Iterator[None]:
 
 @functools.cache
 def _helpers(process_id: int) -> ThreadPoolExecutor:
-    """One pool a process: a forked child inherits the parent's pool without its threads."""
+    """Return this process's helper threads. A forked child needs its own: threads do not fork."""
     return ThreadPoolExecutor(available_cores(), thread_name_prefix="glscluster")
 
 
 def thread_map(
     function: Callable[[Item], Outcome], items: Sequence[Item], *, worthwhile: bool = True
 ) -> list[Outcome]:
-    """`map` on the allowed threads, the caller's among them. Waking one costs about 0.1 ms."""
+    """Return `function` of each item, in order, using the allowed threads and the caller's.
+
+    Waking a thread costs about 0.1 ms, so pass `worthwhile=False` to do small work in place.
+    """
     threads = min(allowed_threads(), len(items)) if worthwhile else 1
     if threads <= 1:
         return [function(item) for item in items]
@@ -73,11 +78,11 @@ def thread_map(
 
 
 def slices(length: int, parts: int) -> list[slice]:
-    """`range(length)` in at most `parts` nearly equal, non-empty pieces."""
+    """Return `range(length)` in at most `parts` nearly equal, non-empty pieces."""
     parts = max(1, min(parts, length))
     return [slice(length * part // parts, length * (part + 1) // parts) for part in range(parts)]
 
 
 def chunks(length: int, size: int) -> list[slice]:
-    """`range(length)` in pieces of this size, and a last one of what is left."""
+    """Return `range(length)` in pieces of this size, and a last one of what is left."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]

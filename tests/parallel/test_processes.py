@@ -1,5 +1,6 @@
 """Small jobs move to worker processes, and nothing else changes."""
 
+import multiprocessing
 import os
 import signal
 import time
@@ -7,7 +8,8 @@ import time
 import psutil
 import pytest
 
-from glscluster.parallel import local, memory
+import glscluster
+from glscluster.parallel import executors, memory
 from glscluster.parallel.executors import open_pool
 from glscluster.parallel.threads import thread_limit
 from tests.processes import running, wait_until
@@ -17,10 +19,11 @@ from tests.samples import photo, save, snapshot
 @pytest.fixture
 def eager(monkeypatch):
     """Returns the sizes of the process pools that were started."""
-    counts, start = [], local.started_processes
-    monkeypatch.setattr(local, "started_processes", lambda n: counts.append(n) or start(n))
-    monkeypatch.setattr(local, "TRIAL_SECONDS", 0)
-    monkeypatch.setattr(local, "START_SECONDS", -1e9)
+    counts = []
+    start = executors.started_processes
+    monkeypatch.setattr(executors, "started_processes", lambda n: counts.append(n) or start(n))
+    monkeypatch.setattr(executors, "MANY_JOBS", 20)
+    monkeypatch.setattr(executors, "LONG_SECONDS", 1e9)
     return counts
 
 
@@ -41,7 +44,35 @@ def test_no_process_starts_for_a_few_jobs_or_without_memory(eager, monkeypatch):
     where_each_ran(range(10))
     monkeypatch.setattr(memory, "usable_memory", lambda: memory.PROCESS_BYTES)
     where_each_ran(range(60))
+    with thread_limit(2), open_pool(2, processes=True) as pool:
+        assert set(pool.map(lambda _: os.getpid(), range(2))) == {os.getpid()}
     assert eager == []
+
+
+def test_no_process_starts_for_large_jobs_alone(eager):
+    where_each_ran([10**9] * 60)
+    assert eager == []
+
+
+def test_a_slow_batch_of_few_jobs_moves_unless_it_is_half_done(eager, monkeypatch):
+    monkeypatch.setattr(executors, "LONG_SECONDS", -1)
+    where_each_ran(range(12))
+    assert eager == []
+    assert where_each_ran(range(18))[-1][1] != os.getpid()
+
+
+def in_a_daemon(image):
+    study = glscluster.compare(image, k=2, methods=["de", "ga"], runs=30, evaluations=100, jobs=2)
+    with thread_limit(2), open_pool(2, processes=True) as pool:
+        processes = set(pool.map(lambda _: os.getpid(), range(2)))
+    processes |= {process for _, process in where_each_ran(range(2 * executors.MANY_JOBS))}
+    return len(study.runs), processes == {os.getpid()}
+
+
+def test_a_daemonic_process_uses_threads():
+    with multiprocessing.get_context("spawn").Pool(1) as daemons:
+        runs, stayed = daemons.apply(in_a_daemon, [photo(step=20)])
+    assert runs >= 60 and stayed
 
 
 @pytest.mark.parametrize(
