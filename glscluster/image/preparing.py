@@ -11,7 +11,7 @@ from glscluster.core.points import Points
 from glscluster.errors import InputError
 from glscluster.image.colour.display import Composite
 from glscluster.image.colour.profiles import changes_colours, colours_to_srgb, inks_to_srgb
-from glscluster.image.colour.scale import Depth, Scale
+from glscluster.image.colour.scale import MIN_USED_SHARE, Depth, Extent, Scale
 from glscluster.image.decoded import Decoded
 from glscluster.image.image import Image, Layout
 from glscluster.image.options import ReadingOptions
@@ -88,9 +88,13 @@ def prepare(
         counted = _with_values(counted, colours_to_srgb(counted.points.rows[:, :3], level, profile))
 
     if like:
+        layout = dataclasses.replace(like.layout, has_alpha=layout.has_alpha)
         image = Image(counted, shape, layout, like.extent, like.scale, NO_OUTLIERS, [])
     else:
         extent, indices = find_outliers(counted, shape[1], layout, saturated)
+        is_map_or_bands = decoded.alpha_is_a_mask or decoded.model == "bands"
+        if is_map_or_bands and not (reading.range or reading.as_displayed):
+            layout = _stretched_if_long_tailed(layout, counted.points, extent)
         scale = Scale.of(layout.depth, extent, reading.range)
         image = Image(counted, shape, layout, extent, scale, indices, decoded.notices)
     if reading.ignore_color:
@@ -203,6 +207,21 @@ def _shown_columns(
     if width <= MAX_MULTISPECTRAL_BANDS:
         return 2, 1, 0  # Satellites count from blue upwards.
     return width // 2, width // 4, width // 8
+
+
+def _stretched_if_long_tailed(layout: Layout, points: Points, extent: Extent) -> Layout:
+    """Return the layout, with a composite if nearly all of one or three float bands would be black.
+
+    A radar's power is like that: a few reflectors are hundreds of times brighter than the ground.
+    """
+    depth = layout.depth
+    if depth.white is not None or depth.is_colour or layout.shown is not None:
+        return layout
+    columns = tuple(range(layout.band_count))
+    usual_high = Composite.of(points, columns).white.max()
+    if usual_high - extent.low >= MIN_USED_SHARE * (extent.high - extent.low):
+        return layout
+    return dataclasses.replace(layout, shown=columns, depth=depth._replace(has_own_units=True))
 
 
 def _column_of(band: int | str, decoded: Decoded, bands: list[int]) -> int:

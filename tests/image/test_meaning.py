@@ -132,6 +132,16 @@ def test_decibels_are_stretched_and_no_band_is_invented(ok, command, count):
         assert len(darkest["mean"]) == count
 
 
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_few_bright_reflectors_do_not_make_the_ground_black(count):
+    power = stripes(*[[level] * count for level in (0.01, 0.2)], dtype="f4", width=40, height=60)
+    power[:4, :6] = 80
+    result = glscluster.cluster(write_map("a.tif", power), 3)
+    assert_allclose(result.centers[:, 0], [0.01, 0.2, 80], rtol=1e-6)
+    water, ground, _ = result.palette.shown.mean(axis=1)
+    assert water < 50 < 200 < ground
+
+
 @pytest.mark.parametrize("command", ["cluster --shared-palette", "classify"])
 @pytest.mark.parametrize(
     "scale, other, other_declares",
