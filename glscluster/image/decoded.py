@@ -26,29 +26,48 @@ MAX_LISTED_NAMES = 20
 class Decoded:
     """An image's samples as they are stored. `preparing.prepare` applies what is declared.
 
-    Attributes:
-        samples: (height, width, bands).
-        white: The largest integer that a sample may be; `None` for floats.
-        model: What the bands are.
-        alpha_band: The index of the band that holds opacity.
-        is_premultiplied: Whether the colours are stored multiplied by alpha.
-        alpha_is_a_mask: Whether only an alpha of 0 excludes. In maps, "alpha" is often just
-            another band.
-        opaque: The alpha that means opaque, where other parts of the image have shown it.
-        included: (height, width) bool, or `None` if every pixel is included.
-        no_data: For each band, the value that marks a missing sample.
-        profile: An ICC profile.
-        is_lossy: Whether the compression changes values.
-        is_inverted: Whether the file stores white as 0, which makes it an unclear mask.
-        notices: Notes for the user.
-        band_names: One for each band, "" where it has none.
-        scales: One for each band. A value is its sample times the scale, plus the offset.
-        offsets: One for each band.
-        shown_inverted: Whether `samples` are still so, and viewers show the lowest as white.
-        hdr_to_srgb: Converts (n, 3) samples of high dynamic range, on 0-1, to sRGB on which 1 is
-            white and more is brighter.
-        is_recoded: Whether the samples were looked up from the stored values, as in a palette.
-            The reader has then applied `nodata` itself.
+    Attributes
+    ----------
+    samples
+        (height, width, bands).
+    white
+        The largest integer that a sample may be; `None` for floats.
+    model
+        What the bands are.
+    alpha_band
+        The index of the band that holds opacity.
+    is_premultiplied
+        Whether the colours are stored multiplied by alpha.
+    alpha_is_a_mask
+        Whether only an alpha of 0 excludes. In maps, "alpha" is often just another band.
+    opaque
+        The alpha that means opaque, where other parts of the image have shown it.
+    included
+        (height, width) bool, or `None` if every pixel is included.
+    no_data
+        For each band, the value that marks a missing sample.
+    profile
+        An ICC profile.
+    is_lossy
+        Whether the compression changes values.
+    is_inverted
+        Whether the file stores white as 0, which makes it an unclear mask.
+    notices
+        Notes for the user.
+    band_names
+        One for each band, "" where it has none.
+    scales
+        One for each band. A value is its sample times the scale, plus the offset.
+    offsets
+        One for each band.
+    shown_inverted
+        Whether `samples` are still so, and viewers show the lowest as white.
+    hdr_to_srgb
+        Converts (n, 3) samples of high dynamic range, on 0-1, to sRGB on which 1 is white and more
+        is brighter.
+    is_recoded
+        Whether the samples were looked up from the stored values, as in a palette. The reader has
+        then applied `nodata` itself.
     """
 
     samples: ndarray
@@ -100,9 +119,8 @@ class Decoded:
     def bands_in_use(self, asked: Sequence[int | str] | str | None) -> list[int]:
         """Return the indices of the bands to cluster.
 
-        Args:
-            asked: Numbers from 1 and names; or "all"; or `None` for the colour or, where there is
-                none, for every band but alpha.
+        `asked` is numbers from 1 and names; or "all"; or `None` for the colour or, where there is
+        none, for every band but alpha.
         """
         every = list(range(self.samples.shape[2]))
         if asked is None:
@@ -153,9 +171,7 @@ class Decoded:
     def take(self, bands: list[int], nodata: float | None = None) -> ndarray:
         """Return the samples of some bands, and exclude the pixels that lack any of them.
 
-        Args:
-            bands: Their indices.
-            nodata: A value that marks a missing sample, beside those that the file declares.
+        `bands` are indices. `nodata` marks a missing sample, beside what the file declares.
         """
         if bands == list(range(bands[0], bands[0] + len(bands))):
             samples = self.samples[..., bands[0] : bands[-1] + 1]

@@ -35,10 +35,14 @@ class Placement(Protocol):
 class EvenPixels:
     """The placement of an image whose pixels are all of one size.
 
-    Attributes:
-        area: Of one pixel.
-        unit: "m2" or "um2".
-        aspect: A pixel's width over its height.
+    Attributes
+    ----------
+    area
+        Of one pixel.
+    unit
+        "m2" or "um2".
+    aspect
+        A pixel's width over its height.
     """
 
     area: float
@@ -57,13 +61,20 @@ class EvenPixels:
 class Layout:
     """What the columns of an image's points are.
 
-    Attributes:
-        depth: What the file's type says of the samples.
-        bands: The numbers, from 1, of the file's bands that are in use.
-        shown: The columns that pictures stretch and colour; `None` for grey and for a colour.
-        has_alpha: Whether a fourth column holds opacity, from 0 to 255.
-        names: The file's name for each of `bands`, or nothing.
-        is_padded: Whether two bands stand for red and green, beside a blue column of zeros.
+    Attributes
+    ----------
+    depth
+        What the file's type says of the samples.
+    bands
+        The numbers, from 1, of the file's bands that are in use.
+    shown
+        The columns that pictures stretch and colour; `None` for grey and for a colour.
+    has_alpha
+        Whether a fourth column holds opacity, from 0 to 255.
+    names
+        The file's name for each of `bands`, or nothing.
+    is_padded
+        Whether two bands stand for red and green, beside a blue column of zeros.
     """
 
     depth: Depth
@@ -100,16 +111,26 @@ class Layout:
 class Image:
     """The included pixels of an image, or of one window of it.
 
-    Attributes:
-        counted: The points, and each pixel's point in reading order.
-        shape: The height and the width.
-        layout: What the points' columns are.
-        extent: The lowest and highest values, not counting outliers.
-        scale: The values that are black and white.
-        strays: The indices of the points, such as hot pixels, that a fit should ignore.
-        notices: Notes for the user.
-        placement: The size of its pixels, and perhaps their place on the Earth.
-        corner: Its first row and column in the whole image.
+    Attributes
+    ----------
+    counted
+        The points, and each pixel's point in reading order.
+    shape
+        The height and the width.
+    layout
+        What the points' columns are.
+    extent
+        The lowest and highest values, not counting outliers.
+    scale
+        The values that are black and white.
+    strays
+        The indices of the points, such as hot pixels, that a fit should ignore.
+    notices
+        Notes for the user.
+    placement
+        The size of its pixels, and perhaps their place on the Earth.
+    corner
+        Its first row and column in the whole image.
     """
 
     counted: Counted
@@ -163,10 +184,7 @@ class Image:
     def paint(self, values: ndarray, excluded: int, dtype: type[np.integer]) -> ndarray:
         """Return a (height, width) array of each pixel's value.
 
-        Args:
-            values: One for each point.
-            excluded: The value of an excluded pixel.
-            dtype: The result's type.
+        `values` has one for each point, an `excluded` pixel gets that one, and all become `dtype`.
         """
         return self.counted.spread(values, excluded, dtype).reshape(self.shape)
 

@@ -66,10 +66,14 @@ UNIT_SPELLINGS = {
 class PixelArea(NamedTuple):
     """The size of a pixel.
 
-    Attributes:
-        area: In `unit`.
-        unit: "um2" or "m2".
-        aspect: Its width over its height.
+    Attributes
+    ----------
+    area
+        In `unit`.
+    unit
+        "um2" or "m2".
+    aspect
+        Its width over its height.
     """
 
     area: float

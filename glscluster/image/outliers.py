@@ -42,11 +42,16 @@ def find_outliers(
 ) -> tuple[Extent, ndarray]:
     """Return the extent of an image's values without its outliers, and those points' indices.
 
-    Args:
-        counted: The image's pixels.
-        image_width: The pixels in a row.
-        layout: What the columns are. Alpha is not looked at.
-        saturated: The highest value that the file can hold, if its samples are integers.
+    Parameters
+    ----------
+    counted
+        The image's pixels.
+    image_width
+        The pixels in a row.
+    layout
+        What the columns are. Alpha is not looked at.
+    saturated
+        The highest value that the file can hold, if its samples are integers.
     """
     points = counted.points
     is_8_bit = layout.depth.white == PEAK

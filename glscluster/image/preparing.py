@@ -45,13 +45,19 @@ def prepare(
 ) -> Image:
     """Return the image that is to be clustered.
 
-    Args:
-        decoded: The file's samples. Its `included` and `notices` are added to.
-        reading: Which bands and pixels to use.
-        mask: (height, width) bool, false where the user excludes a pixel.
-        counting: Whether to merge equal pixels into weighted points. Where colours must be
-            converted they are merged anyway, since that is quicker.
-        like: For a window, a sample of the whole image, whose scale and colours it takes.
+    Parameters
+    ----------
+    decoded
+        The file's samples. Its `included` and `notices` are added to.
+    reading
+        Which bands and pixels to use.
+    mask
+        (height, width) bool, false where the user excludes a pixel.
+    counting
+        Whether to merge equal pixels into weighted points. Where colours must be converted they are
+        merged anyway, since that is quicker.
+    like
+        For a window, a sample of the whole image, whose scale and colours it takes.
     """
     bands = decoded.bands_in_use(reading.bands)
     samples = _valid_samples(decoded, bands, reading)

@@ -23,9 +23,12 @@ TWO_READINGS = (
 class DecimalRows(NamedTuple):
     """Centres in no particular units.
 
-    Attributes:
-        values: (k, values in a row).
-        names: One for each row, "" where it has none.
+    Attributes
+    ----------
+    values
+        (k, values in a row).
+    names
+        One for each row, "" where it has none.
     """
 
     values: ndarray
@@ -42,8 +45,7 @@ class _Line(NamedTuple):
 def parse_decimal_rows(lines: Iterable[tuple[int, str]]) -> DecimalRows | None:
     """Return the rows of numbers, after any title and header, or `None` if they are hex colours.
 
-    Args:
-        lines: The number and the text of each line that is neither blank nor a comment.
+    `lines` are the number and the text of each line that is neither blank nor a comment.
     """
     split = [_split(number, text) for number, text in lines if text.strip(" \t,;[]\"'")]
     if len(split) > 1 and re.fullmatch(r"[,;]0([,;]\d+)*", split[0].text):

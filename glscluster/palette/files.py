@@ -44,10 +44,12 @@ FORMATS = {
 def load_palette(source: PaletteSource) -> Palette:
     """Read a palette.
 
-    Args:
-        source: A `.json`, `.gpl` or `.css` file; a text file of hex colours or of rows of numbers;
-            hex colours, such as "f80,036" or a list of them; or centres as rows of numbers.
-            Numbers are on an 8-bit scale.
+    Parameters
+    ----------
+    source
+        A `.json`, `.gpl` or `.css` file; a text file of hex colours or of rows of numbers; hex
+        colours, such as "f80,036" or a list of them; or centres as rows of numbers. Numbers are on
+        an 8-bit scale.
     """
     found = _load(source)
     if isinstance(found, Palette):
@@ -139,10 +141,8 @@ def read_text(path: Path, max_bytes: int) -> str:
 def check_palette_target(path: Path, inputs: Container[Hashable] = (), *, force: bool) -> None:
     """Raise an error unless a palette may be saved at `path`.
 
-    Args:
-        path: Where it is to go.
-        inputs: The `identity` of each file that must never be replaced.
-        force: Whether another program's file may be replaced.
+    `inputs` holds the `identity` of each file that must never be replaced. With `force`, another
+    program's file may be.
     """
     file_format = FORMATS.get(path.suffix.lower())
     if file_format is None:
@@ -157,10 +157,14 @@ def check_palette_target(path: Path, inputs: Container[Hashable] = (), *, force:
 def save_palette(palette: Palette, path: str | os.PathLike[str], *, force: bool = False) -> Palette:
     """Write a palette, and return it with any names that were typed into an earlier copy of it.
 
-    Args:
-        palette: The palette, such as a result's.
-        path: A name that ends in `.json` (exact, for reuse), `.gpl`, `.css` or `.hex`.
-        force: Whether to replace another program's file, or another palette that has names.
+    Parameters
+    ----------
+    palette
+        The palette, such as a result's.
+    path
+        A name that ends in `.json` (exact, for reuse), `.gpl`, `.css` or `.hex`.
+    force
+        Whether to replace another program's file, or another palette that has names.
     """
     path = Path(path)
     check_palette_target(path, force=force)

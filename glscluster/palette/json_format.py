@@ -60,10 +60,7 @@ def as_json(palette: Palette) -> str:
 def one_a_line(heading: dict[str, Any], key: str, clusters: list[dict[str, Any]]) -> str:
     """Return JSON with a cluster on each line, so that names are easy to type in.
 
-    Args:
-        heading: The keys that come first.
-        key: The key of the clusters' list.
-        clusters: An object each.
+    The keys of `heading` come first, and then `clusters` as a list under `key`.
     """
     lines = [f"  {json.dumps(name)}: {json.dumps(value)},\n" for name, value in heading.items()]
     listed = ",\n".join(f"    {json.dumps(each, ensure_ascii=False)}" for each in clusters)

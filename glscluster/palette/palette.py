@@ -22,15 +22,24 @@ LUMA = np.array([299, 587, 114])  # Rec. 601, in thousandths.
 class Palette:
     """Numbered centres. Cluster n is the same thing in every image that a palette labels.
 
-    Attributes:
-        centers: (k, 3) sRGB, or (k, bands), in the units of `scale`.
-        scale: The depth of those units, and which values are black and white.
-        color_space: Where "nearest" is judged; `None` leaves that to the caller.
-        names: One for each cluster, or none.
-        reading: The options, such as `bands`, with which images must be read to match it.
-        origin: The `id` of the palette that this one restates in other units.
-        alpha: Each centre's opacity from 0 to 255; `None` if all are opaque.
-        colors: (k, 3) uint8 colours for pictures; `None` if the centres are shown as themselves.
+    Attributes
+    ----------
+    centers
+        (k, 3) sRGB, or (k, bands), in the units of `scale`.
+    scale
+        The depth of those units, and which values are black and white.
+    color_space
+        Where "nearest" is judged; `None` leaves that to the caller.
+    names
+        One for each cluster, or none.
+    reading
+        The options, such as `bands`, with which images must be read to match it.
+    origin
+        The `id` of the palette that this one restates in other units.
+    alpha
+        Each centre's opacity from 0 to 255; `None` if all are opaque.
+    colors
+        (k, 3) uint8 colours for pictures; `None` if the centres are shown as themselves.
     """
 
     centers: ndarray
@@ -53,10 +62,14 @@ class Palette:
     def of_rows(cls, rows: ndarray, space: Space, **details: Any) -> "Palette":
         """Make a palette from centres that are laid out as an image's points.
 
-        Args:
-            rows: A centre each, ending in its opacity if `space` has alpha.
-            space: The colour space and scale in which they were fitted.
-            **details: Other attributes, such as `names`.
+        Parameters
+        ----------
+        rows
+            A centre each, ending in its opacity if `space` has alpha.
+        space
+            The colour space and scale in which they were fitted.
+        **details
+            Other attributes, such as `names`.
         """
         if not space.has_alpha:
             return cls(rows, space.scale, space.name, **details)
@@ -106,10 +119,14 @@ class Palette:
     def suited_to(self, scale: Scale, width: int, *, range_given: bool) -> "Palette":
         """Return the same centres in an image's units, which must be clear.
 
-        Args:
-            scale: The image's.
-            width: The number of the image's columns, not counting alpha.
-            range_given: Whether the user set the image's black and white.
+        Parameters
+        ----------
+        scale
+            The image's.
+        width
+            The number of the image's columns, not counting alpha.
+        range_given
+            Whether the user set the image's black and white.
         """
         if width != self.centers.shape[1]:
             raise InputError(
@@ -154,9 +171,7 @@ def describe_width(width: int) -> str:
 def darkest_first(centres: ndarray, *, has_alpha: bool = False) -> ndarray:
     """Return the indices that sort `centres` by Rec. 601 luma or, for other bands, by their sum.
 
-    Args:
-        centres: A row each.
-        has_alpha: Whether the last column is an opacity.
+    If `has_alpha`, the last column is an opacity.
     """
     colours = centres[:, :3] if has_alpha else centres
     brightness = (colours * LUMA if colours.shape[1] == 3 else colours).sum(axis=1)

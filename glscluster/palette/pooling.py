@@ -32,15 +32,24 @@ NOT_RESCALED = "and its samples count as they are"
 class PixelSet:
     """The pixels to fit, with no memory of where they lay.
 
-    Attributes:
-        points: Their values and weights.
-        layout: What the columns are.
-        extent: The lowest and highest values.
-        scale: The values that are black and white.
-        has_excluded: Whether pictures will need an entry for excluded pixels.
-        survey: What choosing k needs to know of the images.
-        notices: Notes for the user.
-        factor: The pixels that each of these stands for, where they are a sample of a scene.
+    Attributes
+    ----------
+    points
+        Their values and weights.
+    layout
+        What the columns are.
+    extent
+        The lowest and highest values.
+    scale
+        The values that are black and white.
+    has_excluded
+        Whether pictures will need an entry for excluded pixels.
+    survey
+        What choosing k needs to know of the images.
+    notices
+        Notes for the user.
+    factor
+        The pixels that each of these stands for, where they are a sample of a scene.
     """
 
     points: Points
@@ -56,10 +65,14 @@ class PixelSet:
     def of(cls, image: Image, *, surveyed: bool, with_strays: bool = False) -> "PixelSet":
         """Return the pixels of one image.
 
-        Args:
-            image: The image.
-            surveyed: Whether k is to be chosen.
-            with_strays: Whether to keep the outliers.
+        Parameters
+        ----------
+        image
+            The image.
+        surveyed
+            Whether k is to be chosen.
+        with_strays
+            Whether to keep the outliers.
         """
         fitted = image if with_strays else image.without_strays
         found = survey(fitted.counted, image.shape, image.scale.step) if surveyed else None
@@ -164,8 +177,10 @@ class PixelPool:
     what white is in both. The pool takes the units and the number of bands that suit the most
     images, and rejects the others.
 
-    Args:
-        given_range: The user's black and white, which hold for every image.
+    Parameters
+    ----------
+    given_range
+        The user's black and white, which hold for every image.
     """
 
     def __init__(self, given_range: Sequence[float] | None) -> None:
@@ -178,10 +193,14 @@ class PixelPool:
     def add(self, name: str, pixels: PixelSet, *, weight_by: str = "pixel") -> None:
         """Add an image.
 
-        Args:
-            name: What messages call it.
-            pixels: Its pixels, or a sample of them.
-            weight_by: "pixel", or "image" for all images to count alike.
+        Parameters
+        ----------
+        name
+            What messages call it.
+        pixels
+            Its pixels, or a sample of them.
+        weight_by
+            "pixel", or "image" for all images to count alike.
         """
         factor = pixels.factor if weight_by == "pixel" else IMAGE_WEIGHT / pixels.points.total
         self._groups.setdefault(_Kind.of(pixels), _Group(pixels)).add(name, pixels, factor)

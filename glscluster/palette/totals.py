@@ -20,8 +20,10 @@ class Totals:
     stays with a chance that follows its weight (priority sampling: Duffield, Lund and Thorup,
     2007). Its random number is a hash of its own values and its image's, and not of its turn.
 
-    Args:
-        max_values: How many values, of points that are not 8-bit colours, may be kept.
+    Parameters
+    ----------
+    max_values
+        How many values, of points that are not 8-bit colours, may be kept.
     """
 
     def __init__(self, max_values: int = MAX_VALUES) -> None:

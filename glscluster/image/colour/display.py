@@ -28,11 +28,16 @@ GAMUT_SIDE = 0.28
 class Composite:
     """Some columns of the samples, each stretched and given a colour.
 
-    Attributes:
-        columns: Their indices.
-        colours: A row of red, green and blue, from 0 to 1, for each column.
-        black: The value in each column that adds nothing.
-        white: The value in each column that adds its whole colour.
+    Attributes
+    ----------
+    columns
+        Their indices.
+    colours
+        A row of red, green and blue, from 0 to 1, for each column.
+    black
+        The value in each column that adds nothing.
+    white
+        The value in each column that adds its whole colour.
     """
 
     columns: tuple[int, ...]
@@ -69,9 +74,7 @@ def false_colours(centres: ndarray) -> ndarray:
 def told_apart(colours: ndarray, sizes: ndarray) -> ndarray:
     """Return the colours, each changed as little as it takes to differ from larger clusters'.
 
-    Args:
-        colours: (k, 3) uint8.
-        sizes: Of the k clusters.
+    `colours` is (k, 3) uint8, and `sizes` are those of the k clusters.
     """
     candidates, candidates_oklab = _candidate_colours()
     gap = min(MIN_COLOUR_GAP, GAMUT_SIDE / len(colours) ** (1 / 3))

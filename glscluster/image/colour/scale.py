@@ -21,11 +21,16 @@ MIN_USED_SHARE = 1 / 16  # Values that fill less of a range would be shown as on
 class Depth(NamedTuple):
     """What a file says of its samples, whatever values they take.
 
-    Attributes:
-        white: The largest integer; `None` for floats.
-        is_colour: Whether they are red, green and blue, which a shift of black would tint.
-        is_inverted: Whether the lowest is shown as white.
-        has_own_units: Whether they are floats of a declared scale, such as kelvins.
+    Attributes
+    ----------
+    white
+        The largest integer; `None` for floats.
+    is_colour
+        Whether they are red, green and blue, which a shift of black would tint.
+    is_inverted
+        Whether the lowest is shown as white.
+    has_own_units
+        Whether they are floats of a declared scale, such as kelvins.
     """
 
     white: int | None
@@ -47,12 +52,18 @@ class Depth(NamedTuple):
 class Extent(NamedTuple):
     """The values that samples take, not counting outliers.
 
-    Attributes:
-        low: The lowest.
-        high: The highest.
-        bulk_low: All but a handful of the pixels lie above this.
-        bulk_high: All but a handful lie below this.
-        is_whole: Whether they are whole numbers.
+    Attributes
+    ----------
+    low
+        The lowest.
+    high
+        The highest.
+    bulk_low
+        All but a handful of the pixels lie above this.
+    bulk_high
+        All but a handful lie below this.
+    is_whole
+        Whether they are whole numbers.
     """
 
     low: float
@@ -76,11 +87,16 @@ class Extent(NamedTuple):
 class Scale:
     """The black and white of an image's samples, for measures and for pictures.
 
-    Attributes:
-        depth: Such as "16-bit", or "float".
-        range: The samples that measures take as 0 and 255.
-        view: The samples that are shown as black and white.
-        is_inverted: Whether those are shown as white and black instead.
+    Attributes
+    ----------
+    depth
+        Such as "16-bit", or "float".
+    range
+        The samples that measures take as 0 and 255.
+    view
+        The samples that are shown as black and white.
+    is_inverted
+        Whether those are shown as white and black instead.
     """
 
     depth: str = EIGHT_BIT
@@ -93,10 +109,14 @@ class Scale:
     def of(cls, depth: Depth, extent: Extent, given: Sequence[float] | None = None) -> "Scale":
         """Choose the scale of some samples.
 
-        Args:
-            depth: What their file says of them.
-            extent: The values that they take.
-            given: The user's black and white, which overrule both.
+        Parameters
+        ----------
+        depth
+            What their file says of them.
+        extent
+            The values that they take.
+        given
+            The user's black and white, which overrule both.
         """
         if given is not None:
             measured = view = (given[0], given[1])

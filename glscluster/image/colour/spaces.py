@@ -16,12 +16,18 @@ from glscluster.measures.formulas import PEAK
 class Opponent(NamedTuple):
     """Lab and Oklab have one form: a matrix, a cube root with a straight foot, another matrix.
 
-    Attributes:
-        to_cones: The matrix from linear sRGB.
-        foot: Roots below this follow the tangent there.
-        to_axes: The matrix from the roots to lightness and two opponent axes.
-        offset: Added to the lightness.
-        white: The lightness of white.
+    Attributes
+    ----------
+    to_cones
+        The matrix from linear sRGB.
+    foot
+        Roots below this follow the tangent there.
+    to_axes
+        The matrix from the roots to lightness and two opponent axes.
+    offset
+        Added to the lightness.
+    white
+        The lightness of white.
     """
 
     to_cones: ndarray
@@ -120,10 +126,14 @@ class Space(Frame):
     A translucent sample ends in its alpha, from 0 to 255. Its point is its colour over black and
     its colour over white, so that a squared distance is the mean of those over the two backgrounds.
 
-    Args:
-        name: "rgb", "lab" or "oklab". Bands that are no colour are "rgb".
-        scale: The samples' black and white.
-        has_alpha: Whether the samples have a fourth column of opacity.
+    Parameters
+    ----------
+    name
+        "rgb", "lab" or "oklab". Bands that are no colour are "rgb".
+    scale
+        The samples' black and white.
+    has_alpha
+        Whether the samples have a fourth column of opacity.
     """
 
     def __init__(self, name: str, scale: Scale, *, has_alpha: bool = False) -> None:
