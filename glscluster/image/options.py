@@ -85,8 +85,10 @@ def _band_list(name: str, value: Any, most: int = MOST_BANDS) -> tuple[int | str
     """Check a list of bands, each a number from 1, a range of numbers or a name."""
     bands: list[int | str] = []
     for item in [value] if isinstance(value, range) else listed(value):
-        is_name = isinstance(item, str) and not NUMBER_OR_RANGE.fullmatch(item.removeprefix("-"))
-        bands += [item] if is_name else number_list(name, item, 1, 65535, most)
+        if isinstance(item, str) and not NUMBER_OR_RANGE.fullmatch(item.removeprefix("-")):
+            bands.append(item)
+        else:
+            bands += number_list(name, item, 1, 65535, most)
     if not 1 <= len(bands) <= most:
         raise OptionError(f"`{name}=` must name 1 to {most:,} bands")
     return tuple(bands)

@@ -207,3 +207,28 @@ def test_files_of_earlier_versions_label_as_they_did(ok, command, option, name):
     earlier = json.loads((STORED / "results.json").read_text())[f"{stem}.{option}"]
     assert [each["pixels"] for each in summary["clusters"]] == earlier["pixels"]
     assert_allclose([each["mean"] for each in summary["clusters"]], earlier["means"], rtol=1e-6)
+
+
+def test_an_image_read_in_parts_has_the_same_meaning(ok):
+    samples = np.tile(GROUND, (12, 12, 1))
+    samples[:5] = 7
+    write_map("a.tif", samples, descriptions=NAMES, scales=[1e-4] * 4, offsets=[-0.1] * 4)
+    command = "cluster a.tif -k 3 --bands b8a,b2 --nodata 7"
+    (whole,) = ok(f"{command} -o whole")
+    (parts,) = ok(f"{command} -o parts --max-pixels 1000")
+    assert parts["excluded_pixels"] == whole["excluded_pixels"] == 5 * 360
+    means = [[each["mean"] for each in one["clusters"]] for one in (whole, parts)]
+    assert_allclose(*means, rtol=1e-6)
+    assert_allclose(means[0][0], (-0.089, -0.049), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "name, centre, colour",
+    [("two-bands", [-33, -28], "#0"), ("inverted", [3100] * 3, "#f")],
+)
+def test_palettes_of_version_3_open(name, centre, colour):
+    path = ROOT / "tests" / "stored" / "version-3" / f"{name}.palette.json"
+    result = glscluster.cluster(STORED / f"{name}.tif", palette=path)
+    assert result.counts.tolist() == [96, 160, 224]
+    assert_allclose(result.centers[0], centre, rtol=0.01)
+    assert result.palette.hex[0].startswith(colour)
