@@ -3,14 +3,14 @@
 import errno
 import functools
 import hashlib
+import io
 import itertools
 import os
-from collections.abc import Callable, Container, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+import re
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, Protocol
-
-import numpy as np
+from typing import IO, Any, Protocol, cast
 
 from glscluster.errors import (
     DiskError,
@@ -22,74 +22,132 @@ from glscluster.errors import (
     printable,
 )
 
-NOTHING_MORE_FITS = {errno.ENOSPC, errno.EDQUOT, errno.EROFS}
-LARGE_FILE = 2_000_000
+TIFF_SUFFIXES = (".tif", ".tiff")
 LOCK_NAME = ".glscluster.lock"
-NO_LOCKS = {errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP}
+PART_NAME = re.compile(r"\.[0-9a-f]{16}\.part")
+MIN_BYTES_TO_CACHE_DIGEST = 2_000_000
+DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EROFS}
+NO_LOCK_ERRORS = {errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP}
 
 
 class Writable(Protocol):
-    def write(self, file: IO[bytes]) -> None: ...
+    """The content of a file that is too large to hold as bytes."""
+
+    def write(self, file: IO[bytes]) -> None:
+        """Write all of it to an empty file. This may be called more than once."""
 
 
 Content = bytes | Writable
 
 
 def path_of(source: object) -> Path | None:
+    """Return the path that `source` names, or `None` for an array, bytes or a stack."""
     return Path(source) if isinstance(source, str | os.PathLike) else None
 
 
+def paths_of(source: object) -> list[Path]:
+    """Return the files that `source` is read from: one, those of a stack, or none."""
+    path = path_of(source)
+    return [path] if path else [Path(each) for each in getattr(source, "paths", ())]
+
+
 def about(source: object, role: str = "") -> AbstractContextManager[None]:
-    """Name the file, and the part that it plays, in any `InputError` inside."""
+    """Put the file's `role`, such as "the mask", and its name before any `InputError` inside."""
     path = path_of(source)
     return naming(f"{role} {printable(path) if path else ''}".strip())
 
 
-@contextmanager
-def written_whole(path: Path, *, under_lock: bool = False) -> Iterator[IO[bytes]]:
-    """A hidden file beside `path`, which takes its name once it is complete.
-
-    Under a lock there is no rival, so the name is reused, and what a killed run left goes away.
-    """
-    tag = digest(os.fsencode(path.name))[:16] if under_lock else os.urandom(8).hex()
-    unfinished = path.with_name(f".{tag}.part")
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished.unlink(missing_ok=True)
-        try:
-            with unfinished.open("xb") as file:
-                yield file
-            unfinished.replace(path)
-        except BaseException:
-            unfinished.unlink(missing_ok=True)
-            raise
-
-
 def write_whole(path: Path, content: Content, *, under_lock: bool = False) -> None:
-    with written_whole(path, under_lock=under_lock) as file:
-        if isinstance(content, bytes):
-            file.write(content)
-        else:
-            content.write(file)
+    """Write `content` to `path`, which appears only when it is complete."""
+    remove_parts(path.parent)
+    write_together({path: content})
+
+
+def write_together(contents: Mapping[Path, Content], *, remove: Iterable[Path] = ()) -> None:
+    """Write several files, and change nothing until all of them are complete.
+
+    Args:
+        contents: What each file is to hold. They take their names in this order.
+        remove: Files that the new ones make obsolete.
+    """
+    parts: dict[Path, Path] = {}
+    try:
+        for path, content in contents.items():
+            parts[path] = path.with_name(f".{os.urandom(8).hex()}.part")
+            with writing(path):
+                _write_new(parts[path], content)
+        for path in remove:
+            with writing(path):
+                path.unlink(missing_ok=True)
+        for path, content in contents.items():
+            with writing(path):
+                try:
+                    parts[path].replace(path)
+                except FileNotFoundError:
+                    # Another run took it for a leftover. No run removes a file of this name.
+                    parts[path] = parts[path].with_suffix(".again")
+                    _write_new(parts[path], content)
+                    parts[path].replace(path)
+            del parts[path]
+    finally:
+        for part in parts.values():
+            with suppress(OSError):
+                part.unlink()
+
+
+def _write_new(path: Path, content: Content) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:
+        write_content(file, content)
+
+
+def write_content(file: IO[bytes], content: Content) -> None:
+    """Write `content` to an open, empty `file`."""
+    if isinstance(content, bytes):
+        file.write(content)
+    else:
+        content.write(file)
+
+
+def remove_parts(folder: Path) -> None:
+    """Remove the unfinished files that killed runs have left in `folder`."""
+    for name in filter(PART_NAME.fullmatch, names_in(folder)):
+        with suppress(OSError):
+            (folder / name).unlink()
+
+
+def names_in(folder: Path) -> list[str]:
+    """Return the names in `folder`, or none if it cannot be listed."""
+    try:
+        return os.listdir(folder)  # noqa: PTH208 - a `Path` for each is several times slower.
+    except OSError:
+        return []
+
+
+def is_folder(path: Path) -> bool:
+    """Return whether `path` is a folder. `Path.is_dir` raises on a name that is too long."""
+    return os.path.isdir(path)  # noqa: PTH112
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Turn the system's errors into ours."""
+    """Turn any `OSError` inside into an `OutputError` that names `path`."""
     try:
         yield
     except GlsclusterError:
         raise
     except OSError as error:
-        kind = DiskError if error.errno in NOTHING_MORE_FITS else OutputError
+        kind = DiskError if error.errno in DISK_ERRORS else OutputError
         raise kind(f"cannot write {printable(path)}: {reason(error)}") from error
 
 
 @contextmanager
 def locked(folder: Path, timeout: float = -1) -> Iterator[None]:
-    """Keep other runs from writing in this folder, where its file system has locks.
+    """Keep other runs from writing in a folder, where its file system has locks.
 
-    The system frees the lock of a run that is killed.
+    Args:
+        folder: It is made if need be. The system frees the lock of a run that is killed.
+        timeout: The seconds to wait for another run, or -1 for no limit.
     """
     from filelock import FileLock, Timeout
 
@@ -104,7 +162,7 @@ def locked(folder: Path, timeout: float = -1) -> Iterator[None]:
         except NotImplementedError:
             pass
         except OSError as error:
-            if error.errno not in NO_LOCKS:
+            if error.errno not in NO_LOCK_ERRORS:
                 raise
     try:
         yield
@@ -119,10 +177,18 @@ def check_target(
     *,
     force: bool,
 ) -> None:
-    """Refuse to replace an input (by its `identity`) or, without `force`, another's file."""
+    """Raise `OutputError` if a file exists and must be kept.
+
+    Args:
+        path: The file that is about to be written.
+        is_ours: Tells whether glscluster wrote it.
+        inputs: The `identity` of each input. These are always kept.
+        force: Whether to replace a file that is not ours.
+    """
     if not os.path.lexists(path):
         return
-    if (found := identity(path)) is not None and found in inputs:
+    found = identity(path)
+    if found is not None and found in inputs:
         raise OutputError(
             f"{printable(path)} is an input, and is never replaced; choose another name"
         )
@@ -134,7 +200,7 @@ def check_target(
 
 
 def set_aside(path: Path) -> str:
-    """Give a file of ours that someone edited another name. Returns a note that says so."""
+    """Rename an edited file of ours to NAME.edited.SUFFIX, and return a note that says so."""
     tags = (f"edited-{n}" if n > 1 else "edited" for n in itertools.count(1))
     copies = (path.with_suffix(f".{tag}{path.suffix}") for tag in tags)
     with writing(path):
@@ -143,7 +209,7 @@ def set_aside(path: Path) -> str:
 
 
 def marked(mark: str) -> Callable[[Path], bool]:
-    """A test for `check_target`: our text files carry this mark near their start."""
+    """Return a test, for `check_target`, of whether a file has `mark` near its start."""
 
     def has_mark(path: Path) -> bool:
         if not path.is_file():
@@ -155,6 +221,7 @@ def marked(mark: str) -> Callable[[Path], bool]:
 
 
 def check_version(stored: dict[str, Any], newest: int) -> None:
+    """Raise `InputError` if the "version" in `stored` is past the `newest` that we read."""
     version = stored.get("version", newest)
     if not isinstance(version, int | float):
         raise InputError(f'its "version" must be a number, not {version!r}')
@@ -163,26 +230,45 @@ def check_version(stored: dict[str, Any], newest: int) -> None:
 
 
 def read_error(error: OSError) -> InputError:
-    return (MissingFileError if error.errno == errno.ENOENT else InputError)(reason(error))
+    """Return our own error for one that came from reading an input."""
+    kind = MissingFileError if error.errno == errno.ENOENT else InputError
+    return kind(reason(error))
 
 
 def reason(error: OSError) -> str:
+    """Return what `error` says, without its number or path."""
     return (error.strerror or str(error)).lower()
 
 
 def digest(content: bytes) -> str:
+    """Return the SHA-256 of `content`, in hex."""
     return hashlib.sha256(content).hexdigest()
 
 
+def joint_digest(digests: list[str]) -> str:
+    """Return one digest for several, in their order. One alone stands for itself."""
+    return digests[0] if len(digests) == 1 else digest(" ".join(digests).encode())
+
+
 def content_digest(source: object) -> str:
-    """Of a file's bytes, or of an array's."""
-    if (path := path_of(source)) is None:
-        return digest(source if isinstance(source, bytes) else np.asarray(source).tobytes())
+    """Return the SHA-256 of a file, of the files of a stack, of bytes or of an array."""
+    if isinstance(source, bytes):
+        return digest(source)
+    if paths := paths_of(source):
+        return joint_digest([_digest_of_input(path) for path in paths])
+    import numpy as np
+
+    return digest(np.asarray(source).tobytes())
+
+
+def _digest_of_input(path: Path) -> str:
     try:
-        if not path.is_file() and path.stat():
+        size = path.stat().st_size
+        if not path.is_file():
             raise InputError("not a regular file")
-        is_large = path.stat().st_size > LARGE_FILE
-        return _remembered_digest(path, file_stamp(path)) if is_large else _file_digest(path)
+        if size > MIN_BYTES_TO_CACHE_DIGEST:
+            return _cached_digest(path, file_stamp(path))
+        return _file_digest(path)
     except OSError as error:
         raise read_error(error) from error
 
@@ -193,13 +279,13 @@ def _file_digest(path: Path) -> str:
 
 
 @functools.lru_cache(maxsize=16)
-def _remembered_digest(path: Path, stamp: Hashable) -> str:
-    """Every page of a stack asks for the same one."""
+def _cached_digest(path: Path, stamp: Hashable) -> str:
+    """Hash a file once for all its pages, for as long as its `stamp` stays the same."""
     return _file_digest(path)
 
 
 def file_stamp(path: Path) -> Hashable:
-    """Changes whenever the file does; `None` if there is no such file."""
+    """Return a value that changes whenever the file does, or `None` if there is no file."""
     try:
         status = path.stat()
     except OSError:
@@ -208,19 +294,39 @@ def file_stamp(path: Path) -> Hashable:
 
 
 def real_path(path: Path) -> Path:
-    """The same however the folder is reached. A link to a file is a source of its own."""
+    """Resolve the links among the folders of `path`. A link to a file is a source of its own."""
     return Path(os.path.realpath(path.parent), path.name)
 
 
-def path_digest(path: Path) -> str:
-    return digest(os.fsencode(real_path(path)))
+def path_digest(*paths: Path) -> str:
+    """Return the SHA-256 of a file's real path, or one for the files of a stack."""
+    return joint_digest([digest(os.fsencode(real_path(path))) for path in paths])
 
 
 def identity(path: Path) -> Hashable:
-    """The same for every name of one file, links included; `None` if there is no such file."""
+    """Return a value that all names of one file share, or `None` if there is no such file."""
     try:
         status = path.stat()
     except OSError:
         return None
     # Some network and cloud drives number no file.
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+
+
+def written_digest(content: Content) -> str:
+    """Return the SHA-256 that a file would have with this `content`, which must not seek."""
+    file = _HashingFile()
+    write_content(cast(IO[bytes], file), content)
+    return file.hash.hexdigest()
+
+
+class _HashingFile(io.RawIOBase):
+    def __init__(self) -> None:
+        self.hash = hashlib.sha256()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, content: Any) -> int:
+        self.hash.update(content)
+        return len(content)

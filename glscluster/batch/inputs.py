@@ -2,58 +2,120 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Container, Hashable, Iterable, Iterator, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
-from glscluster.batch.options import TIFF_SUFFIXES
-from glscluster.errors import InputError, printable
-from glscluster.files import identity, path_digest, path_of, reason
+from glscluster.errors import InputError, OptionError, printable
+from glscluster.files import identity, is_folder, path_digest, path_of, reason
 from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import EXTENSIONS, read_header
-from glscluster.labels.records import read_record
+from glscluster.image.stack import Stack
+from glscluster.labels.records import can_carry_record, read_record
 from glscluster.options import Source
 
 STUDY_FILE = "study.jsonl"  # Marks a folder whose pictures are our plots.
 
 
 class Input(NamedTuple):
-    path: Path  # As typed. An array gets a name such as "image 1".
-    relative: Path  # To the folder that was named; for a file that was named, its name.
+    """One image to work on.
+
+    Attributes:
+        path: As typed. For an array or a stack it is only a name, such as "image 1".
+        relative: To the folder that was named; for a file that was named, its name.
+        error: Why it cannot be used.
+        reading: With its own mask and page.
+        truths: Its reference segmentations.
+        array: Its samples, if it is no file.
+        stack: The files that are its bands, if there are several.
+    """
+
+    path: Path
+    relative: Path
     error: str | None = None
-    reading: ReadingOptions = ReadingOptions()  # With its own mask and page.
+    reading: ReadingOptions = ReadingOptions()
     truths: "Sequence[Source]" = ()
     array: "Source | None" = None
+    stack: Stack | None = None
 
     @property
     def name(self) -> str:
+        """What messages and tables call it."""
         return printable(self.path)
 
     @property
+    def files(self) -> tuple[Path, ...]:
+        """Its one file, or those of its bands."""
+        return self.stack.paths if self.stack else (self.path,)
+
+    @property
     def source(self) -> Source:
-        """Absolute, since a worker may have another working folder."""
-        return self.path.absolute() if self.array is None else self.array
+        """What to read. Paths are absolute, since a worker may have another working folder."""
+        if self.array is not None:
+            return self.array
+        return self.stack or self.path.absolute()
+
+    def absolute(self) -> "Input":
+        """Return a copy that can be sent to a worker."""
+        return self._replace(path=self.path.absolute())
 
 
 def find_inputs(
     sources: "Iterable[Source]", *, recursive: bool = False, skipped: Iterable[Path] = ()
 ) -> list[Input]:
-    """In the order given, each once. Folders are sorted by name, without our own pictures."""
+    """Return the images in the order given, each once, without our own pictures in any folder.
+
+    Args:
+        sources: Files, arrays and folders. A folder's images are sorted by name.
+        recursive: Whether to search subfolders too.
+        skipped: Files and folders that a search passes over.
+    """
     left_out = {identity(path) for path in skipped} - {None}
     found: dict[Hashable, Input] = {}
     for number, source in enumerate(sources, 1):
-        if (path := path_of(source)) is None:
-            found[number] = Input(Path(f"image {number}"), Path(f"image {number}"), array=source)
+        path = path_of(source)
+        if path is None:
+            name = Path(f"image {number}")
+            found[number] = Input(name, name, array=source)
             continue
         inputs = [Input(path, Path(path.name))]
         if is_folder(path):
             inside = walk(path, recursive=recursive, left_out=left_out)
             hint = "" if recursive else "; `recursive=True` looks in its subfolders too"
-            inputs = [item for item in inside if not _is_ours(item.path)]
+            inputs = [item for item in inside if not _carries_record(item.path)]
             inputs = inputs or [Input(path, Path(), f"no images in this folder{hint}")]
         for item in inputs:
             found.setdefault(path_digest(item.path), item)
     return list(found.values())
+
+
+def find_stack(
+    sources: "Iterable[Source]", *, recursive: bool = False, skipped: Iterable[Path] = ()
+) -> Input:
+    """Return the one image whose bands are these files.
+
+    Args:
+        sources: Files, in the order of their bands, and folders. A folder's go by name, with
+            numbers compared by value, so that B2 comes before B10.
+        recursive: Whether to search subfolders too.
+        skipped: Files and folders that a search passes over.
+    """
+    typed = list(map(path_of, sources))
+    paths = [path for path in typed if path]
+    if not paths or len(paths) < len(typed):
+        raise OptionError("`stack=True` takes files and folders; stack arrays with NumPy")
+    skipped = list(skipped)
+    bands: dict[str, Input] = {}
+    for path in paths:
+        found = find_inputs([path], recursive=recursive, skipped=skipped)
+        for item in sorted(found, key=lambda item: _natural_order(item.relative)):
+            if item.error:
+                return item
+            bands.setdefault(path_digest(item.path), item)
+    stack = Stack(tuple(item.path.absolute() for item in bands.values()))
+    name = paths[0] if len(paths) == 1 else Path(f"{paths[0]} + {len(paths) - 1} more")
+    return Input(name, Path(f"{stack.name}.stack"), stack=stack)
 
 
 def walk(
@@ -64,10 +126,17 @@ def walk(
     root: Path | None = None,
     suffixes: Container[str] = EXTENSIONS,
 ) -> Iterator[Input]:
-    """The image files in a folder, less those whose `identity` is `left_out`."""
+    """Yield the image files in a folder, by name.
+
+    Args:
+        folder: Where to look.
+        recursive: Whether to search subfolders too.
+        left_out: The `identity` of each file or folder to pass over.
+        root: What the inputs' `relative` paths start from; by default `folder`.
+        suffixes: Those of image files.
+    """
     root = root or folder
-    # A link back to a folder on the way here would never end.
-    left_out = {*left_out, identity(folder)}
+    left_out = {*left_out, identity(folder)}  # A link back to it would never end.
     try:
         paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError as error:
@@ -86,26 +155,28 @@ def walk(
 
 
 def with_pages(item: Input, pages: Sequence[int] | str | None) -> list[Input]:
-    """An input for each of these pages, or for all that the file has."""
+    """Return a copy of `item` for each of these `pages`, or for "all" that it has."""
     if pages is None or item.error:
         return [item]
     if isinstance(pages, str):
         try:
             first = dataclasses.replace(item.reading, page=1)
-            pages = range(1, read_header(item.path, first).pages + 1)
+            pages = range(1, read_header(item.stack or item.path, first).pages + 1)
         except InputError as error:
             return [item._replace(error=str(error))]
     return [item._replace(reading=dataclasses.replace(item.reading, page=page)) for page in pages]
 
 
-def is_folder(path: Path) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112 - `Path.is_dir` raises on a name that is too long.
+def _natural_order(path: Path) -> list[str | int]:
+    """Return a key under which the numbers in names sort by value."""
+    parts = re.split(r"([0-9]+)", str(path.with_suffix("")) if path.name else "")
+    return [int(part) if position % 2 else part for position, part in enumerate(parts)]
 
 
 def _leads_up(path: Path, root: Path) -> bool:
-    """Whether it is a link to a folder that holds the one being searched."""
+    """Return whether `path` is a link to a folder that holds `root`."""
     return path.is_symlink() and root.resolve().is_relative_to(path.resolve())
 
 
-def _is_ours(path: Path) -> bool:
-    return path.suffix.lower() in (".png", *TIFF_SUFFIXES) and read_record(path) is not None
+def _carries_record(path: Path) -> bool:
+    return can_carry_record(path) and read_record(path) is not None

@@ -1,49 +1,63 @@
 """The work on one image of a batch. It writes nothing, so it can run anywhere, and run twice."""
 
+import dataclasses
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, cast
+from collections.abc import Callable, Set
+from dataclasses import dataclass
+from typing import Any
 
-from glscluster.batch.folder import COMPANIONS
+from glscluster.batch.command import Request, Result
 from glscluster.errors import GlsclusterError, InputError, printable
-from glscluster.files import Content
+from glscluster.files import TIFF_SUFFIXES, Content
 from glscluster.image.source import memory_needed
-from glscluster.labels.records import Record
-from glscluster.labels.request import Request
-from glscluster.labels.result import Result
-from glscluster.labels.summary import Summary
-from glscluster.palette.palette import Palette
+from glscluster.labels.records import LABEL_MAP, LASTING_SIDECARS, Record
 from glscluster.parallel.memory import room_for
-
-Task = Callable[[Any], Result]
 
 
 @dataclass(frozen=True)
 class Job:
-    task: Task
-    request: Request[Any]
-    companions: frozenset[str] = frozenset()
-    previews: bool = False
-    finished: Record | None = None  # That of an earlier picture, which may make this job needless.
-    as_tiff: bool = False
+    """What a worker is given.
+
+    Attributes:
+        task: Turns the request into a result.
+        request: For this image.
+        suffix: That of the picture's name.
+        sidecars: The suffixes of the other files that are wanted.
+        previews: Whether the report needs small pictures.
+        finished: The record of an earlier picture, which may make this job needless.
+        keep: Takes from the result whatever else the command wants back.
+    """
+
+    task: Callable[[Any], Result]
+    request: Request
+    suffix: str
+    sidecars: Set[str]
+    previews: bool
+    finished: Record | None
+    keep: Callable[[Any], Any] | None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outcome:
-    summary: Summary
+    """What a worker gives back.
+
+    Attributes:
+        record: The picture's, with the image's JSON object.
+        contents: The files to write, by what they add to its stem; `None` if the old ones stand.
+        seconds: How long it took to make them.
+        previews: For the report.
+        kept: What the job's `keep` returned.
+    """
+
+    record: Record
+    contents: dict[str, Content] | None = None
     seconds: float | None = None
-    picture: Content | None = None  # `None` if the earlier picture stands.
-    companions: dict[str, Content] = field(default_factory=dict)  # By what they add to its stem.
-    record: Record | None = None
     previews: tuple[str, str] | None = None
-    palette: Palette | None = None
-    k_scores: dict[int, float] = field(default_factory=dict)
-    notices: list[str] = field(default_factory=list)
+    kept: Any = None
 
 
 def run_job(job: Job | GlsclusterError) -> Outcome | GlsclusterError:
-    """An error in place of a job, for an input that has already failed, keeps its turn."""
+    """Carry out `job`, and return any error. One given in place of a job just keeps its turn."""
     if isinstance(job, GlsclusterError):
         return job
     try:
@@ -56,28 +70,51 @@ def run_job(job: Job | GlsclusterError) -> Outcome | GlsclusterError:
 
 
 def memory_of(job: Job | GlsclusterError) -> int:
+    """Return about how many bytes `job` takes at its peak."""
     if isinstance(job, GlsclusterError):
         return 0
     request = job.request
     return memory_needed(request.source, request.reading, may_stream=request.may_stream)
 
 
+def contents_of(
+    result: Result, record: Record, suffix: str, sidecars: Set[str] | None
+) -> dict[str, Content]:
+    """Return the files of a result, by what they add to its picture's stem.
+
+    Args:
+        result: What to encode.
+        record: The picture's.
+        suffix: That of the picture's name.
+        sidecars: The suffixes of those that are wanted, or `None` for the picture alone.
+    """
+    contents = {suffix: result.encode(suffix.lower(), record)}
+    if sidecars is not None:
+        contents |= result.sidecars(sidecars, record)
+    if suffix.lower() in TIFF_SUFFIXES:  # The picture is the map.
+        contents.pop(LABEL_MAP, None)
+    for name, content in list(contents.items()):
+        # GDAL keeps a TIFF's class names, and some coordinate systems, only in this file.
+        if hasattr(content, "sidecar") and (xml := content.sidecar()):
+            contents[f"{name}.aux.xml"] = xml
+    return contents
+
+
 def _carry_out(job: Job) -> Outcome:
-    started, provenance = time.perf_counter(), job.request.provenance()
+    started = time.perf_counter()
+    provenance = job.request.provenance()
     finished = job.finished if job.finished and job.finished.job == provenance else None
     if finished and not job.previews:
-        return Outcome(cast(Summary, finished.result))
+        return Outcome(finished)
 
     result = job.task(job.request)
-    record = result.record(provenance)
-    outcome = Outcome(cast(Summary, record.result), palette=result.palette, notices=result.notices)
-    outcome.k_scores, outcome.record = result.fit.k_scores, record
-    outcome.previews = result.previews() if job.previews else None
-    # Where this release would answer otherwise than the one that wrote it, the page must not.
-    if not (finished and finished.result == record.result):
-        outcome.companions = result.companions(job.companions, record)
-        outcome.picture = result.tiff(record) if job.as_tiff else result.png(record)
-        if job.as_tiff:  # The picture is the map.
-            outcome.companions.pop(COMPANIONS["map"], None)
-        outcome.seconds = round(time.perf_counter() - started, 6)
-    return outcome
+    passing_sidecars = tuple(sorted(job.sidecars - LASTING_SIDECARS))
+    record = dataclasses.replace(result.record(provenance), sidecars=passing_sidecars)
+    previews = result.previews() if job.previews else None
+    kept = job.keep(result) if job.keep else None
+    # If this release answers otherwise than the one that wrote the picture, both are replaced.
+    if finished and finished.result == record.result:
+        return Outcome(finished, previews=previews, kept=kept)
+    contents = contents_of(result, record, job.suffix, job.sidecars)
+    seconds = round(time.perf_counter() - started, 6)
+    return Outcome(record, contents, seconds, previews, kept)

@@ -6,17 +6,25 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
-from glscluster.batch.inputs import Input, find_inputs, is_folder, walk
+from glscluster.batch.inputs import Input, find_inputs, find_stack, walk
 from glscluster.errors import InputError, OptionError, printable
-from glscluster.files import path_of
+from glscluster.files import is_folder, path_of
 from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import EXTENSIONS
-from glscluster.labels import berkeley
 from glscluster.options import Source, folded
+
+REFERENCE_SUFFIXES = {*EXTENSIONS, ".mat"}  # BSDS500's segmentations are MATLAB files.
 
 
 class NameMatcher:
-    """No image ever borrows a file that could be another's."""
+    """Finds each image's file by its stem. No image ever borrows one that could be another's.
+
+    Args:
+        paths: The files to choose from, and folders of them.
+        role: What messages call such a file, such as "mask".
+        images: All those that will be asked about.
+        suffixes: Those of the files to take from folders.
+    """
 
     def __init__(
         self,
@@ -25,27 +33,24 @@ class NameMatcher:
         images: Sequence[Input],
         suffixes: Container[str] = EXTENSIONS,
     ) -> None:
-        self.role, self.place = role, ", ".join(map(printable, paths))
+        self.role = role
+        self.place = ", ".join(map(printable, paths))
         self._stems = Counter(_stem(image) for image in images)
         self._bare_stems = Counter(folded(image.relative.stem) for image in images)
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         self._numbered: dict[str, list[Path]] = defaultdict(list)
         for path in paths:
-            for item in (
-                walk(path, recursive=True, suffixes=suffixes)
-                if is_folder(path)
-                else [Input(path, Path(path.name))]
-            ):
-                if item.error:
-                    raise InputError(f"{item.name}: {item.error}")
-                stem = _stem(item)
-                self._by_stem[stem].append(item.path)
-                if stem not in self._stems and stem not in self._bare_stems:
-                    self._numbered[re.sub(r"[-_]\d+$", "", stem)].append(item.path)
+            if is_folder(path):
+                for item in walk(path, recursive=True, suffixes=suffixes):
+                    self._add(item)
+            else:
+                self._add(Input(path, Path(path.name)))
 
     def one(self, image: Input, *, shareable: bool) -> Path:
-        """With `shareable`, `a.png` and `a.jpg` may have the same one."""
-        matches = self._matching(self._by_stem, image) or self._missing(image)
+        """Return the file of `image`. If it is `shareable`, a.png and a.jpg may have the same."""
+        matches = self._matching(self._by_stem, image)
+        if not matches:
+            raise self._missing(image)
         if not shareable and len(matches) < self._stems[_stem(image)]:
             raise InputError(
                 f"{printable(matches[0])} could also be another image's {self.role}; rename one"
@@ -59,23 +64,30 @@ class NameMatcher:
         return matches[0]
 
     def all(self, image: Input) -> list[Path]:
-        """Those with its stem or, failing that, with its stem and a number: `tiger_1.png`."""
-        return (
-            self._matching(self._by_stem, image)
-            or self._matching(self._numbered, image)
-            or self._missing(image)
-        )
+        """Return the files with the stem of `image` or else with a number too: tiger_1.png."""
+        matches = self._matching(self._by_stem, image) or self._matching(self._numbered, image)
+        if not matches:
+            raise self._missing(image)
+        return matches
+
+    def _add(self, item: Input) -> None:
+        if item.error:
+            raise InputError(f"{item.name}: {item.error}")
+        stem = _stem(item)
+        self._by_stem[stem].append(item.path)
+        if stem not in self._stems and stem not in self._bare_stems:
+            self._numbered[re.sub(r"[-_]\d+$", "", stem)].append(item.path)
 
     def _matching(self, index: dict[str, list[Path]], image: Input) -> list[Path]:
-        """In the same subfolder or, if no other image has its name, at the top."""
+        """Look in the image's own subfolder and then, if no other has its name, at the top."""
+        if matches := index.get(_stem(image)):
+            return matches
         bare = folded(image.relative.stem)
-        return index.get(_stem(image)) or (
-            index.get(bare, []) if self._bare_stems[bare] == 1 else []
-        )
+        return index.get(bare, []) if self._bare_stems[bare] == 1 else []
 
-    def _missing(self, image: Input) -> list[Path]:
+    def _missing(self, image: Input) -> InputError:
         wanted = printable(image.relative.with_suffix(""))
-        raise InputError(f"there is no {self.role} named {wanted}.* in {self.place}")
+        return InputError(f"there is no {self.role} named {wanted}.* in {self.place}")
 
 
 def _stem(item: Input) -> str:
@@ -90,20 +102,31 @@ def gather_inputs(
     recursive: bool = False,
     skipped: Path | None = None,
 ) -> list[Input]:
-    """The images, each with its own mask and references, or with the error of lacking them.
+    """Return the images, each with its own mask and references, or with the error of lacking them.
 
-    One mask file is every image's. Reference files are all one image's; folders, and the
-    references of several images, go by name.
+    Args:
+        sources: Files, folders and arrays.
+        reading: With `stack`, the sources are the bands of one image. A `mask` that is a file is
+            every image's; a folder of masks goes by name.
+        truths: Reference segmentations. Files are all one image's; folders, and the references of
+            several images, go by name.
+        recursive: Whether to search subfolders too.
+        skipped: A file or folder that a search passes over, such as the output.
     """
-    mask, truth_paths = path_of(reading.mask), [path for t in truths if (path := path_of(t))]
+    mask = path_of(reading.mask)
+    truth_paths = [path for path in map(path_of, truths) if path]
     others = [path for path in (mask, skipped, *truth_paths) if path]
-    images = find_inputs(sources, recursive=recursive, skipped=others)
+    if reading.stack:
+        images = [find_stack(sources, recursive=recursive, skipped=others)]
+    else:
+        images = find_inputs(sources, recursive=recursive, skipped=others)
+
     masks = NameMatcher([mask], "mask", images) if mask and is_folder(mask) else None
-    by_name = len(truths) > 0 and (len(images) > 1 or any(map(is_folder, truth_paths)))
-    if by_name and len(truth_paths) < len(truths):
-        raise OptionError("the references of several images go by name, so they must be files")
-    suffixes = {*EXTENSIONS, berkeley.SUFFIX}
-    references = NameMatcher(truth_paths, "reference", images, suffixes) if by_name else None
+    references = None
+    if len(truths) > 0 and (len(images) > 1 or any(map(is_folder, truth_paths))):
+        if len(truth_paths) < len(truths):
+            raise OptionError("the references of several images go by name, so they must be files")
+        references = NameMatcher(truth_paths, "reference", images, REFERENCE_SUFFIXES)
 
     def matched(image: Input) -> Input:
         if image.error:

@@ -2,88 +2,130 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 
-from glscluster.batch.index import Entry, Index
-from glscluster.errors import InputError
-from glscluster.files import content_digest
-from glscluster.labels.records import read_record
+from glscluster.batch.folder import OutputFolder
+from glscluster.batch.inputs import Input
+from glscluster.batch.manifest import Entry, Manifest
+from glscluster.errors import InputError, printable
+from glscluster.files import content_digest, real_path
 
-MOST_BASES = 8
+MAX_INPUT_FOLDERS_TRIED = 8  # As the working folder of an earlier run.
+
+Places = dict[Entry, Path | None]  # Where lost sources were, if that is known.
 
 
-def follow_moves(
-    index: Index, sources: Sequence[Path], was_searched: Callable[[Path], bool]
-) -> tuple[list[Entry], list[str]]:
-    """Hand moved sources' entries to their new paths. Drop, and return, deleted sources'.
+def follow_sources(
+    folder: OutputFolder, inputs: Sequence[Input], searched: Set[Path], *, recursive: bool
+) -> list[str]:
+    """Bring the manifest's entries up to date with the sources, and return notes on the losses.
 
-    A source counts as deleted only if this run searched the folder that held it. The names of
-    those that are merely absent from beside its inputs are returned too.
+    A moved source's entries get its new path. A deleted source's are dropped, but it counts as
+    deleted only if this run searched the folder that held it. So are errors that will be retried.
+
+    Args:
+        folder: Whose manifest to change, in memory.
+        inputs: Those of this run.
+        searched: The real paths of the folders that were named as inputs.
+        recursive: Whether their subfolders were searched too.
     """
-    if not index.entries:
-        return [], []
-    ids = {source: index.ids_of(source) for source in sources}
-    listed = {entry.source_id: entry for entry in index.entries.values() if entry.error}
-    listed |= {entry.source_id: entry for entry in index.entries.values() if entry.picture}
+    manifest = folder.manifest
+
+    def was_searched(source: Path) -> bool:
+        real = real_path(source)
+        return not searched.isdisjoint(real.parents if recursive else [real.parent])
+
+    ids = {item.path: manifest.ids_of(*item.files) for item in inputs}
+    moved, deleted, absent = _trace(folder, ids, was_searched)
+    retried = {own for own, _ in ids.values()} | {manifest.ids_of(path)[0] for path in searched}
+
+    kept = []
+    notes = []
+    for entry in manifest.entries.values():
+        if entry.source_id in deleted:
+            if entry.picture:
+                notes.append(f"{printable(entry.image)}: it is gone, so it leaves the tables")
+            continue
+        followed = entry
+        if source := moved.get(entry.source_id):
+            own, relative = ids[source]
+            followed = entry._replace(image=str(source), source_id=own, relative_id=relative)
+        if not (followed.error and followed.source_id in retried):
+            kept.append(followed)
+    manifest.replace(kept)
+    for image in absent:
+        notes.append(f"{printable(image)}: it is gone; its rows stay until its folder is an input")
+    return list(dict.fromkeys(notes))
+
+
+def _trace(
+    folder: OutputFolder, ids: dict[Path, tuple[str, str]], was_searched: Callable[[Path], bool]
+) -> tuple[dict[str, Path], set[str], list[str]]:
+    """Find out what became of the listed sources that are not among this run's, which have `ids`.
+
+    Returns:
+        The new path of each that moved, by `source_id`; the `source_id` of each that was deleted;
+        and the names of those that are merely absent from beside the inputs.
+    """
+    manifest = folder.manifest
+    listed = {entry.source_id: entry for entry in manifest.entries.values() if entry.error}
+    listed |= {entry.source_id: entry for entry in manifest.entries.values() if entry.picture}
     newcomers = {relative: source for source, (own, relative) in ids.items() if own not in listed}
     present = {own for own, _ in ids.values()}
 
-    output, nearby = index.folder.resolve(), dict.fromkeys(source.parent for source in sources)
-    bases = [Path.cwd(), output, *output.parents, *list(nearby)[:MOST_BASES]]
+    output = manifest.folder.resolve()
+    nearby = dict.fromkeys(source.parent for source in ids)
+    bases = [Path.cwd(), output, *output.parents, *list(nearby)[:MAX_INPUT_FOLDERS_TRIED]]
 
     moved: dict[str, Path] = {}
-    lost: dict[Path, dict[Entry, Path | None]] = defaultdict(dict)
+    lost_by_folder: dict[Path, Places] = defaultdict(dict)
     for entry in listed.values():
         if entry.source_id in present:
             continue
-        if entry.relative_id in newcomers:
+        if entry.relative_id in newcomers:  # It moved together with the output folder.
             moved[entry.source_id] = newcomers.pop(entry.relative_id)
-        elif (place := _locate(entry, index, bases)) is None or not os.path.lexists(place):
-            lost[place.parent if place else Path(entry.image).parent][entry] = place
+        elif not entry.is_stack:
+            place = _locate(entry, manifest, bases)
+            if place is None or not os.path.lexists(place):
+                lost_by_folder[(place or Path(entry.image)).parent][entry] = place
 
-    deleted, absent, finder = set(), [], _Finder(index.folder, list(newcomers.values()))
-    for places in lost.values():
+    deleted = set()
+    absent = []
+    finder = _Finder(folder, list(newcomers.values()))
+    for places in lost_by_folder.values():
         found, new_folder = finder.find(places)
-        moved |= {entry.source_id: source for entry, source in found.items()}
-        for entry, place in places.items():
-            place = new_folder / Path(entry.image).name if new_folder else place
-            if entry not in found and place and was_searched(place):
+        for entry, old_place in places.items():
+            place = new_folder / Path(entry.image).name if new_folder else old_place
+            if entry in found:
+                moved[entry.source_id] = found[entry]
+            elif place and was_searched(place):
                 deleted.add(entry.source_id)
-            elif entry not in found and place and Path(entry.image).parent in nearby:
+            elif place and Path(entry.image).parent in nearby:
                 absent.append(entry.image)
-
-    def followed(entry: Entry) -> Entry:
-        if (source := moved.get(entry.source_id)) is None:
-            return entry
-        return entry._replace(
-            image=str(source), source_id=ids[source][0], relative_id=ids[source][1]
-        )
-
-    entries = list(index.entries.values())
-    index.replace(followed(entry) for entry in entries if entry.source_id not in deleted)
-    return [entry for entry in entries if entry.source_id in deleted], absent
+    return moved, deleted, absent
 
 
-def _locate(entry: Entry, index: Index, bases: Iterable[Path]) -> Path | None:
-    """Its typed path is relative to some working folder, which may be one of the `bases`."""
+def _locate(entry: Entry, manifest: Manifest, bases: Iterable[Path]) -> Path | None:
+    """Return where a source was, if its path was typed relative to one of the `bases`."""
     for base in bases:
-        source_id, relative_id = index.ids_of(base / entry.image)
+        source_id, relative_id = manifest.ids_of(base / entry.image)
         if source_id == entry.source_id or relative_id == entry.relative_id:
             return base / entry.image
     return None
 
 
 class _Finder:
-    """Looks for lost sources among those that have no entry yet."""
+    """Looks for lost sources among the newcomers, which have no entry yet."""
 
-    def __init__(self, folder: Path, newcomers: list[Path]) -> None:
-        self._folder, self._free = folder, dict.fromkeys(newcomers)
+    def __init__(self, folder: OutputFolder, newcomers: list[Path]) -> None:
+        self._folder = folder
+        self._unclaimed = dict.fromkeys(newcomers)
         self._by_content: dict[str, list[Path]] | None = None
 
-    def find(self, places: dict[Entry, Path | None]) -> tuple[dict[Entry, Path], Path | None]:
-        """Where the lost sources of one folder are now and, if it moved as a whole, where that is.
+    def find(self, places: Places) -> tuple[dict[Entry, Path], Path | None]:
+        """Return where one folder's lost sources now are and, if it moved whole, where that is.
 
         One that is surely gone is known by its content. One that could not be located may still
         exist, so it follows only where its whole folder does, under the same names. Half will do
@@ -92,36 +134,39 @@ class _Finder:
         found: dict[Entry, Path] = {}
         taken: set[Path] = set()
         for entry, place in places.items():
-            twins = [
-                path for path in self._twins(entry) if path in self._free and path not in taken
-            ]
-            namesakes = [path for path in twins if path.name == Path(entry.image).name]
-            if choices := namesakes or (place and twins):
+            copies = [path for path in self._with_content_of(entry) if path not in taken]
+            namesakes = [path for path in copies if path.name == Path(entry.image).name]
+            if choices := namesakes or (copies if place else []):
                 found[entry] = choices[0]
                 taken.add(choices[0])
-        folders = Counter(path.parent for path in found.values()).most_common(1)
-        knowable = sum(entry.picture is not None for entry in places)
+
+        pictures = sum(entry.picture is not None for entry in places)
         may_exist = any(entry.relative_id and not place for entry, place in places.items())
-        needed = knowable if may_exist else knowable / 2
-        new_folder = folders[0][0] if folders and folders[0][1] >= needed else None
+        needed = pictures if may_exist else pictures / 2
+        commonest = Counter(path.parent for path in found.values()).most_common(1)
+        new_folder = next((folder for folder, count in commonest if count >= needed), None)
         if new_folder is None:
             found = {entry: path for entry, path in found.items() if places[entry]}
         else:
             for entry in places.keys() - found.keys():
                 edited = new_folder / Path(entry.image).name
-                if edited in self._free and edited not in taken:
+                if edited in self._unclaimed and edited not in taken:
                     found[entry] = edited
         for path in found.values():
-            del self._free[path]
+            del self._unclaimed[path]
         return found, new_folder
 
-    def _twins(self, entry: Entry) -> list[Path]:
-        record = read_record(self._folder / entry.picture) if entry.picture and self._free else None
+    def _with_content_of(self, entry: Entry) -> list[Path]:
+        """Return the unclaimed newcomers whose bytes are those that its picture was made from."""
+        if not (entry.picture and self._unclaimed):
+            return []
+        record = self._folder.record_of(self._folder.root / entry.picture)
         if record is None:
             return []
         if self._by_content is None:
             self._by_content = defaultdict(list)
-            for path in self._free:
+            for path in self._unclaimed:
                 with suppress(InputError):
                     self._by_content[content_digest(path)].append(path)
-        return self._by_content.get(record.job.content or "", [])
+        copies = self._by_content.get(record.job.content or "", [])
+        return [path for path in copies if path in self._unclaimed]

@@ -1,95 +1,110 @@
-"""`objects.csv` and its like. Each picture's rows are kept apart, and streamed into the table."""
+"""objects.csv and its like. Each picture's rows are kept apart, and streamed into the table."""
 
 import codecs
 import csv
-import hashlib
 import io
-from collections.abc import Iterable, Iterator
+import tempfile
+import weakref
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from glscluster.batch.folder import OutputFolder
+from glscluster.batch.manifest import Entry
 from glscluster.errors import printable
-from glscluster.files import marked
+from glscluster.files import Content, marked, write_content, writing
 from glscluster.labels.object_rows import Heading, as_line, read_heading
-from glscluster.labels.records import read_record
 
-# What each kind adds to a picture's stem, among a result's companions.
-OBJECT_TABLES = {"objects": ".objects.csv", "regions": ".regions.csv"}
-ROWS_FOLDER = ".glscluster.rows"
-FIRST_COLUMNS = "image,page,output,"
+FIRST_COLUMNS = ("image", "page", "output")
 BYTES_AT_ONCE = 1 << 20
+MAX_BYTES_IN_MEMORY = 1 << 24
 
-is_object_table = marked(f"{FIRST_COLUMNS}object,")
-
-
-def rows_path(folder: Path, picture: Path, kind: str) -> Path:
-    return folder / ROWS_FOLDER / kind / f"{picture.relative_to(folder)}.rows"
+is_object_table = marked(",".join([*FIRST_COLUMNS, "object,"]))
 
 
-def heading_of(rows: Path | bytes, link: str | None = None) -> Heading | None:
-    """`None` unless the rows are whole, and of the picture with this link if one is given."""
+def heading_of(rows: Path) -> Heading | None:
+    """Return the heading of a file of `rows`, or `None` unless it is there and whole."""
     try:
-        with _opened(rows) as file:
-            heading = read_heading(file)
+        with rows.open("rb") as file:
+            return read_heading(file)
     except OSError:
         return None
-    return heading if heading and link in (None, heading.link) else None
 
 
-class Listed(NamedTuple):
-    """A picture's rows, and the cells that go in front of each."""
+class _Part(NamedTuple):
+    """One picture's rows."""
 
-    rows: Path | bytes
+    rows: Path | IO[bytes]
     heading: Heading
-    cells: bytes
-
-    @classmethod
-    def of(
-        cls, rows: Path | bytes, link: str | None, image: str, page: int, output: str
-    ) -> "Listed | None":
-        heading = heading_of(rows, link)
-        cells = as_line(printable(image), str(page), printable(output))
-        return heading and cls(rows, heading, cells.encode(errors="backslashreplace"))
+    first_cells: bytes  # They go in front of each row.
 
 
 class ObjectTable:
-    """Only a part of it is ever in memory."""
+    """The content of a table of objects. Only a little of it is ever in memory."""
 
-    def __init__(self, listed: Iterable[Listed | None]) -> None:
-        self.listed = [each for each in listed if each]
-        self._columns = list({name: None for each in self.listed for name in each.heading.columns})
+    def __init__(self, parts: list[_Part]) -> None:
+        self._parts = parts
+        self._columns = list(dict.fromkeys(name for p in parts for name in p.heading.columns))
 
     @classmethod
-    def of(cls, folder: Path, kind: str, pictures: Iterable[tuple[str, int, str]]) -> "ObjectTable":
-        """`pictures` has the source, the page and the name in the folder of each."""
-        return cls(
-            Listed.of(rows, record.link, image, page, name)
-            for image, page, name in pictures
-            if (rows := rows_path(folder, folder / name, kind)).is_file()
-            and (record := read_record(folder / name))
-        )
+    def of_folder(
+        cls, folder: OutputFolder, table: str, entries: Iterable[Entry]
+    ) -> "ObjectTable | None":
+        """Return a folder's table, or `None` if no picture has rows in it.
+
+        Args:
+            folder: Where the pictures and their rows are.
+            table: Its name, such as "objects".
+            entries: The pictures, in order. Rows that are not of the picture as it now is are
+                left out.
+        """
+        parts = []
+        for entry in entries:
+            if entry.picture is None:
+                continue
+            picture = folder.root / entry.picture
+            rows = folder.rows_path(picture, table)
+            heading = heading_of(rows)
+            record = folder.record_of(picture)
+            if heading and record and heading.link == record.link:
+                parts.append(_Part(rows, heading, _first_cells(entry, entry.picture)))
+        return cls(parts) if parts else None
+
+    @classmethod
+    def of_one(cls, rows: Content, entry: Entry, picture: str) -> "ObjectTable":
+        """Return the table of a picture that is in no folder's tables.
+
+        Args:
+            rows: What `stored_rows` returned.
+            entry: The picture's source.
+            picture: Its name.
+        """
+        file = tempfile.SpooledTemporaryFile(MAX_BYTES_IN_MEMORY)  # noqa: SIM115
+        with writing(Path(picture)):
+            write_content(file, rows)
+        file.seek(0)
+        heading = read_heading(file)
+        assert heading is not None
+        table = cls([_Part(file, heading, _first_cells(entry, picture))])
+        weakref.finalize(table, file.close)
+        return table
 
     def write(self, file: IO[bytes]) -> None:
-        file.writelines(self._parts())
-
-    def digest(self) -> str:
-        running = hashlib.sha256()
-        for part in self._parts():
-            running.update(part)
-        return running.hexdigest()
-
-    def _parts(self) -> Iterator[bytes]:
-        if not all(each.heading.is_ascii and each.cells.isascii() for each in self.listed):
-            yield codecs.BOM_UTF8
-        yield f"{FIRST_COLUMNS}{','.join(self._columns)}\n".encode()
-        for rows, heading, cells in self.listed:
-            with _opened(rows) as file:
-                read_heading(file)
-                while lines := file.readlines(BYTES_AT_ONCE):
-                    yield cells + cells.join(self._aligned(lines, heading.columns))
+        """Write the table to `file`, with the columns of all its pictures."""
+        if not all(part.heading.is_ascii and part.first_cells.isascii() for part in self._parts):
+            file.write(codecs.BOM_UTF8)
+        file.write(f"{as_line(*FIRST_COLUMNS, *self._columns)[:-1]}\n".encode())
+        for rows, heading, first_cells in self._parts:
+            with _opened(rows) as source:
+                source.seek(-heading.size, io.SEEK_END)
+                while lines := source.readlines(BYTES_AT_ONCE):
+                    file.write(
+                        first_cells + first_cells.join(self._aligned(lines, heading.columns))
+                    )
 
     def _aligned(self, lines: list[bytes], columns: list[str]) -> list[bytes]:
-        """With blanks in the columns that only other pictures have."""
+        """Return the lines with blanks in the columns that only other pictures have."""
         if columns == self._columns:
             return lines
         text = io.StringIO()
@@ -98,5 +113,10 @@ class ObjectTable:
         return text.getvalue().encode().splitlines(keepends=True)
 
 
-def _opened(rows: Path | bytes) -> IO[bytes]:
-    return io.BytesIO(rows) if isinstance(rows, bytes) else rows.open("rb")
+def _first_cells(entry: Entry, picture: str) -> bytes:
+    line = as_line(printable(entry.image), str(entry.page), printable(picture))
+    return line.encode(errors="backslashreplace")
+
+
+def _opened(rows: Path | IO[bytes]) -> AbstractContextManager[IO[bytes]]:
+    return rows.open("rb") if isinstance(rows, Path) else nullcontext(rows)

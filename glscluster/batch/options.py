@@ -10,11 +10,12 @@ from glscluster.image.options import pages_asked
 from glscluster.options import SWITCH, Kind, Options, comma_list, option, path
 
 PIPE = Path("-")  # Standard input or output.
-TIFF_SUFFIXES = (".tif", ".tiff")
 
 
 @dataclass(frozen=True, kw_only=True)
 class FolderOptions(Options):
+    """How a folder of inputs is searched."""
+
     section = "Reading"
 
     recursive: bool = option(False, SWITCH, "Look in subfolders too.", flags="-r --recursive")
@@ -22,6 +23,8 @@ class FolderOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class RunningOptions(Options):
+    """Where the work runs, and what becomes of earlier work."""
+
     section = "Running"
 
     resume: bool = option(False, SWITCH, "Skip work that is already finished.")
@@ -42,28 +45,11 @@ class BatchOptions(FolderOptions, RunningOptions):
         flags="--page",
         section="Reading",
     )
-    labels: bool = False
-    masks: bool = False
-    overlay: bool = False
-    objects: bool = False
-    region_table: bool = False
-    bare: bool = False  # PNGs with no record in them, and no tables beside them.
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.report and self.report.suffix.lower() not in (".html", ".htm"):
             raise OptionError(f"`report=` must end in .html, not {printable(self.report)}")
-
-    @property
-    def picture_suffixes(self) -> tuple[str, ...]:
-        return (".png",) if self.bare else (".png", *TIFF_SUFFIXES)
-
-    @property
-    def companions(self) -> frozenset[str]:
-        """The kinds of file that are wanted beside each picture."""
-        kinds = "labels", "masks", "overlay", "objects"
-        wanted = [kind for kind in kinds if getattr(self, kind)]
-        return frozenset(wanted + ["regions"] * self.region_table)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,4 +61,5 @@ class SidecarOptions(Options):
 
 
 def overlay_option() -> Any:
+    """Return the field for `overlay`, which only some commands have."""
     return option(False, SWITCH, "Also write the image with the labels outlined.")

@@ -1,18 +1,22 @@
-"""Running a task on files. Jobs run anywhere; only this process writes, in the inputs' order."""
+"""Running a command on files. Jobs run anywhere; only this process writes, in the inputs' order."""
 
 import dataclasses
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
+from glscluster.batch.command import BatchCommand, Request
 from glscluster.batch.folder import OutputFolder
-from glscluster.batch.index import Entry, Index
-from glscluster.batch.inputs import Input, is_folder, with_pages
-from glscluster.batch.jobs import Job, Outcome, Task, memory_of, run_job
+from glscluster.batch.inputs import Input, with_pages
+from glscluster.batch.jobs import Job, Outcome, memory_of, run_job
+from glscluster.batch.manifest import Entry
 from glscluster.batch.matching import gather_inputs
-from glscluster.batch.moves import follow_moves
-from glscluster.batch.options import PIPE, TIFF_SUFFIXES, BatchOptions
+from glscluster.batch.naming import LastingNames, SourceNames
+from glscluster.batch.options import PIPE, BatchOptions
+from glscluster.batch.saving import named_picture
 from glscluster.batch.tables import Tables
 from glscluster.errors import (
     DiskError,
@@ -25,167 +29,232 @@ from glscluster.errors import (
 )
 from glscluster.files import (
     check_target,
-    content_digest,
     identity,
+    is_folder,
     locked,
     marked,
-    path_of,
-    real_path,
+    paths_of,
     write_whole,
+    writing,
 )
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import EXTENSIONS
-from glscluster.labels.records import read_record
-from glscluster.labels.request import Request
-from glscluster.labels.summary import Summary
+from glscluster.labels.records import MASKS
 from glscluster.parallel.executors import open_pool
 from glscluster.parallel.pool import Pool
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.image_tables import name_of
-from glscluster.reports.pages import PAGE_MARK, batch_page
 from glscluster.reports.tables import counted
+
+Summary = dict[str, Any]  # An object of the JSON.
 
 
 class Batch:
+    """One run of a command: finds the inputs, and refuses at once what could not be written.
+
+    Args:
+        command: What to do with each image.
+        paths: The files and folders that the user named.
+        reading: How to read them.
+        options: Where to write, and how to run.
+        watcher: Hears of progress, notes and failures.
+        sidecars: The suffixes of the files that are wanted beside each picture.
+        also_read: Other inputs, such as a palette. Those that are files are never replaced.
+
+    Attributes:
+        inputs: One for each page of each image.
+        protected: The `identity` of each file that is read.
+        kept: After `run`, what its `keep` returned for each image, by name.
+    """
+
     def __init__(
         self,
+        command: BatchCommand,
         paths: Sequence[Path],
         reading: ReadingOptions,
         options: BatchOptions,
         watcher: Watcher,
+        *,
+        sidecars: Set[str] = frozenset(),
         also_read: Iterable[object] = (),
     ) -> None:
-        """Finds the inputs, and refuses at once what could not be written."""
-        self.options, self.watcher, output = options, watcher, options.output
+        output = options.output
         if PIPE in (*paths, output):
-            raise OptionError("only cluster and quantize take - for input or output")
-        files = gather_inputs(paths, reading, recursive=options.recursive, skipped=output)
-        if options.bare:  # Only `quantize` needs all that this imports.
-            from glscluster.batch.bare_folder import BareFolder, without_own_pictures
-
-            files = without_own_pictures(files, set(paths), output)
-        self.inputs = [page for item in files for page in with_pages(item, options.pages)]
+            raise OptionError("this command does not take - for input or output")
+        self.kept: dict[str, Any] = {}
+        self._command = command
+        self._options = options
+        self._watcher = watcher
+        self._sidecars = frozenset(sidecars)
         self._searched = {path.resolve() for path in paths if is_folder(path)}
-        self._pages = Counter(item.path for item in self.inputs)
+        self._notes_of_all: list[str] = []
         self._previews: dict[str, tuple[str, str]] = {}
-        self._made: set[str] = set()
+        self._named = named_picture(output, command.suffixes)
 
-        is_named = output.suffix.lower() in EXTENSIONS and not is_folder(output)
-        suffixes = options.picture_suffixes
-        if is_named and output.suffix.lower() not in suffixes:
-            kinds = " or a ".join(suffixes[:2])
-            raise OptionError(f"`output=` must be a folder or a {kinds}, not {printable(output)}")
-        if is_named and len(self.inputs) > 1:
+        root = output.parent if self._named else output
+        self._folder = OutputFolder(root, force=options.force, plain=command.plain)
+        self.inputs = self._find_inputs(paths, reading)
+        if self._named and len(self.inputs) > 1:
             raise OptionError(
                 f"`output=` names one picture, but there are {len(self.inputs)}; name a folder"
             )
-        read = (*also_read, *(each for item in files for each in (item.path, item.reading.mask)))
-        self.protected = {identity(path) for each in read if (path := path_of(each))}
+        read = [path for item in self.inputs for path in (*item.files, item.reading.mask)]
+        self.protected = {identity(path) for each in (*also_read, *read) for path in paths_of(each)}
+        self._folder.inputs = self.protected
         if options.report:
+            from glscluster.reports.pages import PAGE_MARK
+
             check_target(options.report, marked(PAGE_MARK), self.protected, force=options.force)
 
-        self.index = Index(output.parent if is_named else output)
-        only = output if is_named else None
-        self.folder = (
-            BareFolder(self.index, self.protected, files, force=options.force, only=only)
-            if options.bare
-            else OutputFolder(self.index, self.protected, force=options.force, only=only)
+        self._entries = [self._entry_for(item) for item in self.inputs]
+        self._names = (
+            SourceNames(self._folder, self.inputs)
+            if command.plain
+            else LastingNames(self._folder, self.inputs, self._sidecars)
         )
-        self.tables = Tables(self.index, watcher.notice)
-        # A picture named outright adds no tables to its folder, but keeps ours there up to date.
-        self._has_tables = not options.bare and (not is_named or self.tables.exist())
+        self._tables = Tables(self._folder, watcher.notice)
+        self._folder.has_tables = self._keeps_tables()
 
     @contextmanager
     def started(self) -> Iterator[Pool]:
-        """Take stock of the folder, and start the workers."""
-        if self._has_tables:
+        """Take stock of the folder, and yield the workers."""
+        with self._lock():  # This shows at once whether the folder can be written.
             self._take_stock()
-        with open_pool(len(self.inputs), self.options.scheduler) as pool:
+        with open_pool(len(self.inputs), self._options.scheduler) as pool:
             yield pool
 
     def leave_out(self, position: int, error: str) -> None:
+        """Fail the input at this `position` with this `error`, before the run."""
         self.inputs[position] = self.inputs[position]._replace(error=error)
 
+    def note(self, text: str, summary: Any = None) -> None:
+        """Show a note, and put it in the JSON.
+
+        Args:
+            text: The note.
+            summary: The object of the image that it is about. Without one, it is about all images
+                and must come before the run.
+        """
+        if summary is None:
+            self._watcher.notice(text)
+            self._notes_of_all.append(text)
+        else:
+            self._watcher.notice(f"{name_of(summary)}: {text}")
+            summary["notes"].append(self._watcher.worded(text))
+
     def run(
-        self,
-        task: Task,
-        template: Request,
-        pool: Pool,
-        activity: str,
-        on_outcome: Callable[[Outcome], None] | None = None,
+        self, request: Request, pool: Pool, keep: Callable[[Any], Any] | None = None
     ) -> list[Summary]:
-        """An object of the JSON for each input. With `on_outcome`, no finished one is skipped."""
-        self.watcher.begin(activity, len(self.inputs))
-        resume, summaries = self.options.resume and on_outcome is None, []
-        jobs = (self._job(task, template, item, resume=resume) for item in self.inputs)
+        """Make and write each input's picture, and return an object of the JSON for each.
+
+        Args:
+            request: Copied for each image, with its source and reading options.
+            pool: The workers that `started` yielded.
+            keep: Runs in the worker on each result; see `kept`. It is not called for a picture
+                that is skipped as finished.
+        """
+        self._watcher.begin(self._command.activity, len(self.inputs))
+        sources = list(zip(self.inputs, self._entries, strict=True))
+        jobs = (self._job(request, item, entry, keep) for item, entry in sources)
+        summaries = []
         try:
-            for item, outcome in zip(self.inputs, pool.map(run_job, jobs, memory_of), strict=True):
-                summaries.append(self._accept(item, outcome))
-                if on_outcome and isinstance(outcome, Outcome):
-                    on_outcome(outcome)
-                if self.tables.is_due:
-                    self._write_tables()
-                self.watcher.advance()
+            for source, outcome in zip(sources, pool.map(run_job, jobs, memory_of), strict=True):
+                summaries.append(self._accept(*source, outcome))
+                if self._tables.is_due:
+                    self._write_tables(with_objects=False)
+                self._watcher.advance()
         except BaseException:
             with suppress(OutputError):
                 self._write_tables(with_objects=True)
             raise
-        self._write_tables(with_objects=True, at_the_end=True)
-        self._note_other_palettes(summaries)
-        if self.options.report:
-            write_whole(self.options.report, batch_page(summaries, self._previews).encode())
+        self._write_tables(with_objects=True, summaries=summaries)
+        if not self._folder.has_tables:
+            self._folder.compact()
+        self._note_shared_grids(summaries)
+        if self._options.report:
+            from glscluster.reports.pages import batch_page
+
+            page = batch_page(self._command.layout, summaries, self._previews)
+            write_whole(self._options.report, page.encode())
         return summaries
 
-    def _note_other_palettes(self, summaries: Sequence[Summary]) -> None:
-        """Rows that were meant to be compared may now stand beside some that cannot be."""
-        own = {each["palette_id"] for each in summaries if "palette_id" in each}
-        is_shared = len(summaries) > 1 or summaries[0].get("method") in ("classes", "palette")
-        if self._has_tables and len(own) == 1 and is_shared:
-            others = sum(each not in own for each in self.tables.palette_ids())
-            if others:
-                self.watcher.notice(
-                    f"the tables also hold {counted(others, 'picture')} of other clusters or "
-                    "classes; compare only rows of one palette_id, or choose another `output=`"
-                )
+    def _find_inputs(self, paths: Sequence[Path], reading: ReadingOptions) -> list[Input]:
+        options = self._options
+        files = gather_inputs(paths, reading, recursive=options.recursive, skipped=options.output)
+        if self._command.plain:  # A search passes over our other pictures by their records.
+            named = set(paths)
+            others = [item for item in files if item.path in named or not self._is_ours(item.path)]
+            none = Input(paths[0], Path(), "no images in this folder but earlier results")
+            files = others or [none]
+        return [page for item in files for page in with_pages(item, options.pages)]
+
+    def _is_ours(self, path: Path) -> bool:
+        """Return whether a file that a search found is a plain picture in the output folder."""
+        root = self._folder.root
+        if not path.absolute().is_relative_to(root.absolute()):
+            return False
+        inside = root / path.absolute().relative_to(root.absolute())
+        return self._folder.receipt_of(inside) is not None
+
+    def _keeps_tables(self) -> bool:
+        """Return whether this run writes tables: it starts them, or may change their pictures."""
+        if self._command.in_place:
+            return False
+        if self._command.plain:
+            return self._options.force and self._tables.exist()
+        return self._named is None or self._tables.exist()
 
     def _take_stock(self) -> None:
-        index = self.index
-        with self._lock():  # Shows at once whether the folder can be written.
-            self.tables.open(self.options.companions, force=self.options.force)
-            deleted, absent = follow_moves(index, list(self._pages), self._was_searched)
-            if any(entry.error for entry in index.entries.values()):
-                retried = {index.ids_of(path)[0] for path in (*self._pages, *self._searched)}
-                entries = index.entries.values()
-                index.replace([e for e in entries if not (e.error and e.source_id in retried)])
-            index.write()
-        for image in dict.fromkeys(entry.image for entry in deleted if entry.picture):
-            self.watcher.notice(f"{printable(image)}: it is gone, so it leaves the tables")
-        for image in absent:
-            self.watcher.notice(
-                f"{printable(image)}: it is gone; its rows stay until its folder is an input"
-            )
+        """Follow moved sources, refuse another command's results, and clear up after kills."""
+        folder = self._folder
+        notes = []
+        if folder.has_tables:
+            self._tables.open(self._sidecars)
+        if folder.has_tables and folder.manifest.entries:
+            from glscluster.batch.moves import follow_sources
+
+            recursive = self._options.recursive
+            notes = follow_sources(folder, self.inputs, self._searched, recursive=recursive)
+        folder.tidy(folder.root)
+        for item, entry in zip(self.inputs, self._entries, strict=True):
+            if not item.error and not self._command.in_place:
+                picture = self._picture_for(item, entry)
+                folder.check_command(picture, self._command.name)
+                folder.tidy(picture.parent)
+        if folder.has_tables:
+            folder.manifest.write()
+        for note in notes:
+            self._watcher.notice(note)
 
     def _job(
-        self, task: Task, template: Request, item: Input, *, resume: bool
+        self, request: Request, item: Input, entry: Entry, keep: Callable[[Any], Any] | None
     ) -> Job | GlsclusterError:
         if item.error:
             return InputError(item.error)
-        picture = self._picture_for(item, self._entry_for(item))
-        as_tiff, kinds = picture.suffix.lower() in TIFF_SUFFIXES, self.options.companions
-        kinds |= frozenset() if as_tiff else self.folder.earlier_companions(picture)
-        finished = self.folder.finished_record(picture, kinds) if resume else None
+        folder = self._folder
+        picture = self._picture_for(item, entry)
+        sidecars = self._sidecars | folder.lasting_sidecars(picture)
+        may_skip = self._options.resume and not self._command.in_place
+        has_own_scratch = folder.has_tables and not self._options.scheduler
         request = dataclasses.replace(
-            template,
+            request,
             source=item.source,
             reading=item.reading,
-            may_stream=template.may_stream and not self.options.masks,  # A PNG is made whole.
-            scratch=None if self.options.scheduler or not self._has_tables else self.index.folder,
+            may_stream=request.may_stream and MASKS not in self._sidecars,  # A PNG is made whole.
+            scratch=folder.root if has_own_scratch else None,
         )
-        return Job(task, request, kinds, self.options.report is not None, finished, as_tiff)
+        return Job(
+            task=self._command.task,
+            request=request,
+            suffix=picture.suffix,
+            sidecars=sidecars,
+            previews=self._options.report is not None,
+            finished=folder.finished_record(picture, sidecars) if may_skip else None,
+            keep=keep,
+        )
 
-    def _accept(self, item: Input, outcome: Outcome | GlsclusterError) -> Summary:
-        entry = self._entry_for(item)
-        summary = Summary(image=item.name, page=entry.page)
+    def _accept(self, item: Input, entry: Entry, outcome: Outcome | GlsclusterError) -> Summary:
+        """Write a job's files or list its error, and return its object of the JSON."""
+        summary: Summary = {"image": item.name, "page": entry.page}
         try:
             if isinstance(outcome, GlsclusterError):
                 raise outcome
@@ -193,81 +262,141 @@ class Batch:
         except DiskError as full:
             raise DiskError(f"{full}; once there is room, `resume=True` finishes") from full
         except GlsclusterError as error:
-            summary["error"] = self.watcher.worded(self._explained(error, item))
-            self.watcher.failure(f"{name_of(summary)}: {summary['error']}")
-            if self._has_tables:
+            message = self._watcher.worded(self._explained(error, item))
+            self._watcher.failure(f"{name_of(summary)}: {message}")
+            if self._folder.has_tables and not self._command.plain:
                 with self._lock():
-                    self.index.add(entry._replace(error=summary["error"]))
-            return summary
+                    self._folder.manifest.add(entry._replace(error=message))
+            return summary | {"error": message, "notes": []}
 
-        for notice in outcome.notices:
-            self.watcher.notice(f"{name_of(summary)}: {notice}")
-        self.watcher.k_scores(name_of(summary), outcome.k_scores)
+        name = name_of(summary)
+        summary["seconds"] = outcome.seconds
+        summary |= outcome.record.result or {}
+        own_notes = summary.get("notes", [])
+        if outcome.contents is not None:
+            for note in own_notes:
+                self._watcher.notice(f"{name}: {note}")
+        summary["notes"] = list(map(self._watcher.worded, [*self._notes_of_all, *own_notes]))
         if outcome.previews:
-            self._previews[name_of(summary)] = outcome.previews
-        return summary | Summary(seconds=outcome.seconds) | outcome.summary
+            self._previews[name] = outcome.previews
+        if outcome.kept is not None:
+            self.kept[name] = outcome.kept
+        return summary
 
     def _store(self, item: Input, entry: Entry, outcome: Outcome) -> Path:
+        """Write a job's files, list its picture, and return the picture's path."""
+        if self._command.in_place:
+            return _replace_source(item, outcome)
+        folder = self._folder
         with self._lock():
             picture = self._picture_for(item, entry)  # Another source may have taken its name.
-            if outcome.picture is not None and outcome.record:
-                unlisted = None if self._has_tables else entry
-                self.folder.store(
-                    picture, outcome.picture, outcome.record, outcome.companions, unlisted
-                )
-            if self._has_tables:
-                name = picture.relative_to(self.index.folder).as_posix()
-                is_own = picture == self.index.picture_of(entry.source_id, entry.page)
-                is_named = self.folder.only is not None and not is_own
-                self.index.add(entry._replace(picture=name, is_named=is_named))
-                self.tables.remember(name, outcome.summary, outcome.seconds)
-                self._made.add(name)
+            if outcome.contents is not None:
+                folder.store(picture, outcome.contents, outcome.record, entry)
+                self._names.take(picture)
+                if self._command.plain and not self._named:
+                    folder.store_result(picture, outcome.record)
+            if folder.has_tables and not self._command.plain:
+                name = folder.manifest.name_of(picture)
+                is_named = self._named is not None and picture != folder.manifest.picture_of(entry)
+                folder.manifest.add(entry._replace(picture=name, is_named=is_named))
+                self._tables.made(name, outcome.seconds)
         return picture
 
-    def _write_tables(self, *, with_objects: bool = False, at_the_end: bool = False) -> None:
-        if self._has_tables:
-            with self._lock():
-                self.index.read()  # Another run may have added to it.
-                if at_the_end:
-                    self._drop_outdated()
-                self.tables.write(with_objects=with_objects)
+    def _write_tables(self, *, with_objects: bool, summaries: Sequence[Summary] = ()) -> None:
+        """Write the folder's tables, if it has any. `summaries` come at the end of a whole run."""
+        if not self._folder.has_tables:
+            return
+        with self._lock():
+            self._folder.manifest.read()  # Another run may have added to it.
+            if summaries:
+                self._drop_outdated(summaries)
+            self._tables.write(with_objects=with_objects)
+        self._note_other_palettes(summaries)
 
-    def _drop_outdated(self) -> None:
-        """Pictures that this run did not replace, though their sources have changed."""
-        others = [
-            e for e in self.index.entries.values() if e.picture and e.picture not in self._made
+    def _drop_outdated(self, summaries: Sequence[Summary]) -> None:
+        """Unlist the pictures that this run did not replace, though their sources have changed."""
+        for item, entry, summary in zip(self.inputs, self._entries, summaries, strict=True):
+            for picture in self._tables.drop_outdated(entry.source_id, item.source):
+                text = "its source has changed, so it leaves the tables"
+                self._watcher.notice(f"{printable(picture)}: {text}")
+                summary["notes"].append(f"{printable(picture)}: {text}")
+
+    def _note_other_palettes(self, summaries: Sequence[Summary]) -> None:
+        """Warn where rows that were meant to be compared stand beside some that cannot be."""
+        own = {each["palette_id"] for each in summaries if "palette_id" in each}
+        if len(own) != 1 or self._command.plain:
+            return
+        if len(summaries) == 1:
+            record = self._folder.record_of(self._picture_for(self.inputs[0], self._entries[0]))
+            if record is None or record.job.palette is None:  # It was fitted to this image alone.
+                return
+        if others := sum(each not in own for each in self._tables.palette_ids()):
+            self._note_about(
+                [each for each in summaries if "error" not in each],
+                f"the tables also hold {counted(others, 'picture')} of other clusters or "
+                "classes; compare only rows of one palette_id, or choose another `output=`",
+            )
+
+    def _note_shared_grids(self, summaries: Sequence[Summary]) -> None:
+        """Mark the maps that cover the same ground, whose areas must not be added up."""
+        with_areas = [
+            (item, summary)
+            for item, summary in zip(self.inputs, summaries, strict=True)
+            if "clusters" in summary and summary["clusters"][0].get("area_unit") == "m2"
         ]
-        sources = {self.index.ids_of(path)[0]: path for path in self._pages} if others else {}
-        contents: dict[Path, str | None] = {}
-        for entry in others:
-            if (source := sources.get(entry.source_id)) is None:
+        if len(with_areas) < 2:
+            return
+        from glscluster.image.formats.stacks import footprint_of
+
+        footprints = {path: footprint_of(path) for path in {item.path for item, _ in with_areas}}
+        by_footprint = defaultdict(list)
+        for item, summary in with_areas:
+            by_footprint[footprints[item.path] or item.path].append((item.path, summary))
+        for alike in by_footprint.values():
+            paths = list(dict.fromkeys(path for path, _ in alike))
+            if len(paths) < 2:
                 continue
-            if source not in contents:
-                contents[source] = None
-                with suppress(InputError):
-                    contents[source] = content_digest(source)
-            record = read_record(self.index.folder / (entry.picture or ""))
-            if record and record.job.content != contents[source]:
-                del self.index.entries[entry.key]
-                self.watcher.notice(
-                    f"{printable(entry.picture)}: its source has changed, so it leaves the tables"
-                )
+            for _, summary in alike:
+                summary["shares_grid"] = True
+            self._note_about(
+                [summary for _, summary in alike],
+                f"{printable(paths[0])} and {counted(len(paths) - 1, 'other file')} lie on one "
+                "grid, so their areas are not added up; if they are the bands of one image, use "
+                "`stack=True`",
+            )
+
+    def _note_about(self, summaries: Sequence[Summary], text: str) -> None:
+        """Show a note once, and put it in each of these objects."""
+        self._watcher.notice(text)
+        worded = self._watcher.worded(text)
+        for summary in summaries:
+            summary["notes"].append(worded)
 
     def _entry_for(self, item: Input) -> Entry:
-        return self.index.entry_for(item.path, item.reading.page or 1)
+        ids = self._folder.manifest.ids_of(*item.files)
+        return Entry(str(item.path), item.reading.page or 1, *ids, is_stack=bool(item.stack))
 
     def _picture_for(self, item: Input, entry: Entry) -> Path:
-        return self.folder.picture_for(item, entry, is_paged=self._pages[item.path] > 1)
-
-    def _was_searched(self, source: Path) -> bool:
-        source = real_path(source)
-        folders = source.parents if self.options.recursive else [source.parent]
-        return not self._searched.isdisjoint(folders)
+        if self._command.in_place:
+            return item.path
+        return self._named or self._names.picture_for(item, entry)
 
     def _explained(self, error: GlsclusterError, item: Input) -> str:
-        if self.options.scheduler and isinstance(error, MissingFileError) and item.path.exists():
+        is_missing = isinstance(error, MissingFileError)
+        if self._options.scheduler and is_missing and all(path.exists() for path in item.files):
             return f"a Dask worker cannot see it ({error}); workers must share the file system"
         return str(error)
 
     def _lock(self) -> AbstractContextManager[None]:
-        return locked(self.index.folder) if self._has_tables else nullcontext()
+        return locked(self._folder.root) if self._folder.has_tables else nullcontext()
+
+
+def _replace_source(item: Input, outcome: Outcome) -> Path:
+    """Put a complete picture in the place of its source, with the same permissions."""
+    assert outcome.contents is not None
+    source = Path(os.path.realpath(item.path))
+    with writing(source):
+        mode = source.stat().st_mode
+        write_whole(source, outcome.contents[item.path.suffix])
+        source.chmod(mode)
+    return item.path

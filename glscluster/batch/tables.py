@@ -1,246 +1,247 @@
-"""The folder's tables: a view of the records and objects of the pictures that the index lists."""
+"""The folder's tables: a view of the records and objects of the pictures that it lists."""
 
 import csv
 import io
 import os
 import re
 import time
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Set
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Set
+from contextlib import suppress
 from typing import Any
 
-from glscluster.batch.index import ID_DIGITS, Entry, Index
-from glscluster.batch.object_tables import OBJECT_TABLES, ROWS_FOLDER, ObjectTable, is_object_table
-from glscluster.errors import DiskError, OutputError, printable
+from glscluster.batch.folder import OutputFolder, table_of
+from glscluster.batch.manifest import Entry, Receipt
+from glscluster.errors import DiskError, InputError, OutputError, printable
 from glscluster.files import (
     Content,
     check_target,
     content_digest,
     digest,
-    file_stamp,
     set_aside,
-    write_whole,
+    write_together,
     writing,
+    written_digest,
 )
-from glscluster.labels.records import read_record
 from glscluster.reports.csv_files import (
-    CLUSTERS_COLUMNS,
     METRICS_COLUMNS,
     cell,
-    cluster_rows,
+    clusters_csv,
     encoded,
     metrics_row,
     rows_as_csv,
 )
 
-METRICS, CLUSTERS = "metrics.csv", "clusters.csv"
-LEAST_INTERVAL = 2.0
+METRICS = "metrics.csv"
+CLUSTERS = "clusters.csv"
+MIN_SECONDS_BETWEEN_WRITES = 2.0
+MAX_SHARE_OF_TIME = 1 / 30  # That a run spends on writing its tables.
 
 
 class Tables:
-    """The caller holds the folder's lock."""
+    """The tables of a folder. The caller holds the folder's lock.
 
-    def __init__(self, index: Index, notice: Callable[[str], None]) -> None:
-        self.index, self.folder, self._notice = index, index.folder, notice
-        self._results: dict[str, tuple[Hashable, Mapping[str, Any] | None]] = {}
-        self._seconds: dict[str, float] = {}
-        self._are_blocked: set[str] = set()
-        self._due = time.monotonic() + LEAST_INTERVAL
+    Args:
+        folder: Where they lie.
+        notice: Shows a note.
+    """
+
+    def __init__(self, folder: OutputFolder, notice: Callable[[str], None]) -> None:
+        self.folder = folder
+        self._manifest = folder.manifest
+        self._notice = notice
+        self._seconds: dict[str, float | None] = {}  # Of each picture that this run has listed.
+        self._unmade: dict[str, list[Entry]] | None = None
+        self._blocked: set[str] = set()
+        self._due = time.monotonic() + MIN_SECONDS_BETWEEN_WRITES
 
     def exist(self) -> bool:
-        return self.index.path.exists() or any(map(self._rows_in, (METRICS, CLUSTERS)))
+        """Return whether the folder has tables of ours, with or without a manifest."""
+        return self._manifest.has_tables or any(map(self.rows_in, (METRICS, CLUSTERS)))
 
-    def open(self, kinds: Set[str], *, force: bool) -> None:
-        """Read the index or, where there is none, make it. `kinds` are the companions to come."""
-        if not self.index.read():
-            self._recover(force=force)
-        for name in (f"{kind}.csv" for kind in kinds & OBJECT_TABLES.keys()):
-            if name not in self.index.table_digests:
-                check_target(self.folder / name, is_object_table, force=force)
+    def open(self, sidecars: Set[str]) -> None:
+        """Read or rebuild the manifest, and refuse to replace others' files of our tables' names.
 
-    def _recover(self, *, force: bool) -> None:
+        Args:
+            sidecars: The suffixes of those to come, some of which may be rows of a table.
+        """
+        root = self.folder.root
+        self._manifest.read()
         if not self.exist():
             for name in (METRICS, CLUSTERS):
-                check_target(self.folder / name, lambda _: False, force=force)
-        rows = self._rows_in(CLUSTERS) + self._rows_in(METRICS)
-        by_output = {row.get("output") or row.get("source_id"): row for row in rows}
-        entries = filter(None, map(self._entry_of, by_output.values()))
-        self.index.replace(_with_one_own_picture(entries))
-        for name, text in self._texts().items():
-            if self._is_part_of(name, text):
-                self.index.table_digests[name] = [_digest((self.folder / name).read_bytes())]
-        for name, table in self._object_tables().items():
-            if table.listed and is_object_table(self.folder / name):
-                self.index.table_digests[name] = [table.digest()]
+                check_target(root / name, lambda _: False, force=self.folder.force)
+        elif not self._manifest.has_tables:
+            from glscluster.batch.migration import rebuild_manifest
 
-    def remember(self, picture: str, result: Mapping[str, Any], seconds: float | None) -> None:
-        """Spares reading the record of a picture that was just written."""
-        self._results[picture] = file_stamp(self.folder / picture), result
-        if seconds is not None:
-            self._seconds[picture] = seconds
+            rebuild_manifest(self)
+        self._manifest.has_tables = True
+        for table in filter(None, map(table_of, sidecars)):
+            if f"{table}.csv" not in self._manifest.receipts:
+                from glscluster.batch.object_tables import is_object_table
+
+                check_target(root / f"{table}.csv", is_object_table, force=self.folder.force)
+
+    def made(self, picture: str, seconds: float | None) -> None:
+        """Note that this run has made `picture` in so many `seconds`, or skipped it."""
+        self._seconds[picture] = seconds
+
+    def drop_outdated(self, source_id: str, source: object) -> list[str]:
+        """Unlist, and return, the pictures that were made from earlier content of a source.
+
+        Args:
+            source_id: That of an input of this run, which has ended.
+            source: The input itself.
+        """
+        if self._unmade is None:
+            self._unmade = defaultdict(list)
+            for entry in self._manifest.entries.values():
+                if entry.picture and entry.picture not in self._seconds:
+                    self._unmade[entry.source_id].append(entry)
+        entries = self._unmade.pop(source_id, [])
+        content = None
+        with suppress(InputError):
+            content = content_digest(source) if entries else None
+        dropped = []
+        for entry in entries:
+            assert entry.picture is not None
+            record = self.folder.record_of(self.folder.root / entry.picture)
+            if record and record.job.content != content:
+                del self._manifest.entries[entry.key]
+                dropped.append(entry.picture)
+        return dropped
 
     def palette_ids(self) -> list[str | None]:
-        """Of each picture that was listed when the tables were last written."""
-        known = (self._results.get(entry.picture or "") for entry in self.index.entries.values())
-        return [each[1].get("palette_id") for each in known if each and each[1]]
+        """Return that of each picture in the tables."""
+        results = (self._result_of(entry) for entry in self._manifest.entries.values())
+        return [result.get("palette_id") for result in results if result]
 
     @property
     def is_due(self) -> bool:
+        """Whether a run should bring the tables up to date, for whoever is watching them."""
         return time.monotonic() > self._due
 
     def write(self, *, with_objects: bool) -> None:
-        """Tables of objects may be very long, so a run asks for them only as it ends."""
-        started, index = time.monotonic(), self.index
-        texts = {name: encoded(text) for name, text in self._texts().items()}
-        contents: dict[str, tuple[Content, str]] = {n: (t, _digest(t)) for n, t in texts.items()}
-        for name, table in self._object_tables().items() if with_objects else ():
-            if table.listed:
-                contents[name] = table, table.digest()
-            elif name in index.table_digests:
+        """Write the tables. Those of objects may be very long, so they need `with_objects`."""
+        started = time.monotonic()
+        contents: dict[str, Content] = {name: encoded(text) for name, text in self.texts().items()}
+        for name, table in self.object_tables() if with_objects else ():
+            if table is not None:
+                contents[name] = table
+            elif name in self._manifest.receipts:
                 self._remove(name)
-        # Should a kill come between the index and a table, either form of that is known as ours.
-        for name, (_, its_digest) in contents.items():
-            index.table_digests.setdefault(name, []).append(its_digest)
-        index.write()
-        for name, (content, its_digest) in contents.items():
-            self._write_or_leave_beside(name, content, its_digest)
-        index.write()
-        self._due = time.monotonic() + max(LEAST_INTERVAL, 30 * (time.monotonic() - started))
+        for name, content in contents.items():
+            self._write_or_leave_beside(name, content)
+        self.folder.drop_obsolete_receipts()
+        self._manifest.write()
+        ended = time.monotonic()
+        self._due = ended + max(MIN_SECONDS_BETWEEN_WRITES, (ended - started) / MAX_SHARE_OF_TIME)
 
-    def _write_or_leave_beside(self, name: str, content: Content, its_digest: str) -> None:
-        spare, written = name.replace(".", ".new."), self.index.table_digests
-        try:
-            self._replace(name, content, its_digest)
-        except DiskError:
-            raise
-        except OutputError as error:  # As when Excel has it open.
-            self._replace(spare, content, its_digest)
-            if name not in self._are_blocked:
-                self._notice(f"{error}; the table is in {spare} until that can be replaced")
-            self._are_blocked.add(name)
-        else:
-            if spare in written and self._is_untouched(spare):
-                with writing(self.folder / spare):
-                    (self.folder / spare).unlink()
-            written.pop(spare, None)
-
-    def _replace(self, name: str, content: Content, its_digest: str) -> None:
-        self._set_aside_if_edited(name)
-        write_whole(self.folder / name, content, under_lock=True)
-        self.index.table_digests[name] = [its_digest]
-
-    def _remove(self, name: str) -> None:
-        self._set_aside_if_edited(name)
-        with writing(self.folder / name):
-            (self.folder / name).unlink(missing_ok=True)
-        del self.index.table_digests[name]
-
-    def _set_aside_if_edited(self, name: str) -> None:
-        path = self.folder / name
-        with writing(path):
-            if os.path.lexists(path) and not self._is_untouched(name):
-                self._notice(set_aside(path))
-
-    def _is_untouched(self, name: str) -> bool:
-        path = self.folder / name
-        if not path.is_file():
-            return False
-        is_of_objects = name.partition(".")[0] in OBJECT_TABLES
-        found = content_digest(path) if is_of_objects else _digest(path.read_bytes())
-        return found in self.index.table_digests.get(name, ())
-
-    def _object_tables(self) -> dict[str, ObjectTable]:
-        entries = self.index.entries.values() if (self.folder / ROWS_FOLDER).is_dir() else ()
-        pictures = [(e.image, e.page, e.picture) for e in sorted(entries, key=_order) if e.picture]
-        return {f"{k}.csv": ObjectTable.of(self.folder, k, pictures) for k in OBJECT_TABLES}
-
-    def _texts(self) -> dict[str, str]:
-        earlier = {(r.get("output"), r.get("palette_id")): r for r in self._rows_in(METRICS)}
+    def texts(self) -> dict[str, str]:
+        """Return metrics.csv and clusters.csv, and unlist the pictures that are gone."""
+        # Records hold no time, so a picture that stands keeps the one in the table.
+        earlier_seconds = {
+            (row.get("output"), row.get("palette_id")): row["seconds"]
+            for row in self.rows_in(METRICS)
+            if re.fullmatch(r"[\d.e-]+", row.get("seconds", ""))
+        }
         summaries = []
-        for entry in sorted(self.index.entries.values(), key=_order):
-            summary: dict[str, Any] = {"image": printable(entry.image), "page": entry.page}
-            summary["source_id"] = f"s{entry.source_id}"
+        for entry in sorted(self._manifest.entries.values(), key=_order):
+            image = printable(entry.image)
+            summary = {"image": image, "page": entry.page, "source_id": f"s{entry.source_id}"}
             if entry.picture is None:
                 summaries.append(summary | {"error": entry.error})
-            elif (result := self._result(entry.picture)) is None:
-                del self.index.entries[entry.key]
-                self._notice(f"{summary['image']}: its picture is gone, so it leaves the tables")
+            elif (result := self._result_of(entry)) is None:
+                del self._manifest.entries[entry.key]
+                self._notice(f"{image}: its picture is gone, so it leaves the tables")
             else:
-                # Records hold no time, so a picture that stands keeps the one in the table.
                 output = printable(entry.picture)
-                took = earlier.get((cell(output), result.get("palette_id")), {}).get("seconds")
-                seconds = self._seconds.get(entry.picture, took if _is_time(took) else None)
+                earlier = earlier_seconds.get((cell(output), result.get("palette_id")))
+                seconds = self._seconds.get(entry.picture) or earlier
                 summaries.append(summary | {"output": output, "seconds": seconds, **result})
-        return {
-            CLUSTERS: rows_as_csv(
-                CLUSTERS_COLUMNS, [r for s in summaries for r in cluster_rows(s)]
-            ),
-            METRICS: rows_as_csv(METRICS_COLUMNS, [metrics_row(summary) for summary in summaries]),
-        }
+        metrics = rows_as_csv(METRICS_COLUMNS, [metrics_row(summary) for summary in summaries])
+        return {CLUSTERS: clusters_csv(summaries), METRICS: metrics}
 
-    def _result(self, picture: str) -> Mapping[str, Any] | None:
-        stamp = file_stamp(self.folder / picture)
-        if picture not in self._results or self._results[picture][0] != stamp:
-            record = read_record(self.folder / picture)
-            self._results[picture] = stamp, record.result if record else None
-        return self._results[picture][1]
+    def object_tables(self) -> Iterator[tuple[str, Content | None]]:
+        """Yield the name of each table of objects, and its content if any picture has rows."""
+        for table in self.folder.object_tables():
+            from glscluster.batch.object_tables import ObjectTable
 
-    def _rows_in(self, name: str) -> list[dict[str, str]]:
-        """Also as a spreadsheet saves it. None unless it began as ours."""
-        path = self.folder / name
+            entries = sorted(self._manifest.entries.values(), key=_order)
+            yield f"{table}.csv", ObjectTable.of_folder(self.folder, table, entries)
+
+    def rows_in(self, name: str) -> list[dict[str, str]]:
+        """Return the rows of table `name`, even as a spreadsheet saved it, if it began as ours."""
+        path = self.folder.root / name
         text = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
-        if not (delimiter := re.match(r'[^\n]*?([,;\t])"?palette_id', text)):
+        delimiter = re.match(r'[^\n]*?([,;\t])"?palette_id', text)
+        if delimiter is None:
             return []
         try:
             return list(csv.DictReader(io.StringIO(text), delimiter=delimiter[1], restval=""))
         except csv.Error:
             return []
 
-    def _entry_of(self, row: dict[str, str]) -> Entry | None:
-        image, output = (
-            re.sub(r"^'(?=\s*[=+@-])", "", row.get(n, "")) for n in ("image", "output")
-        )
-        if not output:
-            is_error = row.get("error") and row.get("source_id")
-            return (
-                Entry(image, 1, row["source_id"][1:], "", None, row["error"]) if is_error else None
-            )
-        is_inside = not Path(output).is_absolute() and ".." not in Path(output).parts
-        record = read_record(self.folder / output) if is_inside else None
-        if record is None:
-            return None
-        source_id = (record.job.path or "")[:ID_DIGITS]
-        return Entry(image, record.job.page, source_id, "", output)
+    def _result_of(self, entry: Entry) -> dict[str, Any] | None:
+        record = self.folder.record_of(self.folder.root / entry.picture) if entry.picture else None
+        return record.result if record else None
 
-    def _is_part_of(self, name: str, text: str) -> bool:
-        """Whether the file says nothing that `text` does not."""
-        if not (rows := self._rows_in(name)):
+    def _write_or_leave_beside(self, name: str, content: Content) -> None:
+        """Write a table, or NAME.new.csv while a program such as Excel has it locked."""
+        spare = name.removesuffix(".csv") + ".new.csv"
+        its_digest = table_digest(content) if _is_short(name) else written_digest(content)
+        try:
+            self._replace(Receipt(name, its_digest), content)
+        except DiskError:
+            raise
+        except OutputError as error:
+            self._replace(Receipt(spare, its_digest), content)
+            if name not in self._blocked:
+                self._notice(f"{error}; the table is in {spare} until that can be replaced")
+            self._blocked.add(name)
+        else:
+            if spare in self._manifest.receipts and self._is_untouched(spare):
+                self._remove(spare)
+            self._manifest.receipts.pop(spare, None)
+
+    def _replace(self, receipt: Receipt, content: Content) -> None:
+        self._set_aside_if_edited(receipt.file)
+        self._manifest.add(receipt)
+        write_together({self.folder.root / receipt.file: content})
+        self._manifest.keep_only(receipt)
+
+    def _remove(self, name: str) -> None:
+        self._set_aside_if_edited(name)
+        write_together({}, remove=[self.folder.root / name])
+        del self._manifest.receipts[name]
+
+    def _set_aside_if_edited(self, name: str) -> None:
+        path = self.folder.root / name
+        with writing(path):
+            if os.path.lexists(path) and not self._is_untouched(name):
+                self._notice(set_aside(path))
+
+    def _is_untouched(self, name: str) -> bool:
+        path = self.folder.root / name
+        if not path.is_file():
             return False
-        ours = csv.DictReader(io.StringIO(text))
-        known = {tuple(row.get(column) for column in rows[0]) for row in ours}
-        return all(None not in row and tuple(row.values()) in known for row in rows)
+        found = table_digest(path.read_bytes()) if _is_short(name) else content_digest(path)
+        return found in self._manifest.receipts.get(name, ())
 
 
-def _with_one_own_picture(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """Of a source's pictures, that of the same name is its own. The user named the others."""
-    seen = set()
-    for entry in sorted(entries, key=lambda e: Path(e.picture or "").stem != Path(e.image).stem):
-        yield entry._replace(is_named=entry.key in seen and entry.picture is not None)
-        seen.add(entry.key)
+def table_digest(content: Content) -> str:
+    """Hash metrics.csv or clusters.csv without its times, so equal runs leave equal manifests."""
+    assert isinstance(content, bytes)
+    if b",seconds," in content[:1000]:
+        columns_before = METRICS_COLUMNS.index("seconds")
+        times = rb'^((?:(?:"(?:[^"]|"")*"|[^,\n"]*),){%d})[\d.e-]*' % columns_before
+        content = re.sub(times, rb"\1", content, flags=re.MULTILINE)
+    return digest(content)[:16]
+
+
+def _is_short(name: str) -> bool:
+    """Return whether a table is of images or clusters, and so fits in memory."""
+    return name.replace(".new.", ".") in (METRICS, CLUSTERS)
 
 
 def _order(entry: Entry) -> tuple[bool, str, int]:
     return entry.picture is None, entry.picture or entry.source_id, entry.page
-
-
-def _is_time(text: str | None) -> bool:
-    return bool(text and re.fullmatch(r"[\d.e-]+", text))
-
-
-def _digest(content: bytes) -> str:
-    """Blind to the times in `metrics.csv`, so that equal runs leave equal indexes."""
-    columns_before = METRICS_COLUMNS.index("seconds")
-    if b",seconds," in content[:1000]:
-        times = rb'^((?:(?:"(?:[^"]|"")*"|[^,\n"]*),){%d})[\d.e-]*' % columns_before
-        content = re.sub(times, rb"\1", content, flags=re.MULTILINE)
-    return digest(content)[:16]

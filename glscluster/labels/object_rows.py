@@ -1,67 +1,106 @@
-"""One picture's rows of a table of objects: the record's link on a line, and then CSV."""
+"""One picture's rows of a table of objects: a line with its record's link, and then CSV."""
 
 import codecs
 import csv
 import io
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import IO, NamedTuple
 
-import numpy as np
 from numpy import ndarray
 
+from glscluster.files import Content
+
 ROWS_AT_ONCE = 20_000
-LONGEST_LINE = 100_000
+MAX_ROWS_AS_BYTES = 100_000  # More are formatted while they are written, to bound memory.
+MAX_LINE_LENGTH = 100_000
 
 
 class Heading(NamedTuple):
+    """The first two lines of stored rows."""
+
     link: str
     columns: list[str]
     size: int  # Of the rows, in bytes.
     is_ascii: bool
 
 
+def stored_rows(columns: Mapping[str, ndarray], link: str) -> Content:
+    """Return the content of the file that keeps a picture's rows.
+
+    Args:
+        columns: An array for each column. Text must be `printable`, so that a row is a line.
+        link: That of the picture's record.
+    """
+    rows = _Rows(columns, link)
+    if rows.count > MAX_ROWS_AS_BYTES:
+        return rows
+    file = io.BytesIO()
+    rows.write(file)
+    return file.getvalue()
+
+
+def read_heading(file: IO[bytes]) -> Heading | None:
+    """Read `file` up to its first row. Returns `None` unless all its rows are there."""
+    first = file.readline(MAX_LINE_LENGTH)
+    second = file.readline(MAX_LINE_LENGTH)
+    try:
+        link, size = first.decode("utf-8-sig").split()
+        columns = next(csv.reader([second.decode()]))
+        heading = Heading(link, columns, int(size), first.isascii())
+    except (ValueError, csv.Error):
+        return None
+    start = file.tell()
+    end = file.seek(0, io.SEEK_END)
+    file.seek(start)
+    return heading if end - start == heading.size else None
+
+
 def as_cell(text: str) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Put an apostrophe before `text` if a spreadsheet would run it as a formula."""
     return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def as_line(*texts: str) -> str:
-    """These cells, safe and quoted, each with a comma after it."""
+    """Return these cells, safe and quoted, each with a comma after it."""
     line = io.StringIO()
     csv.writer(line, lineterminator="\n").writerow([*map(as_cell, texts), "-"])
     return line.getvalue().removesuffix("-\n")
 
 
-def stored_rows(columns: Mapping[str, ndarray], link: str) -> bytes:
-    """Text must be `printable`, so that a row is a line."""
-    # One format for a whole row is three times as fast as the csv module.
-    form = ",".join("%.12g" if c.dtype.kind == "f" else "%s" for c in columns.values()) + "\n"
-    parts = []
-    for start in range(0, len(next(iter(columns.values()))), ROWS_AT_ONCE):
-        cells = (_cells(column[start : start + ROWS_AT_ONCE]) for column in columns.values())
-        text = "".join(map(form.__mod__, zip(*cells, strict=True)))
-        parts.append(text.encode(errors="backslashreplace"))
-    mark = b"" if all(part.isascii() for part in parts) else codecs.BOM_UTF8
-    heading = f"{link} {sum(map(len, parts))}\n{','.join(columns)}\n"
-    return b"".join([mark, heading.encode(), *parts])
+@dataclass(frozen=True)
+class _Rows:
+    columns: Mapping[str, ndarray]
+    link: str
+
+    @property
+    def count(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def write(self, file: IO[bytes]) -> None:
+        columns = self.columns.values()
+        texts = {text for column in columns if column.dtype.kind in "OU" for text in set(column)}
+        quoted = {text: as_line(text)[:-1] for text in texts}
+        if not all(text.isascii() for text in (*texts, *self.columns)):
+            file.write(codecs.BOM_UTF8)
+        heading_start = file.tell()
+        file.write(self._heading(0))
+
+        # One format for a whole row is three times as fast as the csv module.
+        form = ",".join("%.12g" if column.dtype.kind == "f" else "%s" for column in columns) + "\n"
+        size = 0
+        for start in range(0, self.count, ROWS_AT_ONCE):
+            cells = (_cells(column[start : start + ROWS_AT_ONCE], quoted) for column in columns)
+            text = "".join(map(form.__mod__, zip(*cells, strict=True)))
+            size += file.write(text.encode(errors="backslashreplace"))
+        file.seek(heading_start)
+        file.write(self._heading(size))
+
+    def _heading(self, size: int) -> bytes:
+        """Return a heading whose length does not depend on `size`."""
+        return f"{self.link} {size:012}\n{as_line(*self.columns)[:-1]}\n".encode()
 
 
-def read_heading(file: IO[bytes]) -> Heading | None:
-    """Leaves the file at its first row. `None` unless it is whole."""
-    first, columns = file.readline(LONGEST_LINE), file.readline(LONGEST_LINE)
-    try:
-        link, size = first.decode("utf-8-sig").split()
-        heading = Heading(link, columns.decode().strip().split(","), int(size), first.isascii())
-    except ValueError:
-        return None
-    start, end = file.tell(), file.seek(0, io.SEEK_END)
-    file.seek(start)
-    return heading if end - start == heading.size else None
-
-
-def _cells(column: ndarray) -> list[object]:
+def _cells(column: ndarray, quoted: Mapping[str, str]) -> list[object]:
     values = column.tolist()
-    if column.dtype != np.dtype(object):
-        return values
-    cells = {text: as_line(text)[:-1] for text in set(values)}
-    return [cells[text] for text in values]
+    return [quoted[text] for text in values] if column.dtype.kind in "OU" else values

@@ -6,99 +6,207 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from glscluster.batch.options import TIFF_SUFFIXES
-from glscluster.files import digest
+from glscluster.files import TIFF_SUFFIXES, about, content_digest, digest, path_digest, paths_of
 from glscluster.version import __version__
 
 RECORD_KEY = "glscluster"
-RECORD_VERSION = 2
-MARKS = ("has_map", "is_preview")
+RECORD_VERSION = 3
+FLAGS = ("has_map", "is_preview")
 
-# Version 1 listed every option. These were the defaults, which version 2 leaves out.
-FIRST_DEFAULTS: dict[str, Any] = {
-    **dict.fromkeys(("population", "evaluations", "init", "bands", "page", "range")),
-    **{"k": "auto", "max_k": 12, "method": "gls-egpc", "objective": "mse", "refine": True},
-    **{"effort": "normal", "color_space": "rgb", "weights": [0.3, 0.3, 0.4], "set": {}, "seed": 0},
-    **{"icc": True, "ignore_color": []},
+# A sidecar file is known by what its name adds to its picture's stem.
+LABELS = ".labels.png"
+MASKS = ".masks"  # A folder, of 0.png, 1.png and so on.
+LABEL_MAP = ".labels.tif"
+OVERLAY = ".overlay.png"
+LASTING_SIDECARS = frozenset({LABELS, MASKS, LABEL_MAP})  # Rewritten unasked, once they exist.
+
+# Version 1 listed every option. These were the defaults, which later versions leave out.
+VERSION_1_DEFAULTS: dict[str, Any] = {
+    "k": "auto",
+    "max_k": 12,
+    "method": "gls-egpc",
+    "objective": "mse",
+    "refine": True,
+    "effort": "normal",
+    "color_space": "rgb",
+    "weights": [0.3, 0.3, 0.4],
+    "set": {},
+    "seed": 0,
+    "icc": True,
+    "ignore_color": [],
 }
+# Version 2 did not list a picture's other sidecars. It could have these.
+VERSION_2_SIDECARS = (OVERLAY, ".objects.csv", ".regions.csv")
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """Equal for two pictures only if they are the same. Files stand here as SHA-256 digests."""
+    """All that decides a picture: two are the same if their provenances are equal.
 
-    settings: dict[str, Any] = field(default_factory=dict)  # Those that are not the default.
+    Attributes:
+        settings: The command's own options that are not at their defaults.
+        reading: The same for the reading options.
+        content: The SHA-256 of the source's bytes, unless it is an array.
+        path: That of the source's path. A source that has moved gives the same picture.
+        mask: That of the mask.
+        palette: That of the palette or classes that the image was labelled with.
+        task: The command's name.
+        array: The SHA-256 of the source's samples, if it is an array.
+    """
+
+    settings: dict[str, Any] = field(default_factory=dict)
     reading: dict[str, Any] = field(default_factory=dict)
     content: str | None = None
     path: str | None = field(default=None, compare=False)
     mask: str | None = None
     palette: str | None = None
     task: str = "cluster"
+    array: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        task: str,
+        source: object,
+        *,
+        settings: dict[str, Any],
+        reading: dict[str, Any],
+        mask: object = None,
+        palette: str | None = None,
+    ) -> "Provenance":
+        """Describe a job, hashing its inputs.
+
+        Args:
+            task: The command's name.
+            source: A file, a stack of files, a file's bytes or an array.
+            settings: The command's own options that are not at their defaults.
+            reading: The same for the reading options.
+            mask: A file or an array.
+            palette: A digest of the palette or classes that it labels with.
+        """
+        with about(mask, "the mask"):
+            mask_digest = None if mask is None else content_digest(mask)
+        paths = paths_of(source)
+        is_array = not paths and not isinstance(source, bytes)
+        source_digest = content_digest(source)
+        return cls(
+            settings=settings,
+            reading=reading,
+            content=None if is_array else source_digest,
+            path=path_digest(*paths) if paths else None,
+            mask=mask_digest,
+            palette=palette,
+            task=task,
+            array=source_digest if is_array else None,
+        )
 
     @property
     def page(self) -> int:
+        """The page of the source that was read, from 1."""
         return self.reading.get("page", 1)
 
+    def has_same_source(self, earlier: "Provenance") -> bool:
+        """Return whether `earlier` had this source, even if it has since moved or been edited."""
+        known = [name for name in ("path", "content", "array") if getattr(earlier, name)]
+        if not known:  # Version 2 recorded nothing of arrays and pipes.
+            return self.path is None
+        return any(getattr(self, name) == getattr(earlier, name) for name in known)
+
     def as_json(self) -> dict[str, Any]:
+        """Return the fields that are set, in a fixed order."""
         return {name: value for name, value in sorted(vars(self).items()) if value is not None}
 
 
 @dataclass(frozen=True)
 class Record:
+    """What a file says of itself.
+
+    Attributes:
+        job: How it was made.
+        scale: The units of the centres, as in a palette's file.
+        result: The image's JSON object. A sidecar, such as a mask, has none.
+        stored_link: The `link` of a record that was read from a file, or is a sidecar's.
+        version: That of the format that it was read in.
+        has_map: Whether a label TIFF goes with the picture, asked for or not.
+        is_preview: Whether only that TIFF has every label.
+        sidecars: The suffixes of those that go when the picture is replaced without them.
+    """
+
     job: Provenance
     scale: dict[str, Any] | None = None
-    result: dict[str, Any] | None = None  # A companion, such as a mask, has neither of these two.
+    result: dict[str, Any] | None = None
     stored_link: str | None = None
     version: float = RECORD_VERSION
-    has_map: bool = False  # A label TIFF goes with the picture, asked for or not.
-    is_preview: bool = False  # Only that TIFF has every label.
+    has_map: bool = False
+    is_preview: bool = False
+    sidecars: tuple[str, ...] = ()
 
     @property
     def link(self) -> str:
-        """The same in a picture and in the companions that were written with it."""
+        """A digest that a picture shares with the sidecars that were written with it."""
         return self.stored_link or _link(self.job.as_json())
 
     @property
     def reading(self) -> dict[str, Any]:
         """The options that read the source as it was read then."""
-        return ({"alpha": "cut"} if self.version < 2 else {}) | self.job.reading
+        implied = {"alpha": "cut"} if self.version < 2 else {}
+        return implied | self.job.reading
 
     def for_a_companion(self) -> "Record":
+        """Return the short record of a sidecar of this picture."""
         return Record(Provenance(path=self.job.path, task=self.job.task), stored_link=self.link)
 
     def as_text(self) -> str:
+        """Return the JSON that is stored."""
         stored = {"version": RECORD_VERSION, "program": __version__, "job": self.job.as_json()}
         if self.result is None:
             stored["companion_of"] = self.link
         else:
             stored |= {"scale": self.scale, "result": self.result}
-            stored |= {name: True for name in MARKS if getattr(self, name)}
+        stored |= {name: value for name in (*FLAGS, "sidecars") if (value := getattr(self, name))}
         return json.dumps(stored, allow_nan=False, separators=(",", ":"))
 
     @classmethod
     def from_text(cls, text: str) -> "Record":
-        """One of a later version than ours keeps only what says whose it is."""
+        """Parse stored JSON. Of a later version than ours, keep only what says whose it is."""
         stored = json.loads(text)
-        version, job = stored["version"], stored.get("job", {})
+        version = stored["version"]
+        job = stored.get("job", {})
         if version > RECORD_VERSION:
-            return cls(Provenance(path=job.get("path")), version=version)
+            owner = {name: job[name] for name in ("path", "task") if name in job}
+            return cls(Provenance(**owner), version=version)
+
         known = {each.name for each in dataclasses.fields(Provenance)}
         fields = {name: value for name, value in job.items() if name in known}
-        for group in {"settings", "reading"} & job.keys() if version < 2 else ():
-            fields[group] = {n: v for n, v in job[group].items() if v != FIRST_DEFAULTS.get(n)}
-        link = stored.get("companion_of") or _link(job)
+        if version < 2:
+            for group in {"settings", "reading"} & job.keys():
+                options = job[group].items()
+                fields[group] = {n: v for n, v in options if v != VERSION_1_DEFAULTS.get(n)}
+        sidecars = VERSION_2_SIDECARS if version < 3 else stored.get("sidecars", ())
         return cls(
-            Provenance(**fields),
-            stored.get("scale"),
-            stored.get("result"),
-            link,
-            version,
-            *(name in stored for name in MARKS),
+            job=Provenance(**fields),
+            scale=stored.get("scale"),
+            result=stored.get("result"),
+            stored_link=stored.get("companion_of") or _link(job),
+            version=version,
+            has_map="has_map" in stored,
+            is_preview="is_preview" in stored,
+            sidecars=tuple(suffix for suffix in sidecars if Path(suffix).name == suffix),
         )
 
 
+def can_carry_record(path: Path) -> bool:
+    """Return whether a file of this name has room for a record: a PNG or a TIFF."""
+    return path.suffix.lower() in (".png", *TIFF_SUFFIXES)
+
+
 def read_record(path: Path, *, whole: bool = False) -> Record | None:
-    """`None` unless glscluster wrote the file and, with `whole`, none of it is missing."""
+    """Return the record in a file, or `None` if it has none.
+
+    Args:
+        path: Any file, which need not exist.
+        whole: Whether to return `None` for a file that is cut short, too.
+    """
     read = _text_of_tiff if path.suffix.lower() in TIFF_SUFFIXES else _text_of_png
     try:
         return Record.from_text(read(path, whole)) if path.is_file() else None

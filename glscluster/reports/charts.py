@@ -4,37 +4,52 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from glscluster.errors import printable
 from glscluster.reports.tables import number
 
-WIDTH, HEIGHT = 560, 220
+WIDTH = 560
+HEIGHT = 220
+MAX_X_TICKS = 13
+MAX_TICK_LETTERS = 80  # In all, which is as many as fit across.
 
 
 class Line(NamedTuple):
+    """One cluster's line."""
+
     name: str
     colour: str
     points: str  # As SVG spells them.
 
 
 class Chart(NamedTuple):
+    """All that the template needs to draw one."""
+
     caption: str
     lines: list[Line]
-    across: list[tuple[float, str]]  # Ticks: each one's place, and its text.
-    down: list[tuple[float, str]]
+    x_ticks: list[tuple[float, str]]  # Each one's place, and its text.
+    y_ticks: list[tuple[float, str]]
     size: tuple[int, int] = WIDTH, HEIGHT
 
 
 def spectra(summary: Mapping[str, Any]) -> Chart | None:
-    """For an image of more than three bands."""
-    if "bands" not in summary:
+    """Return each cluster's centre by band, if the image in `summary` has more than three."""
+    if len(summary.get("bands", ())) <= 3:
         return None
+    names = summary.get("band_names") or summary["bands"]
     series = [(cluster, cluster["center"]) for cluster in summary["clusters"]]
-    return chart("Each cluster's centre, by band", list(map(str, summary["bands"])), series)
+    return chart("Each cluster's centre, by band", list(map(printable, names)), series)
 
 
 def chart(
     caption: str, names: Sequence[str], series: Sequence[tuple[Mapping[str, Any], Sequence[float]]]
 ) -> Chart:
-    """A line for each cluster, through its value at each of the `names`."""
+    """Return a chart with a line for each cluster.
+
+    Args:
+        caption: Shown beneath it.
+        names: Those of the places along the x axis.
+        series: Each cluster's object from the JSON, and its value at each place.
+    """
     ticks = _round_ticks(min(min(v) for _, v in series), max(max(v) for _, v in series))
 
     def x(position: int) -> float:
@@ -51,12 +66,14 @@ def chart(
         )
         for cluster, values in series
     ]
-    across = [(x(position), name) for position, name in enumerate(names)]
-    down = [(y(tick), f"{float(number(tick, 6)):g}") for tick in ticks]
-    return Chart(caption, lines, across[:: math.ceil(len(names) / 13)], down)
+    x_ticks = [(x(position), name) for position, name in enumerate(names)]
+    y_ticks = [(y(tick), f"{float(number(tick, 6)):g}") for tick in ticks]
+    room = min(MAX_X_TICKS, MAX_TICK_LETTERS / (1 + max(map(len, names))))
+    return Chart(caption, lines, x_ticks[:: math.ceil(len(names) / room)], y_ticks)
 
 
 def _round_ticks(low: float, high: float) -> list[float]:
+    """Return about six round values that span `low` to `high`."""
     span = (high - low) or abs(high) or 1.0
     power = 10 ** math.floor(math.log10(span / 5))
     step = next(each * power for each in (1, 2, 5, 10) if span / (each * power) <= 6)

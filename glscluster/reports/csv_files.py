@@ -23,17 +23,14 @@ CLUSTERS_COLUMNS = (
 
 
 def cell(value: Any) -> str:
+    """Return `value` as it is spelled in a cell."""
     if isinstance(value, str):
         return as_cell(value)
     return "" if value is None else str(value)
 
 
-def cells(row: Row, columns: Sequence[str]) -> list[Any]:
-    """The writer spells out numbers and `None` as `cell` does, but faster."""
-    return [as_cell(each) if isinstance(each, str) else each for each in map(row.get, columns)]
-
-
 def as_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Return a heading of `columns`, and then the `rows` as they are."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)
@@ -41,42 +38,57 @@ def as_csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     return text.getvalue()
 
 
+def rows_as_csv(first_columns: Sequence[str], rows: Sequence[Row]) -> str:
+    """Return the `rows`, with these `first_columns` and then any others that they have."""
+    columns = list(dict.fromkeys(itertools.chain(first_columns, *rows)))
+    return as_csv(columns, (_cells(row, columns) for row in rows))
+
+
 def encoded(text: str) -> bytes:
-    """Excel takes a file for UTF-8 only if it has a byte-order mark."""
+    """Encode `text`. Excel takes a file for UTF-8 only if it has a byte-order mark."""
     return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="backslashreplace")
 
 
 def metrics_row(summary: Row) -> dict[str, Any]:
+    """Return the row in metrics.csv of a `summary`: its measures and all its single values."""
     single = {name: value for name, value in summary.items() if not isinstance(value, list | dict)}
     return single | summary.get("metrics", {})
 
 
-def cluster_rows(summary: Row) -> list[dict[str, Any]]:
+def summaries_csv(summaries: Sequence[Row]) -> str:
+    """Return a row for each of the `summaries`, with the columns of metrics.csv but `source_id`."""
+    columns = [name for name in METRICS_COLUMNS if name != "source_id"]
+    return rows_as_csv(columns, [metrics_row(summary) for summary in summaries])
+
+
+def clusters_csv(summaries: Sequence[Row]) -> str:
+    """Return a row for each cluster of the `summaries`, as in clusters.csv."""
+    return rows_as_csv(CLUSTERS_COLUMNS, [row for each in summaries for row in _cluster_rows(each)])
+
+
+def _cluster_rows(summary: Row) -> list[dict[str, Any]]:
     of_the_image = {name: summary.get(name) for name in ("image", "palette_id", "output", "page")}
-    bands, rows = summary.get("bands", "rgb"), []
+    rows = []
     for cluster in summary.get("clusters", ()):
         row = of_the_image | cluster
+        bands = _band_positions(summary, len(cluster["center"]))
         for kind in ("center", "mean"):
-            values = row.pop(kind) or [None] * len(bands)
-            row |= {f"{kind}_{band}": value for band, value in zip(bands, values, strict=True)}
+            values = row.pop(kind)
+            row |= {f"{kind}_{band}": values[n] if values else None for band, n in bands.items()}
         rows.append(row)
     return rows
 
 
-def rows_as_csv(first_columns: Sequence[str], rows: Sequence[Row]) -> str:
-    """With any further columns that the rows have."""
-    columns = list(dict.fromkeys(itertools.chain(first_columns, *rows)))
-    return as_csv(columns, (cells(row, columns) for row in rows))
+def _band_positions(summary: Row, width: int) -> dict[str, int]:
+    """Return each column's suffix, and the position of its value among a centre's `width`."""
+    names = summary.get("band_names") or summary.get("bands", ())
+    if len(set(names)) < len(names):
+        names = summary.get("bands", ())
+    # Three values always fill the columns that every table has.
+    positions = {"r": 0, "g": 1, "b": 2} if width == 3 else {}
+    return positions | {str(name): position for position, name in enumerate(names)}
 
 
-def summaries_csv(summaries: Sequence[Row]) -> str:
-    """What `--format csv` prints: the columns of `metrics.csv`, and any that `evaluate` adds.
-
-    The answer of `classify` is in its classes, so it prints the rows of `clusters.csv`.
-    """
-    if any(each.get("method") == "classes" and "centers" not in each for each in summaries):
-        return rows_as_csv(
-            CLUSTERS_COLUMNS, [row for each in summaries for row in cluster_rows(each)]
-        )
-    columns = [name for name in METRICS_COLUMNS if name != "source_id"]
-    return rows_as_csv(columns, [metrics_row(summary) for summary in summaries])
+def _cells(row: Row, columns: Sequence[str]) -> list[Any]:
+    """Escape only the text: the writer spells numbers and `None` as `cell` does, but faster."""
+    return [as_cell(each) if isinstance(each, str) else each for each in map(row.get, columns)]

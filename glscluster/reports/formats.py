@@ -21,18 +21,16 @@ LATEX_ESCAPES = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     "`": r"\textasciigrave{}",
     "±": r"$\pm$",
 }
-ROWS_A_FLOAT = 36  # A float cannot break across pages.
-FLOATS_AT_ONCE = 8  # LaTeX can hold back only so many.
+MAX_ROWS_PER_FLOAT = 36  # A float cannot break across pages.
+MAX_PENDING_FLOATS = 8  # LaTeX can hold back only so many.
 
 
 def as_text(tables: Sequence[Table]) -> str:
-    """Aligned columns that are never cut or wrapped."""
+    """Return `tables` as aligned columns that are never cut or wrapped."""
     parts = []
     for table in map(Table.without_colours, tables):
-        rows = [
-            table.headers,
-            *([f"{'*' * cell.best}{cell}" for cell in row] for row in table.rows),
-        ]
+        rows = [table.headers]
+        rows += [[f"*{cell}" if cell.best else str(cell) for cell in row] for row in table.rows]
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
         lines = [table.title] if table.title else []
         for row in rows if table.rows else ():
@@ -47,6 +45,8 @@ def as_text(tables: Sequence[Table]) -> str:
 
 
 def as_markdown(tables: Sequence[Table]) -> str:
+    """Return `tables` in GitHub's Markdown."""
+
     def text(cell: Cell | str) -> str:
         escaped = re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", str(cell))
         return f"**{escaped}**" if isinstance(cell, Cell) and cell.best else escaped
@@ -55,42 +55,44 @@ def as_markdown(tables: Sequence[Table]) -> str:
     for table in map(Table.without_colours, tables):
         rule = [":--" if n < table.labels else "--:" for n in range(len(table.headers))]
         rows = [map(text, table.headers), rule, *(map(text, row) for row in table.rows)]
-        parts += [f"### {text(table.title)}"] if table.title else []
-        parts += ["\n".join(f"| {' | '.join(row)} |" for row in rows)] if table.rows else []
+        if table.title:
+            parts.append(f"### {text(table.title)}")
+        if table.rows:
+            parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
         parts += map(text, table.footnotes)
     return "\n\n".join(parts) + "\n"
 
 
 def as_latex(tables: Sequence[Table]) -> str:
-    """Floats for a document that loads booktabs and graphicx."""
+    """Return `tables` as floats for a document that loads booktabs and graphicx."""
     return "\n".join(_floats(tables))
 
 
 def _floats(tables: Sequence[Table]) -> list[str]:
     floats = []
     for table in map(Table.without_colours, tables):
-        for first in range(0, max(len(table.rows), 1), ROWS_A_FLOAT):
+        for first in range(0, max(len(table.rows), 1), MAX_ROWS_PER_FLOAT):
             lines = [r"\begin{table}[htbp]", r"\centering"]
             if table.title:
-                caption = (
-                    table.title
-                    + " (continued)" * bool(first)
-                    + f". {table.terms}" * bool(table.terms)
-                )
+                caption = f"{table.title} (continued)" if first else table.title
+                if table.terms:
+                    caption += f". {table.terms}"
                 lines.append(rf"\caption{{{_latex(caption)}}}")
             if table.label and not first:
                 lines.append(rf"\label{{tab:{table.label.replace('_', '-')}}}")
             if table.rows:
-                lines += _tabular(table, table.rows[first : first + ROWS_A_FLOAT])
+                lines += _tabular(table, table.rows[first : first + MAX_ROWS_PER_FLOAT])
             lines += (rf"\par\smallskip{{\footnotesize {_latex(note)}}}" for note in table.notes)
             floats.append("\n".join([*lines, r"\end{table}"]) + "\n")
     return floats
 
 
 def as_latex_document(tables: Sequence[Table]) -> str:
+    """Return `tables` as a whole LaTeX document."""
     floats = _floats(tables)
     pages = (
-        floats[first : first + FLOATS_AT_ONCE] for first in range(0, len(floats), FLOATS_AT_ONCE)
+        floats[first : first + MAX_PENDING_FLOATS]
+        for first in range(0, len(floats), MAX_PENDING_FLOATS)
     )
     body = "\\clearpage\n".join(map("\n".join, pages))
     return (
@@ -121,7 +123,7 @@ def _tabular(table: Table, rows: Sequence[Sequence[Cell]]) -> list[str]:
 
 
 def _latex(content: Cell | str) -> str:
-    """pdfLaTeX stops at a letter that its fonts lack, so those are given as code points."""
+    """Escape `content`, giving as code points the letters that pdfLaTeX's fonts lack."""
 
     def letter(char: str) -> str:
         if char in LATEX_ESCAPES:

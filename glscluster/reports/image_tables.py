@@ -1,220 +1,169 @@
-"""The tables of `cluster` and `evaluate`, from the objects of their JSON."""
+"""Tables that any command can make from the objects of its JSON."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from statistics import fmean
 from typing import Any
 
-from glscluster.measures.formulas import NEED_REFERENCES, title
+from glscluster.errors import printable
+from glscluster.measures.formulas import title
 from glscluster.reports.tables import Cell, Table, duration, number
 
 Summary = Mapping[str, Any]
+Cluster = Mapping[str, Any]
 
 SHOWN_MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db", "ssim", "fsim")
-MOST_SHOWN_BANDS, MOST_SHOWN_REGIONS = 13, 40
+MAX_SHOWN_BANDS = 13
 AREA_UNITS = {"m2": {"m²": 1.0, "ha": 1e4}, "um2": {"µm²": 1.0, "mm²": 1e6}}
-CENTRES_FROM = {
-    "record": "Centres are those in the picture's record.",
-    "means": "Centres are the cluster means.",
-    "picture": "Centres are the picture's colours.",
-}
 
 
 def name_of(summary: Summary) -> str:
-    page = summary.get("page")
-    return summary["image"] + (f", page {page}" if page and page > 1 else "")
+    """Return the name of the image in `summary`, with its page unless that is the first."""
+    page = summary.get("page") or 1
+    return f"{summary['image']}, page {page}" if page > 1 else summary["image"]
 
 
-def share(cluster: Mapping[str, Any]) -> str:
+def share(cluster: Cluster) -> str:
+    """Return the fraction of `cluster` in per cent, or a dash for a background."""
     return "-" if cluster["fraction"] is None else f"{cluster['fraction']:.1%}"
 
 
 def bar_of(summary: Summary) -> Cell:
+    """Return a bar of the colours in `summary`, each as long as its share of the pixels."""
     pixels = sum(cluster["pixels"] for cluster in summary["clusters"])
     return Cell(colours=tuple((c["hex"], c["pixels"] / pixels) for c in summary["clusters"]))
 
 
+def band_headers(summary: Summary) -> list[str]:
+    """Return a header for each band in `summary`: its name, its number, or R, G and B."""
+    if summary.get("band_names"):
+        return [printable(name) for name in summary["band_names"]]
+    return [f"Band {band}" for band in summary.get("bands", ())] or ["R", "G", "B"]
+
+
+def area_unit_for(clusters: Sequence[Cluster]) -> tuple[str, float]:
+    """Return the name and size of the largest unit that these `clusters` together have ten of."""
+    total = sum(cluster["area"] for cluster in clusters)
+    smallest, *larger = AREA_UNITS[clusters[0]["area_unit"]].items()
+    return next(((name, size) for name, size in reversed(larger) if total >= 10 * size), smallest)
+
+
 def colours_table(summary: Summary, noun: str = "Cluster", values: str = "center") -> Table:
+    """Return a table with a row for each cluster of one image.
+
+    Args:
+        summary: The image's object, or what `totals` returned.
+        noun: What a cluster is called.
+        values: Which of its values to show for each band: "center" or "mean".
+    """
     clusters = summary["clusters"]
-    named = any(cluster["name"] for cluster in clusters)
-    digits = 1 if max(abs(value) for cluster in clusters for value in cluster["center"]) > 2 else 4
-    bands = [f"Band {band}" for band in summary.get("bands", ())] or ["R", "G", "B"]
-    bands = bands if len(bands) <= MOST_SHOWN_BANDS else []
-    has_objects = "objects" in clusters[0]
-    has_alpha, (area_header, areas) = "alpha" in clusters[0], _areas(clusters)
-    rows = [
-        [
-            Cell(str(cluster["index"])),
-            Cell(colours=((cluster["hex"], 1.0),)),
-            Cell(cluster["hex"]),
-            *[Cell(cluster["name"])] * named,
-            *(
-                Cell(f"{value:.{digits}f}")
-                for value in (cluster.get(values) or cluster["center"])[: len(bands)]
-            ),
-            *[Cell(f"{cluster.get('alpha', 0):.0f}")] * has_alpha,
-            Cell(f"{cluster['pixels']:,}"),
-            Cell(share(cluster)),
-            *areas[position : position + 1],
-            *[Cell("-" if cluster.get("objects") is None else f"{cluster['objects']:,}")]
-            * has_objects,
-        ]
-        for position, cluster in enumerate(clusters)
+    columns = [
+        (noun, [Cell(str(cluster["index"])) for cluster in clusters]),
+        ("", [Cell(colours=((cluster["hex"], 1.0),)) for cluster in clusters]),
+        ("Hex", [Cell(cluster["hex"]) for cluster in clusters]),
     ]
-    headers = [noun, "", "Hex", *["Name"] * named, *bands, *["Alpha"] * has_alpha]
-    headers += ["Pixels", "Share", *area_header, *["Objects"] * has_objects]
-    heading = name_of(summary) + (f" -> {summary['output']}" if "output" in summary else "")
-    notes = (
-        [f"{summary['excluded_pixels']:,} pixels are excluded."]
-        if summary["excluded_pixels"]
-        else []
-    )
-    return Table(heading, headers, rows, 3 + named, notes)
+    if any(cluster["name"] for cluster in clusters):
+        columns.append(("Name", [Cell(cluster["name"]) for cluster in clusters]))
+    labels = len(columns)
 
+    bands = band_headers(summary)
+    largest = max(abs(value) for cluster in clusters for value in cluster["center"])
+    digits = 1 if largest > 2 else 4
+    shown = [cluster.get(values) or cluster["center"] for cluster in clusters]
+    for position, band in enumerate(bands if len(bands) <= MAX_SHOWN_BANDS else ()):
+        columns.append((band, [Cell(f"{each[position]:.{digits}f}") for each in shown]))
+    if "alpha" in clusters[0]:
+        columns.append(("Alpha", [Cell(f"{cluster['alpha']:.0f}") for cluster in clusters]))
+    columns.append(("Pixels", [Cell(f"{cluster['pixels']:,}") for cluster in clusters]))
+    columns.append(("Share", [Cell(share(cluster)) for cluster in clusters]))
+    if clusters[0].get("area") is not None:
+        unit, size = area_unit_for(clusters)
+        columns.append((f"Area, {unit}", [Cell(number(c["area"] / size)) for c in clusters]))
+    if "objects" in clusters[0]:
+        counts = (cluster["objects"] for cluster in clusters)
+        columns.append(("Objects", [Cell("-" if n is None else f"{n:,}") for n in counts]))
 
-def _areas(clusters: Sequence[Mapping[str, Any]]) -> tuple[list[str], list[Cell]]:
-    """A header and cells, or none."""
-    if clusters[0].get("area") is None:
-        return [], []
-    unit, size = area_unit_for(clusters)
-    return [f"Area, {unit}"], [Cell(number(cluster["area"] / size)) for cluster in clusters]
-
-
-def area_unit_for(clusters: Sequence[Mapping[str, Any]]) -> tuple[str, float]:
-    """The largest that the image has ten of, and its size."""
-    total, units = sum(each["area"] for each in clusters), AREA_UNITS[clusters[0]["area_unit"]]
-    unit = max(units, key=lambda name: units[name] if total >= 10 * units[name] else -units[name])
-    return unit, units[unit]
+    heading = name_of(summary)
+    if "output" in summary:
+        heading += f" -> {summary['output']}"
+    notes = []
+    if summary["excluded_pixels"]:
+        notes.append(f"{summary['excluded_pixels']:,} pixels are excluded.")
+    return Table.of_columns(heading, columns, labels, notes)
 
 
 def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table:
-    """A row for each, or two where the search's objective is shown before and after k-means."""
-    staged = any("search" in summary for summary in summaries)
-    measures = _measured(summaries, SHOWN_MEASURES)
+    """Return a row for each image, or two where it was measured before k-means too.
+
+    Args:
+        summaries: Each needs only a name, `k`, `seconds` and `metrics`.
+        bars: Whether to show each image's colours.
+    """
+    has_stages = any("search" in summary for summary in summaries)
+    measures = [m for m in SHOWN_MEASURES if any(m in each["metrics"] for each in summaries)]
+    labels = ["Image"]
+    if has_stages:
+        labels.append("After")
+    if bars:
+        labels.append("Colours")
+
     rows = []
-    for summary in [*summaries, *_means(summaries, measures)]:
-        bar = bar_of(summary) if "clusters" in summary else Cell()
-        for stage, key in (("search", "search"), ("k-means", "metrics")):
-            if key in summary:
-                labels = [Cell(name_of(summary)), *[Cell(stage)] * staged, *[bar] * bars]
-                values = (Cell(number(summary[key].get(name))) for name in measures)
-                time = Cell(duration(summary["seconds"]) if key == "metrics" else "")
-                rows.append([*labels, Cell(str(summary["k"])), *values, time])
-    headers = [
-        "Image",
-        *["After"] * staged,
-        *["Colours"] * bars,
-        "k",
-        *map(title, measures),
-        "Time",
-    ]
-    sources = dict.fromkeys(summary.get("centers") for summary in summaries)
-    notes = [CENTRES_FROM[source] for source in sources if source in CENTRES_FROM]
-    return Table("", headers, rows, 1 + staged + bars, notes)
-
-
-def reference_tables(summaries: Sequence[Summary]) -> list[Table]:
-    """One if `evaluate` had references. With the other measures, a row would not fit a terminal."""
-    measures = _measured(summaries, NEED_REFERENCES)
-    rows = [
-        [
-            Cell(name_of(summary)),
-            Cell(str(summary["k"])),
-            *(Cell(number(summary["metrics"].get(name))) for name in measures),
-        ]
-        for summary in [*summaries, *_means(summaries, measures)]
-    ]
-    headers = ["Image", "k", *map(title, measures)]
-    return [Table("Against the references", headers, rows)] if measures else []
-
-
-def _measured(summaries: Sequence[Summary], measures: Sequence[str]) -> list[str]:
-    return [name for name in measures if any(name in each["metrics"] for each in summaries)]
-
-
-def _means(summaries: Sequence[Summary], measures: Sequence[str]) -> list[Summary]:
-    """Over the images that `evaluate` scored: one for each k that was asked of them."""
-    by_image = defaultdict(list)
     for summary in summaries:
-        if "centers" in summary:
-            by_image[name_of(summary)].append(summary)
-    if len(by_image) < 2:
-        return []
-    return [_mean(alike, measures) for alike in zip(*by_image.values(), strict=False)]
+        for stage, key in (("search", "search"), ("k-means", "metrics")):
+            if key not in summary:
+                continue
+            row = [Cell(name_of(summary))]
+            if has_stages:
+                row.append(Cell(stage))
+            if bars:
+                row.append(bar_of(summary) if "clusters" in summary else Cell())
+            row.append(Cell(str(summary["k"])))
+            row += [Cell(number(summary[key].get(name))) for name in measures]
+            row.append(Cell(duration(summary["seconds"]) if key == "metrics" else ""))
+            rows.append(row)
+    return Table("", [*labels, "k", *map(title, measures), "Time"], rows, len(labels))
 
 
-def _mean(summaries: Sequence[Summary], measures: Sequence[str]) -> Summary:
-    """A measure that any of them lacks has no mean."""
-    mean: dict[str, Any] = {
-        "image": f"Mean of {len(summaries)}",
-        "k": f"{round(fmean(summary['k'] for summary in summaries), 1):g}",
-        "seconds": fmean(summary["seconds"] for summary in summaries),
-    }
-    for stage in ("search", "metrics"):
-        if all(stage in summary for summary in summaries):
-            columns = {name: [each[stage].get(name) for each in summaries] for name in measures}
-            mean[stage] = {name: fmean(each) for name, each in columns.items() if None not in each}
-    return mean
+def palette_tables(summaries: Sequence[Summary], extra_rows: Sequence[Summary] = ()) -> list[Table]:
+    """Return the colours of one image, or any palette that several share, and then the measures.
 
-
-def cluster_tables(summaries: Sequence[Summary]) -> list[Table]:
-    """One image gets its colours in full. Several get a row each, and any palette they share."""
+    Args:
+        summaries: The images' objects.
+        extra_rows: Such as means, to end the table of measures.
+    """
     if len(summaries) == 1:
-        return [
-            colours_table(summaries[0]),
-            measures_table(summaries),
-            *reference_tables(summaries),
-        ]
-    is_shared = len({summary["palette_id"] for summary in summaries}) == 1
-    palette = [colours_table(totals(summaries, "The palette"))] if is_shared else []
-    return [*palette, measures_table(summaries, bars=True), *reference_tables(summaries)]
-
-
-def region_tables(summaries: Sequence[Summary]) -> list[Table]:
-    if len(summaries) == 1 and summaries[0]["k"] <= MOST_SHOWN_REGIONS:
-        return [colours_table(summaries[0], "Region")]
-    rows = [
-        [Cell(name_of(each)), bar_of(each), Cell(f"{each['k']:,}"), Cell(duration(each["seconds"]))]
-        for each in summaries
-    ]
-    return [Table("", ["Image", "", "Regions", "Time"], rows, 2)]
-
-
-def size_tables(summaries: Sequence[Summary]) -> list[Table]:
-    def sizes(before: int, after: int) -> list[Cell]:
-        return [Cell(f"{before:,}"), Cell(f"{after:,}"), Cell(f"{after / before:.0%}")]
-
-    rows = []
-    for each in summaries:
-        colours = (
-            "as it was" if each["unchanged"] else str(each["k"] + bool(each["excluded_pixels"]))
-        )
-        psnr = number(each["metrics"]["psnr"]) if each["metrics"]["mse"] else "exact"
-        names = Cell(name_of(each)), Cell(each["output"])
-        rows.append([*names, Cell(colours), Cell(psnr), *sizes(each["input_bytes"], each["bytes"])])
-    if len(summaries) > 1:
-        sums = (sum(each[key] for each in summaries) for key in ("input_bytes", "bytes"))
-        rows.append([Cell(f"All {len(summaries)}"), Cell(), Cell(), Cell(), *sizes(*sums)])
-    headers = ["Image", "Output", "Colours", "PSNR", "Bytes before", "After", "Size"]
-    return [Table("", headers, rows, 2)]
+        return [colours_table(summaries[0]), measures_table([*summaries, *extra_rows])]
+    tables = []
+    if len({summary["palette_id"] for summary in summaries}) == 1:
+        tables.append(colours_table(totals(summaries, "The palette")))
+    return [*tables, measures_table([*summaries, *extra_rows], bars=True)]
 
 
 def totals(summaries: Sequence[Summary], subject: str) -> Summary:
-    """For images that share their clusters."""
-    clusters = [dict(cluster) for cluster in summaries[0]["clusters"]]
-    has_one_unit = len({summary["clusters"][0].get("area_unit") for summary in summaries}) == 1
+    """Add up images that share their clusters, for `colours_table`.
+
+    Args:
+        summaries: Their objects. Areas are left out if their units differ, or if some images
+            cover the same ground.
+        subject: What the clusters are called in the title, such as "The palette".
+    """
+    first = summaries[0]
+    units = {summary["clusters"][0].get("area_unit") for summary in summaries}
+    areas_add_up = len(units) == 1 and not any(each.get("shares_grid") for each in summaries)
+    clusters = [dict(cluster) for cluster in first["clusters"]]
     for position, cluster in enumerate(clusters):
-        cluster["area"] = cluster.get("area") if has_one_unit else None
+        if not areas_add_up:
+            cluster["area"] = None
         for key in ("pixels", "area", "objects"):
             if cluster.get(key) is not None:
                 cluster[key] = sum(summary["clusters"][position][key] for summary in summaries)
-    counted = [cluster for cluster in clusters if cluster["fraction"] is not None]
-    pixels = sum(cluster["pixels"] for cluster in counted)
-    for cluster in counted:
+    foreground = [cluster for cluster in clusters if cluster["fraction"] is not None]
+    pixels = sum(cluster["pixels"] for cluster in foreground)
+    for cluster in foreground:
         cluster["fraction"] = cluster["pixels"] / max(pixels, 1)
+    names_agree = all(each.get("band_names") == first.get("band_names") for each in summaries)
     return {
         "image": f"{subject}, over all {len(summaries)} images",
-        "bands": summaries[0].get("bands", ()),
+        "bands": first.get("bands", ()),
+        "band_names": first.get("band_names") if names_agree else None,
         "excluded_pixels": sum(summary["excluded_pixels"] for summary in summaries),
         "clusters": clusters,
     }

@@ -1,38 +1,36 @@
-"""Which tables and charts each command's results get, on a terminal and in a report."""
+"""How a command shows its results, on a terminal and in a report."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from glscluster.commands.classify.tables import class_tables, fractions_chart, worst_fits
-from glscluster.reports.charts import Chart
-from glscluster.reports.image_tables import Summary, cluster_tables, region_tables, size_tables
+from glscluster.reports.csv_files import summaries_csv
+from glscluster.reports.image_tables import Summary
 from glscluster.reports.tables import Table
 
+if TYPE_CHECKING:
+    from glscluster.reports.charts import Chart
 
-class ReportLayout(NamedTuple):
+
+class Layout(NamedTuple):
+    """A command's tables and charts. Each function takes the objects of its JSON.
+
+    Attributes:
+        title: The report's.
+        captions: Those of an image's two previews.
+        tables: For one image, or for several. It is given none that failed.
+        chart: Shown in a report of several images.
+        review: A table that follows that chart.
+        csv: What `--format csv` prints.
+    """
+
     title: str
-    captions: tuple[str, str]  # Of an image's two previews.
-    tables: Callable[[Sequence[Summary]], list[Table]]  # Of one image, or of several.
-    chart: Callable[[Sequence[Summary]], Chart | None] = lambda _: None  # Of several, in a page,
-    review: Callable[[Sequence[Summary]], Table] | None = None  # as is this.
+    captions: tuple[str, str]
+    tables: Callable[[Sequence[Summary]], list[Table]]
+    chart: "Callable[[Sequence[Summary]], Chart | None] | None" = None
+    review: Callable[[Sequence[Summary]], Table] | None = None
+    csv: Callable[[Sequence[Summary]], str] = summaries_csv
 
-
-CLUSTERS = ReportLayout("Colour clusters", ("Before", "After"), cluster_tables)
-BY_METHOD = {
-    "quantize": ReportLayout("Quantized", ("Before", "After"), size_tables),
-    "regions": ReportLayout("Regions", ("Outlined", "Mean colours"), region_tables),
-    "classes": ReportLayout(
-        "Classes", ("Outlined", "Classes"), class_tables, fractions_chart, worst_fits
-    ),
-}
-
-
-def layout_of(done: Sequence[Summary]) -> ReportLayout:
-    return BY_METHOD.get(done[0]["method"], CLUSTERS) if done else CLUSTERS
-
-
-def image_tables(summaries: Sequence[Summary]) -> list[Table]:
-    done = [summary for summary in summaries if "error" not in summary]
-    # `evaluate` scores a picture alike, whichever command made it.
-    layout = CLUSTERS if any("centers" in summary for summary in done) else layout_of(done)
-    return layout.tables(done) if done else []
+    def tables_of(self, summaries: Sequence[Summary]) -> list[Table]:
+        """Return the tables of those `summaries` that did not fail."""
+        done = [summary for summary in summaries if "error" not in summary]
+        return self.tables(done) if done else []

@@ -7,16 +7,25 @@ from typing import Any
 
 from glscluster.reports.charts import spectra
 from glscluster.reports.image_tables import Summary, name_of
-from glscluster.reports.layouts import layout_of
+from glscluster.reports.layouts import Layout
 from glscluster.reports.tables import Table
 from glscluster.version import __version__
 
 PAGE_MARK = '<meta name="generator" content="glscluster'
 
 
-def batch_page(summaries: Sequence[Summary], previews: Mapping[str, tuple[str, str]]) -> str:
+def batch_page(
+    layout: Layout, summaries: Sequence[Summary], previews: Mapping[str, tuple[str, str]]
+) -> str:
+    """Return the report of a batch.
+
+    Args:
+        layout: The command's tables and charts.
+        summaries: The objects of its JSON.
+        previews: Two data addresses for each image that did not fail, by name.
+    """
     done = [each for each in summaries if "error" not in each]
-    layout, is_several = layout_of(done), len(done) > 1
+    is_several = len(done) > 1
     images = [
         {
             "name": name_of(each),
@@ -31,20 +40,21 @@ def batch_page(summaries: Sequence[Summary], previews: Mapping[str, tuple[str, s
         heading=layout.title,
         errors={name_of(each): each["error"] for each in summaries if "error" in each},
         overview=layout.tables(done) if is_several else [],
-        trend=layout.chart(done) if is_several else None,
+        trend=layout.chart(done) if is_several and layout.chart else None,
         review=layout.review(done) if is_several and layout.review else None,
         images=images,
     )
 
 
 def tables_as_html(tables: Sequence[Table]) -> str:
+    """Return `tables` as a fragment of HTML, for a notebook."""
     return "".join(map(_environment().get_template("parts.html").module.table, tables))
 
 
 def render(template: str, **values: Any) -> str:
-    return str(
-        _environment().get_template(template).render(mark=PAGE_MARK, version=__version__, **values)
-    )
+    """Fill in the `template` of this name with these `values`."""
+    page = _environment().get_template(template)
+    return str(page.render(mark=PAGE_MARK, version=__version__, **values))
 
 
 @functools.cache

@@ -1,11 +1,8 @@
 """Tables, swatches and the progress bar on a terminal, with rich."""
 
 import bisect
-import dataclasses
 import itertools
-import os
-from collections.abc import Sequence
-from pathlib import PurePath
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rich import box
@@ -16,11 +13,13 @@ from rich.text import Text
 
 from glscluster.reports.tables import Cell, Table
 
-SWATCH_WIDTH, BAR_WIDTH = 4, 10
-LEAST_NAME_WIDTH = 12
+SWATCH_WIDTH = 4
+BAR_WIDTH = 10
+MIN_NAME_WIDTH = 14
 
 
 def progress_bar() -> Any:
+    """Return rich's display of progress, on standard error."""
     from rich import progress
 
     columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
@@ -30,105 +29,61 @@ def progress_bar() -> Any:
 
 
 def draw_tables(tables: Sequence[Table]) -> None:
+    """Print `tables` to fit the terminal, in colour where it has any."""
     console = Console(highlight=False, markup=False, emoji=False)
     has_colour = console.color_system is not None and not console.no_color
     for position, table in enumerate(tables):
-        table = table if has_colour else table.without_colours()
         if position:
             console.print()
         if table.title:
             console.print(table.title, style="bold")
-        for heading, part in _narrowed(table, console.width) if table.rows else ():
-            if heading:
-                console.print(heading, style="italic")
-            for number, drawn in enumerate(_fitted(part, console.width)):
-                if number:
-                    console.print()
-                console.print(drawn)
+        if table.rows:
+            parts = _parts(table if has_colour else table.without_colours(), console.width)
+            console.print(next(parts))
+            for part in parts:
+                console.print("", part)
         for note in table.footnotes:
             console.print(note, style="dim")
 
 
-def _layout(table: Table, *, stacked: bool) -> tuple[list[list[Text]], list[int]]:
-    """The cells, and each column's width with the gap after it."""
-    rows = [
-        [_text(cell, stacked and n >= table.labels) for n, cell in enumerate(row)]
-        for row in table.rows
-    ]
-    columns = zip(table.headers, *([text.plain for text in row] for row in rows), strict=True)
-    return rows, [
-        1 + max(cell_len(line) for text in column for line in text.split("\n"))
-        for column in columns
-    ]
+def _parts(table: Table, width: int) -> Iterator[RichTable]:
+    """Yield a table in as many parts as it takes for no number to be cut.
 
-
-def _narrowed(table: Table, width: int) -> list[tuple[str, Table]]:
-    """Where a table is too wide, what its images' names have in common becomes a heading."""
-
-    def fits(table: Table) -> bool:
-        return sum(_layout(table, stacked=True)[1]) <= width
-
-    if table.headers[0] != "Image" or fits(table):
-        return [("", table)]
-    names = list(dict.fromkeys(row[0].text for row in table.rows))
-    if len(names) == 1 or len(names) < len(table.rows):
-        return [
-            (
-                name,
-                Table(
-                    "",
-                    table.headers[1:],
-                    [row[1:] for row in table.rows if row[0].text == name],
-                    table.labels - 1,
-                ),
-            )
-            for name in names
-        ]
-    folder = next(
-        (
-            f"{up}{os.sep}"
-            for up in PurePath(names[0]).parents
-            if all(name.startswith(f"{up}{os.sep}") for name in names)
-        ),
-        "",
-    )
-    rows = [[Cell(row[0].text.removeprefix(folder)), *row[1:]] for row in table.rows]
-    table = dataclasses.replace(table, rows=rows)
-    return [(folder and f"In {folder}", table if fits(table) else table.without_colours())]
-
-
-def _fitted(table: Table, width: int) -> list[RichTable]:
-    """No number is ever cut: cells are stacked, then names folded, then the columns split."""
-    rows, widths = _layout(table, stacked=False)
-    if sum(widths) > width:
-        rows, widths = _layout(table, stacked=True)
-    for name in range(table.labels):
-        if widths[name] > LEAST_NAME_WIDTH:
-            widths[name] = max(LEAST_NAME_WIDTH, widths[name] - max(0, sum(widths) - width))
-
+    rich folds the names to fit, but would then cut the numbers. So where they are too wide, each
+    cell is stacked on several lines, and then the columns are dealt out, each part with the names.
+    """
     labels = list(range(table.labels))
+    for stacked in (False, True):
+        rows = [
+            [_text(c, stacked and n not in labels) for n, c in enumerate(r)] for r in table.rows
+        ]
+        widths = [_width(column) for column in zip(table.headers, *rows, strict=True)]
+        room = width - sum(min(widths[n], MIN_NAME_WIDTH) for n in labels)
+        if sum(widths[table.labels :]) <= room:
+            break
+
     parts: list[list[int]] = [[]]
-    for n in range(table.labels, len(widths)):
-        if parts[-1] and sum(widths[shown] for shown in [*labels, *parts[-1], n]) > width:
+    for column in range(table.labels, len(widths)):
+        if parts[-1] and sum(widths[n] for n in [*parts[-1], column]) > room:
             parts.append([])
-        parts[-1].append(n)
-    roomy = len(parts) == 1 and sum(widths) + len(widths) <= width
-    drawn = []
+        parts[-1].append(column)
+    gap = 1 if sum(widths) + len(widths) <= width else 0
     for part in parts:
-        rich = RichTable(
-            box=box.SIMPLE_HEAD, show_edge=False, padding=(0, int(roomy), 0, 0), pad_edge=False
+        drawn = RichTable(
+            box=box.SIMPLE_HEAD, show_edge=False, padding=(0, gap, 0, 0), pad_edge=False
         )
-        for n in labels + part:
-            rich.add_column(
-                Text(table.headers[n]),
-                justify="left" if n < table.labels else "right",
-                width=widths[n] - 1,
-                overflow="fold",
-            )
+        for n in labels:
+            drawn.add_column(Text(table.headers[n]), overflow="fold")
+        for n in part:
+            drawn.add_column(Text(table.headers[n]), justify="right", no_wrap=True)
         for row in rows:
-            rich.add_row(*(row[n] for n in labels + part))
-        drawn.append(rich)
-    return drawn
+            drawn.add_row(*(row[n] for n in labels + part))
+        yield drawn
+
+
+def _width(column: Sequence[str | Text]) -> int:
+    """Return that of the longest line in `column`, with the gap after it."""
+    return 1 + max(cell_len(line) for text in column for line in str(text).split("\n"))
 
 
 def _text(cell: Cell, stacked: bool) -> Text:
@@ -138,7 +93,7 @@ def _text(cell: Cell, stacked: bool) -> Text:
         places = (bisect.bisect(ends, ends[-1] * (n + 0.5) / width) for n in range(width))
         return Text.assemble(*(("█", cell.colours[place][0]) for place in places))
     shown = cell.text.replace(" ", "\n") if stacked and cell.text.count(" ") > 1 else cell.text
-    text = Text.assemble((f"{'*' * cell.best}{shown}", "bold" if cell.best else ""))
+    text = Text.assemble((f"*{shown}", "bold")) if cell.best else Text(shown)
     if cell.deviation:
         text.append(f"\n±{cell.deviation}" if stacked else f" ± {cell.deviation}", "dim")
     return text

@@ -1,9 +1,10 @@
-"""The tables of `classify`, from the objects of its JSON."""
+"""The tables and the chart of `classify`, from the objects of its JSON."""
 
 import statistics
 from collections.abc import Sequence
 
 from glscluster.reports.charts import Chart, chart
+from glscluster.reports.csv_files import clusters_csv
 from glscluster.reports.image_tables import (
     Summary,
     area_unit_for,
@@ -13,52 +14,44 @@ from glscluster.reports.image_tables import (
     share,
     totals,
 )
+from glscluster.reports.layouts import Layout
 from glscluster.reports.tables import Cell, Table, number
 
-WORST_LISTED = 5
+MAX_WORST_FITS = 5
 
 
 def class_tables(summaries: Sequence[Summary]) -> list[Table]:
+    """Return the classes and, for several `summaries`, how much of each class each image has."""
     if len(summaries) == 1:
         return [colours_table(summaries[0], "Class", "mean")]
-    whole, areas = totals(summaries, "The classes"), _area_columns(summaries)
-    shown = [cluster for cluster in whole["clusters"] if cluster["fraction"] is not None]
-    counted = [cluster for cluster in shown if "objects" in cluster]
-    names = {cluster["index"]: cluster["name"] or f"Class {cluster['index']}" for cluster in shown}
-    rows = [
-        [
-            Cell(name_of(summary)),
-            bar_of(summary),
-            *(Cell(share(summary["clusters"][each["index"]])) for each in shown),
-            *(column[row] for column in areas.values()),
-            *(Cell(f"{summary['clusters'][each['index']]['objects']:,}") for each in counted),
-        ]
-        for row, summary in enumerate(summaries)
+    whole = totals(summaries, "The classes")
+    # For each class but the background: its name, and its object in each image.
+    classes = [
+        (each["name"] or f"Class {each['index']}", [s["clusters"][position] for s in summaries])
+        for position, each in enumerate(whole["clusters"])
+        if each["fraction"] is not None
     ]
-    headers = [
-        "Image",
-        "",
-        *names.values(),
-        *(f"{names[n]}, {unit}" for n, unit in areas),
-        *(f"{names[c['index']]}, objects" for c in counted),
+    columns = [
+        ("Image", [Cell(name_of(summary)) for summary in summaries]),
+        ("", [bar_of(summary) for summary in summaries]),
     ]
-    return [colours_table(whole, "Class"), Table("", headers, rows, 2)]
+    for name, by_image in classes:
+        columns.append((name, [Cell(share(each)) for each in by_image]))
 
-
-def _area_columns(summaries: Sequence[Summary]) -> dict[tuple[int, str], list[Cell]]:
-    """By class and unit, where all the images have areas in one."""
-    clusters = [summary["clusters"] for summary in summaries]
-    if len({each[0].get("area_unit") for each in clusters}) > 1 or "area" not in clusters[0][0]:
-        return {}
-    unit, size = area_unit_for(clusters[0])
-    return {
-        (alike[0]["index"], unit): [Cell(number(each["area"] / size)) for each in alike]
-        for alike in zip(*clusters, strict=True)
-        if alike[0]["fraction"] is not None
-    }
+    first = summaries[0]["clusters"]
+    units = {summary["clusters"][0].get("area_unit") for summary in summaries}
+    if len(units) == 1 and "area" in first[0]:
+        unit, size = area_unit_for(first)
+        for name, by_image in classes:
+            columns.append((f"{name}, {unit}", [Cell(number(c["area"] / size)) for c in by_image]))
+    if "objects" in first[0]:
+        for name, by_image in classes:
+            columns.append((f"{name}, objects", [Cell(f"{c['objects']:,}") for c in by_image]))
+    return [colours_table(whole, "Class"), Table.of_columns("", columns, labels=2)]
 
 
 def fractions_chart(summaries: Sequence[Summary]) -> Chart | None:
+    """Return a line for each class, through its share in each of the `summaries`."""
     series = [
         (cluster, [100 * summary["clusters"][position]["fraction"] for summary in summaries])
         for position, cluster in enumerate(summaries[0]["clusters"])
@@ -69,15 +62,16 @@ def fractions_chart(summaries: Sequence[Summary]) -> Chart | None:
 
 
 def worst_fits(summaries: Sequence[Summary]) -> Table:
+    """Return those of the `summaries` whose pixels lie farthest from the means of their classes."""
     misfits = {name_of(summary): summary["metrics"]["mse"] ** 0.5 for summary in summaries}
-    usual = statistics.median(misfits.values())
+    median = statistics.median(misfits.values())
     rows = [
         [
             Cell(name),
             Cell(number(misfits[name], 3)),
-            Cell(number(misfits[name] / usual if usual else None, 3)),
+            Cell(number(misfits[name] / median if median else None, 3)),
         ]
-        for name in sorted(misfits, key=misfits.__getitem__, reverse=True)[:WORST_LISTED]
+        for name in sorted(misfits, key=misfits.__getitem__, reverse=True)[:MAX_WORST_FITS]
     ]
     note = (
         "The misfit is the root mean square distance of pixels from the means of their classes, on "
@@ -85,3 +79,13 @@ def worst_fits(summaries: Sequence[Summary]) -> Table:
     )
     title = "The images that fit the classes worst"
     return Table(title, ["Image", "Misfit", "Over the median"], rows, notes=[note])
+
+
+LAYOUT = Layout(
+    title="Classes",
+    captions=("Outlined", "Classes"),
+    tables=class_tables,
+    chart=fractions_chart,
+    review=worst_fits,
+    csv=clusters_csv,
+)
