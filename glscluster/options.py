@@ -33,7 +33,9 @@ from glscluster.errors import OptionError
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-Source: TypeAlias = "str | os.PathLike[str] | bytes | ArrayLike"
+    from glscluster.image.stack import Stack
+
+Source: TypeAlias = "str | os.PathLike[str] | bytes | ArrayLike | Stack"
 
 AUTO = "auto"
 MOST_CLUSTERS = 256  # The entries of a PNG's palette.

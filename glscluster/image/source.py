@@ -1,8 +1,8 @@
-"""Scenes: images that are too large to read whole, and are worked on a window at a time."""
+"""An image to work on a window at a time. One that fits in memory is a single window."""
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
@@ -11,83 +11,80 @@ from numpy import ndarray
 
 from glscluster.core.points import spread_over
 from glscluster.errors import InputError
-from glscluster.files import about
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.base import OpenImage
 from glscluster.image.formats.opening import open_image
 from glscluster.image.image import Image
+from glscluster.image.masks import MaskReader, open_mask
 from glscluster.image.options import MOST_SCENE_PIXELS, ReadingOptions
 from glscluster.image.preparing import prepare
-from glscluster.image.reading import bytes_needed, check_same_size, read_opened, shown_in_mask
+from glscluster.image.reading import bytes_needed, read_opened
 from glscluster.image.windows import Shape, Window, windows_over
 from glscluster.options import Source
 from glscluster.parallel.executors import open_pool
 from glscluster.parallel.memory import usable_memory
 from glscluster.parallel.progress import reporting
-from glscluster.parallel.threads import allowed_threads, thread_limit
+from glscluster.parallel.threads import allowed_threads, thread_limit, thread_map
 
 Outcome = TypeVar("Outcome")
 
-MOST_WHOLE_BYTES = 400_000_000  # Of samples, where there are more than a colour's.
-SAMPLE_PIXELS, SAMPLE_BYTES = 4_000_000, 32_000_000
-WINDOW_PIXELS, WINDOW_BYTES = 4_200_000, 16_000_000
-WINDOWS_MEMORY = 500_000_000  # For all the windows in hand.
-LEAST_TILE, TILE_STEP = 256, 16  # TIFF's tiles are multiples of 16.
-
-Masking = Callable[[Window], ndarray]
-
-
-@contextmanager
-def open_source(
-    source: Source, reading: ReadingOptions, *, may_stream: bool = True, counting: bool = True
-) -> "Iterator[Image | Scene]":
-    """An image, read whole; or a scene, which can be read until the block ends."""
-    with ExitStack() as stack:
-        opened = stack.enter_context(open_image(source, reading))
-        if may_stream and is_scene(opened):
-            yield Scene(opened, stack.enter_context(_opened_mask(reading, opened.header[:2])))
-        else:
-            image = read_opened(opened, counting=counting)
-            stack.close()
-            yield image
+MAX_WHOLE_BYTES = 400_000_000  # Of samples, where there are more than a colour's.
+STRIP_PIXELS = 1_000_000
+SAMPLE_PIXELS = 4_000_000
+SAMPLE_BYTES = 32_000_000
+WINDOW_PIXELS = 4_200_000
+WINDOW_BYTES = 16_000_000
+STREAMING_MEMORY = 500_000_000  # For all the windows in hand.
+MIN_TILE_SIDE = 256
+TILE_STEP = 16  # TIFF's tiles are multiples of this.
 
 
-def is_scene(opened: OpenImage) -> bool:
-    if opened.segment_shape is None:
-        return False
-    (height, width, bands, itemsize, _), reading = opened.header, opened.reading
-    if height * width > reading.max_pixels:
-        return True
-    if height * width * bands * itemsize > MOST_WHOLE_BYTES and not _is_a_colour(opened):
-        return True
-    needed = bytes_needed(opened.header)
-    return needed > WINDOWS_MEMORY and needed > usable_memory()
+class ImageSource:
+    """An image in memory. `StreamedSource` offers the same for one that stays on disk."""
+
+    is_streamed = False
+
+    def __init__(self, sample: Image, shape: Shape | None = None) -> None:
+        self.sample = sample  # What a fit looks at: the whole image, or else a part of its pixels.
+        self.shape = shape or sample.shape
+
+    @property
+    def pixels_per_sample(self) -> float:
+        """How many of the image's pixels each pixel of `sample` stands for."""
+        return math.prod(self.shape) / math.prod(self.sample.shape)
+
+    @property
+    def may_exclude(self) -> bool:
+        """Whether some pixels are excluded, or could be among those that `sample` missed."""
+        return self.is_streamed or self.sample.excluded_pixels > 0
+
+    def read(self, window: Window, *, counting: bool = True) -> Image:
+        """Return the pixels in a window, on the scale of `sample`.
+
+        Without `counting`, equal pixels need not be merged into one point. Raises
+        `NoPixelsError` if every pixel there is excluded.
+        """
+        return self.sample if window.shape == self.shape else self.sample.cropped(window)
+
+    def map(
+        self, work: Callable[[Window], Outcome], activity: str, *, in_strips: bool = False
+    ) -> Iterable[Outcome]:
+        """Return the outcome of `work` for each window, from the top left.
+
+        `in_strips` splits even an image in memory, for work that does not use threads itself.
+        """
+        height, width = self.shape
+        rows = 1 + STRIP_PIXELS // width if in_strips else height
+        return thread_map(work, windows_over(self.shape, (rows, width)))
 
 
-def _is_a_colour(opened: OpenImage) -> bool:
-    """Whether at most three bands are in use, and perhaps alpha."""
-    chosen = opened.reading.bands
-    if isinstance(chosen, tuple):
-        return len(chosen) <= 3
-    return opened.header.bands <= 3 + (not opened.is_map)
+class StreamedSource(ImageSource):
+    """A tiled or striped file, of which only a few windows are ever in memory."""
 
+    is_streamed = True
 
-def memory_needed(source: Source, reading: ReadingOptions, *, may_stream: bool = True) -> int:
-    """The bytes that a job takes at its peak, roughly; 0 for a file that will be refused."""
-    try:
-        with open_image(source, reading) as opened:
-            if may_stream and is_scene(opened):
-                return WINDOWS_MEMORY
-            opened.check()
-            return bytes_needed(opened.header)
-    except InputError:
-        return 0
-
-
-class Scene:
-    def __init__(self, opened: OpenImage, mask: Masking | None) -> None:
-        """Reads it all once, for its `sample`."""
-        opened.check(whole=False)
+    def __init__(self, opened: OpenImage, read_mask: MaskReader) -> None:
+        """Read the whole file once, for its `sample`."""
         height, width, bands, itemsize, _ = opened.header
         if height * width > MOST_SCENE_PIXELS:
             raise InputError(
@@ -95,31 +92,32 @@ class Scene:
                 f"{MOST_SCENE_PIXELS:,}; try a smaller `level=`"
             )
         assert opened.segment_shape is not None
-        self._opened, self._mask, self._reading = opened, mask, opened.reading
-        self.shape, self._pixel_bytes = (height, width), bands * itemsize
-        self.tile, self._window = _sizes(self.shape, opened.segment_shape, self._pixel_bytes)
-        self.placement = opened.placement()
-        self._opaque: float | None = None
-        self.sample = self._sample()
-        if not self.sample.layout.has_alpha:
-            self._reading = dataclasses.replace(self._reading, alpha="cut")
-
-    @property
-    def pixels_a_sample(self) -> float:
-        return math.prod(self.shape) / math.prod(self.sample.shape)
+        self.shape = height, width
+        self._opened = opened
+        self._read_mask = read_mask
+        self._pixel_bytes = bands * itemsize
+        self.tile, self._window = _tile_and_window(
+            self.shape, opened.segment_shape, self._pixel_bytes
+        )
+        decoded, mask = self._sampled()
+        self._opaque = None if decoded.alpha_band is None else decoded.alpha()[1]
+        sample = prepare(decoded, opened.reading, mask)
+        super().__init__(dataclasses.replace(sample, placement=opened.placement()), self.shape)
+        self._reading = opened.reading if sample.layout.has_alpha else opened.reading.opaque()
 
     def read(self, window: Window, *, counting: bool = True) -> Image:
-        """On the sample's scale. Raises `NoPixelsError` if every pixel there is excluded."""
-        decoded = dataclasses.replace(self._opened.decode(window=window), opaque=self._opaque)
-        mask = self._mask(window) if self._mask else None
+        decoded = self._opened.decode(window=window)
+        decoded.opaque = self._opaque
+        mask = self._read_mask(window)
         image = prepare(decoded, self._reading, mask, counting=counting, like=self.sample)
-        return dataclasses.replace(image, placement=self.placement, corner=window.corner)
+        return dataclasses.replace(image, placement=self.sample.placement, corner=window.corner)
 
-    def map(self, work: Callable[[Window], Outcome], activity: str) -> Iterator[Outcome]:
-        """The outcome for each window in turn, on as many threads as memory allows."""
+    def map(
+        self, work: Callable[[Window], Outcome], activity: str, *, in_strips: bool = False
+    ) -> Iterator[Outcome]:
         windows = windows_over(self.shape, self._window)
         window_bytes = math.prod(self._window) * (3 * self._pixel_bytes + 12)
-        threads = min(allowed_threads(), max(1, WINDOWS_MEMORY // window_bytes))
+        threads = min(allowed_threads(), max(1, STREAMING_MEMORY // window_bytes))
         with (
             thread_limit(threads),
             open_pool(len(windows)) as pool,
@@ -129,74 +127,116 @@ class Scene:
                 yield outcome
                 advance()
 
-    def _sample(self) -> Image:
-        """A small image of the pixels where some lines and columns cross. None is a blend."""
+    def _sampled(self) -> tuple[Decoded, ndarray | None]:
+        """Return the pixels where some rows and columns cross, and their mask. None is a blend."""
         wanted = min(SAMPLE_PIXELS, SAMPLE_BYTES / self._pixel_bytes)
         share = math.sqrt(wanted / math.prod(self.shape))
-        chosen = [spread_over(side, math.ceil(side * share)) for side in self.shape]
+        rows, columns = (spread_over(side, math.ceil(side * share)) for side in self.shape)
 
-        def pick(window: Window) -> tuple[Window, Decoded, ndarray | None]:
-            ends = (c.searchsorted([s.start, s.stop]) for c, s in zip(chosen, window, strict=True))
-            place = Window(*(slice(*each) for each in ends))
-            lines, columns = (c[p] - s.start for c, p, s in zip(chosen, place, window, strict=True))
+        def sample_window(window: Window) -> tuple[Window, Decoded, ndarray | None]:
+            own_rows, within_rows = _falling_in(rows, window[0])
+            own_columns, within_columns = _falling_in(columns, window[1])
 
             def picked(array: ndarray) -> ndarray:
-                return array.take(lines, axis=0).take(columns, axis=1)
+                return array.take(within_rows, axis=0).take(within_columns, axis=1)
 
             part = self._opened.decode(window=window)
             part.samples = picked(part.samples)
             part.included = None if part.included is None else picked(part.included)
-            return place, part, picked(self._mask(window)) if self._mask else None
+            mask = self._read_mask(window)
+            return Window(own_rows, own_columns), part, None if mask is None else picked(mask)
 
-        shape, whole = (len(chosen[0]), len(chosen[1])), None
-        included, mask = np.ones(shape, bool), np.ones(shape, bool)
-        for place, part, masked in self.map(pick, "Reading"):
+        shape = len(rows), len(columns)
+        included = np.ones(shape, bool)
+        mask = np.ones(shape, bool)
+        whole = None
+        for place, part, part_mask in self.map(sample_window, "Reading"):
             if whole is None:
-                room = np.empty((*shape, part.samples.shape[2]), part.samples.dtype)
-                whole = dataclasses.replace(part, samples=room, included=None)
+                samples = np.empty((*shape, part.samples.shape[2]), part.samples.dtype)
+                whole = dataclasses.replace(part, samples=samples)
             whole.samples[place] = part.samples
             included[place] = True if part.included is None else part.included
-            mask[place] = True if masked is None else masked
+            mask[place] = True if part_mask is None else part_mask
         assert whole is not None
         whole.included = None if included.all() else included
-        self._opaque = None if whole.alpha_band is None else whole.alpha()[1]
-        return prepare(whole, self._reading, mask if self._mask else None)
-
-
-def _sizes(shape: Shape, segment: Shape, pixel_bytes: int) -> tuple[Shape, Shape]:
-    """Of the labels' tiles, and of windows that cut neither those nor, if possible, segments."""
-    pixels = min(WINDOW_PIXELS, WINDOW_BYTES // pixel_bytes)
-    if segment[1] >= shape[1]:
-        step = math.lcm(segment[0], TILE_STEP)
-        step = step if step * shape[1] <= 2 * pixels else _rounded_up(segment[0], TILE_STEP)
-        lines = _rounded_up(min(LEAST_TILE, pixels // shape[1]), step)
-        return (lines, LEAST_TILE), (lines, shape[1])
-    steps = (_rounded_up(side, TILE_STEP) for side in segment)
-    height, width = (_rounded_up(min(LEAST_TILE, math.isqrt(pixels)), step) for step in steps)
-    tiles = max(1, math.isqrt(pixels // (height * width)))
-    return (height, width), (tiles * height, tiles * width)
-
-
-def _rounded_up(number: int, step: int) -> int:
-    return max(1, -(-number // step)) * step
+        return whole, None if self._opened.reading.mask is None else mask
 
 
 @contextmanager
-def _opened_mask(reading: ReadingOptions, shape: Shape) -> Iterator[Masking | None]:
-    if reading.mask is None:
-        yield None
-        return
-    with ExitStack() as stack:
-        with about(reading.mask, "the mask"):
-            own = ReadingOptions(max_pixels=reading.max_pixels)
-            mask = stack.enter_context(open_image(reading.mask, own))
-            # Black in a lossy mask depends on its brightest pixel, so that is read whole.
-            is_whole = mask.is_lossy or mask.segment_shape is None
-            whole = shown_in_mask(mask.decode()) if is_whole else None
-            check_same_size(mask.header[:2] if whole is None else whole.shape, shape)
+def open_source(
+    source: Source, reading: ReadingOptions, *, may_stream: bool = True, counting: bool = True
+) -> Iterator[ImageSource]:
+    """Open an image, whose windows can be read until the block ends."""
+    with ExitStack() as files:
+        opened = files.enter_context(open_image(source, reading))
+        if may_stream and should_stream(opened):
+            opened.check(whole=False)
+            mask = files.enter_context(open_mask(reading, opened.header[:2], in_parts=True))
+            yield StreamedSource(opened, mask)
+        else:
+            image = read_opened(opened, counting=counting)
+            files.close()
+            yield ImageSource(image)
 
-        def masking(window: Window) -> ndarray:
-            with about(reading.mask, "the mask"):
-                return shown_in_mask(mask.decode(window=window)) if whole is None else whole[window]
 
-        yield masking
+def should_stream(opened: OpenImage) -> bool:
+    """Say whether a file can be read in parts, and is too large to be read whole."""
+    if opened.segment_shape is None:
+        return False
+    height, width, bands, itemsize, _ = opened.header
+    if height * width > opened.reading.max_pixels:
+        return True
+    if height * width * bands * itemsize > MAX_WHOLE_BYTES and not _is_a_colour(opened):
+        return True
+    needed = bytes_needed(opened.header)
+    return needed > STREAMING_MEMORY and needed > usable_memory()
+
+
+def memory_needed(source: Source, reading: ReadingOptions, *, may_stream: bool = True) -> int:
+    """Estimate the bytes that a job takes at its peak; 0 for a file that will be refused."""
+    try:
+        with open_image(source, reading) as opened:
+            if may_stream and should_stream(opened):
+                return STREAMING_MEMORY
+            opened.check()
+            return bytes_needed(opened.header)
+    except InputError:
+        return 0
+
+
+def _is_a_colour(opened: OpenImage) -> bool:
+    """Say whether at most three bands are in use, and perhaps alpha."""
+    chosen = opened.reading.bands
+    if isinstance(chosen, tuple):
+        return len(chosen) <= 3
+    return opened.header.bands <= 3 + (opened.map_file is None)
+
+
+def _falling_in(positions: ndarray, span: slice) -> tuple[slice, ndarray]:
+    """Return which of the sorted positions lie in a span, and their offsets from its start."""
+    inside = slice(*positions.searchsorted([span.start, span.stop]))
+    return inside, positions[inside] - span.start
+
+
+def _tile_and_window(shape: Shape, segment: Shape, pixel_bytes: int) -> tuple[Shape, Shape]:
+    """Return the shape of the labels' tiles, and that of windows that cut none of them.
+
+    If possible, the windows do not cut the file's own tiles or strips, its segments, either.
+    """
+    pixels = min(WINDOW_PIXELS, WINDOW_BYTES // pixel_bytes)
+    width = shape[1]
+    if segment[1] >= width:
+        step = math.lcm(segment[0], TILE_STEP)
+        if step * width > 2 * pixels:
+            step = _rounded_up(segment[0], TILE_STEP)
+        rows = _rounded_up(min(MIN_TILE_SIDE, pixels // width), step)
+        return (rows, MIN_TILE_SIDE), (rows, width)
+    side = min(MIN_TILE_SIDE, math.isqrt(pixels))
+    tile_height = _rounded_up(side, _rounded_up(segment[0], TILE_STEP))
+    tile_width = _rounded_up(side, _rounded_up(segment[1], TILE_STEP))
+    tiles = max(1, math.isqrt(pixels // (tile_height * tile_width)))
+    return (tile_height, tile_width), (tiles * tile_height, tiles * tile_width)
+
+
+def _rounded_up(number: int, step: int) -> int:
+    return max(1, math.ceil(number / step)) * step

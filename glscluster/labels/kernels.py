@@ -1,16 +1,16 @@
-"""Connected pieces of labels, worked on as runs: stretches of one label along a line."""
+"""Connected pieces of labels, worked on as runs: stretches of one label along a row."""
 
 from numpy import ndarray
 
 from glscluster.jit.compiling import inlined, kernel
 
-# The columns of a piece's sums. Its perimeter is STRAIGHT + DIAGONAL * sqrt(2).
-PIXELS, X, Y, XX, XY, YY, STRAIGHT, DIAGONAL, SUMS = range(9)
+# The columns of a piece's sums. Its rim has STRAIGHT steps, some VERTICAL, and DIAGONAL ones.
+PIXELS, X, Y, XX, XY, YY, STRAIGHT, VERTICAL, DIAGONAL, SUMS = range(10)
 # The columns of its bounds. The last two are negated, so that parts combine by their minimum.
 FIRST, LEFT, RIGHT, BOTTOM, BOUNDS = range(5)
 
 LARGE_VOTE = 1 << 32  # One edge with a large piece outweighs any number with small ones.
-LARGEST_MARK = 65535
+MAX_MARK = 65535
 
 
 @inlined
@@ -23,13 +23,17 @@ def _root(parents: ndarray, node: int) -> int:
 
 @inlined
 def _unite(parents: ndarray, one: int, other: int) -> None:
-    one, other = _root(parents, one), _root(parents, other)
+    one = _root(parents, one)
+    other = _root(parents, other)
     parents[max(one, other)] = min(one, other)
 
 
 @kernel
 def unite_pairs(pairs: ndarray, parents: ndarray) -> None:
-    """`parents` starts as 0, 1, 2... and ends as the first node of each one's group."""
+    """Group the nodes that the pairs connect.
+
+    `parents` starts as 0, 1, 2... and ends as the first node of each one's group.
+    """
     for pair in range(len(pairs)):
         _unite(parents, pairs[pair, 0], pairs[pair, 1])
     for node in range(len(parents)):
@@ -38,24 +42,25 @@ def unite_pairs(pairs: ndarray, parents: ndarray) -> None:
 
 @kernel
 def number_pieces(
-    line: ndarray, start: ndarray, stop: ndarray, label: ndarray, overlap: int, piece: ndarray
+    row: ndarray, start: ndarray, stop: ndarray, label: ndarray, overlap: int, piece: ndarray
 ) -> int:
     """Give each run its `piece`, in raster order. Returns how many there are.
 
-    Runs in two lines touch if they `overlap` by this much: 0 for 8-connected pieces, 1 for 4.
+    Runs in two rows touch if they `overlap` by this much: 0 for 8-connected pieces, 1 for 4.
     """
     first = 0
-    for run in range(len(line)):
-        piece[run], above = run, line[run] - 1
-        while line[first] < above or (line[first] == above and stop[first] < start[run] + overlap):
+    for run in range(len(row)):
+        piece[run] = run
+        above = row[run] - 1
+        while row[first] < above or (row[first] == above and stop[first] < start[run] + overlap):
             first += 1
         other = first
-        while line[other] == above and start[other] + overlap <= stop[run]:
+        while row[other] == above and start[other] + overlap <= stop[run]:
             if label[other] == label[run]:
                 _unite(piece, other, run)
             other += 1
     count = 0
-    for run in range(len(line)):
+    for run in range(len(row)):
         is_first = piece[run] == run
         piece[run] = count if is_first else piece[piece[run]]
         count += is_first
@@ -75,38 +80,48 @@ def absorb(
 
     Large pieces come first, and else any greater than itself, so that no two trade labels. `runs`
     are sorted by piece. `marks`, an image of zeros, and `votes`, a row of -1s for each label that
-    is not excluded, are room. Returns how many pieces found no large one to join.
+    is not excluded, are scratch space. Returns how many pieces found no large one to join.
     """
-    line, start, stop, piece = runs
+    row, start, stop, piece = runs
     height, width = values.shape
-    for run in range(len(line)):
+    for run in range(len(row)):
         for x in range(start[run], stop[run]):
-            marks[line[run], x] = min(sizes[piece[run]], LARGEST_MARK)
+            marks[row[run], x] = min(sizes[piece[run]], MAX_MARK)
     first = stranded = 0
-    while first < len(line):
-        own, size = values[line[first], start[first]], marks[line[first], start[first]]
-        best, most, run = own, 0, first
-        while run < len(line) and piece[run] == piece[first]:
+    while first < len(row):
+        own = values[row[first], start[first]]
+        size = marks[row[first], start[first]]
+        best = own
+        best_votes = 0
+        run = first
+        while run < len(row) and piece[run] == piece[first]:
             for column in range(start[run], stop[run]):
                 for down, across in ((-1, 0), (1, 0), (0, -1), (0, 1)):
-                    y, x = line[run] + down, column + across
+                    y = row[run] + down
+                    x = column + across
                     if not (0 <= y < height and 0 <= x < width):
                         continue
-                    label, mark = values[y, x], marks[y, x]
+                    label = values[y, x]
+                    mark = marks[y, x]
                     if label == own or label >= len(votes):
                         continue
                     if mark and (mark < size or (mark == size and label > own)):
                         continue
                     if votes[label, 0] != first:
-                        votes[label, 0], votes[label, 1] = first, 0
+                        votes[label, 0] = first
+                        votes[label, 1] = 0
                     votes[label, 1] += 1 if mark else LARGE_VOTE
-                    if votes[label, 1] > most or (votes[label, 1] == most and label < best):
-                        best, most = label, votes[label, 1]
+                    if votes[label, 1] > best_votes or (
+                        votes[label, 1] == best_votes and label < best
+                    ):
+                        best = label
+                        best_votes = votes[label, 1]
             run += 1
         for each in range(first, run):
             for x in range(start[each], stop[each]):
-                joined[line[each], x] = best
-        first, stranded = run, stranded + (most < LARGE_VOTE)
+                joined[row[each], x] = best
+        first = run
+        stranded = stranded + (best_votes < LARGE_VOTE)
     return stranded
 
 
@@ -114,12 +129,15 @@ def absorb(
 def add_shapes(
     runs: tuple[ndarray, ...], corner: tuple[int, int], width: int, sums: ndarray, bounds: ndarray
 ) -> None:
-    """Moments and bounds, for runs in a window at this `corner` of an image of this `width`."""
-    line, start, stop, piece = runs
-    for run in range(len(line)):
-        own, y, left = piece[run], line[run] + corner[0], start[run] + corner[1]
+    """Add up moments and bounds, for runs in a window at this `corner` of an image of this `width`."""
+    row, start, stop, piece = runs
+    for run in range(len(row)):
+        own = piece[run]
+        y = row[run] + corner[0]
+        left = start[run] + corner[1]
         length = stop[run] - start[run]
-        steps, squares = length * (length - 1) // 2, length * (length - 1) * (2 * length - 1) // 6
+        steps = length * (length - 1) // 2
+        squares = length * (length - 1) * (2 * length - 1) // 6
         across = float(length * left + steps)
         sums[own, PIXELS] += length
         sums[own, X] += across
@@ -135,37 +153,50 @@ def add_shapes(
 
 @kernel
 def add_perimeters(runs: tuple[ndarray, ...], rim: ndarray, steps: ndarray, sums: ndarray) -> None:
-    """`rim` has a margin of 1. It is 1 more than the label at a piece's edge, and 0 inside.
+    """Add up the steps along each piece's rim.
 
+    `rim` has a margin of 1. It is 1 more than the label at a piece's edge, and 0 inside.
     `steps` is what a rim pixel adds, by how many of its sides and corners meet the same rim.
     """
-    line, start, stop, piece = runs
-    for run in range(len(line)):
-        above, here, below = rim[line[run]], rim[line[run] + 1], rim[line[run] + 2]
-        straight = diagonal = 0.0
+    row, start, stop, piece = runs
+    for run in range(len(row)):
+        above = rim[row[run]]
+        here = rim[row[run] + 1]
+        below = rim[row[run] + 2]
+        straight = vertical = diagonal = 0.0
         for x in range(start[run], stop[run]):
             own = here[x + 1]
             if own != 0:
-                sides = (above[x + 1] == own) + (below[x + 1] == own)
-                sides += (here[x] == own) + (here[x + 2] == own)
+                in_its_column = (above[x + 1] == own) + (below[x + 1] == own)
+                sides = in_its_column + (here[x] == own) + (here[x + 2] == own)
                 corners = (above[x] == own) + (above[x + 2] == own)
                 corners += (below[x] == own) + (below[x + 2] == own)
                 straight += steps[sides, corners, 0]
+                vertical += steps[sides, corners, 0] * in_its_column / max(sides, 1)
                 diagonal += steps[sides, corners, 1]
         sums[piece[run], STRAIGHT] += straight
+        sums[piece[run], VERTICAL] += vertical
         sums[piece[run], DIAGONAL] += diagonal
 
 
 @kernel
 def add_samples(runs: tuple[ndarray, ...], rows: ndarray, places: ndarray, sums: ndarray) -> None:
     """Sum the row at each pixel's place, three bands at a time, which registers can hold."""
-    line, start, stop, piece = runs
+    row, start, stop, piece = runs
     last = sums.shape[1] - 1
-    for run in range(len(line)):
-        own, stretch = piece[run], places[line[run], start[run] : stop[run]]
+    for run in range(len(row)):
+        own = piece[run]
+        stretch = places[row[run], start[run] : stop[run]]
         for band in range(0, last + 1, 3):
-            second, third = min(band + 1, last), min(band + 2, last)
-            a, b, c = sums[own, band], sums[own, second], sums[own, third]
+            second = min(band + 1, last)
+            third = min(band + 2, last)
+            a = sums[own, band]
+            b = sums[own, second]
+            c = sums[own, third]
             for place in stretch:
-                a, b, c = a + rows[place, band], b + rows[place, second], c + rows[place, third]
-            sums[own, band], sums[own, second], sums[own, third] = a, b, c
+                a += rows[place, band]
+                b += rows[place, second]
+                c += rows[place, third]
+            sums[own, band] = a
+            sums[own, second] = b
+            sums[own, third] = c

@@ -1,31 +1,37 @@
-"""The connected pieces of a labelling, counted and measured."""
+"""The table of a label map's objects: its connected pieces, counted and measured."""
 
-import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.image.image import Image, Placement
+from glscluster.errors import InputError
 from glscluster.image.preparing import NoPixelsError
-from glscluster.image.source import Scene
-from glscluster.image.windows import Window, windows_over
-from glscluster.labels.label_map import PIXELS_AT_ONCE, Labelling
+from glscluster.image.source import ImageSource
+from glscluster.image.windows import Window
+from glscluster.labels.label_map import LabelMap
 from glscluster.labels.measures import Measures, Part, Quantity, joined, measure_part, with_margin
-from glscluster.labels.object_rows import stored_rows
-from glscluster.labels.records import Record
-from glscluster.labels.streaming import SceneLabelling
-from glscluster.parallel.threads import thread_map
+
+# In a streamed image of up to three bands. Each further band takes this share of an object's room.
+MAX_STREAMED_OBJECTS = 1_500_000
+ROOM_PER_BAND = 1 / 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Objects:
-    """`pandas.DataFrame(objects.columns)` has a row for each object."""
+    """Connected pieces of one label, and their measures.
+
+    Attributes
+    ----------
+    columns : dict of str to ndarray
+        The table: `pandas.DataFrame(objects.columns)` has a row for each object.
+    counts : ndarray of shape (k,)
+        The number of objects that have each label.
+    """
 
     columns: dict[str, ndarray]
-    counts: ndarray  # By class.
+    counts: ndarray
 
     def __len__(self) -> int:
         return len(self.columns["object"])
@@ -33,115 +39,99 @@ class Objects:
     def __repr__(self) -> str:
         return f"Objects({len(self)}: {', '.join(self.columns)})"
 
-    def stored(self, record: Record) -> bytes:
-        """The rows that a folder keeps for the picture with this record."""
-        return stored_rows(self.columns, record.link)
-
 
 def measure_objects(
-    labelling: Labelling | SceneLabelling,
-    scene: Scene | None = None,
-    *,
-    skipped: Collection[int] = (),
-    counted_as: Sequence[int] | None = None,
+    label_map: LabelMap, source: ImageSource, names: list[str], *, skipped: Collection[int] = ()
 ) -> Objects:
-    """The 8-connected pieces of each class that is not `skipped`. A scene must be open.
+    """Measure the 8-connected pieces of each label that is not `skipped`.
 
-    `counted_as` gives each class the number of one that it forms objects with, or its own.
+    `source` is the open image, and `names` has one for each label.
     """
-    shape, k, layout = labelling.shape, len(labelling.palette), labelling.image.layout
-    placement = labelling.placement if labelling.placement and labelling.placement.unit else None
-    pixel_area = placement.areas(Window.whole((1, 1))) if placement else 1.0
+    layout = source.sample.layout
+    placement = source.sample.placement
+    unit = placement.unit if placement else None
+    pixel_area = placement.areas(Window.whole((1, 1))) if placement and unit else 1.0
+    has_uneven_pixels = isinstance(pixel_area, ndarray)
+    measures = _measures(label_map, source, skipped, with_areas=has_uneven_pixels)
 
-    def measured(window: Window, values: ndarray, samples: Quantity) -> Part:
-        quantities = [samples]
-        if placement and isinstance(pixel_area, ndarray):
-            areas = placement.areas(window.moved(*labelling.image.corner))
-            quantities.append(Quantity(np.reshape(areas, (-1, 1))))
-        if counted_as is not None:
-            values = np.append(counted_as, k).astype(values.dtype).take(values)
-        return measure_part(values, window, shape, {*skipped, k}, quantities)
-
-    if isinstance(labelling, SceneLabelling):
-        assert scene is not None
-        tiles = labelling.levels[0]
-
-        def read_and_measured(window: Window) -> Part:
-            samples = _samples_of_scene(scene, window)
-            return measured(window, tiles.get(with_margin(window, shape)), samples)
-
-        measures = joined(scene.map(read_and_measured, "Measuring"))
-    else:
-        image, whole = labelling.image, labelling.pixel_values
-        strips = windows_over(shape, (1 + PIXELS_AT_ONCE // shape[1], shape[1]))
-        measures = joined(
-            thread_map(
-                lambda w: measured(w, whole[with_margin(w, shape)], _samples(image, w.lines)),
-                strips,
-            )
-        )
-
-    pixels, (x, y), (major, minor) = measures.pixels, measures.centroid, measures.axes
-    is_uneven = isinstance(pixel_area, ndarray)
+    pixels = measures.pixels
+    count = len(pixels)
+    x, y = measures.centroid
+    left, top, right, bottom = measures.box
+    major_axis, minor_axis = measures.axes()
     columns = {
-        "object": np.arange(1, len(pixels) + 1),
+        "object": np.arange(1, count + 1),
         "index": measures.labels,
-        "name": np.array([labelling.palette.name(n) for n in range(k)], object)[measures.labels],
+        "name": np.array(names, object)[measures.labels],
         "pixels": pixels,
-        "area": measures.quantities[:, -1].copy() if is_uneven else pixels * pixel_area,
-        "area_unit": _repeated(placement.unit if placement else "px", len(pixels)),
+        "area": measures.quantities[:, -1].copy() if has_uneven_pixels else pixels * pixel_area,
+        "area_unit": _repeated(unit or "px", count),
         "centroid_x": x,
         "centroid_y": y,
-        **dict(zip(("left", "top", "right", "bottom"), measures.box, strict=True)),
-        "perimeter": measures.perimeter,
-        "major_axis": major,
-        "minor_axis": minor,
+        "left": left,
+        "top": top,
+        "right": right,
+        "bottom": bottom,
+        "perimeter": measures.perimeter(),
+        "major_axis": major_axis,
+        "minor_axis": minor_axis,
     }
-    for column, band in enumerate(layout.bands if layout.width > 3 else "rgb"):
+    for column, band in enumerate(layout.column_names):
         columns[f"mean_{band}"] = measures.quantities[:, column] / pixels
-    columns["touches_edge"] = _touches_edge(measures)
-    if placement and not isinstance(pixel_area, ndarray) and _has_square_pixels(placement):
-        for name in ("perimeter", "major_axis", "minor_axis"):
-            columns[f"real_{name}"] = columns[name] * math.sqrt(pixel_area)
-        columns["length_unit"] = _repeated(str(placement.unit).removesuffix("2"), len(pixels))
-    if (transform := _transform(labelling.placement)) is not None:
+    height, width = label_map.shape
+    columns["touches_edge"] = (left == 0) | (top == 0) | (right == width) | (bottom == height)
+    if placement and unit and placement.sides:
+        columns["real_perimeter"] = measures.perimeter(*placement.sides)
+        columns["real_major_axis"], columns["real_minor_axis"] = measures.axes(*placement.sides)
+        columns["length_unit"] = _repeated(unit.removesuffix("2"), count)
+    transform = getattr(placement, "transform", None)
+    if transform is not None:
         matrix = np.reshape(transform[:6], (2, 3))
         columns["map_x"], columns["map_y"] = matrix[:, :2] @ [x + 0.5, y + 0.5] + matrix[:, 2:]
-    return Objects(columns, np.bincount(measures.labels, minlength=k))
+    return Objects(columns, np.bincount(measures.labels, minlength=label_map.k))
 
 
-def _samples(image: Image, lines: slice) -> Quantity:
-    rows, places = image.points.rows, image.counted.places
-    pixels = slice(lines.start * image.shape[1], lines.stop * image.shape[1])
-    return Quantity(rows[pixels]) if places is None else Quantity(rows, places[pixels])
+def _measures(
+    label_map: LabelMap, source: ImageSource, skipped: Collection[int], *, with_areas: bool
+) -> Measures:
+    """Sum over each piece its shape, its samples and, if asked, its pixels' areas."""
+    shape = label_map.shape
+    placement = source.sample.placement
+    further_bands = max(0, source.sample.layout.width - 3)
+    max_objects = int(MAX_STREAMED_OBJECTS / (1 + ROOM_PER_BAND * further_bands))
+
+    def measure(window: Window) -> Part:
+        quantities = [_samples_in(source, window)]
+        if with_areas and placement:
+            quantities.append(Quantity(np.reshape(placement.areas(window), (-1, 1))))
+        values = label_map.read(with_margin(window, shape))
+        return measure_part(values, window, shape, {*skipped, label_map.k}, quantities)
+
+    def within_the_limit() -> Iterator[Part]:
+        found = 0
+        for part in source.map(measure, "Measuring", in_strips=True):
+            found += len(part.measures.labels)
+            if source.is_streamed and found > max_objects:
+                raise InputError(
+                    f"it has over {max_objects:,} objects, the limit for an image that is read in "
+                    "parts; remove specks with `min_size=`, or name a class background"
+                )
+            yield part
+
+    return joined(within_the_limit())
 
 
-def _samples_of_scene(scene: Scene, window: Window) -> Quantity:
-    """Alpha, which only some windows may have, is left out."""
-    width = scene.sample.layout.width
+def _samples_in(source: ImageSource, window: Window) -> Quantity:
+    """Return a window's samples without alpha, which only some windows may have."""
+    width = source.sample.layout.width
     try:
-        rows, places = _samples(scene.read(window, counting=False), slice(0, window.shape[0]))
+        image = source.read(window, counting=False)
     except NoPixelsError:
-        return Quantity(scene.sample.points.rows[:1, :width].copy(), np.zeros(window.shape, "u4"))
-    return Quantity(np.ascontiguousarray(rows[:, :width]), places)
+        image = None
+    if image is None or not len(image.points):
+        return Quantity(source.sample.points.rows[:1, :width].copy(), np.zeros(window.shape, "u4"))
+    return Quantity(np.ascontiguousarray(image.points.rows[:, :width]), image.counted.places)
 
 
-def _touches_edge(measures: Measures) -> ndarray:
-    (left, top, right, bottom), (height, width) = measures.box, measures.shape
-    return (left == 0) | (top == 0) | (right == width) | (bottom == height)
-
-
-def _repeated(text: str | None, count: int) -> ndarray:
+def _repeated(text: str, count: int) -> ndarray:
     return np.array([text], object).repeat(count)
-
-
-def _transform(placement: Placement | None) -> Any:
-    """From a column and a line to a map's coordinates, if it has one."""
-    is_by_points = getattr(placement, "control_points", ())
-    return None if is_by_points else getattr(placement, "transform", None)
-
-
-def _has_square_pixels(placement: Placement) -> bool:
-    if (t := _transform(placement)) is None:
-        return True
-    return math.isclose(t.a**2 + t.b**2 + t.d**2 + t.e**2, 2 * abs(t.determinant), rel_tol=1e-6)

@@ -6,7 +6,8 @@ from numpy import ndarray
 from glscluster.palette.palette import LUMA
 
 SIDE_FOR_A_PIXEL = 1600  # Lines thicken with the image, so that they show when it fits a screen.
-DARK, LEAST_LIGHT = 0.15, 170
+DARK = 0.15
+LEAST_LIGHT = 170
 
 
 def outlined(rgba: ndarray, values: ndarray, colours: ndarray) -> ndarray:
@@ -15,10 +16,12 @@ def outlined(rgba: ndarray, values: ndarray, colours: ndarray) -> ndarray:
     `colours` has a row for each label. The darker of two labels is lined with a bright tint of its
     colour, and the lighter with a dark shade. Values with no row are excluded, and get no line.
     """
-    k, (height, width) = len(colours), values.shape
+    k = len(colours)
+    (height, width) = values.shape
     bright, dark = _inks(colours[:, :3].astype(float))
     ranks = (colours[:, :3] @ LUMA).argsort(kind="stable").argsort()
-    drawn, flat = np.array(rgba, order="C"), values.ravel()
+    drawn = np.array(rgba, order="C")
+    flat = values.ravel()
     pixels = drawn.view(np.uint32).ravel()
     thickness = max(1, round(max(height, width) / SIDE_FOR_A_PIXEL))
     for step in (width, 1):

@@ -12,9 +12,9 @@ ROUNDS = 4  # Enough for heavy speckle. Each one widens the `reach`.
 
 
 class Pieces(NamedTuple):
-    """As runs along the lines, in raster order, which is also how the pieces are numbered."""
+    """As runs along the rows, in raster order, which is also how the pieces are numbered."""
 
-    line: ndarray
+    row: ndarray
     start: ndarray
     stop: ndarray
     piece: ndarray
@@ -22,24 +22,27 @@ class Pieces(NamedTuple):
 
     @classmethod
     def of(cls, values: ndarray, skipped: Collection[int], *, by_corners: bool = True) -> "Pieces":
+        """Find the pieces of the labels that are not `skipped`. Corners connect `by_corners`."""
         changes = np.ones(values.shape, bool)
         np.not_equal(values[:, 1:], values[:, :-1], out=changes[:, 1:])
         places = np.flatnonzero(changes)
-        lengths, label = np.diff(places, append=values.size), values.take(places)
+        lengths = np.diff(places, append=values.size)
+        label = values.take(places)
         (kept,) = np.isin(label, list(skipped), invert=True).nonzero()
-        places, label = places[kept], label[kept].astype(np.int32)
-        line = places // values.shape[1]
-        start = places - line * values.shape[1]
-        stop, piece = start + lengths[kept], np.empty_like(line)
-        labels = np.empty(
-            kernels.number_pieces(line, start, stop, label, int(not by_corners), piece), np.int32
-        )
+        places = places[kept]
+        label = label[kept].astype(np.int32)
+        row = places // values.shape[1]
+        start = places - row * values.shape[1]
+        stop = start + lengths[kept]
+        piece = np.empty_like(row)
+        count = kernels.number_pieces(row, start, stop, label, int(not by_corners), piece)
+        labels = np.empty(count, np.int32)
         labels[piece] = label
-        return cls(line, start, stop, piece, labels)
+        return cls(row, start, stop, piece, labels)
 
     @property
     def runs(self) -> tuple[ndarray, ...]:
-        return self.line, self.start, self.stop, self.piece
+        return self.row, self.start, self.stop, self.piece
 
     @property
     def sizes(self) -> ndarray:
@@ -47,7 +50,7 @@ class Pieces(NamedTuple):
 
 
 def without_small_pieces(values: ndarray, k: int, min_size: int) -> ndarray:
-    """Pieces under `min_size` pixels take the label with which they have the longest border.
+    """Give pieces under `min_size` pixels the label with which they have the longest border.
 
     One that touches only small pieces joins a greater one, and is looked at again in the next
     round. Pixels of value k are excluded, so an island among them stays, however small.
@@ -59,15 +62,17 @@ def without_small_pieces(values: ndarray, k: int, min_size: int) -> ndarray:
         (small,) = (sizes < min_size)[pieces.piece].nonzero()
         small = small[pieces.piece[small].argsort(kind="stable")]
         runs = tuple(column[small] for column in pieces.runs)
-        before, values = values, values.copy()
-        marks, votes = np.zeros(values.shape, np.uint16), np.full((k, 2), -1)
+        before = values
+        values = values.copy()
+        marks = np.zeros(values.shape, np.uint16)
+        votes = np.full((k, 2), -1)
         if not kernels.absorb(runs, sizes, before, marks, votes, values):
             break
     return values
 
 
 def reach(min_size: int) -> int:
-    """How far from a pixel the labels can sway what `without_small_pieces` makes of it.
+    """Return how far from a pixel the labels can sway what `without_small_pieces` makes of it.
 
     In each round that is across its own piece, and then across a neighbour.
     """

@@ -2,9 +2,13 @@
 
 from typing import NotRequired, TypedDict
 
-from glscluster.labels.label_map import Labelling
-from glscluster.labels.streaming import SceneLabelling
+from glscluster.labels.assigning import label_nearest, tally_of
+from glscluster.labels.label_map import LabelMap
 from glscluster.measures.formulas import Metrics, Weights
+from glscluster.measures.tally import Tally
+from glscluster.palette.fitting import Fit
+from glscluster.palette.options import FittingOptions
+from glscluster.palette.palette import Palette
 
 
 class Cluster(TypedDict):
@@ -37,7 +41,10 @@ class Summary(TypedDict, total=False):
     seed: int | None
     color_space: str
     palette_id: str
-    bands: list[int]  # Where there are more than three: what the values of a centre are.
+    bands: list[int]  # Where a centre's values are not red, green and blue: what they are.
+    band_names: list[str]
+    guidance_rounds: int
+    notes: list[str]
     excluded_pixels: int
     metrics: Metrics
     search: Metrics  # Before k-means, where that undoes the search's objective.
@@ -49,43 +56,66 @@ class Summary(TypedDict, total=False):
     clusters: list[Cluster]
 
 
-def describe(labelling: Labelling | SceneLabelling, cf1_weights: Weights) -> Summary:
-    """What any clustering has, ours or not."""
-    tally, palette, shape = labelling.tally, labelling.palette, labelling.shape
-    layout = labelling.image.layout
-    total, means = tally.sizes.sum(), tally.means[:, : layout.width].tolist()
-    columns = palette.hex, palette.centers.tolist(), means, tally.sizes.tolist()
-    clusters = [
-        Cluster(
-            index=index,
-            name=palette.name(index),
-            hex=code,
-            center=centre,
-            mean=mean if size else None,
-            pixels=round(size),
-            fraction=float(size / total),
-        )
-        for index, (code, centre, mean, size) in enumerate(zip(*columns, strict=True))
-    ]
-    if palette.alpha is not None:
-        for cluster, alpha in zip(clusters, palette.alpha.tolist(), strict=True):
-            cluster["alpha"] = alpha
-    if labelling.placement and labelling.areas is not None:
-        for cluster, area in zip(clusters, labelling.areas.tolist(), strict=True):
-            cluster["area"], cluster["area_unit"] = area, labelling.placement.unit
+def describe(label_map: LabelMap, palette: Palette, tally: Tally, cf1_weights: Weights) -> Summary:
+    """Describe any labelling, ours or not, from its tally against the palette's centres."""
+    height, width = label_map.shape
+    layout = label_map.image.layout
     summary = Summary(
-        width=shape[1],
-        height=shape[0],
+        width=width,
+        height=height,
         k=len(palette),
         method=None,
         objective=None,
         seed=None,
         color_space=palette.color_space or "rgb",
         palette_id=palette.id,
-        excluded_pixels=shape[0] * shape[1] - round(total),
+        excluded_pixels=height * width - round(tally.sizes.sum()),
         metrics=tally.metrics(cf1_weights),
-        clusters=clusters,
     )
-    if layout.width > 3:
+    if layout.width != 3:
         summary["bands"] = list(layout.bands)
+    if layout.names:
+        summary["band_names"] = list(layout.names)
+    summary["clusters"] = _clusters(label_map, palette, tally)
     return summary
+
+
+def describe_search(label_map: LabelMap, fit: Fit, options: FittingOptions) -> Summary:
+    """Describe the search that found the centres."""
+    summary = Summary(
+        method=options.method,
+        objective=options.objective,
+        seed=options.seed,
+        guidance_rounds=fit.guidance_rounds,
+    )
+    if fit.unrefined is not None and options.objective != "mse" and not label_map.is_streamed:
+        before = label_nearest(label_map.image, fit.unrefined)
+        summary["search"] = tally_of(before, fit.unrefined).metrics(options.weights)
+    return summary
+
+
+def _clusters(label_map: LabelMap, palette: Palette, tally: Tally) -> list[Cluster]:
+    codes = palette.hex
+    centres = palette.centers.tolist()
+    means = tally.means[:, : label_map.image.layout.width].tolist()
+    total = float(tally.sizes.sum())
+    placement = label_map.image.placement
+    areas = label_map.areas(tally.sizes)
+    clusters = []
+    for index, size in enumerate(tally.sizes.tolist()):
+        cluster = Cluster(
+            index=index,
+            name=palette.name(index),
+            hex=codes[index],
+            center=centres[index],
+            mean=means[index] if size else None,
+            pixels=round(size),
+            fraction=size / total,
+        )
+        if palette.alpha is not None:
+            cluster["alpha"] = float(palette.alpha[index])
+        if placement and areas is not None:
+            cluster["area"] = float(areas[index])
+            cluster["area_unit"] = placement.unit
+        clusters.append(cluster)
+    return clusters

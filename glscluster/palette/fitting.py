@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -15,6 +16,8 @@ from glscluster.errors import InputError
 from glscluster.image.colour.display import Composite, told_apart
 from glscluster.image.colour.scale import packed, rescaled
 from glscluster.image.colour.spaces import Space
+from glscluster.image.image import Image
+from glscluster.image.options import ReadingOptions
 from glscluster.measures.formulas import PEAK
 from glscluster.optimizers.search import Search
 from glscluster.options import MOST_CLUSTERS
@@ -37,10 +40,42 @@ class Fit:
     unrefined: Palette | None = None  # The search's own centres, where k-means followed.
     k_scores: dict[int, float] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    guidance_rounds: int = 0  # How often GLS steered the search.
 
 
-def fit(pixels: PixelSet, options: FittingOptions) -> Fit:
-    return Fitter(pixels, options).fit(options)
+def fit_image(
+    image: Image, options: FittingOptions, reading: ReadingOptions, has_excluded: bool | None = None
+) -> Fit:
+    """Fit a palette to one image, which was read with `reading`.
+
+    `has_excluded` is for an image that is a sample, and may have missed the excluded pixels.
+    """
+    is_auto = options.k == "auto"
+    has_few_colours = not is_auto and len(image.points) - len(image.strays) < int(options.k)
+    pixels = PixelSet.of(image, surveyed=is_auto, with_strays=has_few_colours)
+    if has_excluded is not None:
+        pixels = dataclasses.replace(pixels, has_excluded=has_excluded)
+    fitted = fit_pixels(pixels, options, reading)
+    return fitted if pixels.points is image.points else dataclasses.replace(fitted, labels=None)
+
+
+def fit_pixels(pixels: PixelSet, options: FittingOptions, reading: ReadingOptions) -> Fit:
+    """Fit a palette to the pixels of one image or many, and note in it how they were read."""
+    fitted = Fitter(pixels, options).fit(options)
+    palette = with_reading(fitted.palette, reading)
+    notices = list(fitted.notices)
+    if not reading.range and palette.colors is None and not palette.scale.says_what_white_is:
+        black, white = palette.scale.view
+        notices.append(f"shown with {black:g} as black and {white:g} as white; `range=` sets those")
+    return dataclasses.replace(fitted, palette=palette, notices=notices)
+
+
+def with_reading(palette: Palette, reading: ReadingOptions) -> Palette:
+    """Note in the palette the options that decide what its columns are."""
+    noted: dict[str, Any] = {"bands": reading.bands, "icc": reading.icc}
+    if reading.as_displayed:
+        noted["as_displayed"] = True
+    return dataclasses.replace(palette, reading=noted)
 
 
 class Fitter:
@@ -49,7 +84,7 @@ class Fitter:
     def __init__(self, pixels: PixelSet, options: FittingOptions, *, exact: bool = False) -> None:
         """With `exact`, searches see all the points themselves: no sample, and no cells."""
         layout, points = pixels.layout, pixels.points
-        if layout.width > 3 and (options.color_space != "rgb" or options.keep):
+        if layout.width != 3 and (options.color_space != "rgb" or options.keep):
             raise InputError(
                 f"`color_space=` and `keep=` need a colour, and it has {layout.width} bands; "
                 "choose three with `bands=`"
@@ -165,7 +200,12 @@ class Fitter:
         is_in_order = not (moved or len(pinned))
         palette = self._palette(centres[shown])
         return Fit(
-            palette, labels if is_in_order else None, solution.search, unrefined, {}, notices
+            palette,
+            labels if is_in_order else None,
+            solution.search,
+            unrefined,
+            notices=notices,
+            guidance_rounds=len(solution.search.steering) if solution.search else 0,
         )
 
     def _solid_made_opaque(self, centres: ndarray, fixed: int) -> ndarray:

@@ -3,78 +3,108 @@
 import dataclasses
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from glscluster.batch.options import PIPE, BatchOptions
 from glscluster.errors import InputError, OptionError, naming, printable
-from glscluster.terminal.printing import print_summaries, watching
+from glscluster.parallel.progress import Watcher
+from glscluster.terminal.commands import with_flags
+from glscluster.terminal.options import TerminalOptions
+from glscluster.terminal.printing import print_summaries
 
 if TYPE_CHECKING:
-    from glscluster.labels.request import Request
-    from glscluster.labels.result import Result
+    from glscluster.batch.command import BatchCommand
 
-MOST_BYTES = 2_000_000_000
-NEED_A_FOLDER = {"labels", "masks", "report", "resume", "scheduler", "recursive"}
+MAX_BYTES = 2_000_000_000
+NEED_A_FOLDER = {"labels", "masks", "report", "resume", "scheduler", "recursive", "stack"}
 
 
-def is_piped(inputs: Sequence[Path], batch: BatchOptions) -> bool:
-    """Refuses, before anything is read, a pipe that could not work."""
-    if PIPE not in (*inputs, batch.output):
+def is_piped(inputs: Sequence[Path], options: BatchOptions) -> bool:
+    """Say whether - is the input or the output. Refuses at once a pipe that could not work."""
+    if PIPE not in (*inputs, options.output):
         return False
-    if clashes := sorted(NEED_A_FOLDER & batch.given):
-        raise OptionError(f"`{clashes[0]}=` cannot go with - for input or output")
-    if len(inputs) > 1 or isinstance(batch.pages, str) or len(batch.pages or ()) > 1:
+    if clashes := NEED_A_FOLDER & options.given:
+        raise OptionError(f"`{min(clashes)}=` cannot go with - for input or output")
+    if len(inputs) > 1 or isinstance(options.pages, str) or len(options.pages or ()) > 1:
         raise OptionError("with - for input or output there is one image, of one page")
-    if batch.output == PIPE and sys.stdout.isatty():
+    if options.output == PIPE and sys.stdout.isatty():
         raise OptionError("a PNG is not sent to a terminal; redirect it, or name a file with -o")
     if inputs[0] == PIPE and sys.stdin.isatty():
         raise OptionError("- reads an image from a pipe or a file, not from a terminal")
     return True
 
 
-def run_piped(
-    task: "Callable[[Any], Result]",
-    template: "Request[Any]",
-    source: Path,
-    batch: BatchOptions,
-    form: str | None,
-    jobs: int | None,
-    verbose: bool = False,
-) -> int:
-    """Where the picture takes standard output, a table that is asked for goes to standard error."""
-    from glscluster.image.reading import EXTENSIONS
+@dataclass(frozen=True)
+class Piped:
+    """The result of a piped run, before it is written."""
 
-    started, content = time.perf_counter(), None
-    name, target = "standard input" if source == PIPE else printable(source), batch.output
-    if target != PIPE and (target.is_dir() or target.suffix.lower() not in EXTENSIONS):
-        target /= "stdin.png"
-    if target != PIPE and target.suffix.lower() not in batch.picture_suffixes:
-        raise OptionError(f"`output=` cannot be a {target.suffix} file; name a .png")
-    with watching(jobs, verbose) as watcher, naming(name):
-        if source == PIPE and len(content := sys.stdin.buffer.read(MOST_BYTES + 1)) > MOST_BYTES:
-            raise InputError(f"it is over {MOST_BYTES:,} bytes; save it as a file")
-        reading = template.reading.inheriting({"page": batch.pages[0]} if batch.pages else {})
-        request = dataclasses.replace(
-            template,
-            source=source if content is None else content,
-            reading=reading,
-            may_stream=False,
-        )
-        result = task(request)
-        for notice in result.notices:
-            watcher.notice(f"{name}: {notice}")
-        watcher.k_scores(name, result.fit.k_scores)
-    if target == PIPE:
-        sys.stdout.buffer.write(result.png(result.record(request.provenance())))
-        sys.stdout.buffer.flush()
-    else:
-        result.save(target, force=batch.force)
-    seconds = round(time.perf_counter() - started, 6)
-    summary = {"image": printable(source), "output": printable(target), "seconds": seconds}
-    if form or target != PIPE:
-        with redirect_stdout(sys.stderr if target == PIPE else sys.stdout):
-            print_summaries(form or "table", [summary | result.summary()])
-    return 0
+    command: "BatchCommand"
+    result: Any
+    source: Path
+    target: Path
+    force: bool
+    started: float
+
+    @property
+    def name(self) -> str:
+        return _name_of(self.source)
+
+    def deliver(self, options: TerminalOptions) -> int:
+        """Write the picture and print its table, which yields standard output to a picture."""
+        result = self.result
+        if self.target == PIPE:
+            sys.stdout.buffer.write(
+                result.encode(".png", result.record(result.request.provenance()))
+            )
+            sys.stdout.buffer.flush()
+        else:
+            result.save(self.target, force=self.force)
+        if self.target == PIPE and "format" not in options.given:
+            return 0
+        summary = {
+            "image": printable(self.source),
+            "output": printable(self.target),
+            "seconds": round(time.perf_counter() - self.started, 6),
+            **result.summary(),
+            "notes": [with_flags(note) for note in result.notices],
+        }
+        with redirect_stdout(sys.stderr if self.target == PIPE else sys.stdout):
+            print_summaries(options.format, self.command.layout, [summary])
+        return 0
+
+
+def run_piped(
+    command: "BatchCommand", request: Any, source: Path, options: BatchOptions, watcher: Watcher
+) -> Piped:
+    """Carry out the request on one file, or on standard input, in this process."""
+    from glscluster.batch.saving import named_picture
+
+    started = time.perf_counter()
+    target = options.output
+    if target != PIPE:
+        target = named_picture(target, command.suffixes) or target / "stdin.png"
+    reading = request.reading
+    if options.pages:
+        reading = dataclasses.replace(reading, page=options.pages[0])
+    with naming(_name_of(source)):
+        image = _standard_input() if source == PIPE else source
+        request = dataclasses.replace(request, source=image, reading=reading, may_stream=False)
+        result = command.task(request)
+    for notice in result.notices:
+        watcher.notice(f"{_name_of(source)}: {notice}")
+    return Piped(command, result, source, target, options.force, started)
+
+
+def _standard_input() -> bytes:
+    content = sys.stdin.buffer.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"it is over {MAX_BYTES:,} bytes; save it as a file")
+    return content
+
+
+def _name_of(source: Path) -> str:
+    return "standard input" if source == PIPE else printable(source)

@@ -7,8 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -17,6 +16,9 @@ from glscluster.parallel.processes import in_the_background
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.tables import Table, duration
 from glscluster.terminal.commands import with_flags
+
+if TYPE_CHECKING:
+    from glscluster.reports.layouts import Layout
 
 COMPILING = "compiling for this machine, which takes a few seconds; later runs reuse the code"
 MOST_NOTES_OF_A_KIND = 5
@@ -135,29 +137,27 @@ def print_results(
         )
 
 
-def print_summaries(form: str, summaries: Sequence[Mapping[str, Any]]) -> None:
-    from glscluster.reports.csv_files import summaries_csv
-    from glscluster.reports.layouts import image_tables
-
+def print_summaries(form: str, layout: "Layout", summaries: Sequence[Mapping[str, Any]]) -> None:
+    """Print a command's JSON objects in the format asked for."""
     print_results(
-        form, summaries, lambda: image_tables(summaries), lambda: summaries_csv(summaries)
+        form, summaries, lambda: layout.tables_of(summaries), lambda: layout.csv(summaries)
     )
 
 
 def print_batch(
-    form: str,
+    options: Any,
+    layout: "Layout",
     summaries: Sequence[Mapping[str, Any]],
     verb: str,
-    output: Path,
     watcher: TerminalWatcher,
 ) -> int:
     """Print the results and, for several, a closing line. Returns the exit status."""
-    print_summaries(form, summaries)
+    print_summaries(options.format, layout, summaries)
     if len(summaries) > 1:
         times = [summary["seconds"] for summary in summaries if "error" not in summary]
         skipped, failed = times.count(None), len(summaries) - len(times)
         counts = {verb: len(times) - skipped, "already finished": skipped, "failed": failed}
         tally = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
         elapsed = duration(time.perf_counter() - watcher.started)
-        click.echo(f"{tally} in {elapsed}; results are in {printable(output)}", err=True)
+        click.echo(f"{tally} in {elapsed}; results are in {printable(options.output)}", err=True)
     return int(watcher.failures > 0)

@@ -4,11 +4,8 @@ from pathlib import Path
 
 import click
 
-from glscluster.batch.options import BatchOptions
-from glscluster.commands.classify.options import ClassifyFlags, ClassOptions
-from glscluster.image.options import ReadingOptions
+from glscluster.commands.classify.options import ClassifyFlags
 from glscluster.terminal.commands import PATH, command
-from glscluster.terminal.printing import print_batch, watching
 
 
 @command(ClassifyFlags, without=["page", "alpha"])
@@ -27,7 +24,4 @@ def classify(inputs: tuple[Path, ...], options: ClassifyFlags) -> int:
     """
     from glscluster.commands.classify.folder import classify_files
 
-    groups = options.only(BatchOptions), options.only(ClassOptions), options.only(ReadingOptions)
-    with watching(options.jobs, options.verbose) as watcher:
-        summaries = classify_files(inputs, *groups, watcher, options.classes, options.save_classes)  # type: ignore[arg-type]
-    return print_batch(options.format, summaries, "classified", options.output, watcher)
+    return classify_files(inputs, options)

@@ -2,50 +2,75 @@
 
 import dataclasses
 from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 
+from glscluster.batch.command import BatchCommand
 from glscluster.batch.object_tables import is_object_table
-from glscluster.batch.options import BatchOptions
 from glscluster.batch.runner import Batch
 from glscluster.batch.sharing import Sharing
 from glscluster.commands.classify.files import check_classes_target, load_classes, save_classes
-from glscluster.commands.classify.options import ClassOptions
-from glscluster.commands.classify.task import ClassifyRequest, classify_image
+from glscluster.commands.classify.fitting import fit_shared_classes
+from glscluster.commands.classify.model import Classes
+from glscluster.commands.classify.options import ClassifyFlags, ClassOptions
+from glscluster.commands.classify.tables import LAYOUT
+from glscluster.commands.classify.task import OBJECTS, ClassifyRequest, classify_image
+from glscluster.commands.result import sidecars_asked
 from glscluster.image.options import ReadingOptions
-from glscluster.labels.summary import Summary
-from glscluster.parallel.progress import Watcher
+from glscluster.parallel.pool import Pool
+from glscluster.terminal.printing import print_batch, watching
+
+COMMAND = BatchCommand(task=classify_image, name="classify", activity="Classifying", layout=LAYOUT)
 
 
-def classify_files(
-    paths: Sequence[Path],
-    options: BatchOptions,
-    finding: ClassOptions,
-    reading: ReadingOptions,
-    watcher: Watcher,
-    source: Path | None,
-    target: Path | None,
-) -> list[Summary]:
-    """The classes are read from `source`, or else found; and are saved in `target`."""
+def classify_files(paths: Sequence[Path], options: ClassifyFlags) -> int:
+    """Classify files and folders into the output folder, and return the exit status."""
     if is_object_table(options.output / "objects.csv"):  # A run must not drop their rows.
         options = dataclasses.replace(options, objects=True)
-        finding = dataclasses.replace(finding, objects=True)
-    template = ClassifyRequest(Path(), finding, reading)
-    if source:
-        template = template.with_classes(load_classes(source))
-    batch = Batch(paths, template.reading, options, watcher, also_read=[source])
-    if target:
-        check_classes_target(target, batch.protected, force=options.force)
-    with batch.started() as pool:
-        classes = template.classes
-        if classes is None and (target or len(batch.inputs) > 1):  # Else its job finds them.
-            classes = Sharing(batch.inputs, reading, pool, batch.leave_out, watcher).classes(
-                finding
-            )
-        if classes and target:
-            classes = save_classes(classes, target, force=options.force)
-        if classes and classes.background and len(classes.palette) == 2:
-            watcher.notice(
-                "beside a background, one class is always 100%; rename that to get cover"
-            )
-        template = dataclasses.replace(template, classes=classes)
-        return batch.run(classify_image, template, pool, "Classifying")
+    request = ClassifyRequest(Path(), options.only(ClassOptions), options.only(ReadingOptions))
+    if options.classes is not None:
+        request = request.with_classes(load_classes(options.classes))
+    sidecars = sidecars_asked(options.labels, options.masks, options.overlay)
+    if options.objects:
+        sidecars.add(OBJECTS)
+    target = options.save_classes
+
+    with watching(options.jobs, options.verbose) as watcher:
+        batch = Batch(
+            COMMAND,
+            paths,
+            request.reading,
+            options,
+            watcher,
+            sidecars=sidecars,
+            also_read=[options.classes],
+        )
+        if target:
+            check_classes_target(Path(target), batch.protected, force=options.force)
+        with batch.started() as pool:
+            classes = request.classes
+            if classes is None and (target or len(batch.inputs) > 1):  # Else its job finds them.
+                classes = _shared_classes(request, batch, pool)
+            if classes and target:
+                classes = save_classes(classes, target, force=options.force)
+            if classes and classes.background and len(classes.palette) == 2:
+                batch.note(
+                    "beside a background, one class is always 100%; rename that to get cover"
+                )
+            request = dataclasses.replace(request, classes=classes)
+            keep = attrgetter("k_scores") if options.verbose else None
+            summaries = batch.run(request, pool, keep=keep)
+        for name, k_scores in batch.kept.items():
+            watcher.k_scores(name, k_scores)
+    return print_batch(options, LAYOUT, summaries, "classified", watcher)
+
+
+def _shared_classes(request: ClassifyRequest, batch: Batch, pool: Pool) -> Classes | None:
+    sharing = Sharing(batch.inputs, request.reading, pool, batch.leave_out, batch.watcher)
+    fit = fit_shared_classes(sharing, request.options)
+    if fit is None:
+        return None
+    for notice in fit.notices:
+        batch.note(f"the classes: {notice}")
+    batch.watcher.k_scores("the classes", fit.k_scores)
+    return fit.classes

@@ -1,43 +1,38 @@
 """`glscluster.classify` and `glscluster.fit_classes`."""
 
-import os
 from collections.abc import Iterable
-from typing import Literal, Unpack
 
-from glscluster.commands.classify import files as class_files
-from glscluster.commands.classify.files import ClassesSource
+from glscluster.batch.sharing import sharing_among
+from glscluster.commands.classify.files import load_classes, save_classes
+from glscluster.commands.classify.fitting import fit_shared_classes
 from glscluster.commands.classify.model import Classes
-from glscluster.commands.classify.options import ClassOptions
+from glscluster.commands.classify.options import ClassifyOptions, ClassOptions, SharedClassOptions
 from glscluster.commands.classify.task import Classification, ClassifyRequest, classify_image
-from glscluster.commands.cluster.function import sharing
+from glscluster.commands.request import one_source, sources_in
 from glscluster.files import about
 from glscluster.image.options import ReadingOptions
-from glscluster.keywords import K, ReadingKeywords
-from glscluster.options import Source, sort_keywords
+from glscluster.options import Source, with_keywords_of
 from glscluster.parallel.threads import thread_limit
 
 
-class ClassKeywords(ReadingKeywords, total=False):
-    max_k: int
-    brightness: float | None
-    seed: int
-    weight_by: Literal["pixel", "image"]
-    smooth: float
-    min_size: int
-    objects: bool
+@with_keywords_of(ClassifyOptions)
+def classify(image: Source, options: ClassifyOptions) -> Classification:
+    """Find the materials in an image, and give each pixel to one.
 
+    Parameters
+    ----------
+    image : path, bytes, array or Pillow image
+        An array is (height, width) or (height, width, channels). With `stack`, several files or
+        their folder.
+    {options}
 
-def classify(
-    image: Source,
-    k: K = "auto",
-    *,
-    classes: ClassesSource | None = None,
-    save_classes: str | os.PathLike[str] | None = None,
-    jobs: int | None = None,
-    **options: Unpack[ClassKeywords],
-) -> Classification:
-    """Find the materials in an image file or array or, with `classes`, label it with those.
+    Returns
+    -------
+    Classification
+        The classes, a label for each pixel, and each class's fraction, area and objects.
 
+    Examples
+    --------
     >>> import numpy as np, glscluster
     >>> image = np.full((40, 40, 3), (120, 100, 80), np.uint8)
     >>> image[5:15, 5:15] = image[20:30, 20:30] = (40, 140, 40)
@@ -45,27 +40,34 @@ def classify(
     >>> result.fractions.tolist(), result.objects.counts.tolist()
     ([0.125, 0.875], [2, 1])
     """
-    given = sort_keywords({"k": k, **options}, ClassOptions, ReadingOptions)
-    request = ClassifyRequest(image, *given)
-    if classes is not None:
-        request = request.with_classes(class_files.load_classes(classes))
-    with thread_limit(jobs), about(image):
+    reading = options.only(ReadingOptions)
+    request = ClassifyRequest(one_source(image, reading), options.only(ClassOptions), reading)
+    if options.classes is not None:
+        request = request.with_classes(load_classes(options.classes))
+    with thread_limit(options.jobs), about(image):
         result = classify_image(request)
-    if save_classes is not None:
-        class_files.save_classes(result.classes, save_classes)
+    if options.save_classes is not None:
+        save_classes(result.classes, options.save_classes)
     return result
 
 
-def fit_classes(
-    images: "Source | Iterable[Source]",
-    k: K = "auto",
-    *,
-    jobs: int | None = None,
-    **options: Unpack[ClassKeywords],
-) -> Classes:
-    """One set of classes for several files, folders or arrays, to pass as `classes=`."""
-    finding, reading = sort_keywords({"k": k, **options}, ClassOptions, ReadingOptions)
-    with sharing(images, reading, jobs) as shared:
-        classes = shared.classes(finding)
-    assert classes is not None
-    return classes
+@with_keywords_of(SharedClassOptions)
+def fit_classes(images: "Source | Iterable[Source]", options: SharedClassOptions) -> Classes:
+    """Find one set of classes for several images.
+
+    Parameters
+    ----------
+    images : path, array, or several of them
+        Files, folders or arrays.
+    {options}
+
+    Returns
+    -------
+    Classes
+        To name, to save, and to pass to `classify` as `classes=`.
+    """
+    reading = options.only(ReadingOptions)
+    with thread_limit(options.jobs), sharing_among(sources_in(images), reading) as sharing:
+        fit = fit_shared_classes(sharing, options.only(ClassOptions))
+    assert fit is not None
+    return fit.classes

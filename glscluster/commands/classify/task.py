@@ -1,73 +1,87 @@
-"""`classify`: find the materials in some images, and give each pixel to one."""
+"""`classify` on one image: find its classes or take some, and give each pixel to one."""
 
 import dataclasses
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Set
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.classify.fitting import fit_classes, pixels_for_classes
+from glscluster.commands.classify.fitting import fit_classes_to, pixels_for_classes
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import FITTING_NAMES, ClassOptions
 from glscluster.commands.classify.scoring import Scorer
+from glscluster.commands.request import Request
+from glscluster.commands.result import Result
 from glscluster.errors import InputError, OptionError
 from glscluster.files import Content, digest
-from glscluster.image.source import Scene, open_source
+from glscluster.image.source import ImageSource, open_source
 from glscluster.image.windows import Window
-from glscluster.labels.label_map import Labelling
+from glscluster.labels import pictures
+from glscluster.labels.assigning import label_source
+from glscluster.labels.label_map import PointLabels
+from glscluster.labels.object_rows import stored_rows
 from glscluster.labels.objects import Objects, measure_objects
 from glscluster.labels.records import Provenance, Record
-from glscluster.labels.request import Request
-from glscluster.labels.result import Result
-from glscluster.labels.streaming import SceneLabelling, label_scene
 from glscluster.labels.summary import Summary
-from glscluster.palette.fitting import Fit
-from glscluster.palette.palette import Palette
 from glscluster.palette.pooling import far_from
 
-MOST_SCENE_MARGIN = 2000
+OBJECTS = ".objects.csv"
+MAX_STREAMED_MARGIN = 2000
 
 
 @dataclass(frozen=True)
 class ClassifyRequest(Request[ClassOptions]):
-    task: ClassVar[str] = "classify"
+    command: ClassVar[str] = "classify"
+
     classes: Classes | None = None
 
-    def with_classes(self, classes: Classes) -> "ClassifyRequest":
-        """Read and label the image as those were that the classes came from."""
+    def with_classes(self, classes: Classes) -> Self:
+        """Return a request to read and label the image like those that the classes came from."""
         options = self.options
-        if clashes := sorted(options.given.intersection(FITTING_NAMES)):
-            raise OptionError(f"`classes=` fits nothing, so it cannot go with `{clashes[0]}=`")
+        if clashes := options.given.intersection(FITTING_NAMES):
+            raise OptionError(f"`classes=` fits nothing, so it cannot go with `{min(clashes)}=`")
         if options.k not in ("auto", len(classes), len(classes.palette)):
             raise OptionError(f"k is {options.k}, but there are {len(classes)} classes")
-        options, reading = options.inheriting(classes.labelling), self.reading
-        reading = reading.inheriting(classes.members.reading)
-        return dataclasses.replace(self, options=options, reading=reading, classes=classes)
+        return dataclasses.replace(
+            self,
+            options=options.inheriting(classes.labelling),
+            reading=self.reading.inheriting(classes.members.reading),
+            classes=classes,
+        )
 
     def provenance(self) -> Provenance:
         """The classes stand for the options that found them."""
-        provenance, palette = super().provenance(), self.classes and self.classes.palette
-        if not palette:
-            return provenance
-        made_with = digest(repr((palette.id, palette.names, palette.hex)).encode())
-        settings = self.options.changes(without=("k", *FITTING_NAMES))
-        return dataclasses.replace(provenance, settings=settings, palette=made_with)
+        if self.classes is None:
+            return super().provenance()
+        palette = self.classes.palette
+        return dataclasses.replace(
+            super().provenance(),
+            settings=self.options.changes(without=("k", *FITTING_NAMES)),
+            palette=digest(repr((palette.id, palette.names, palette.hex)).encode()),
+        )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Classification(Result):
-    """What `glscluster.classify` returns."""
+    """What `glscluster.classify` returns: a `Result` whose labels are classes of material.
+
+    Attributes
+    ----------
+    classes : Classes
+        To name, to save, or to label other images with.
+    """
 
     request: ClassifyRequest
     classes: Classes
-    scene_objects: Objects | None = None  # A scene's can only be measured while it is open.
+    k_scores: dict[int, float] = field(default_factory=dict)
+    measured_objects: Objects | None = None
 
     @property
     def names(self) -> list[str]:
+        """Each class's name, which is empty until it is given one."""
         return list(self.palette.names)
 
     @property
@@ -80,74 +94,81 @@ class Classification(Result):
     @cached_property
     def objects(self) -> Objects:
         """The connected pieces of each class but the background, and their measures."""
-        if self.scene_objects is not None:
-            return self.scene_objects
-        if self.is_scene:
+        if self.measured_objects is not None:
+            return self.measured_objects
+        if self.label_map.is_streamed:
             raise OptionError("an image that is read in parts has objects only with `objects=True`")
-        return measure_objects(self.labelling, skipped=self.classes.background)
+        source = ImageSource(self.label_map.image)
+        return measure_objects(self.label_map, source, self.names, skipped=self.classes.background)
 
     def summary(self) -> Summary:
         summary = super().summary() | Summary(method="classes")
-        for cluster, fraction in zip(summary["clusters"], self.fractions.tolist(), strict=True):
-            is_background = cluster["index"] in self.classes.background
-            cluster["fraction"] = None if is_background else fraction
+        fractions = self.fractions.tolist()
+        for index, cluster in enumerate(summary["clusters"]):
+            is_background = index in self.classes.background
+            cluster["fraction"] = None if is_background else fractions[index]
             if self.request.options.objects:
-                cluster["objects"] = (
-                    None if is_background else int(self.objects.counts[cluster["index"]])
-                )
+                cluster["objects"] = None if is_background else int(self.objects.counts[index])
         return summary
 
     def previews(self) -> tuple[str, str]:
-        return self._small_overlay(), super().previews()[1]
+        outlined = pictures.overlay_preview(self.label_map, self.palette)
+        return outlined, pictures.labels_preview(self.label_map, self.palette)
 
-    def companions(self, kinds: Collection[str], record: Record) -> dict[str, Content]:
-        files = super().companions(kinds, record)
+    def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
+        files = super().sidecars(suffixes, record)
         if self.request.options.objects:
-            files[".objects.csv"] = self.objects.stored(record)
+            files[OBJECTS] = stored_rows(self.objects.columns, record.link)
         return files
 
 
 def classify_image(request: ClassifyRequest) -> Classification:
-    options, reading, may_stream = request.options, request.reading.opaque(), request.may_stream
-    with open_source(request.source, reading, may_stream=may_stream, counting=False) as found:
-        image = found.sample if isinstance(found, Scene) else found
-        classes, fit = request.classes, None
-        if classes is None:
-            classes, fit = fit_classes(pixels_for_classes(found), options, request.reading)
-        width, range_given = image.layout.width, bool(reading.range)
-        palette = classes.palette.suited_to(image.scale, width, range_given=range_given)
-        fit = fit or Fit(palette, notices=far_from(palette, image))
-        scorer = Scorer(classes, image, palette.scale, options.smooth, options.min_size)
-        if isinstance(found, Scene):
-            labelling = _label_scene(found, palette, scorer, request.scratch)
-            skipped = classes.background
-            objects = (
-                measure_objects(labelling, found, skipped=skipped) if options.objects else None
+    """Read the image, settle its classes, label it, and measure its objects if asked."""
+    options = request.options
+    reading = request.reading.opaque()
+    with open_source(
+        request.source, reading, may_stream=request.may_stream, counting=False
+    ) as source:
+        image = source.sample
+        if request.classes is None:
+            pixels = pixels_for_classes(source)
+            classes, notices, k_scores = fit_classes_to(pixels, options, request.reading)
+            palette = classes.palette
+        else:
+            classes = request.classes
+            range_given = bool(reading.range)
+            palette = classes.palette.suited_to(
+                image.scale, image.layout.width, range_given=range_given
             )
-            return Classification(request, labelling, fit, classes, objects)
+            notices = far_from(palette, image)
+            k_scores = {}
+        scorer = Scorer(classes, image, palette.scale, options.smooth, options.min_size)
+        if source.is_streamed and scorer.reach > MAX_STREAMED_MARGIN:
+            raise InputError(
+                "`min_size=` is at most 240 for an image that is read in parts; "
+                "sort its objects by their size instead"
+            )
+
+        def label(window: Window) -> PointLabels:
+            """Read all that can sway the window's labels, so that there are no seams."""
+            outer = window.grown(scorer.reach).within(Window.whole(source.shape))
+            inner = window.within(outer)
+            part = source.read(outer, counting=False)
+            labels = scorer.labels(part, source.shape)[inner]
+            return PointLabels.of_pixels(part.cropped(inner), len(palette), labels)
+
+        label_map, tally = label_source(source, palette, label, request.scratch)
+        objects = None
+        if options.objects:
+            names = list(palette.names)
+            objects = measure_objects(label_map, source, names, skipped=classes.background)
     return Classification(
-        request,
-        Labelling.of_pixels(image, palette, scorer.labels(image, image.shape)),
-        fit,
-        classes,
+        request=request,
+        label_map=label_map,
+        palette=palette,
+        own_notices=notices,
+        streamed_tally=tally,
+        classes=classes,
+        k_scores=k_scores,
+        measured_objects=objects,
     )
-
-
-def _label_scene(
-    scene: Scene, palette: Palette, scorer: Scorer, scratch: Path | None
-) -> SceneLabelling:
-    """Each window is read with all that can sway its labels, so there are no seams."""
-    if scorer.reach > MOST_SCENE_MARGIN:
-        raise InputError(
-            "`min_size=` is at most 240 for an image that is read in parts; "
-            "sort its objects by their size instead"
-        )
-
-    def label(window: Window) -> Labelling:
-        outer = window.grown(scorer.reach).within(Window.whole(scene.shape))
-        part, inner = scene.read(outer, counting=False), window.within(outer)
-        return Labelling.of_pixels(
-            part.cropped(inner), palette, scorer.labels(part, scene.shape)[inner]
-        )
-
-    return label_scene(scene, palette, label, scratch)

@@ -5,96 +5,125 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from glscluster.batch.jobs import Outcome, Task
-from glscluster.batch.options import BatchOptions
+from glscluster.batch.command import BatchCommand
 from glscluster.batch.runner import Batch
-from glscluster.batch.sharing import Sharing
 from glscluster.commands.cluster.options import ClusterFlags
-from glscluster.commands.cluster.task import ClusterRequest, cluster_image
+from glscluster.commands.cluster.tables import LAYOUT
+from glscluster.commands.cluster.task import Clustering, ClusterRequest, cluster_image
+from glscluster.commands.result import sidecars_asked
 from glscluster.core.methods import build
 from glscluster.errors import OptionError
-from glscluster.files import identity, path_of
+from glscluster.files import identity, paths_of
 from glscluster.image.options import ReadingOptions
-from glscluster.labels.result import Result
 from glscluster.labels.summary import Summary
 from glscluster.palette.files import check_palette_target, load_palette, save_palette
 from glscluster.palette.options import FittingOptions
 from glscluster.palette.palette import Palette, describe_width
-from glscluster.parallel.progress import Watcher
+from glscluster.parallel.pool import Pool
 from glscluster.reports.image_tables import name_of
+from glscluster.terminal.pipes import run_piped
+from glscluster.terminal.printing import print_batch, watching
+
+COMMAND = BatchCommand(task=cluster_image, name="cluster", activity="Clustering", layout=LAYOUT)
 
 
-def cluster_files(
-    paths: Sequence[Path],
-    options: BatchOptions,
-    palettes: ClusterFlags,
-    fitting: FittingOptions,
-    reading: ReadingOptions,
-    watcher: Watcher,
-) -> list[Summary]:
-    template, target = _template(palettes, fitting, reading), palettes.save_palette
-    batch = Batch(paths, template.reading, options, watcher, also_read=[palettes.palette])
-    if target:
-        if len(batch.inputs) > 1 and not (palettes.shared_palette or template.palette):
+def cluster_files(paths: Sequence[Path], options: ClusterFlags) -> int:
+    """Cluster files and folders into the output folder, and return the exit status."""
+    request = _request(options)
+    target = options.save_palette
+    searches = options.is_default_search and request.palette is None
+    with watching(options.jobs, options.verbose, searches=searches) as watcher:
+        # The palette of a single image is known only by fitting it, even if its picture stands.
+        must_fit = target is not None and not (options.shared_palette or request.palette)
+        batch = Batch(
+            COMMAND,
+            paths,
+            request.reading,
+            dataclasses.replace(options, resume=options.resume and not must_fit),
+            watcher,
+            sidecars=sidecars_asked(options.labels, options.masks),
+            also_read=[options.palette],
+        )
+        if must_fit and len(batch.inputs) > 1:
             raise OptionError("`save_palette=` with several inputs needs `shared_palette=True`")
-        check_palette_target(target, batch.protected, force=options.force)
-
-    def saved(palette: Palette) -> Palette:
-        """With any names that were typed into an earlier copy."""
-        return save_palette(palette, target, force=options.force) if target else palette
-
-    def save_own(outcome: Outcome) -> None:
-        assert outcome.palette is not None
-        saved(outcome.palette)
-
-    with batch.started() as pool:
-        if palettes.shared_palette:
-            sharing = Sharing(batch.inputs, reading, pool, batch.leave_out, watcher)
-            if shared := sharing.palette(fitting, palettes.weight_by):
-                template = dataclasses.replace(template, palette=saved(shared), is_shared=True)
-        elif template.palette:
-            saved(template.palette)
-        on_outcome = save_own if target and template.palette is None else None
-        summaries = batch.run(cluster_image, template, pool, "Clustering", on_outcome)
-    _name_unlike_bands(summaries, watcher)
-    return summaries
+        if target:
+            check_palette_target(target, batch.protected, force=options.force)
+        with batch.started() as pool:
+            if options.shared_palette:
+                request = _with_shared_palette(request, options, batch, pool)
+            elif request.palette:
+                _saved(request.palette, options)
+            keep = _palette_and_scores if must_fit or options.verbose else None
+            summaries = batch.run(request, pool, keep=keep)
+        for name, (palette, k_scores) in batch.kept.items():
+            watcher.k_scores(name, k_scores)
+            if must_fit:
+                _saved(palette, options)
+        _note_unlike_bands(summaries, batch)
+        palette_ids = {each["palette_id"] for each in summaries if "palette_id" in each}
+        if len(palette_ids) > 1 and request.palette is None:
+            watcher.notice("cluster numbers are per image; --shared-palette makes them comparable")
+    return print_batch(options, LAYOUT, summaries, "clustered", watcher)
 
 
-def cluster_task(
-    palettes: ClusterFlags, fitting: FittingOptions, reading: ReadingOptions, force: bool
-) -> tuple[Task, ClusterRequest]:
-    """For one image, outside a batch."""
-
-    def cluster_and_save(request: ClusterRequest) -> Result:
-        result = cluster_image(request)
-        if target := palettes.save_palette:
-            read = [*request.input_files(), *filter(None, [path_of(palettes.palette)])]
-            check_palette_target(target, set(map(identity, read)), force=force)
-            save_palette(result.palette, target, force=force)
-        return result
-
-    return cluster_and_save, _template(palettes, fitting, reading)
+def cluster_piped(path: Path, options: ClusterFlags) -> int:
+    """Cluster one image that comes from standard input or goes to standard output."""
+    if options.save_palette:
+        read = [file for each in (path, options.mask, options.palette) for file in paths_of(each)]
+        check_palette_target(options.save_palette, set(map(identity, read)), force=options.force)
+    with watching(options.jobs, options.verbose) as watcher:
+        piped = run_piped(COMMAND, _request(options), path, options, watcher)
+        watcher.k_scores(piped.name, piped.result.fit.k_scores)
+    _saved(piped.result.palette, options)
+    return piped.deliver(options)
 
 
-def _template(
-    palettes: ClusterFlags, fitting: FittingOptions, reading: ReadingOptions
-) -> ClusterRequest:
+def _request(options: ClusterFlags) -> ClusterRequest:
     # A wrong parameter is a wrong call, not each image's error.
-    build(fitting.method, fitting.set, fitting.plugins)
-    template = ClusterRequest(Path(), fitting, reading)
-    return (
-        template
-        if palettes.palette is None
-        else template.with_palette(load_palette(palettes.palette))
+    build(options.method, options.set, options.plugins)
+    request = ClusterRequest(Path(), options.only(FittingOptions), options.only(ReadingOptions))
+    if options.palette is None:
+        return request
+    return request.with_palette(load_palette(options.palette))
+
+
+def _with_shared_palette(
+    request: ClusterRequest, options: ClusterFlags, batch: Batch, pool: Pool
+) -> ClusterRequest:
+    from glscluster.batch.sharing import Sharing
+    from glscluster.commands.cluster.function import fit_shared_palette
+
+    sharing = Sharing(batch.inputs, request.reading, pool, batch.leave_out, batch.watcher)
+    fit = fit_shared_palette(sharing, request.options, options.weight_by)
+    if fit is None:
+        return request
+    for notice in fit.notices:
+        batch.note(f"the shared palette: {notice}")
+    batch.watcher.k_scores("the shared palette", fit.k_scores)
+    palette = _saved(fit.palette, options)
+    return dataclasses.replace(
+        request, palette=palette, is_shared=True, guidance_rounds=fit.guidance_rounds
     )
 
 
-def _name_unlike_bands(summaries: Sequence[Summary], watcher: Watcher) -> None:
-    widths = {
-        name_of(each): len(each["clusters"][0]["center"]) for each in summaries if "k" in each
-    }
-    for usual, _ in Counter(widths.values()).most_common(1):
-        other = next(name for name, width in widths.items() if width == usual)
-        for name in (name for name, width in widths.items() if width != usual):
-            own, its = describe_width(widths[name]), describe_width(usual)
-            watcher.notice(f"{name}: it has {own}, and {other} has {its}")
+def _saved(palette: Palette, options: ClusterFlags) -> Palette:
+    """Save the palette if asked, and return it with any names typed into an earlier copy."""
+    if options.save_palette is None:
+        return palette
+    return save_palette(palette, options.save_palette, force=options.force)
+
+
+def _palette_and_scores(result: Clustering) -> tuple[Palette, dict[int, float]]:
+    return result.palette, result.fit.k_scores
+
+
+def _note_unlike_bands(summaries: Sequence[Summary], batch: Batch) -> None:
+    """Name the images that have another number of bands than most."""
+    finished = [each for each in summaries if "clusters" in each]
+    widths = [len(each["clusters"][0]["center"]) for each in finished]
+    for usual, _ in Counter(widths).most_common(1):
+        example = name_of(finished[widths.index(usual)])
+        for summary, width in zip(finished, widths, strict=True):
+            if width != usual:
+                note = f"it has {describe_width(width)}, and {example} has {describe_width(usual)}"
+                batch.note(note, summary)

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from glscluster.batch.options import BatchOptions
-from glscluster.commands.quantize.options import QuantizeFlags, QuantizingOptions, ReadingForTheEye
+from glscluster.commands.quantize.options import QuantizeFlags
 from glscluster.terminal.commands import PATH, command
 from glscluster.terminal.pipes import is_piped, run_piped
 from glscluster.terminal.printing import print_batch, watching
@@ -24,21 +23,28 @@ def quantize(inputs: tuple[Path, ...], options: QuantizeFlags) -> int:
       glscluster quantize icons/ --quality 40 --keep ff8800
       glscluster quantize - -k 64 -o - < in.png > out.png
     """
-    batch = options.only(BatchOptions)
-    reading = options.only(ReadingForTheEye)
-    piped = is_piped(inputs, batch)
+    is_a_pipe = is_piped(inputs, options)
+    from glscluster.batch.command import BatchCommand
     from glscluster.batch.runner import Batch
-    from glscluster.commands.quantize.task import QuantizeRequest, quantize_image
-    from glscluster.palette.files import load_palette
+    from glscluster.commands.quantize.result import QuantizeRequest
+    from glscluster.commands.quantize.tables import LAYOUT
+    from glscluster.commands.quantize.task import quantize_image
 
-    template = QuantizeRequest(Path(), options.only(QuantizingOptions), reading, may_stream=False)
-    if options.palette is not None:
-        template = template.with_palette(load_palette(options.palette))
-    if piped:
-        form = options.format if "format" in options.given else None
-        return run_piped(quantize_image, template, inputs[0], batch, form, options.jobs)
+    job = BatchCommand(
+        task=quantize_image,
+        name="quantize",
+        activity="Quantizing",
+        layout=LAYOUT,
+        suffixes=(".png",),
+        plain=True,
+    )
+    request = QuantizeRequest.of(Path(), options)
+    if is_a_pipe:
+        with watching(options.jobs) as watcher:
+            piped = run_piped(job, request, inputs[0], options, watcher)
+        return piped.deliver(options)
     with watching(options.jobs, searches=options.palette is None) as watcher:
-        files = Batch(inputs, reading, batch, watcher, also_read=[options.palette])
-        with files.started() as pool:
-            summaries = files.run(quantize_image, template, pool, "Quantizing")
-    return print_batch(options.format, summaries, "quantized", batch.output, watcher)
+        batch = Batch(job, inputs, request.reading, options, watcher, also_read=[options.palette])
+        with batch.started() as pool:
+            summaries = batch.run(request, pool)
+    return print_batch(options, LAYOUT, summaries, "quantized", watcher)

@@ -72,4 +72,3 @@ class QuantizeOptions(QuantizingOptions, ReadingForTheEye, ThreadOptions):
 @dataclass(frozen=True, kw_only=True)
 class QuantizeFlags(QuantizeOptions, BatchOptions, TerminalOptions):
     output: Path = BatchOptions.like("output", default=Path("quantized"))
-    bare: bool = True

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from glscluster.batch.options import BatchOptions
 from glscluster.commands.segment.options import RegionOptions, SegmentFlags
 from glscluster.image.options import ReadingOptions
 from glscluster.terminal.commands import PATH, command
@@ -24,13 +23,17 @@ def segment(inputs: tuple[Path, ...], options: SegmentFlags) -> int:
       glscluster segment tiger.jpg --overlay
       glscluster segment photos/ --regions 12
     """
+    from glscluster.batch.command import BatchCommand
     from glscluster.batch.runner import Batch
-    from glscluster.commands.segment.task import SegmentRequest, segment_image
+    from glscluster.commands.result import sidecars_asked
+    from glscluster.commands.segment.tables import LAYOUT
+    from glscluster.commands.segment.task import REGIONS, SegmentRequest, segment_image
 
-    reading = options.only(ReadingOptions)
+    job = BatchCommand(task=segment_image, name="segment", activity="Segmenting", layout=LAYOUT)
+    request = SegmentRequest(Path(), options.only(RegionOptions), options.only(ReadingOptions))
+    sidecars = {REGIONS, *sidecars_asked(options.labels, options.masks, options.overlay)}
     with watching(options.jobs, searches=True) as watcher:
-        files = Batch(inputs, reading, options.only(BatchOptions), watcher)
-        template = SegmentRequest(Path(), options.only(RegionOptions), reading)
-        with files.started() as pool:
-            summaries = files.run(segment_image, template, pool, "Segmenting")
-    return print_batch(options.format, summaries, "segmented", options.output, watcher)
+        batch = Batch(job, inputs, request.reading, options, watcher, sidecars=sidecars)
+        with batch.started() as pool:
+            summaries = batch.run(request, pool)
+    return print_batch(options, LAYOUT, summaries, "segmented", watcher)

@@ -1,30 +1,32 @@
 """`glscluster.segment`."""
 
-from typing import Unpack
-
-from glscluster.commands.segment.options import RegionOptions
+from glscluster.commands.request import one_source
+from glscluster.commands.segment.options import RegionOptions, SegmentOptions
 from glscluster.commands.segment.task import Segmentation, SegmentRequest, segment_image
 from glscluster.files import about
 from glscluster.image.options import ReadingOptions
-from glscluster.keywords import ReadingKeywords
-from glscluster.options import Source, sort_keywords
+from glscluster.options import Source, with_keywords_of
 from glscluster.parallel.threads import thread_limit
 
 
-class RegionKeywords(ReadingKeywords, total=False):
-    detail: float
-    seed: int
+@with_keywords_of(SegmentOptions)
+def segment(image: Source, options: SegmentOptions) -> Segmentation:
+    """Cut a photograph into the connected regions that it is made of.
 
+    Parameters
+    ----------
+    image : path, bytes, array or Pillow image
+        An array is (height, width) or (height, width, channels). With `stack`, several files or
+        their folder.
+    {options}
 
-def segment(
-    image: Source,
-    regions: int | None = None,
-    *,
-    jobs: int | None = None,
-    **options: Unpack[RegionKeywords],
-) -> Segmentation:
-    """Cut an image file or array into connected regions: this many, or as many as it shows.
+    Returns
+    -------
+    Segmentation
+        A region's number for each pixel, and the regions' measures.
 
+    Examples
+    --------
     >>> import numpy as np, glscluster
     >>> image = np.full((60, 90, 3), (90, 140, 220), np.uint8)
     >>> image[30:] = (60, 120, 40)
@@ -32,6 +34,7 @@ def segment(
     >>> result.counts.tolist(), result.cut(5).k
     ([2700, 2700], 5)
     """
-    given = sort_keywords({"regions": regions, **options}, RegionOptions, ReadingOptions)
-    with thread_limit(jobs), about(image):
-        return segment_image(SegmentRequest(image, *given))
+    reading = options.only(ReadingOptions)
+    request = SegmentRequest(one_source(image, reading), options.only(RegionOptions), reading)
+    with thread_limit(options.jobs), about(image):
+        return segment_image(request)

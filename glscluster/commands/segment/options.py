@@ -42,4 +42,3 @@ class SegmentOptions(RegionOptions, ReadingOptions, ThreadOptions):
 class SegmentFlags(SegmentOptions, SidecarOptions, BatchOptions, TerminalOptions):
     output: Path = BatchOptions.like("output", default=Path("segmented"))
     overlay: bool = overlay_option()
-    region_table: bool = True

@@ -1,80 +1,94 @@
-"""`segment`: cut a photograph into connected regions."""
+"""`segment` on one image: build its hierarchy of regions, and cut that."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
+from glscluster.commands.request import Request
+from glscluster.commands.result import Result
 from glscluster.commands.segment.hierarchy import Hierarchy
 from glscluster.commands.segment.options import MAX_REGIONS, RegionOptions
 from glscluster.errors import InputError
 from glscluster.files import Content
 from glscluster.image.reading import read_image
-from glscluster.labels.label_map import Labelling
+from glscluster.image.source import ImageSource
+from glscluster.labels import pictures
+from glscluster.labels.label_map import PointLabels
+from glscluster.labels.object_rows import stored_rows
 from glscluster.labels.objects import Objects, measure_objects
 from glscluster.labels.records import Record
-from glscluster.labels.request import Request
-from glscluster.labels.result import Result
 from glscluster.labels.summary import Summary
-from glscluster.palette.fitting import Fit
 from glscluster.palette.palette import Palette
+
+REGIONS = ".regions.csv"
 
 
 @dataclass(frozen=True)
 class SegmentRequest(Request[RegionOptions]):
-    task: ClassVar[str] = "segment"
+    command: ClassVar[str] = "segment"
+
+    may_stream: bool = False
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Segmentation(Result):
-    """What `glscluster.segment` returns. Its `centers` are the regions' means."""
+    """What `glscluster.segment` returns: a `Result` whose `centers` are its regions' means."""
 
     request: SegmentRequest
     hierarchy: Hierarchy
 
     def cut(self, regions: int) -> "Segmentation":
-        """The same image in this many regions. Fewer are unions of more."""
+        """Return the same image in another number of regions, with no more fitting.
+
+        Parameters
+        ----------
+        regions : int
+            How many. Fewer regions are unions of more.
+        """
         options = RegionOptions(regions=regions, seed=self.request.options.seed)
         return _cut(dataclasses.replace(self.request, options=options), self.hierarchy)
 
     @cached_property
     def regions(self) -> Objects:
         """The measures of each region."""
-        return measure_objects(self.labelling)
+        return measure_objects(self.label_map, ImageSource(self.label_map.image), [""] * self.k)
 
     def summary(self) -> Summary:
         return super().summary() | Summary(method="regions", seed=self.request.options.seed)
 
     def previews(self) -> tuple[str, str]:
-        return self._small_overlay(), super().previews()[1]
+        outlined = pictures.overlay_preview(self.label_map, self.palette)
+        return outlined, pictures.labels_preview(self.label_map, self.palette)
 
-    def companions(self, kinds: Collection[str], record: Record) -> dict[str, Content]:
-        return super().companions(kinds, record) | {".regions.csv": self.regions.stored(record)}
+    def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
+        files = super().sidecars(suffixes, record)
+        files[REGIONS] = stored_rows(self.regions.columns, record.link)
+        return files
 
 
 def segment_image(request: SegmentRequest) -> Segmentation:
-    options, image = (
-        request.options,
-        read_image(request.source, request.reading.opaque(), counting=False),
-    )
+    """Read the image whole, and cut it into the regions asked for."""
+    options = request.options
+    image = read_image(request.source, request.reading.opaque(), counting=False)
     return _cut(request, Hierarchy.of(image, options.seed, options.regions or 1))
 
 
 def _cut(request: SegmentRequest, hierarchy: Hierarchy) -> Segmentation:
-    options, image, merges = request.options, hierarchy.image, hierarchy.merges
+    """Label the regions at one height of the hierarchy, and colour each by its mean."""
+    options = request.options
+    image = hierarchy.image
+    merges = hierarchy.merges
     count = options.regions or min(hierarchy.usual_count(options.detail), MAX_REGIONS)
     if not merges.fewest <= count <= merges.leaves:
         raise InputError(
             f"it can be cut into {merges.fewest:,} to {merges.leaves:,} regions, not {count:,}"
         )
-    unplaced = Palette(np.zeros((count, image.layout.width)), image.scale, "rgb")
-    labelling = Labelling.of_pixels(image, unplaced, hierarchy.labels(count))
-    means = labelling.image.points.means(labelling.labels, unplaced.centers)
+    label_map = PointLabels.of_pixels(image, count, hierarchy.labels(count))
+    means = label_map.image.points.means(label_map.labels, np.zeros((count, image.layout.width)))
     colours = image.composite.shown(means) if image.composite else None
-    palette = dataclasses.replace(unplaced, centers=means, colors=colours)
-    return Segmentation(
-        request, dataclasses.replace(labelling, palette=palette), Fit(palette), hierarchy
-    )
+    palette = Palette(means, image.scale, "rgb", colors=colours)
+    return Segmentation(request=request, label_map=label_map, palette=palette, hierarchy=hierarchy)

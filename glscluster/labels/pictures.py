@@ -1,0 +1,91 @@
+"""Showing a label map: in its colours, outlined on its image, and small for a page."""
+
+import base64
+import html
+import io
+import math
+
+import numpy as np
+import PIL.Image
+from numpy import ndarray
+
+from glscluster.image.colour.scale import Scale
+from glscluster.image.image import Image
+from glscluster.labels import png
+from glscluster.labels.label_map import LabelMap
+from glscluster.labels.outlines import outlined
+from glscluster.palette.palette import Palette
+
+PREVIEW_SIDE = 480
+
+
+def colour_table(label_map: LabelMap, palette: Palette) -> ndarray:
+    """Return an RGBA row for each label, and a transparent one if pixels may be excluded."""
+    return palette.rgba[: label_map.k + label_map.may_exclude]
+
+
+def in_colours(label_map: LabelMap, palette: Palette) -> ndarray:
+    """Return the labels as uint8 RGB, or as RGBA if some pixels are translucent or excluded."""
+    has_alpha = label_map.may_exclude or palette.alpha is not None
+    return palette.rgba[:, : 3 + has_alpha].take(label_map.read(), axis=0)
+
+
+def overlay(image: Image, values: ndarray, palette: Palette) -> ndarray:
+    """Return the image as uint8 RGBA at the size of the labels `values`, with those outlined."""
+    shown = image.shown(palette.scale, max(1, image.shape[0] // len(values)))
+    if shown.shape[:2] != values.shape:
+        rows = np.arange(values.shape[0]) * shown.shape[0] // values.shape[0]
+        columns = np.arange(values.shape[1]) * shown.shape[1] // values.shape[1]
+        shown = shown[np.ix_(rows, columns)]
+    return outlined(shown, np.ascontiguousarray(values), palette.shown)
+
+
+def image_preview(image: Image, scale: Scale) -> str:
+    """Return a small picture of the image, as a data address."""
+    step = max(1, max(image.shape) // (2 * PREVIEW_SIDE))
+    return data_address("webp", preview_webp(image.shown(scale, step), PREVIEW_SIDE))
+
+
+def labels_preview(label_map: LabelMap, palette: Palette) -> str:
+    """Return a small picture of the labels in their colours, as a data address."""
+    values = _small(label_map)
+    if values.dtype == np.uint8:
+        return data_address("png", png.indexed_png(values, colour_table(label_map, palette)))
+    return data_address("webp", preview_webp(palette.rgba[values], max(values.shape)))
+
+
+def overlay_preview(label_map: LabelMap, palette: Palette) -> str:
+    """Return a small overlay as a data address. It is drawn small, so that its lines still show."""
+    drawn = overlay(label_map.image, _small(label_map), palette)
+    return data_address("webp", preview_webp(drawn, max(drawn.shape)))
+
+
+def notebook_html(label_map: LabelMap, palette: Palette, fractions: ndarray, caption: str) -> str:
+    """Return the picture with a swatch and a fraction for each label."""
+    swatches = "".join(
+        '<span style="display:inline-block;margin:.3em 1em 0 0;padding-left:.4em;'
+        f'border-left:1.4em solid {code}">{html.escape(palette.name(index) or code)} '
+        f"{fractions[index]:.1%}</span>"
+        for index, code in enumerate(palette.hex)
+    )
+    address = labels_preview(label_map, palette)
+    picture = f'<img src="{address}" alt="The labelled image" style="max-width:100%">'
+    return f"<div>{picture}<div>{swatches}</div><code>{html.escape(caption)}</code></div>"
+
+
+def preview_webp(rgba: ndarray, longest_side: int) -> bytes:
+    preview = PIL.Image.fromarray(rgba)
+    preview.thumbnail((longest_side, longest_side), PIL.Image.Resampling.BILINEAR)
+    file = io.BytesIO()
+    preview.save(file, "WEBP", quality=80, method=0)
+    return file.getvalue()
+
+
+def data_address(image_format: str, content: bytes) -> str:
+    return f"data:image/{image_format};base64,{base64.b64encode(content).decode()}"
+
+
+def _small(label_map: LabelMap) -> ndarray:
+    values = label_map.for_a_picture()
+    step = math.ceil(max(values.shape) / (1.5 * PREVIEW_SIDE))
+    return values[::step, ::step]
