@@ -1,59 +1,33 @@
 """`objects.csv` is a true view of the pictures that the folder lists."""
 
-import dataclasses
 import shutil
+import tracemalloc
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
-import glscluster
-from glscluster.batch.options import BatchOptions
-from glscluster.batch.runner import Batch
-from glscluster.commands.cluster.task import ClusterRequest, cluster_image
 from glscluster.errors import OutputError
-from glscluster.image.options import ReadingOptions
-from glscluster.labels.objects import measure_objects
-from glscluster.labels.result import Result
-from glscluster.palette.options import FittingOptions
-from glscluster.parallel.progress import Watcher
-from tests.maps import land, save_map
+from glscluster.files import write_whole
+from glscluster.labels import object_rows
+from tests.batch import toy
 from tests.samples import photo, save
 
 TABLE = Path("out/objects.csv")
-NAME = '=1+1, "blé" %s'
 
 
-class WithObjects(Result):
-    def companions(self, kinds, record):
-        files = super().companions(kinds, record)
-        if "objects" in kinds:
-            palette = dataclasses.replace(self.palette, names=[NAME] * self.k)
-            named = dataclasses.replace(self.labelling, palette=palette)
-            files[".objects.csv"] = measure_objects(named).stored(record)
-        return files
-
-
-def task(request):
-    result = cluster_image(request)
-    return WithObjects(request, result.labelling, result.fit)
-
-
-def run(source="in", k=2, output="out", **options):
-    options = BatchOptions(output=Path(output), **{"objects": True} | options)
-    batch = Batch([Path(source)], ReadingOptions(), options, Watcher())
-    with batch.started() as pool:
-        template = ClusterRequest(Path(), FittingOptions(k=k), ReadingOptions())
-        return batch.run(task, template, pool, "")
+def run(source="in", output="out", *, objects=True, overlay=False, **options):
+    wanted = {".objects.csv": objects, ".overlay.png": overlay}
+    return toy.run(source, output, [suffix for suffix in wanted if wanted[suffix]], **options)
 
 
 def assert_lists(*images, table=TABLE):
     listed = pd.read_csv(table)
     assert listed.image.unique().tolist() == list(images)
-    assert set(listed.name) == {f"'{NAME}"}
+    assert set(listed.name) == {f"'{toy.NAME}"}
     for image, rows in listed.groupby("image"):
-        own = pd.DataFrame(measure_objects(glscluster.cluster(image, k=2).labelling).columns)
-        own = own.drop(columns="name")
+        own = pd.DataFrame(toy.columns_of(image)).drop(columns="name")
         found = rows[own.columns].reset_index(drop=True)
         pd.testing.assert_frame_equal(found, own, check_dtype=False, rtol=1e-10)
 
@@ -68,7 +42,7 @@ def inputs(tmp_path, monkeypatch):
 def test_it_follows_moves_edits_and_deletions():
     run()
     assert_lists("in/a.png", "in/b.png", "in/c.png")
-    assert TABLE.read_bytes().startswith(b"\xef\xbb\xbfimage,page,output,object,index,name,pixels,")
+    assert TABLE.read_bytes().startswith(b"\xef\xbb\xbfimage,page,output,object,index,name,")
     Path("in/a.png").rename("in/z.png")
     save("in/b.png", photo(step=7))
     Path("in/c.png").unlink()
@@ -80,7 +54,7 @@ def test_it_follows_moves_edits_and_deletions():
 
 
 def test_images_of_unlike_columns_share_it():
-    save_map("in/aa, map.tif", land()[0])
+    save("in/aa, map.tif", photo(step=10)[..., 0])
     run()
     assert_lists("in/a.png", "in/aa, map.tif", "in/b.png", "in/c.png")
 
@@ -97,7 +71,7 @@ def test_resuming_makes_only_the_rows_that_are_missing_or_cut():
 
 def test_what_a_run_no_longer_makes_is_removed():
     run(overlay=True)
-    run("in/a.png", k=3, objects=False)
+    run("in/a.png", objects=False)
     assert_lists("in/b.png", "in/c.png")
     assert sorted(p.name for p in Path("out").glob("*.overlay.png")) == [
         "b.overlay.png",
@@ -142,4 +116,32 @@ def test_a_named_picture_has_its_table_beside_it():
     run("in/a.png", output="one.png")
     assert_lists("in/a.png", table="one.objects.csv")
     run("in/a.png", output="one.png", objects=False)
-    assert sorted(path.name for path in Path().iterdir()) == ["in", "one.png"]
+    assert sorted(path.name for path in Path().glob("[!.]*")) == ["in", "one.png"]
+
+
+def test_an_edited_table_beside_a_named_picture_is_kept():
+    run("in/a.png", output="one.png")
+    table = Path("one.objects.csv")
+    table.write_bytes(edited := table.read_bytes() + b"a note\n")
+    assert "one.objects.csv" in run("in/a.png", output="one.png")[0]["error"]
+    run("in/a.png", output="one.png", objects=False)
+    assert table.read_bytes() == edited
+
+
+@pytest.mark.parametrize(("output", "table"), [("out", TABLE), ("one.png", "one.objects.csv")])
+def test_many_rows_are_the_same_when_they_are_streamed(monkeypatch, output, table):
+    monkeypatch.setattr(object_rows, "MAX_ROWS_AS_BYTES", 2)
+    monkeypatch.setattr(object_rows, "ROWS_AT_ONCE", 3)
+    run("in/a.png", output)
+    assert_lists("in/a.png", table=table)
+
+
+def test_the_text_of_many_rows_is_never_all_in_memory(monkeypatch):
+    monkeypatch.setattr(object_rows, "MAX_ROWS_AS_BYTES", 1000)
+    monkeypatch.setattr(object_rows, "ROWS_AT_ONCE", 200)
+    columns = {"object": np.arange(30_000), "area": np.arange(30_000) / 7}
+    tracemalloc.start()
+    write_whole(Path("rows"), object_rows.stored_rows(columns, "link"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < Path("rows").stat().st_size / 3
