@@ -187,15 +187,20 @@ def check_target(
     """
     if not os.path.lexists(path):
         return
-    found = identity(path)
-    if found is not None and found in inputs:
-        raise OutputError(
-            f"{printable(path)} is an input, and is never replaced; choose another name"
-        )
+    check_not_input(path, inputs)
     if not force and not is_ours(path):
         raise OutputError(
             f"{printable(path)} is not a file that glscluster wrote; "
             "choose another name, or replace it with `force=True`"
+        )
+
+
+def check_not_input(path: Path, inputs: Container[Hashable]) -> None:
+    """Raise `OutputError` if the `identity` of `path` is among those of the `inputs`."""
+    found = identity(path)
+    if found is not None and found in inputs:
+        raise OutputError(
+            f"{printable(path)} is an input, and is never replaced; choose another name"
         )
 
 

@@ -15,6 +15,7 @@ from glscluster.errors import InputError, OutputError, printable
 from glscluster.files import (
     TIFF_SUFFIXES,
     Content,
+    check_not_input,
     check_target,
     content_digest,
     file_stamp,
@@ -33,6 +34,7 @@ from glscluster.labels.records import (
     Provenance,
     Record,
     can_carry_record,
+    parse_record,
     read_record,
 )
 
@@ -82,8 +84,8 @@ class OutputFolder:
             return None
         if path not in self._records or self._records[path][0] != stamp:
             receipt = self.receipt_of(path)
-            kept = receipt and receipt.record
-            self._records[path] = stamp, Record.from_text(kept) if kept else read_record(path)
+            record = parse_record(receipt.record or "") if receipt else read_record(path)
+            self._records[path] = stamp, record
         return self._records[path][1]
 
     def receipt_of(self, path: Path) -> Receipt | None:
@@ -158,10 +160,14 @@ class OutputFolder:
             entry: Its source.
             alone: Whether to leave any earlier sidecars as they are.
         """
-        files, hidden = self._placed(picture, contents, entry)
-        obsolete = [] if alone else [p for p in self._earlier_sidecars(picture) if p not in files]
-        for path in (*files, *obsolete):
+        files, attached = self._placed(picture, contents, entry)
+        earlier = [] if alone else self._earlier_sidecars(picture)
+        owned = list(dict.fromkeys([*files, *earlier]))
+        for path in owned:
             self._check_replaceable(path, files.get(path), picture, record.job, entry)
+        earlier_attached = self._earlier_attached(picture, owned)
+        for path in earlier_attached:
+            check_not_input(path, self.inputs)
 
         receipts = [
             self._receipt(path, content, record, entry)
@@ -171,15 +177,12 @@ class OutputFolder:
         if receipts:
             self.manifest.add(*receipts)
 
-        tiffs = [path for path in (*files, *obsolete) if path.suffix.lower() in TIFF_SUFFIXES]
-        obsolete += [Path(f"{tiff}{suffix}") for tiff in tiffs for suffix in GDAL_SIDECARS]
-        if self.has_tables:
-            obsolete += [self.rows_path(picture, table) for table in self.object_tables()]
-        files = hidden | files
+        files = attached | files
         files[picture] = files.pop(picture)  # It goes last, since it vouches for the others.
         for path in files:
             self.tidy(path.parent)
-        write_together(files, remove=[path for path in obsolete if path not in files])
+        obsolete = [path for path in (*earlier, *earlier_attached) if path not in files]
+        write_together(files, remove=obsolete)
 
         for path in files.keys() & self._records.keys():
             del self._records[path]
@@ -238,7 +241,7 @@ class OutputFolder:
         """Raise `OutputError` unless `path` is free, or is this job's own earlier work."""
         if not os.path.lexists(path):
             return
-        check_target(path, bool, self.inputs, force=True)
+        check_not_input(path, self.inputs)
         if self.force or (isinstance(content, bytes) and _holds(path, content)):
             return
         record = self.record_of(path)
@@ -246,7 +249,8 @@ class OutputFolder:
             check_target(path, lambda _: self._is_old_table(path, picture), force=False)
             return
         self.check_command(path, job.task)
-        if path != picture and (earlier := self.record_of(picture)) and earlier.link == record.link:
+        earlier = self.record_of(picture)
+        if path != picture and earlier and earlier.link == record.link:
             return  # It goes with the picture, which is checked too.
         receipt = self.receipt_of(path)
         is_same_source = (
@@ -265,13 +269,21 @@ class OutputFolder:
         suffixes = {*LASTING_SIDECARS, OVERLAY, *(earlier.sidecars if earlier else ())}
         return [path for suffix in sorted(suffixes) for path in self._our_sidecars(picture, suffix)]
 
+    def _earlier_attached(self, picture: Path, owned: list[Path]) -> list[Path]:
+        """Return the rows of `picture`, and what GDAL keeps beside any TIFF among `owned`."""
+        tiffs = [path for path in owned if path.suffix.lower() in TIFF_SUFFIXES]
+        paths = [Path(f"{tiff}{suffix}") for tiff in tiffs for suffix in GDAL_SIDECARS]
+        if self.has_tables:
+            paths += [self.rows_path(picture, table) for table in self.object_tables()]
+        return list(filter(os.path.lexists, paths))
+
     def _our_sidecars(self, picture: Path, suffix: str) -> list[Path]:
         path = _beside(picture, suffix)
         if not os.path.lexists(path):
             return []
-        paths = [path / name for name in names_in(path)] if suffix == MASKS else [path]
+        paths = [path]
         if suffix == MASKS:
-            paths = [mask for mask in paths if mask.stem.isdigit()]
+            paths = [path / name for name in names_in(path) if name.removesuffix(".png").isdigit()]
         return [each for each in paths if self.record_of(each) or self._is_old_table(each, picture)]
 
     def _is_old_table(self, path: Path, picture: Path) -> bool:
@@ -299,10 +311,10 @@ class OutputFolder:
         """Return the whole record of a plain picture, if both are as they were written."""
         short = self.record_of(picture)
         try:
-            record = Record.from_text(self.results_path(picture).read_text())
-        except (OSError, ValueError, LookupError, TypeError):
+            record = parse_record(self.results_path(picture).read_text(errors="replace"))
+        except OSError:
             return None
-        return record if short and short.link == record.link else None
+        return record if short and record and short.link == record.link else None
 
     def _receipt(self, path: Path, content: Content, record: Record, entry: Entry) -> Receipt:
         short = dataclasses.replace(record, result=None).as_text()

@@ -25,6 +25,7 @@ from glscluster.files import (
 MANIFEST_NAME = ".glscluster.index"
 MANIFEST_VERSION = 2
 ID_DIGITS = 11
+DAMAGE = (json.JSONDecodeError, UnicodeError, TypeError, LookupError, AttributeError)
 
 
 class Entry(NamedTuple):
@@ -108,7 +109,7 @@ class Manifest:
         except OSError:
             return
         for line in lines:
-            with suppress(json.JSONDecodeError, UnicodeError, TypeError, LookupError):
+            with suppress(*DAMAGE):
                 self._load(json.loads(line))
 
     def replace(self, entries: Iterable[Entry]) -> None:
@@ -125,8 +126,10 @@ class Manifest:
         with writing(self.path):
             self.folder.mkdir(parents=True, exist_ok=True)
             with self.path.open("a") as file:
-                heading = "" if file.tell() else self._heading()
-                file.write(heading + "".join(f"\n{_as_text(line)}" for line in lines))
+                texts = [] if file.tell() else [self._heading()]
+                texts += map(_as_text, lines)
+                # Each starts its own line, whatever a kill or a rival has left before it.
+                file.write("".join(f"\n{text}" for text in texts))
 
     def keep_only(self, receipt: Receipt) -> None:
         """Forget a file's other receipts, now that it has the content of this one."""

@@ -14,7 +14,7 @@ from glscluster.batch.manifest import ID_DIGITS, Entry, Receipt
 from glscluster.batch.object_tables import is_object_table
 from glscluster.batch.tables import CLUSTERS, METRICS, Tables, table_digest
 from glscluster.files import digest, locked, names_in, writing, written_digest
-from glscluster.labels.records import Record
+from glscluster.labels.records import parse_record
 
 OLD_NAME_DIGITS = 24
 
@@ -37,8 +37,10 @@ def import_old_records(folder: OutputFolder) -> None:
             try:
                 heading, _, text = (old / old_name).read_text().partition("\n")
                 picture_digest, relative_id = heading.split()
-                record = Record.from_text(text)
-            except (OSError, ValueError, LookupError, TypeError):
+            except (OSError, ValueError):
+                continue
+            record = parse_record(text)
+            if record is None:
                 continue
             short = dataclasses.replace(record, result=None, sidecars=()).as_text()
             folder.store_result(picture, record)

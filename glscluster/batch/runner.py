@@ -28,11 +28,9 @@ from glscluster.errors import (
     printable,
 )
 from glscluster.files import (
-    check_target,
     identity,
     is_folder,
     locked,
-    marked,
     paths_of,
     write_whole,
     writing,
@@ -87,6 +85,7 @@ class Batch:
         self._sidecars = frozenset(sidecars)
         self._searched = {path.resolve() for path in paths if is_folder(path)}
         self._notes_of_all: list[str] = []
+        self._maps: dict[Path, list[Summary]] = defaultdict(list)  # A file's has one for each page.
         self._previews: dict[str, tuple[str, str]] = {}
         self._named = named_picture(output, command.suffixes)
 
@@ -101,9 +100,10 @@ class Batch:
         self.protected = {identity(path) for each in (*also_read, *read) for path in paths_of(each)}
         self._folder.inputs = self.protected
         if options.report:
-            from glscluster.reports.pages import PAGE_MARK
+            from glscluster.reports.pages import check_page_target
 
-            check_target(options.report, marked(PAGE_MARK), self.protected, force=options.force)
+            title = command.layout.title
+            check_page_target(options.report, title, self.protected, force=options.force)
 
         self._entries = [self._entry_for(item) for item in self.inputs]
         self._names = (
@@ -169,12 +169,9 @@ class Batch:
         self._write_tables(with_objects=True, summaries=summaries)
         if not self._folder.has_tables:
             self._folder.compact()
-        self._note_shared_grids(summaries)
+        self._note_shared_grids()
         if self._options.report:
-            from glscluster.reports.pages import batch_page
-
-            page = batch_page(self._command.layout, summaries, self._previews)
-            write_whole(self._options.report, page.encode())
+            self._write_report(self._options.report, summaries)
         return summaries
 
     def _find_inputs(self, paths: Sequence[Path], reading: ReadingOptions) -> list[Input]:
@@ -277,6 +274,8 @@ class Batch:
             for note in own_notes:
                 self._watcher.notice(f"{name}: {note}")
         summary["notes"] = list(map(self._watcher.worded, [*self._notes_of_all, *own_notes]))
+        if outcome.record.has_map:
+            self._maps[item.path].append(summary)
         if outcome.previews:
             self._previews[name] = outcome.previews
         if outcome.kept is not None:
@@ -313,6 +312,15 @@ class Batch:
             self._tables.write(with_objects=with_objects)
         self._note_other_palettes(summaries)
 
+    def _write_report(self, path: Path, summaries: Sequence[Summary]) -> None:
+        """Write the page, unless a list of failures would replace an earlier one."""
+        from glscluster.reports.pages import batch_page
+
+        if path.exists() and all("error" in summary for summary in summaries):
+            self._watcher.notice(f"no image succeeded, so {printable(path)} is left as it was")
+        else:
+            write_whole(path, batch_page(self._command.layout, summaries, self._previews).encode())
+
     def _drop_outdated(self, summaries: Sequence[Summary]) -> None:
         """Unlist the pictures that this run did not replace, though their sources have changed."""
         for item, entry, summary in zip(self.inputs, self._entries, summaries, strict=True):
@@ -337,29 +345,23 @@ class Batch:
                 "classes; compare only rows of one palette_id, or choose another `output=`",
             )
 
-    def _note_shared_grids(self, summaries: Sequence[Summary]) -> None:
+    def _note_shared_grids(self) -> None:
         """Mark the maps that cover the same ground, whose areas must not be added up."""
-        with_areas = [
-            (item, summary)
-            for item, summary in zip(self.inputs, summaries, strict=True)
-            if "clusters" in summary and summary["clusters"][0].get("area_unit") == "m2"
-        ]
-        if len(with_areas) < 2:
+        if len(self._maps) < 2:
             return
         from glscluster.image.formats.stacks import footprint_of
 
-        footprints = {path: footprint_of(path) for path in {item.path for item, _ in with_areas}}
         by_footprint = defaultdict(list)
-        for item, summary in with_areas:
-            by_footprint[footprints[item.path] or item.path].append((item.path, summary))
-        for alike in by_footprint.values():
-            paths = list(dict.fromkeys(path for path, _ in alike))
-            if len(paths) < 2:
+        for path in self._maps:
+            by_footprint[footprint_of(path)].append(path)
+        for footprint, paths in by_footprint.items():
+            if footprint is None or len(paths) < 2:
                 continue
-            for _, summary in alike:
+            summaries = [summary for path in paths for summary in self._maps[path]]
+            for summary in summaries:
                 summary["shares_grid"] = True
             self._note_about(
-                [summary for _, summary in alike],
+                summaries,
                 f"{printable(paths[0])} and {counted(len(paths) - 1, 'other file')} lie on one "
                 "grid, so their areas are not added up; if they are the bands of one image, use "
                 "`stack=True`",

@@ -195,6 +195,14 @@ class Record:
         )
 
 
+def parse_record(text: str) -> Record | None:
+    """Return the record that `text` holds, or `None` if it is damaged."""
+    try:
+        return Record.from_text(text)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+
+
 def can_carry_record(path: Path) -> bool:
     """Return whether a file of this name has room for a record: a PNG or a TIFF."""
     return path.suffix.lower() in (".png", *TIFF_SUFFIXES)

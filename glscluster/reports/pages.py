@@ -2,9 +2,12 @@
 
 import base64
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Hashable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
+from glscluster.errors import OutputError, printable
+from glscluster.files import check_target, marked
 from glscluster.reports.charts import spectra
 from glscluster.reports.image_tables import Summary, name_of
 from glscluster.reports.layouts import Layout
@@ -12,6 +15,23 @@ from glscluster.reports.tables import Table
 from glscluster.version import __version__
 
 PAGE_MARK = '<meta name="generator" content="glscluster'
+
+
+def check_page_target(path: Path, title: str, inputs: Container[Hashable], *, force: bool) -> None:
+    """Raise `OutputError` if a report would replace a file that must be kept.
+
+    Args:
+        path: Where it is to go.
+        title: Its title, which tells one command's report from another's.
+        inputs: The `identity` of each input.
+        force: Whether to replace any file but an input.
+    """
+    check_target(path, marked(PAGE_MARK), inputs, force=force)
+    if not force and path.exists() and not marked(f"<title>{title}</title>")(path):
+        raise OutputError(
+            f"{printable(path)} is another command's report; "
+            "choose another name, or replace it with `force=True`"
+        )
 
 
 def batch_page(

@@ -167,3 +167,12 @@ def test_what_gdal_kept_beside_a_label_map_goes_with_it(ok):
         path.write_text("stale")
     ok("cluster a.png -k 4 -o x.tif")
     assert not any(path.exists() and path.read_text() == "stale" for path in stale)
+
+
+def test_a_report_is_replaced_only_by_the_same_command_with_something_to_show(call, ok):
+    ok("classify a.png -k 2 --report r.html")
+    ok("classify a.png -k 3 --report r.html")
+    page = Path("r.html").read_bytes()
+    call("cluster a.png --report r.html").fails_with(1, "r.html", "--force")
+    call("classify missing.png --report r.html").fails_with(1, "missing.png")
+    assert Path("r.html").read_bytes() == page
