@@ -66,9 +66,12 @@ def write_whole(path: Path, content: Content, *, under_lock: bool = False) -> No
 def write_together(contents: Mapping[Path, Content], *, remove: Iterable[Path] = ()) -> None:
     """Write several files, and change nothing until all of them are complete.
 
-    Args:
-        contents: What each file is to hold. They take their names in this order.
-        remove: Files that the new ones make obsolete.
+    Parameters
+    ----------
+    contents
+        What each file is to hold. They take their names in this order.
+    remove
+        Files that the new ones make obsolete.
     """
     parts: dict[Path, Path] = {}
     try:
@@ -145,9 +148,12 @@ def writing(path: Path) -> Iterator[None]:
 def locked(folder: Path, timeout: float = -1) -> Iterator[None]:
     """Keep other runs from writing in a folder, where its file system has locks.
 
-    Args:
-        folder: It is made if need be. The system frees the lock of a run that is killed.
-        timeout: The seconds to wait for another run, or -1 for no limit.
+    Parameters
+    ----------
+    folder
+        It is made if need be. The system frees the lock of a run that is killed.
+    timeout
+        The seconds to wait for another run, or -1 for no limit.
     """
     from filelock import FileLock, Timeout
 
@@ -179,11 +185,16 @@ def check_target(
 ) -> None:
     """Raise `OutputError` if a file exists and must be kept.
 
-    Args:
-        path: The file that is about to be written.
-        is_ours: Tells whether glscluster wrote it.
-        inputs: The `identity` of each input. These are always kept.
-        force: Whether to replace a file that is not ours.
+    Parameters
+    ----------
+    path
+        The file that is about to be written.
+    is_ours
+        Tells whether glscluster wrote it.
+    inputs
+        The `identity` of each input. These are always kept.
+    force
+        Whether to replace a file that is not ours.
     """
     if not os.path.lexists(path):
         return

@@ -51,10 +51,13 @@ class Result(Protocol):
     def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
         """Return the files that go beside the picture, by what they add to its stem.
 
-        Args:
-            suffixes: Those that are wanted. For one like ".objects.csv" give `stored_rows`,
-                which the folder gathers into objects.csv.
-            record: The picture's. A PNG or TIFF sidecar must carry its link.
+        Parameters
+        ----------
+        suffixes
+            Those that are wanted. For one like ".objects.csv" give `stored_rows`, which the folder
+            gathers into objects.csv.
+        record
+            The picture's. A PNG or TIFF sidecar must carry its link.
         """
 
     def previews(self) -> tuple[str, str]:
@@ -65,15 +68,23 @@ class Result(Protocol):
 class BatchCommand:
     """A command that writes a picture of each input.
 
-    Attributes:
-        task: Turns a request into a result. It must pickle, and write nothing.
-        name: The `task` of its records. Results of another name are replaced only by force.
-        activity: What the progress bar says.
-        layout: Its tables and charts.
-        suffixes: What a picture that the user names may end in.
-        plain: Whether its pictures are for publishing. They then carry no record, start no
-            tables and keep their sources' names.
-        in_place: Whether each picture replaces its source, and nothing else is written.
+    Attributes
+    ----------
+    task
+        Turns a request into a result. It must pickle, and write nothing.
+    name
+        The `task` of its records. Results of another name are replaced only by force.
+    activity
+        What the progress bar says.
+    layout
+        Its tables and charts.
+    suffixes
+        What a picture that the user names may end in.
+    plain
+        Whether its pictures are for publishing. They then carry no record, start no tables and keep
+        their sources' names.
+    in_place
+        Whether each picture replaces its source, and nothing else is written.
     """
 
     task: Callable[[Any], Result]

@@ -48,11 +48,16 @@ MIN_OBSOLETE_LINES_TO_COMPACT = 50
 class OutputFolder:
     """A folder that pictures are written into.
 
-    Args:
-        root: The folder. It is made when something is first written.
-        inputs: The `identity` of each file that is never replaced.
-        force: Whether to replace any other file.
-        plain: Whether the pictures to be written carry no record.
+    Parameters
+    ----------
+    root
+        The folder. It is made when something is first written.
+    inputs
+        The `identity` of each file that is never replaced.
+    force
+        Whether to replace any other file.
+    plain
+        Whether the pictures to be written carry no record.
     """
 
     def __init__(
@@ -153,12 +158,18 @@ class OutputFolder:
     ) -> None:
         """Write a picture and its sidecars, and remove the sidecars that it no longer has.
 
-        Args:
-            picture: Its path.
-            contents: Each file by what it adds to the picture's stem, the picture first.
-            record: The picture's.
-            entry: Its source.
-            alone: Whether to leave any earlier sidecars as they are.
+        Parameters
+        ----------
+        picture
+            Its path.
+        contents
+            Each file by what it adds to the picture's stem, the picture first.
+        record
+            The picture's.
+        entry
+            Its source.
+        alone
+            Whether to leave any earlier sidecars as they are.
         """
         files, attached = self._placed(picture, contents, entry)
         earlier = [] if alone else self._earlier_sidecars(picture)

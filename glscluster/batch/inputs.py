@@ -21,14 +21,22 @@ STUDY_FILE = "study.jsonl"  # Marks a folder whose pictures are our plots.
 class Input(NamedTuple):
     """One image to work on.
 
-    Attributes:
-        path: As typed. For an array or a stack it is only a name, such as "image 1".
-        relative: To the folder that was named; for a file that was named, its name.
-        error: Why it cannot be used.
-        reading: With its own mask and page.
-        truths: Its reference segmentations.
-        array: Its samples, if it is no file.
-        stack: The files that are its bands, if there are several.
+    Attributes
+    ----------
+    path
+        As typed. For an array or a stack it is only a name, such as "image 1".
+    relative
+        To the folder that was named; for a file that was named, its name.
+    error
+        Why it cannot be used.
+    reading
+        With its own mask and page.
+    truths
+        Its reference segmentations.
+    array
+        Its samples, if it is no file.
+    stack
+        The files that are its bands, if there are several.
     """
 
     path: Path
@@ -66,10 +74,14 @@ def find_inputs(
 ) -> list[Input]:
     """Return the images in the order given, each once, without our own pictures in any folder.
 
-    Args:
-        sources: Files, arrays and folders. A folder's images are sorted by name.
-        recursive: Whether to search subfolders too.
-        skipped: Files and folders that a search passes over.
+    Parameters
+    ----------
+    sources
+        Files, arrays and folders. A folder's images are sorted by name.
+    recursive
+        Whether to search subfolders too.
+    skipped
+        Files and folders that a search passes over.
     """
     left_out = {identity(path) for path in skipped} - {None}
     found: dict[Hashable, Input] = {}
@@ -95,11 +107,15 @@ def find_stack(
 ) -> Input:
     """Return the one image whose bands are these files.
 
-    Args:
-        sources: Files, in the order of their bands, and folders. A folder's go by name, with
-            numbers compared by value, so that B2 comes before B10.
-        recursive: Whether to search subfolders too.
-        skipped: Files and folders that a search passes over.
+    Parameters
+    ----------
+    sources
+        Files, in the order of their bands, and folders. A folder's go by name, with numbers
+        compared by value, so that B2 comes before B10.
+    recursive
+        Whether to search subfolders too.
+    skipped
+        Files and folders that a search passes over.
     """
     typed = list(map(path_of, sources))
     paths = [path for path in typed if path]
@@ -128,12 +144,18 @@ def walk(
 ) -> Iterator[Input]:
     """Yield the image files in a folder, by name.
 
-    Args:
-        folder: Where to look.
-        recursive: Whether to search subfolders too.
-        left_out: The `identity` of each file or folder to pass over.
-        root: What the inputs' `relative` paths start from; by default `folder`.
-        suffixes: Those of image files.
+    Parameters
+    ----------
+    folder
+        Where to look.
+    recursive
+        Whether to search subfolders too.
+    left_out
+        The `identity` of each file or folder to pass over.
+    root
+        What the inputs' `relative` paths start from; by default `folder`.
+    suffixes
+        Those of image files.
     """
     root = root or folder
     left_out = {*left_out, identity(folder)}  # A link back to it would never end.

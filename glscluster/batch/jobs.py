@@ -18,14 +18,22 @@ from glscluster.parallel.memory import room_for
 class Job:
     """What a worker is given.
 
-    Attributes:
-        task: Turns the request into a result.
-        request: For this image.
-        suffix: That of the picture's name.
-        sidecars: The suffixes of the other files that are wanted.
-        previews: Whether the report needs small pictures.
-        finished: The record of an earlier picture, which may make this job needless.
-        keep: Takes from the result whatever else the command wants back.
+    Attributes
+    ----------
+    task
+        Turns the request into a result.
+    request
+        For this image.
+    suffix
+        That of the picture's name.
+    sidecars
+        The suffixes of the other files that are wanted.
+    previews
+        Whether the report needs small pictures.
+    finished
+        The record of an earlier picture, which may make this job needless.
+    keep
+        Takes from the result whatever else the command wants back.
     """
 
     task: Callable[[Any], Result]
@@ -41,12 +49,18 @@ class Job:
 class Outcome:
     """What a worker gives back.
 
-    Attributes:
-        record: The picture's, with the image's JSON object.
-        contents: The files to write, by what they add to its stem; `None` if the old ones stand.
-        seconds: How long it took to make them.
-        previews: For the report.
-        kept: What the job's `keep` returned.
+    Attributes
+    ----------
+    record
+        The picture's, with the image's JSON object.
+    contents
+        The files to write, by what they add to its stem; `None` if the old ones stand.
+    seconds
+        How long it took to make them.
+    previews
+        For the report.
+    kept
+        What the job's `keep` returned.
     """
 
     record: Record
@@ -82,11 +96,16 @@ def contents_of(
 ) -> dict[str, Content]:
     """Return the files of a result, by what they add to its picture's stem.
 
-    Args:
-        result: What to encode.
-        record: The picture's.
-        suffix: That of the picture's name.
-        sidecars: The suffixes of those that are wanted, or `None` for the picture alone.
+    Parameters
+    ----------
+    result
+        What to encode.
+    record
+        The picture's.
+    suffix
+        That of the picture's name.
+    sidecars
+        The suffixes of those that are wanted, or `None` for the picture alone.
     """
     contents = {suffix: result.encode(suffix.lower(), record)}
     if sidecars is not None:

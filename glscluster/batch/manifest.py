@@ -59,12 +59,17 @@ class Receipt(NamedTuple):
 class Manifest:
     """The manifest of `folder`, empty until it is read. Only `write` needs the folder's lock.
 
-    Attributes:
-        entries: By their keys.
-        receipts: By file and digest. One is added before its file is written, so that after a
-            kill both the old content and the new are known as ours.
-        has_tables: Whether the folder has tables, and `entries` are their rows.
-        obsolete_lines: How many receipts have been followed by another for the same file.
+    Attributes
+    ----------
+    entries
+        By their keys.
+    receipts
+        By file and digest. One is added before its file is written, so that after a kill both the
+        old content and the new are known as ours.
+    has_tables
+        Whether the folder has tables, and `entries` are their rows.
+    obsolete_lines
+        How many receipts have been followed by another for the same file.
     """
 
     def __init__(self, folder: Path) -> None:

@@ -19,11 +19,16 @@ REFERENCE_SUFFIXES = {*EXTENSIONS, ".mat"}  # BSDS500's segmentations are MATLAB
 class NameMatcher:
     """Finds each image's file by its stem. No image ever borrows one that could be another's.
 
-    Args:
-        paths: The files to choose from, and folders of them.
-        role: What messages call such a file, such as "mask".
-        images: All those that will be asked about.
-        suffixes: Those of the files to take from folders.
+    Parameters
+    ----------
+    paths
+        The files to choose from, and folders of them.
+    role
+        What messages call such a file, such as "mask".
+    images
+        All those that will be asked about.
+    suffixes
+        Those of the files to take from folders.
     """
 
     def __init__(
@@ -104,14 +109,20 @@ def gather_inputs(
 ) -> list[Input]:
     """Return the images, each with its own mask and references, or with the error of lacking them.
 
-    Args:
-        sources: Files, folders and arrays.
-        reading: With `stack`, the sources are the bands of one image. A `mask` that is a file is
-            every image's; a folder of masks goes by name.
-        truths: Reference segmentations. Files are all one image's; folders, and the references of
-            several images, go by name.
-        recursive: Whether to search subfolders too.
-        skipped: A file or folder that a search passes over, such as the output.
+    Parameters
+    ----------
+    sources
+        Files, folders and arrays.
+    reading
+        With `stack`, the sources are the bands of one image. A `mask` that is a file is every
+        image's; a folder of masks goes by name.
+    truths
+        Reference segmentations. Files are all one image's; folders, and the references of several
+        images, go by name.
+    recursive
+        Whether to search subfolders too.
+    skipped
+        A file or folder that a search passes over, such as the output.
     """
     mask = path_of(reading.mask)
     truth_paths = [path for path in map(path_of, truths) if path]

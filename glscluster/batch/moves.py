@@ -25,11 +25,16 @@ def follow_sources(
     A moved source's entries get its new path. A deleted source's are dropped, but it counts as
     deleted only if this run searched the folder that held it. So are errors that will be retried.
 
-    Args:
-        folder: Whose manifest to change, in memory.
-        inputs: Those of this run.
-        searched: The real paths of the folders that were named as inputs.
-        recursive: Whether their subfolders were searched too.
+    Parameters
+    ----------
+    folder
+        Whose manifest to change, in memory.
+    inputs
+        Those of this run.
+    searched
+        The real paths of the folders that were named as inputs.
+    recursive
+        Whether their subfolders were searched too.
     """
     manifest = folder.manifest
 
@@ -65,9 +70,8 @@ def _trace(
 ) -> tuple[dict[str, Path], set[str], list[str]]:
     """Find out what became of the listed sources that are not among this run's, which have `ids`.
 
-    Returns:
-        The new path of each that moved, by `source_id`; the `source_id` of each that was deleted;
-        and the names of those that are merely absent from beside the inputs.
+    Returns the new path of each that moved, by `source_id`; the `source_id` of each that was
+    deleted; and the names of those that are merely absent from beside the inputs.
     """
     manifest = folder.manifest
     listed = {entry.source_id: entry for entry in manifest.entries.values() if entry.error}

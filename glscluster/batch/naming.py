@@ -18,10 +18,14 @@ TAG_DIGITS = 8
 class LastingNames:
     """Names for a folder that grows: a picture keeps its name, and a later namesake gets a tag.
 
-    Args:
-        folder: Where the pictures go.
-        inputs: All those of this run.
-        sidecars: The suffixes of this run's sidecars, which no picture's name may end in.
+    Parameters
+    ----------
+    folder
+        Where the pictures go.
+    inputs
+        All those of this run.
+    sidecars
+        The suffixes of this run's sidecars, which no picture's name may end in.
     """
 
     def __init__(self, folder: OutputFolder, inputs: Sequence[Input], sidecars: Set[str]) -> None:
@@ -84,9 +88,12 @@ class SourceNames:
 
     Of hero.png and hero.jpg, the PNG keeps its name and the other becomes hero.jpg.png.
 
-    Args:
-        folder: Where the pictures go.
-        inputs: All those of this run.
+    Parameters
+    ----------
+    folder
+        Where the pictures go.
+    inputs
+        All those of this run.
     """
 
     def __init__(self, folder: OutputFolder, inputs: Sequence[Input]) -> None:

@@ -53,11 +53,14 @@ class ObjectTable:
     ) -> "ObjectTable | None":
         """Return a folder's table, or `None` if no picture has rows in it.
 
-        Args:
-            folder: Where the pictures and their rows are.
-            table: Its name, such as "objects".
-            entries: The pictures, in order. Rows that are not of the picture as it now is are
-                left out.
+        Parameters
+        ----------
+        folder
+            Where the pictures and their rows are.
+        table
+            Its name, such as "objects".
+        entries
+            The pictures, in order. Rows that are not of the picture as it now is are left out.
         """
         parts = []
         for entry in entries:
@@ -75,10 +78,14 @@ class ObjectTable:
     def of_one(cls, rows: Content, entry: Entry, picture: str) -> "ObjectTable":
         """Return the table of a picture that is in no folder's tables.
 
-        Args:
-            rows: What `stored_rows` returned.
-            entry: The picture's source.
-            picture: Its name.
+        Parameters
+        ----------
+        rows
+            What `stored_rows` returned.
+        entry
+            The picture's source.
+        picture
+            Its name.
         """
         file = tempfile.SpooledTemporaryFile(MAX_BYTES_IN_MEMORY)  # noqa: SIM115
         with writing(Path(picture)):

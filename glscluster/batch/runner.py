@@ -49,19 +49,31 @@ Summary = dict[str, Any]  # An object of the JSON.
 class Batch:
     """One run of a command: finds the inputs, and refuses at once what could not be written.
 
-    Args:
-        command: What to do with each image.
-        paths: The files and folders that the user named.
-        reading: How to read them.
-        options: Where to write, and how to run.
-        watcher: Hears of progress, notes and failures.
-        sidecars: The suffixes of the files that are wanted beside each picture.
-        also_read: Other inputs, such as a palette. Those that are files are never replaced.
+    Parameters
+    ----------
+    command
+        What to do with each image.
+    paths
+        The files and folders that the user named.
+    reading
+        How to read them.
+    options
+        Where to write, and how to run.
+    watcher
+        Hears of progress, notes and failures.
+    sidecars
+        The suffixes of the files that are wanted beside each picture.
+    also_read
+        Other inputs, such as a palette. Those that are files are never replaced.
 
-    Attributes:
-        inputs: One for each page of each image.
-        protected: The `identity` of each file that is read.
-        kept: After `run`, what its `keep` returned for each image, by name.
+    Attributes
+    ----------
+    inputs
+        One for each page of each image.
+    protected
+        The `identity` of each file that is read.
+    kept
+        After `run`, what its `keep` returned for each image, by name.
     """
 
     def __init__(
@@ -81,7 +93,7 @@ class Batch:
         self.kept: dict[str, Any] = {}
         self._command = command
         self._options = options
-        self._watcher = watcher
+        self.watcher = watcher
         self._sidecars = frozenset(sidecars)
         self._searched = {path.resolve() for path in paths if is_folder(path)}
         self._notes_of_all: list[str] = []
@@ -129,30 +141,37 @@ class Batch:
     def note(self, text: str, summary: Any = None) -> None:
         """Show a note, and put it in the JSON.
 
-        Args:
-            text: The note.
-            summary: The object of the image that it is about. Without one, it is about all images
-                and must come before the run.
+        Parameters
+        ----------
+        text
+            The note.
+        summary
+            The object of the image that it is about. Without one, it is about all images and must
+            come before the run.
         """
         if summary is None:
-            self._watcher.notice(text)
+            self.watcher.notice(text)
             self._notes_of_all.append(text)
         else:
-            self._watcher.notice(f"{name_of(summary)}: {text}")
-            summary["notes"].append(self._watcher.worded(text))
+            self.watcher.notice(f"{name_of(summary)}: {text}")
+            summary["notes"].append(self.watcher.worded(text))
 
     def run(
         self, request: Request, pool: Pool, keep: Callable[[Any], Any] | None = None
     ) -> list[Summary]:
         """Make and write each input's picture, and return an object of the JSON for each.
 
-        Args:
-            request: Copied for each image, with its source and reading options.
-            pool: The workers that `started` yielded.
-            keep: Runs in the worker on each result; see `kept`. It is not called for a picture
-                that is skipped as finished.
+        Parameters
+        ----------
+        request
+            Copied for each image, with its source and reading options.
+        pool
+            The workers that `started` yielded.
+        keep
+            Runs in the worker on each result; see `kept`. It is not called for a picture that is
+            skipped as finished.
         """
-        self._watcher.begin(self._command.activity, len(self.inputs))
+        self.watcher.begin(self._command.activity, len(self.inputs))
         sources = list(zip(self.inputs, self._entries, strict=True))
         jobs = (self._job(request, item, entry, keep) for item, entry in sources)
         summaries = []
@@ -161,7 +180,7 @@ class Batch:
                 summaries.append(self._accept(*source, outcome))
                 if self._tables.is_due:
                     self._write_tables(with_objects=False)
-                self._watcher.advance()
+                self.watcher.advance()
         except BaseException:
             with suppress(OutputError):
                 self._write_tables(with_objects=True)
@@ -220,7 +239,7 @@ class Batch:
         if folder.has_tables:
             folder.manifest.write()
         for note in notes:
-            self._watcher.notice(note)
+            self.watcher.notice(note)
 
     def _job(
         self, request: Request, item: Input, entry: Entry, keep: Callable[[Any], Any] | None
@@ -259,8 +278,8 @@ class Batch:
         except DiskError as full:
             raise DiskError(f"{full}; once there is room, `resume=True` finishes") from full
         except GlsclusterError as error:
-            message = self._watcher.worded(self._explained(error, item))
-            self._watcher.failure(f"{name_of(summary)}: {message}")
+            message = self.watcher.worded(self._explained(error, item))
+            self.watcher.failure(f"{name_of(summary)}: {message}")
             if self._folder.has_tables and not self._command.plain:
                 with self._lock():
                     self._folder.manifest.add(entry._replace(error=message))
@@ -272,8 +291,8 @@ class Batch:
         own_notes = summary.get("notes", [])
         if outcome.contents is not None:
             for note in own_notes:
-                self._watcher.notice(f"{name}: {note}")
-        summary["notes"] = list(map(self._watcher.worded, [*self._notes_of_all, *own_notes]))
+                self.watcher.notice(f"{name}: {note}")
+        summary["notes"] = list(map(self.watcher.worded, [*self._notes_of_all, *own_notes]))
         if outcome.record.has_map:
             self._maps[item.path].append(summary)
         if outcome.previews:
@@ -317,7 +336,7 @@ class Batch:
         from glscluster.reports.pages import batch_page
 
         if path.exists() and all("error" in summary for summary in summaries):
-            self._watcher.notice(f"no image succeeded, so {printable(path)} is left as it was")
+            self.watcher.notice(f"no image succeeded, so {printable(path)} is left as it was")
         else:
             write_whole(path, batch_page(self._command.layout, summaries, self._previews).encode())
 
@@ -326,7 +345,7 @@ class Batch:
         for item, entry, summary in zip(self.inputs, self._entries, summaries, strict=True):
             for picture in self._tables.drop_outdated(entry.source_id, item.source):
                 text = "its source has changed, so it leaves the tables"
-                self._watcher.notice(f"{printable(picture)}: {text}")
+                self.watcher.notice(f"{printable(picture)}: {text}")
                 summary["notes"].append(f"{printable(picture)}: {text}")
 
     def _note_other_palettes(self, summaries: Sequence[Summary]) -> None:
@@ -369,8 +388,8 @@ class Batch:
 
     def _note_about(self, summaries: Sequence[Summary], text: str) -> None:
         """Show a note once, and put it in each of these objects."""
-        self._watcher.notice(text)
-        worded = self._watcher.worded(text)
+        self.watcher.notice(text)
+        worded = self.watcher.worded(text)
         for summary in summaries:
             summary["notes"].append(worded)
 

@@ -16,9 +16,12 @@ from glscluster.labels.records import Provenance
 def named_picture(output: Path, suffixes: Sequence[str] = PICTURE_SUFFIXES) -> Path | None:
     """Return `output` if it names a picture, or `None` if it names a folder.
 
-    Args:
-        output: What the user typed.
-        suffixes: Those that can be written. That of any other kind of image is an `OptionError`.
+    Parameters
+    ----------
+    output
+        What the user typed.
+    suffixes
+        Those that can be written. That of any other kind of image is an `OptionError`.
     """
     suffix = output.suffix.lower()
     if (suffix not in EXTENSIONS and suffix not in suffixes) or is_folder(output):
@@ -41,14 +44,22 @@ def save_picture(
 ) -> None:
     """Write the picture of a result, with no tables and no sidecars.
 
-    Args:
-        result: What to write.
-        provenance: How it was made.
-        path: Where to write it.
-        suffixes: What `path` may end in.
-        inputs: The files that were read, which are never replaced.
-        force: Whether to replace a file that this command did not make from this source.
-        plain: Whether the picture carries no record, so that the folder's manifest keeps one.
+    Parameters
+    ----------
+    result
+        What to write.
+    provenance
+        How it was made.
+    path
+        Where to write it.
+    suffixes
+        What `path` may end in.
+    inputs
+        The files that were read, which are never replaced.
+    force
+        Whether to replace a file that this command did not make from this source.
+    plain
+        Whether the picture carries no record, so that the folder's manifest keeps one.
     """
     if path.suffix.lower() not in suffixes:
         raise OptionError(f"{printable(path)} must end in {' or '.join(suffixes[:2])}")

@@ -41,9 +41,12 @@ MAX_SHARE_OF_TIME = 1 / 30  # That a run spends on writing its tables.
 class Tables:
     """The tables of a folder. The caller holds the folder's lock.
 
-    Args:
-        folder: Where they lie.
-        notice: Shows a note.
+    Parameters
+    ----------
+    folder
+        Where they lie.
+    notice
+        Shows a note.
     """
 
     def __init__(self, folder: OutputFolder, notice: Callable[[str], None]) -> None:
@@ -62,8 +65,10 @@ class Tables:
     def open(self, sidecars: Set[str]) -> None:
         """Read or rebuild the manifest, and refuse to replace others' files of our tables' names.
 
-        Args:
-            sidecars: The suffixes of those to come, some of which may be rows of a table.
+        Parameters
+        ----------
+        sidecars
+            The suffixes of those to come, some of which may be rows of a table.
         """
         root = self.folder.root
         self._manifest.read()
@@ -88,9 +93,12 @@ class Tables:
     def drop_outdated(self, source_id: str, source: object) -> list[str]:
         """Unlist, and return, the pictures that were made from earlier content of a source.
 
-        Args:
-            source_id: That of an input of this run, which has ended.
-            source: The input itself.
+        Parameters
+        ----------
+        source_id
+            That of an input of this run, which has ended.
+        source
+            The input itself.
         """
         if self._unmade is None:
             self._unmade = defaultdict(list)

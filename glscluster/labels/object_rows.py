@@ -28,9 +28,12 @@ class Heading(NamedTuple):
 def stored_rows(columns: Mapping[str, ndarray], link: str) -> Content:
     """Return the content of the file that keeps a picture's rows.
 
-    Args:
-        columns: An array for each column. Text must be `printable`, so that a row is a line.
-        link: That of the picture's record.
+    Parameters
+    ----------
+    columns
+        An array for each column. Text must be `printable`, so that a row is a line.
+    link
+        That of the picture's record.
     """
     rows = _Rows(columns, link)
     if rows.count > MAX_ROWS_AS_BYTES:

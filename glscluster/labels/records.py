@@ -43,15 +43,24 @@ VERSION_2_SIDECARS = (OVERLAY, ".objects.csv", ".regions.csv")
 class Provenance:
     """All that decides a picture: two are the same if their provenances are equal.
 
-    Attributes:
-        settings: The command's own options that are not at their defaults.
-        reading: The same for the reading options.
-        content: The SHA-256 of the source's bytes, unless it is an array.
-        path: That of the source's path. A source that has moved gives the same picture.
-        mask: That of the mask.
-        palette: That of the palette or classes that the image was labelled with.
-        task: The command's name.
-        array: The SHA-256 of the source's samples, if it is an array.
+    Attributes
+    ----------
+    settings
+        The command's own options that are not at their defaults.
+    reading
+        The same for the reading options.
+    content
+        The SHA-256 of the source's bytes, unless it is an array.
+    path
+        That of the source's path. A source that has moved gives the same picture.
+    mask
+        That of the mask.
+    palette
+        That of the palette or classes that the image was labelled with.
+    task
+        The command's name.
+    array
+        The SHA-256 of the source's samples, if it is an array.
     """
 
     settings: dict[str, Any] = field(default_factory=dict)
@@ -76,13 +85,20 @@ class Provenance:
     ) -> "Provenance":
         """Describe a job, hashing its inputs.
 
-        Args:
-            task: The command's name.
-            source: A file, a stack of files, a file's bytes or an array.
-            settings: The command's own options that are not at their defaults.
-            reading: The same for the reading options.
-            mask: A file or an array.
-            palette: A digest of the palette or classes that it labels with.
+        Parameters
+        ----------
+        task
+            The command's name.
+        source
+            A file, a stack of files, a file's bytes or an array.
+        settings
+            The command's own options that are not at their defaults.
+        reading
+            The same for the reading options.
+        mask
+            A file or an array.
+        palette
+            A digest of the palette or classes that it labels with.
         """
         with about(mask, "the mask"):
             mask_digest = None if mask is None else content_digest(mask)
@@ -121,15 +137,24 @@ class Provenance:
 class Record:
     """What a file says of itself.
 
-    Attributes:
-        job: How it was made.
-        scale: The units of the centres, as in a palette's file.
-        result: The image's JSON object. A sidecar, such as a mask, has none.
-        stored_link: The `link` of a record that was read from a file, or is a sidecar's.
-        version: That of the format that it was read in.
-        has_map: Whether a label TIFF goes with the picture, asked for or not.
-        is_preview: Whether only that TIFF has every label.
-        sidecars: The suffixes of those that go when the picture is replaced without them.
+    Attributes
+    ----------
+    job
+        How it was made.
+    scale
+        The units of the centres, as in a palette's file.
+    result
+        The image's JSON object. A sidecar, such as a mask, has none.
+    stored_link
+        The `link` of a record that was read from a file, or is a sidecar's.
+    version
+        That of the format that it was read in.
+    has_map
+        Whether a label TIFF goes with the picture, asked for or not.
+    is_preview
+        Whether only that TIFF has every label.
+    sidecars
+        The suffixes of those that go when the picture is replaced without them.
     """
 
     job: Provenance
@@ -211,9 +236,12 @@ def can_carry_record(path: Path) -> bool:
 def read_record(path: Path, *, whole: bool = False) -> Record | None:
     """Return the record in a file, or `None` if it has none.
 
-    Args:
-        path: Any file, which need not exist.
-        whole: Whether to return `None` for a file that is cut short, too.
+    Parameters
+    ----------
+    path
+        Any file, which need not exist.
+    whole
+        Whether to return `None` for a file that is cut short, too.
     """
     read = _text_of_tiff if path.suffix.lower() in TIFF_SUFFIXES else _text_of_png
     try:

@@ -45,10 +45,14 @@ def chart(
 ) -> Chart:
     """Return a chart with a line for each cluster.
 
-    Args:
-        caption: Shown beneath it.
-        names: Those of the places along the x axis.
-        series: Each cluster's object from the JSON, and its value at each place.
+    Parameters
+    ----------
+    caption
+        Shown beneath it.
+    names
+        Those of the places along the x axis.
+    series
+        Each cluster's object from the JSON, and its value at each place.
     """
     ticks = _round_ticks(min(min(v) for _, v in series), max(max(v) for _, v in series))
 

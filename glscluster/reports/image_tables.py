@@ -49,10 +49,14 @@ def area_unit_for(clusters: Sequence[Cluster]) -> tuple[str, float]:
 def colours_table(summary: Summary, noun: str = "Cluster", values: str = "center") -> Table:
     """Return a table with a row for each cluster of one image.
 
-    Args:
-        summary: The image's object, or what `totals` returned.
-        noun: What a cluster is called.
-        values: Which of its values to show for each band: "center" or "mean".
+    Parameters
+    ----------
+    summary
+        The image's object, or what `totals` returned.
+    noun
+        What a cluster is called.
+    values
+        Which of its values to show for each band: "center" or "mean".
     """
     clusters = summary["clusters"]
     columns = [
@@ -93,9 +97,12 @@ def colours_table(summary: Summary, noun: str = "Cluster", values: str = "center
 def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table:
     """Return a row for each image, or two where it was measured before k-means too.
 
-    Args:
-        summaries: Each needs only a name, `k`, `seconds` and `metrics`.
-        bars: Whether to show each image's colours.
+    Parameters
+    ----------
+    summaries
+        Each needs only a name, `k`, `seconds` and `metrics`.
+    bars
+        Whether to show each image's colours.
     """
     has_stages = any("search" in summary for summary in summaries)
     measures = [m for m in SHOWN_MEASURES if any(m in each["metrics"] for each in summaries)]
@@ -125,9 +132,12 @@ def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table
 def palette_tables(summaries: Sequence[Summary], extra_rows: Sequence[Summary] = ()) -> list[Table]:
     """Return the colours of one image, or any palette that several share, and then the measures.
 
-    Args:
-        summaries: The images' objects.
-        extra_rows: Such as means, to end the table of measures.
+    Parameters
+    ----------
+    summaries
+        The images' objects.
+    extra_rows
+        Such as means, to end the table of measures.
     """
     if len(summaries) == 1:
         return [colours_table(summaries[0]), measures_table([*summaries, *extra_rows])]
@@ -140,10 +150,13 @@ def palette_tables(summaries: Sequence[Summary], extra_rows: Sequence[Summary] =
 def totals(summaries: Sequence[Summary], subject: str) -> Summary:
     """Add up images that share their clusters, for `colours_table`.
 
-    Args:
-        summaries: Their objects. Areas are left out if their units differ, or if some images
-            cover the same ground.
-        subject: What the clusters are called in the title, such as "The palette".
+    Parameters
+    ----------
+    summaries
+        Their objects. Areas are left out if their units differ, or if some images cover the same
+        ground.
+    subject
+        What the clusters are called in the title, such as "The palette".
     """
     first = summaries[0]
     units = {summary["clusters"][0].get("area_unit") for summary in summaries}

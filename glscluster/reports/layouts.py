@@ -14,13 +14,20 @@ if TYPE_CHECKING:
 class Layout(NamedTuple):
     """A command's tables and charts. Each function takes the objects of its JSON.
 
-    Attributes:
-        title: The report's.
-        captions: Those of an image's two previews.
-        tables: For one image, or for several. It is given none that failed.
-        chart: Shown in a report of several images.
-        review: A table that follows that chart.
-        csv: What `--format csv` prints.
+    Attributes
+    ----------
+    title
+        The report's.
+    captions
+        Those of an image's two previews.
+    tables
+        For one image, or for several. It is given none that failed.
+    chart
+        Shown in a report of several images.
+    review
+        A table that follows that chart.
+    csv
+        What `--format csv` prints.
     """
 
     title: str

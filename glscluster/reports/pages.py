@@ -20,11 +20,16 @@ PAGE_MARK = '<meta name="generator" content="glscluster'
 def check_page_target(path: Path, title: str, inputs: Container[Hashable], *, force: bool) -> None:
     """Raise `OutputError` if a report would replace a file that must be kept.
 
-    Args:
-        path: Where it is to go.
-        title: Its title, which tells one command's report from another's.
-        inputs: The `identity` of each input.
-        force: Whether to replace any file but an input.
+    Parameters
+    ----------
+    path
+        Where it is to go.
+    title
+        Its title, which tells one command's report from another's.
+    inputs
+        The `identity` of each input.
+    force
+        Whether to replace any file but an input.
     """
     check_target(path, marked(PAGE_MARK), inputs, force=force)
     if not force and path.exists() and not marked(f"<title>{title}</title>")(path):
@@ -39,10 +44,14 @@ def batch_page(
 ) -> str:
     """Return the report of a batch.
 
-    Args:
-        layout: The command's tables and charts.
-        summaries: The objects of its JSON.
-        previews: Two data addresses for each image that did not fail, by name.
+    Parameters
+    ----------
+    layout
+        The command's tables and charts.
+    summaries
+        The objects of its JSON.
+    previews
+        Two data addresses for each image that did not fail, by name.
     """
     done = [each for each in summaries if "error" not in each]
     is_several = len(done) > 1

@@ -40,11 +40,16 @@ class Table:
     ) -> "Table":
         """Make a table column by column.
 
-        Args:
-            title: Shown above it.
-            columns: The header and the cells of each.
-            labels: How many of them hold text.
-            notes: Shown beneath it.
+        Parameters
+        ----------
+        title
+            Shown above it.
+        columns
+            The header and the cells of each.
+        labels
+            How many of them hold text.
+        notes
+            Shown beneath it.
         """
         rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
         return cls(title, [header for header, _ in columns], rows, labels, list(notes))

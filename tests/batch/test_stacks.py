@@ -25,7 +25,9 @@ def test_a_folders_files_go_by_name_and_give_one_picture(call, ok):
     assert stacked["band_names"] == NAMES
     (whole,) = ok("cluster -k 3 -o whole.png", save_map("whole.tif", land()[0][..., :4]))
     assert stacked["clusters"] == whole["clusters"]
-    assert float(rows("clustered/clusters.csv")[0]["center_B11"]) == whole["clusters"][0]["center"][3]
+    assert (
+        float(rows("clustered/clusters.csv")[0]["center_B11"]) == whole["clusters"][0]["center"][3]
+    )
     shown = call("cluster in --stack -k 3 --report r.html").out
     assert all(name in shown and f">{name}</text>" in Path("r.html").read_text() for name in NAMES)
 

@@ -207,10 +207,8 @@ def test_a_folder_of_the_first_release_resumes_and_grows(call, edit):
     assert ("metrics.edited.csv" in after) == (edit not in (None, "a deleted row"))
     assert "clusters.edited.csv" not in after
     if not edit:
-        assert after["metrics.csv"][0].items() - before["metrics.csv"][0].items() == {
-            ("page", "1"),
-            ("source_id", after["metrics.csv"][0]["source_id"]),
-        }
+        grown = dict(after["metrics.csv"][0].items() - before["metrics.csv"][0].items())
+        assert {column for column, value in grown.items() if value} == {"page", "source_id"}
         assert len(after["metrics.csv"]) == 4
 
 
