@@ -1,6 +1,5 @@
 """A labelled image, as users get it from `cluster`, `classify` and `segment`."""
 
-import dataclasses
 import os
 from collections.abc import Set
 from dataclasses import dataclass, field
@@ -22,6 +21,7 @@ from glscluster.labels.summary import Summary, describe
 from glscluster.labels.tiff import LabelTiff
 from glscluster.measures.formulas import CF1_WEIGHTS, Metrics, Weights
 from glscluster.measures.tally import Tally
+from glscluster.palette.json_format import scale_to_json
 from glscluster.palette.palette import Palette
 
 
@@ -135,7 +135,7 @@ class Result:
         is_on_a_grid = placement is not None and not isinstance(placement, EvenPixels)
         return Record(
             provenance,
-            scale=dataclasses.asdict(self.palette.scale),
+            scale=scale_to_json(self.palette.scale),
             result=dict(self.summary()),
             has_map=is_on_a_grid or self.label_map.is_streamed,
             is_preview=self.label_map.is_streamed,
@@ -145,7 +145,8 @@ class Result:
         """Return the content of the picture's file, in the format of this suffix."""
         if suffix in TIFF_SUFFIXES:
             placement = self.label_map.image.placement
-            return LabelTiff(self.label_map.pyramid(), self.palette.shown, placement, record)
+            names = self.palette.names if any(self.palette.names) else ()
+            return LabelTiff(self.label_map.pyramid(), self.palette.shown, placement, record, names)
         values = self.label_map.for_a_picture()
         if values.dtype != np.uint8:
             return png.grey_png(values, self._excluded_value, record)

@@ -134,8 +134,8 @@ class StreamedSource(ImageSource):
         rows, columns = (spread_over(side, math.ceil(side * share)) for side in self.shape)
 
         def sample_window(window: Window) -> tuple[Window, Decoded, ndarray | None]:
-            own_rows, within_rows = _falling_in(rows, window[0])
-            own_columns, within_columns = _falling_in(columns, window[1])
+            own_rows, within_rows = _falling_in(rows, window.rows)
+            own_columns, within_columns = _falling_in(columns, window.columns)
 
             def picked(array: ndarray) -> ndarray:
                 return array.take(within_rows, axis=0).take(within_columns, axis=1)
@@ -209,7 +209,7 @@ def _is_a_colour(opened: OpenImage) -> bool:
     chosen = opened.reading.bands
     if isinstance(chosen, tuple):
         return len(chosen) <= 3
-    return opened.header.bands <= 3 + (opened.map_file is None)
+    return opened.header.bands <= 3 + (not opened.is_map)
 
 
 def _falling_in(positions: ndarray, span: slice) -> tuple[slice, ndarray]:

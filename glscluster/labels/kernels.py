@@ -129,7 +129,7 @@ def absorb(
 def add_shapes(
     runs: tuple[ndarray, ...], corner: tuple[int, int], width: int, sums: ndarray, bounds: ndarray
 ) -> None:
-    """Add up moments and bounds, for runs in a window at this `corner` of an image of this `width`."""
+    """Add up moments and bounds, for runs in a window at this `corner` of an image this wide."""
     row, start, stop, piece = runs
     for run in range(len(row)):
         own = piece[run]

@@ -163,7 +163,7 @@ def _gathered(parts: Iterable[Part]) -> tuple[list[Measures], ndarray]:
     pairs = [np.empty((0, 2), np.int64)]
     count = 0
     above = None
-    for _, row_of_parts in itertools.groupby(parts, lambda part: part.window[0]):
+    for _, row_of_parts in itertools.groupby(parts, lambda part: part.window.rows):
         tops = []
         bottoms = []
         on_the_left = None

@@ -7,33 +7,31 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from glscluster.core.auto.choice import Choice
 from glscluster.core.budget import sample_size
 from glscluster.core.cloud import Cloud
-from glscluster.core.labelling import at_exact_means, nearest, without_idle_centres
-from glscluster.core.method import Solution, find_centres, find_chosen_centres, refine
+from glscluster.core.method import Solution, find_centres, find_chosen_centres
 from glscluster.errors import InputError
 from glscluster.image.colour.display import Composite, told_apart
-from glscluster.image.colour.scale import packed, rescaled
 from glscluster.image.colour.spaces import Space
 from glscluster.image.image import Image
 from glscluster.image.options import ReadingOptions
 from glscluster.measures.formulas import PEAK
 from glscluster.optimizers.search import Search
 from glscluster.options import MOST_CLUSTERS
+from glscluster.palette.finalising import Finaliser
 from glscluster.palette.options import FittingOptions
 from glscluster.palette.palette import Palette, darkest_first
 from glscluster.palette.pooling import PixelSet
-from glscluster.palette.surveying import choose_k_in
+from glscluster.palette.surveying import auto_k_in
 
 TRANSPARENT = np.zeros((1, 4))
-MOST_RESTARTS = 3
-NEARLY_OPAQUE = 240
-ALIKE = 10  # A kept colour this near a centre stands in for it, however tight the cluster.
+MIN_KEPT_REACH = 10  # A kept colour this near a centre stands in for it, however tight the cluster.
 
 
 @dataclass(frozen=True)
 class Fit:
+    """A fitted palette, and what was learnt on the way to it."""
+
     palette: Palette
     labels: ndarray | None = None  # Of the fitted points, where the fit found them on its way.
     search: Search | None = None
@@ -83,175 +81,150 @@ class Fitter:
 
     def __init__(self, pixels: PixelSet, options: FittingOptions, *, exact: bool = False) -> None:
         """With `exact`, searches see all the points themselves: no sample, and no cells."""
-        layout, points = pixels.layout, pixels.points
+        layout = pixels.layout
         if layout.width != 3 and (options.color_space != "rgb" or options.keep):
             raise InputError(
                 f"`color_space=` and `keep=` need a colour, and it has {layout.width} bands; "
                 "choose three with `bands=`"
             )
-        self.pixels, self.exact = pixels, exact
+        self.pixels = pixels
+        self.exact = exact
         self.space = Space(options.color_space, pixels.scale, has_alpha=layout.has_alpha)
         size = sample_size(options.effort, MOST_CLUSTERS if options.k == "auto" else options.k)
-        self.sample = points if exact else points.sample(size)
+        self.sample = pixels.points if exact else pixels.points.sample(size)
         self.cloud = Cloud.of(self.sample, self.space)
-        self.bounds = self.space.bounds(self.sample)
-        self.box = self.space.box(self.bounds)
+        bounds = self.space.bounds(self.sample)
+        self.box = self.space.box(bounds)
+        self._finaliser = Finaliser(pixels.points, self.sample, self.cloud, self.space, bounds)
         # Where there is a transparent entry anyway, no centre is spent on what lies nearest to it.
-        self._clear = TRANSPARENT if layout.has_alpha and pixels.has_excluded else None
+        self._none = np.empty((0, self.sample.width))
+        self._transparent = TRANSPARENT if layout.has_alpha and pixels.has_excluded else self._none
 
     def fit(self, options: FittingOptions) -> Fit:
-        kept = self._kept_rows(options)
-        pinned = kept if self._clear is None else np.vstack([kept, self._clear])
-        cloud = self._around(pinned)
+        """Fit k colours, of which `keep` gives some. An image with no more gets its own."""
+        kept = self._kept_samples(options)
+        pinned = np.vstack([kept, self._transparent])
         room = MOST_CLUSTERS - self.pixels.has_excluded
         if len(kept) > room:
             raise InputError(f"excluded pixels take an entry, so `keep=` has room for {room}")
 
-        choice = None
+        solution = None
+        k_scores: dict[int, float] = {}
         if options.k == "auto":
-            choice = self._chosen(min(options.max_k, room), pinned, len(kept), options)
-            wanted = min(choice.k + len(kept), options.max_k)
+            solution = self._solve_for_auto_k(kept, min(options.max_k, room), options)
+            assert solution.choice is not None
+            k_scores = solution.choice.losses.classes.scores
+            wanted = min(solution.choice.k + len(kept), options.max_k)
         else:
             wanted = options.k
-        free, others = min(wanted, room) - len(kept), self._points_other_than(kept)
 
+        free = min(wanted, room) - len(kept)
+        others = self._points_other_than(kept)
         if len(others) <= free:
             fitted = Fit(self._palette(np.vstack([others, kept])))
-        elif choice and choice.k == free:
-            solution = find_chosen_centres(cloud, choice, self.box, options)
+        elif solution and solution.choice and solution.choice.k == free:
             fitted = self._finished(solution, pinned, options)
         else:
             fitted = self.search(free, options, pinned)
-        notice = _about_k(len(fitted.palette), wanted, room, len(others) + len(kept), options)
-        return dataclasses.replace(
-            fitted,
-            k_scores=choice.losses.classes.scores if choice else {},
-            notices=[*self.pixels.notices, *[notice] * bool(notice), *fitted.notices],
-        )
+        about_k = _notices_on_k(len(fitted.palette), wanted, room, len(others) + len(kept), options)
+        notices = [*self.pixels.notices, *about_k, *fitted.notices]
+        return dataclasses.replace(fitted, k_scores=k_scores, notices=notices)
 
     def search(self, k: int, options: FittingOptions, pinned: ndarray | None = None) -> Fit:
         """Run the method for k centres beside the `pinned` samples, however few the colours."""
-        pinned = np.empty((0, self.sample.width)) if pinned is None else pinned
-        solution = find_centres(self._around(pinned), k, self.box, options, exact=self.exact)
+        pinned = self._none if pinned is None else pinned
+        cloud = self._finaliser.around(pinned)
+        solution = find_centres(cloud, k, self.box, options, exact=self.exact)
         return self._finished(solution, pinned, options)
 
-    def _chosen(self, most: int, pinned: ndarray, kept: int, options: FittingOptions) -> Choice:
-        """The image's own clusters, less those that one of the first `kept` pinned lies within."""
+    def _solve_for_auto_k(self, kept: ndarray, max_k: int, options: FittingOptions) -> Solution:
+        """Find the image's own clusters. One that a `kept` colour lies within gives way to it."""
         assert self.pixels.survey is not None
-        cloud = self._around(pinned[kept:])
-        choice = choose_k_in(self.space, cloud, self.pixels.survey, most)
-        if not kept:
-            return choice
-        centres = find_chosen_centres(cloud, choice, self.box, options).centres
-        sizes, _, squares = cloud.tally(centres[None])[0].T
-        reaches = np.maximum(squares / np.where(sizes > 0, sizes, 1), ALIKE**2)
-        gaps = ((self.space.inward(pinned[:kept])[:, None] - centres) ** 2).sum(axis=2)
+        cloud = self._finaliser.around(self._transparent)
+        auto_k = auto_k_in(self.space, self.pixels.survey, max_k)
+        solution = find_centres(cloud, auto_k, self.box, options)
+        choice = solution.choice
+        if not len(kept) or choice is None:
+            return solution
+        sizes, _, squares = cloud.tally(solution.centres[None])[0].T
+        reaches = np.maximum(squares / np.where(sizes > 0, sizes, 1), MIN_KEPT_REACH**2)
+        gaps = ((self.space.inward(kept)[:, None] - solution.centres) ** 2).sum(axis=2)
         closest = gaps.argmin(axis=1)
-        is_needed = ~np.isin(range(choice.k), closest[gaps.min(axis=1) <= reaches[closest]])
+        replaced = closest[gaps.min(axis=1) <= reaches[closest]]
+        is_needed = ~np.isin(range(choice.k), replaced)
         classes = choice.kept[is_needed[choice.k - len(choice.kept) :]]
-        return choice._replace(k=int(is_needed.sum()), kept=classes)
-
-    def _around(self, pinned: ndarray) -> Cloud:
-        return self.cloud.around(self.space.inward(pinned)) if len(pinned) else self.cloud
+        fewer = choice._replace(k=int(is_needed.sum()), kept=classes)
+        cloud = self._finaliser.around(np.vstack([kept, self._transparent]))
+        return find_chosen_centres(cloud, fewer, self.box, options)
 
     def _finished(self, solution: Solution, pinned: ndarray, options: FittingOptions) -> Fit:
-        """Centres as samples, dark to light, none empty and, for 8 bits, none alike."""
-        points, space = self.pixels.points, self.space
-
-        def as_samples(centres: ndarray) -> ndarray:
-            found = space.outward(centres[: len(centres) - len(pinned)])
-            return np.vstack([found.clip(*self.bounds), pinned])
-
-        def placed(found: ndarray) -> tuple[ndarray, ndarray, int]:
-            centres, cloud = as_samples(found), self.cloud
-            if space.is_linear and (options.ends_at_means or len(centres) == 1):
-                centres = at_exact_means(self.sample, centres, space, solution.pinned, cloud=cloud)
-            if space.has_alpha and options.ends_at_means:
-                centres = self._solid_made_opaque(centres, len(pinned))
-            if not len(pinned):
-                centres = centres[darkest_first(centres, has_alpha=space.has_alpha)]
-            identify = packed if self.pixels.scale.is_plain and centres.shape[1] <= 4 else None
-            return without_idle_centres(points, centres, space, len(pinned), identify, cloud=cloud)
-
-        centres, labels, moved = placed(solution.centres)
-        if space.has_alpha and options.ends_at_means and solution.search is not None:
-            # An empty centre may lie where no translucent colour does, and so has moved to one.
-            served = np.unique(self.cloud.nearest(solution.centres)[0])
-            moved += len(np.setdiff1d(np.arange(len(solution.centres) - solution.pinned), served))
-        # A centre that was moved has work to do, so k-means has too.
-        for _ in range(MOST_RESTARTS if options.ends_at_means else 0):
-            if not moved or solution.pinned > len(pinned):
-                break
-            start = space.inward(centres[: len(centres) - len(pinned)])
-            refined, _ = refine(self._around(pinned), start, options)
-            centres, labels, moved = placed(np.vstack([refined, space.inward(pinned)]))
-
-        shown = slice(None if self._clear is None else -1)
+        """Make a palette of a solution, with notes on how its search went."""
+        centres, labels, moved = self._finaliser.finalise_centres(solution, pinned, options)
+        shown = slice(-len(self._transparent) or None)
         unrefined = None
         if solution.unrefined is not None and options.refine:
-            unrefined = Palette.of_rows(as_samples(solution.unrefined)[shown], space)
+            rows = self._finaliser.as_samples(solution.unrefined, pinned)
+            unrefined = Palette.of_rows(rows[shown], self.space)
         notices = []
         if moved and not options.ends_at_means:
             notices.append(f"{moved} empty or repeated centre(s) moved to the worst-served colours")
-        if (search := solution.search) and search.remaining:
+        search = solution.search
+        if search and search.remaining:
             notices.append(
                 f"{options.method} stopped after {search.spent:,} of {search.budget:,} evaluations"
             )
         is_in_order = not (moved or len(pinned))
-        palette = self._palette(centres[shown])
         return Fit(
-            palette,
+            self._palette(centres[shown]),
             labels if is_in_order else None,
-            solution.search,
+            search,
             unrefined,
             notices=notices,
-            guidance_rounds=len(solution.search.steering) if solution.search else 0,
+            guidance_rounds=len(search.steering) if search else 0,
         )
 
-    def _solid_made_opaque(self, centres: ndarray, fixed: int) -> ndarray:
-        """A few pixels of a soft edge must not let the background through a whole solid shape."""
-        labels = nearest(self.sample, centres, self.space, cloud=self.cloud)
-        votes = np.where(self.sample.rows[:, 3] == PEAK, 1, -1) * self.sample.all_weights()
-        is_solid = (np.bincount(labels, votes, len(centres)) > 0) & (centres[:, 3] >= NEARLY_OPAQUE)
-        is_solid[len(centres) - fixed :] = False
-        return np.column_stack([centres[:, :3], np.where(is_solid, PEAK, centres[:, 3])])
-
     def _palette(self, rows: ndarray) -> Palette:
-        order = darkest_first(rows, has_alpha=self.space.has_alpha)
+        """Order centres from dark to light, and give false colours to those that need them."""
+        has_alpha = self.space.has_alpha
+        order = darkest_first(rows, has_alpha=has_alpha)
         palette = Palette.of_rows(rows[order].astype(float), self.space)
         if self.pixels.layout.shown is None:
             return palette
         colours = Composite.of(self.pixels.points, self.pixels.layout.shown).shown(palette.centers)
-        places = self.space.inward(palette.rows(with_alpha=self.space.has_alpha))
+        places = self.space.inward(palette.rows(with_alpha=has_alpha))
         sizes = np.bincount(self.cloud.nearest(places)[0], self.cloud.weights, len(palette))
         return dataclasses.replace(palette, colors=told_apart(colours, sizes))
 
-    def _kept_rows(self, options: FittingOptions) -> ndarray:
-        """The colours of `keep`, as samples."""
-        width = self.pixels.points.width
+    def _kept_samples(self, options: FittingOptions) -> ndarray:
+        """Return the colours of `keep` in the image's units."""
         if not options.keep:
-            return np.empty((0, width))
+            return self._none
         rows = np.array([list(bytes.fromhex(code.ljust(8, "f"))) for code in options.keep], float)
-        if width == 3 and rows[:, 3].min() < PEAK:
+        if not self.space.has_alpha and rows[:, 3].min() < PEAK:
             raise InputError("`keep=` has a translucent colour, and the image has none")
-        rows[:, :3] = rescaled(rows[:, :3], (0, PEAK), self.pixels.scale.view)
-        return rows[:, :width]
+        rows[:, :3] = self.pixels.scale.samples_shown_as(rows[:, :3])
+        return rows[:, : self.sample.width]
 
     def _points_other_than(self, kept: ndarray) -> ndarray:
+        """Return the distinct samples that are not kept, or all if there are plenty anyway."""
         rows = self.pixels.points.rows
         if not len(kept) or len(rows) > 2 * MOST_CLUSTERS:
             return rows
-        kept = kept.astype(rows.dtype) if rows.dtype.kind == "f" else kept
+        if rows.dtype.kind == "f":
+            kept = kept.astype(rows.dtype)
         return rows[~(rows[:, None] == kept).all(axis=2).any(axis=1)]
 
 
-def _about_k(k: int, wanted: int, room: int, distinct: int, options: FittingOptions) -> str:
+def _notices_on_k(
+    k: int, wanted: int, room: int, distinct: int, options: FittingOptions
+) -> list[str]:
+    """Say why k is not what was wanted, or that it reached its limit."""
     if k == distinct < wanted and options.k != "auto":
-        return f"there are only {distinct} distinct colour(s), so k is {k}, not {wanted}"
+        return [f"there are only {distinct} distinct colour(s), so k is {k}, not {wanted}"]
     if k == room < wanted:
-        return f"excluded pixels take one of the {MOST_CLUSTERS} palette entries, so k is {k}"
+        return [f"excluded pixels take one of the {MOST_CLUSTERS} palette entries, so k is {k}"]
     if k < min(wanted, distinct):
-        return f"its colours are too close, for their range, to make {wanted} clusters"
+        return [f"its colours are too close, for their range, to make {wanted} clusters"]
     if options.k == "auto" and k == options.max_k < distinct:
-        return f"k came out at its limit of {k}; a higher `max_k=` may find more colours"
-    return ""
+        return [f"k came out at its limit of {k}; a higher `max_k=` may find more colours"]
+    return []

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from numpy import ndarray
 
-from glscluster.core.auto.choice import Choice, Conversion, choose_k
+from glscluster.core.auto.choice import Conversion
 from glscluster.core.auto.survey import SPACED_AREAS, Survey
-from glscluster.core.cloud import Cloud
 from glscluster.core.counting import Counted
 from glscluster.core.kernels.blocks import axes_for
 from glscluster.core.kernels.survey import DOWN, probe_edges, sum_areas
+from glscluster.core.method import AutoK
 from glscluster.core.points import Points, spread_over
 from glscluster.image.colour.spaces import Space
 from glscluster.measures.formulas import PEAK
@@ -52,16 +52,16 @@ def survey(counted: Counted, shape: tuple[int, int], step: float) -> Survey:
     return Survey(pixels, areas, deviations, noise, step, has_structure, tiles)
 
 
-def choose_k_in(space: Space, cloud: Cloud, found: Survey, max_k: int) -> Choice:
+def auto_k_in(space: Space, found: Survey, max_k: int) -> AutoK:
     """For a cloud in this space. What counts as a class is judged in RGB all the same."""
     rgb, (black, white) = space.in_rgb, space.scale.range
     found = found.converted(rgb.inward, PEAK / (white - black))
     if space.name == rgb.name:
-        return choose_k(cloud, found, max_k)
+        return AutoK(found, max_k)
     conversion = Conversion(
         lambda rows: space.inward(rgb.outward(rows)), lambda rows: rgb.inward(space.outward(rows))
     )
-    return choose_k(cloud, found, max_k, conversion)
+    return AutoK(found, max_k, conversion)
 
 
 def as_kernels_take_it(counted: Counted) -> tuple[ndarray, ndarray, tuple[int, ...]]:

@@ -14,23 +14,35 @@ from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import MOST_CLASSES, ClassOptions
 from glscluster.errors import InputError, OptionError, OutputError, printable
 from glscluster.files import about, check_target, check_version, marked, write_whole
-from glscluster.palette import json_format as palette_json
+from glscluster.palette import json_format
 from glscluster.palette.files import MOST_JSON_BYTES, read_text
 
-MARK, VERSION = "glscluster classes", 1
+MARK = "glscluster classes"
+VERSION = 2  # In version 1, samples were as a viewer displays them, not the values a file declares.
+HEADING_KEYS = (
+    *("format", "version", "smooth", "min_size", "scale", "reading", "is_colour"),
+    *("black", "offset", "classes"),
+)
+CLASS_KEYS = ("name", "hex", "share", "center", "weights")
 LABELLING_KEYS = ("smooth", "min_size")
 
 ClassesSource = Classes | str | os.PathLike[str]
 
 
 def load_classes(source: ClassesSource) -> Classes:
-    """Read the file that `save_classes` wrote, with any names that were typed into it."""
+    """Read the file that `save_classes` wrote, with whatever was typed into it.
+
+    Parameters
+    ----------
+    source : path or Classes
+        The JSON file. Classes are returned as they are.
+    """
     if isinstance(source, Classes):
         return source
     if not isinstance(source, str | os.PathLike):
         raise OptionError("`classes=` must be a file that was saved, or a result's classes")
     with about(source, "the classes"):
-        stored = palette_json.parsed(read_text(Path(source), 2 * MOST_JSON_BYTES))
+        stored = json_format.parsed(read_text(Path(source), 2 * MOST_JSON_BYTES))
         if not isinstance(stored, dict) or stored.get("format") != MARK:
             raise InputError("it is not a file of saved classes; a palette goes with `cluster`")
         check_version(stored, VERSION)
@@ -56,14 +68,28 @@ def check_classes_target(path: Path, inputs: Container[Hashable] = (), *, force:
 
 
 def save_classes(classes: Classes, path: str | os.PathLike[str], *, force: bool = False) -> Classes:
-    """Write them as JSON.
+    """Write classes as JSON.
 
-    What was typed into an earlier copy of the same classes is kept, and is in those returned.
+    Parameters
+    ----------
+    classes : Classes
+        From `fit_classes`, or from a result.
+    path : str or path
+        A name that ends in `.json`.
+    force : bool, default False
+        Replace the file whatever it holds.
+
+    Returns
+    -------
+    Classes
+        As they were saved. They keep the names and colours that were typed into an earlier copy
+        of them, and the earlier file's `smooth` and `min_size` unless they have their own.
     """
     path = Path(path)
     check_classes_target(path, force=force)
     if path.exists() and not force:
         earlier = load_classes(path)
+        classes = dataclasses.replace(classes, labelling={**earlier.labelling, **classes.labelling})
         if earlier.id == classes.id and not any(classes.names):
             classes = dataclasses.replace(classes, members=earlier.members)
         elif earlier.id != classes.id and any(earlier.names):
@@ -80,27 +106,31 @@ def _as_json(classes: Classes) -> str:
     heading = {
         "format": MARK,
         "version": VERSION,
-        **classes.labelling,
-        "scale": dataclasses.asdict(members.scale),
-        "reading": members.reading,
+        **{key: classes.labelling.get(key, getattr(ClassOptions, key)) for key in LABELLING_KEYS},
+        "scale": json_format.scale_to_json(members.scale),
+        "reading": json_format.reading_to_json(members.reading),
         "is_colour": classes.is_colour,
         "black": classes.logarithm.black.tolist(),
         "offset": classes.logarithm.offset.tolist(),
     }
     numbers = classes.shares.tolist(), members.centers.tolist(), classes.weights.tolist()
-    keys = "name", "hex", "share", "center", "weights"
     listed = [
-        dict(zip(keys, row, strict=True))
+        dict(zip(CLASS_KEYS, row, strict=True))
         for row in zip(classes.names, members.hex, *numbers, strict=True)
     ]
-    return palette_json.one_a_line(heading, "classes", listed)
+    return json_format.one_a_line(heading, "classes", listed)
 
 
 def _from_stored(stored: dict[str, Any]) -> Classes:
     listed = stored["classes"]
+    json_format.check_keys(stored, HEADING_KEYS)
+    for each in listed:
+        json_format.check_keys(each, CLASS_KEYS)
     clusters = [{key: each.get(key) for key in ("name", "hex", "center")} for each in listed]
     shared = {key: stored[key] for key in ("scale", "reading")}
-    members = palette_json.from_stored({**shared, "false_color": True, "clusters": clusters})
+    if stored.get("version") == 1:
+        shared["version"] = 1
+    members = json_format.from_stored({**shared, "false_color": True, "clusters": clusters})
     k, width = members.centers.shape
     labelling = {key: stored[key] for key in LABELLING_KEYS if key in stored}
     ClassOptions(**labelling)

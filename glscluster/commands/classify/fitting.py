@@ -93,7 +93,7 @@ def fit_classes_to(pixels: PixelSet, options: ClassOptions, reading: ReadingOpti
         )
     shares = found.shares[order]
     members = dataclasses.replace(members, colors=told_apart(shown, shares))
-    labelling = {name: getattr(options, name) for name in LABELLING_KEYS}
+    labelling = {name: getattr(options, name) for name in options.given & {*LABELLING_KEYS}}
     classes = Classes(
         members, found.logarithm, found.weights[order], shares, layout.depth.is_colour, labelling
     )

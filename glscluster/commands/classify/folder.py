@@ -53,6 +53,7 @@ def classify_files(paths: Sequence[Path], options: ClassifyFlags) -> int:
                 classes = _shared_classes(request, batch, pool)
             if classes and target:
                 classes = save_classes(classes, target, force=options.force)
+                request = _labelling_as_saved(request, classes, batch)
             if classes and classes.background and len(classes.palette) == 2:
                 batch.note(
                     "beside a background, one class is always 100%; rename that to get cover"
@@ -63,6 +64,15 @@ def classify_files(paths: Sequence[Path], options: ClassifyFlags) -> int:
         for name, k_scores in batch.kept.items():
             watcher.k_scores(name, k_scores)
     return print_batch(options, LAYOUT, summaries, "classified", watcher)
+
+
+def _labelling_as_saved(request: ClassifyRequest, saved: Classes, batch: Batch) -> ClassifyRequest:
+    """Take on the settings that the saved file has kept from its earlier copy, and say so."""
+    options = request.options.inheriting(saved.labelling)
+    for name, value in saved.labelling.items():
+        if value != getattr(request.options, name):
+            batch.note(f"the classes: `{name}={value}` is kept from their file")
+    return dataclasses.replace(request, options=options)
 
 
 def _shared_classes(request: ClassifyRequest, batch: Batch, pool: Pool) -> Classes | None:

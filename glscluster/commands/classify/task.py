@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy import ndarray
 
+from glscluster.commands.classify.files import LABELLING_KEYS
 from glscluster.commands.classify.fitting import fit_classes_to, pixels_for_classes
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import FITTING_NAMES, ClassOptions
@@ -45,9 +46,12 @@ class ClassifyRequest(Request[ClassOptions]):
             raise OptionError(f"`classes=` fits nothing, so it cannot go with `{min(clashes)}=`")
         if options.k not in ("auto", len(classes), len(classes.palette)):
             raise OptionError(f"k is {options.k}, but there are {len(classes)} classes")
+        options = options.inheriting(classes.labelling)
+        labelling = {name: getattr(options, name) for name in LABELLING_KEYS}
+        classes = dataclasses.replace(classes, labelling=labelling)
         return dataclasses.replace(
             self,
-            options=options.inheriting(classes.labelling),
+            options=options,
             reading=self.reading.inheriting(classes.members.reading),
             classes=classes,
         )

@@ -58,10 +58,9 @@ class QuantizingOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class ReadingForTheEye(ReadingOptions):
-    """An image is read as a viewer shows it, with its faintest pixels."""
+    """An image is read with even its faintest pixels."""
 
     alpha: str = ReadingOptions.like("alpha", default="all", section="Reading")
-    as_displayed: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
