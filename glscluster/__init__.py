@@ -20,16 +20,21 @@ if TYPE_CHECKING:
     from glscluster.commands.classify.function import classify as classify
     from glscluster.commands.classify.function import fit_classes as fit_classes
     from glscluster.commands.classify.model import Classes as Classes
+    from glscluster.commands.classify.task import Classification as Classification
     from glscluster.commands.cluster.function import cluster as cluster
     from glscluster.commands.cluster.function import fit_palette as fit_palette
+    from glscluster.commands.cluster.task import Clustering as Clustering
     from glscluster.commands.compare.function import compare as compare
     from glscluster.commands.compare.results import Study as Study
     from glscluster.commands.evaluate.function import evaluate as evaluate
     from glscluster.commands.evaluate.scoring import Evaluation as Evaluation
     from glscluster.commands.quantize.function import quantize as quantize
+    from glscluster.commands.quantize.result import Quantized as Quantized
+    from glscluster.commands.result import Result as Result
     from glscluster.commands.segment.function import segment as segment
+    from glscluster.commands.segment.task import Segmentation as Segmentation
     from glscluster.estimator import GLSKMeans as GLSKMeans
-    from glscluster.labels.result import Result as Result
+    from glscluster.labels.objects import Objects as Objects
     from glscluster.optimizers.parameters import parameter as parameter
     from glscluster.optimizers.search import Optimizer as Optimizer
     from glscluster.optimizers.search import Population as Population
@@ -38,25 +43,31 @@ if TYPE_CHECKING:
     from glscluster.palette.files import save_palette as save_palette
     from glscluster.palette.palette import Palette as Palette
 
+# The module that defines each of those names.
 _HOMES = {
     "cluster": "commands.cluster.function",
     "fit_palette": "commands.cluster.function",
+    "Clustering": "commands.cluster.task",
     "classify": "commands.classify.function",
     "fit_classes": "commands.classify.function",
     "load_classes": "commands.classify.files",
     "save_classes": "commands.classify.files",
     "Classes": "commands.classify.model",
+    "Classification": "commands.classify.task",
     "segment": "commands.segment.function",
+    "Segmentation": "commands.segment.task",
     "quantize": "commands.quantize.function",
+    "Quantized": "commands.quantize.result",
     "evaluate": "commands.evaluate.function",
+    "Evaluation": "commands.evaluate.scoring",
     "compare": "commands.compare.function",
+    "Study": "commands.compare.results",
+    "Result": "commands.result",
+    "Objects": "labels.objects",
+    "Palette": "palette.palette",
     "load_palette": "palette.files",
     "save_palette": "palette.files",
     "GLSKMeans": "estimator",
-    "Result": "labels.result",
-    "Palette": "palette.palette",
-    "Evaluation": "commands.evaluate.scoring",
-    "Study": "commands.compare.results",
     "Optimizer": "optimizers.search",
     "Population": "optimizers.search",
     "Search": "optimizers.search",

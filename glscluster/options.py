@@ -100,7 +100,7 @@ class Options:
     given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        for name, default, check in _checks_of(type(self)):
+        for name, default, check in self._checks():
             value = getattr(self, name)
             if value is not default:
                 self._store(name, check(name, value))
@@ -145,19 +145,19 @@ class Options:
         changed = {n: getattr(self, n) for n in names if getattr(self, n) != defaults[n]}
         return json.loads(json.dumps(changed, default=str))
 
+    @classmethod
+    @functools.cache
+    def _checks(cls) -> list[tuple[str, Any, Callable[[str, Any], Any]]]:
+        """Return the name, the default and the check of each option that has a check."""
+        return [
+            (name, cls.__dataclass_fields__[name].default, declaration.kind.check)
+            for name, declaration in cls.declared().items()
+            if declaration.kind.check
+        ]
+
     def _store(self, name: str, value: Any) -> None:
         """Put a checked value back into the frozen dataclass."""
         object.__setattr__(self, name, value)
-
-
-@functools.cache
-def _checks_of(group: type[Options]) -> list[tuple[str, Any, Callable[[str, Any], Any]]]:
-    fields = group.__dataclass_fields__
-    return [
-        (name, fields[name].default, declaration.kind.check)
-        for name, declaration in group.declared().items()
-        if declaration.kind.check
-    ]
 
 
 def with_keywords_of(

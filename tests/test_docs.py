@@ -1,6 +1,7 @@
 """The manual's commands run, and it lists exactly the options that exist."""
 
 import dataclasses
+import inspect
 import re
 import shlex
 import shutil
@@ -12,10 +13,7 @@ import glscluster
 from glscluster.cli import COMMANDS
 from glscluster.cli import glscluster as program
 from glscluster.core.methods import build
-from glscluster.image.options import ReadingOptions
-from glscluster.keywords import FittingKeywords
 from glscluster.optimizers.catalogue import CATALOGUE
-from glscluster.palette.options import FittingOptions
 from tests.samples import ROOT, photo, save
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -71,11 +69,25 @@ def test_the_method_page_lists_every_parameter_with_its_default():
         assert all(f"`{field.name}={field.default:g}`" in listed for field in fields), name
 
 
-def test_the_python_page_and_the_typed_keywords_are_complete():
+def test_the_python_page_names_all_that_is_exported():
     text = (ROOT / "docs/python.md").read_text()
     assert [name for name in glscluster.__all__ if name not in text] == ["__version__"]
-    names = {*FittingOptions.names(), *ReadingOptions.names()}
-    assert FittingKeywords.__optional_keys__ == names - {"k"}
+
+
+def public_callables():
+    for name in glscluster.__all__:
+        value = getattr(glscluster, name)
+        if inspect.isfunction(value):
+            yield value
+
+
+@pytest.mark.parametrize("function", public_callables(), ids=lambda function: function.__name__)
+def test_help_shows_and_describes_every_keyword(function):
+    for name, parameter in inspect.signature(function).parameters.items():
+        assert parameter.kind is not parameter.VAR_KEYWORD
+        assert re.search(rf"^(\w+, )*{name}(, \w+)* : .*\n +\S", inspect.getdoc(function), re.M), (
+            name
+        )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

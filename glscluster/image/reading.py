@@ -4,6 +4,7 @@ import dataclasses
 
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.base import Header, OpenImage
+from glscluster.image.formats.extensions import EXTENSIONS as EXTENSIONS
 from glscluster.image.formats.opening import open_image
 from glscluster.image.image import Image
 from glscluster.image.masks import open_mask
@@ -11,12 +12,6 @@ from glscluster.image.options import ReadingOptions
 from glscluster.image.preparing import prepare
 from glscluster.image.windows import Window
 from glscluster.options import Source
-
-EXTENSIONS = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".gif", ".bmp", ".ico", ".qoi"}
-    | {".webp", ".avif", ".heic", ".heif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"}
-    | {".tif", ".tiff", ".svs", ".bsq", ".bil", ".bip"}
-)
 
 # At a job's peak, beside two copies of the samples. Translucent pixels are fitted in six columns.
 PIXEL_BYTES = 16

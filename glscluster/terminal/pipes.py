@@ -93,7 +93,7 @@ def run_piped(
     with naming(_name_of(source)):
         image = _standard_input() if source == PIPE else source
         request = dataclasses.replace(request, source=image, reading=reading, may_stream=False)
-        result = command.task(request)
+        result: Any = command.task(request)
     for notice in result.notices:
         watcher.notice(f"{_name_of(source)}: {notice}")
     return Piped(command, result, source, target, options.force, started)

@@ -20,7 +20,7 @@ STREAMED = {"max_pixels": 10}
 
 @pytest.fixture(autouse=True)
 def small_windows(monkeypatch):
-    for name, value in (("WINDOW_PIXELS", 5000), ("LEAST_TILE", 32), ("SAMPLE_PIXELS", 30_000)):
+    for name, value in (("WINDOW_PIXELS", 5000), ("MIN_TILE_SIDE", 32), ("SAMPLE_PIXELS", 30_000)):
         monkeypatch.setattr(scenes, name, value)
     monkeypatch.setattr(label_tiles, "MOST_IN_MEMORY", 1000)
 
@@ -95,7 +95,7 @@ def test_masks_no_data_and_ignored_colours(tmp_path):
 
 
 def test_the_command_writes_a_map_with_overviews_and_a_preview(ok, monkeypatch):
-    monkeypatch.setattr("glscluster.labels.streaming.PREVIEW_SIDE", 200)
+    monkeypatch.setattr("glscluster.labels.label_map.MAX_PREVIEW_SIDE", 200)
     save_map("a.tif", land(601, 703)[0], tiled=True, blockxsize=64, blockysize=64)
     run = "cluster a.tif -k 3 --max-pixels 10 --labels --report r.html"
     ok(f"{run} -j 1 -o one")
@@ -130,5 +130,5 @@ def test_the_limits_are_checked_from_the_header(call, monkeypatch):
     call("cluster --max-pixels 10", save("a.png", rgb())).fails_with(1, "--max-pixels")
     call("cluster a.tif --max-pixels 10 --masks").fails_with(1, "--max-pixels")
     monkeypatch.setattr(scenes, "MOST_SCENE_PIXELS", 1000)
-    monkeypatch.setattr(scenes.Scene, "map", pytest.fail)
+    monkeypatch.setattr(scenes.StreamedSource, "map", pytest.fail)
     call("cluster a.tif --max-pixels 10").fails_with(1, "limit of 1,000", "--level")

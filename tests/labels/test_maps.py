@@ -122,7 +122,7 @@ def test_a_full_disk_leaves_no_part_of_a_map(call, monkeypatch):
 def test_a_map_reaches_another_process_as_its_bytes(tmp_path):
     result = glscluster.cluster(save_map(tmp_path / "a.tif", land()[0]), 3)
     result.save(tmp_path / "b.tif")
-    sent = pickle.dumps(result.tiff(result.record(result.request.provenance())))
+    sent = pickle.dumps(result.encode(".tif", result.record(result.request.provenance())))
     assert pickle.loads(sent) == (tmp_path / "b.tif").read_bytes()
 
 

@@ -13,24 +13,25 @@ from glscluster.image import source as scenes
 from glscluster.image.options import ReadingOptions
 from glscluster.image.windows import Window
 from glscluster.labels import objects
-from glscluster.labels.label_map import Labelling
+from glscluster.labels.label_map import PointLabels
 from glscluster.labels.measures import joined, measure_part
 from glscluster.labels.objects import measure_objects
-from glscluster.palette.palette import Palette
 from tests.labels.test_pieces import speckled
 from tests.maps import land, save_map
 
 
 @pytest.fixture(autouse=True)
 def small_windows(monkeypatch):
-    monkeypatch.setattr(objects, "PIXELS_AT_ONCE", 200)
+    monkeypatch.setattr(scenes, "STRIP_PIXELS", 200)
     monkeypatch.setattr(scenes, "WINDOW_PIXELS", 1000)
-    monkeypatch.setattr(scenes, "LEAST_TILE", 16)
+    monkeypatch.setattr(scenes, "MIN_TILE_SIDE", 16)
 
 
-def labelled(pixels, labels, k):
-    with scenes.open_source(pixels, ReadingOptions()) as image:
-        return Labelling.of_pixels(image, Palette(np.zeros((k, image.layout.width))), labels)
+def objects_of(source, labels, k, skipped=(), **reading):
+    with scenes.open_source(source, ReadingOptions()) as whole:
+        label_map = PointLabels.of_pixels(whole.sample, k, labels)
+    with scenes.open_source(source, ReadingOptions(**reading)) as opened:
+        return measure_objects(label_map, opened, [""] * k, skipped=skipped)
 
 
 def assert_like_regionprops(found, labels, pixels):
@@ -59,19 +60,18 @@ def assert_like_regionprops(found, labels, pixels):
 def test_measures_equal_regionprops(shape, k, noise):
     labels = speckled(shape, k, noise).astype(int) - 1
     pixels = np.random.default_rng(1).integers(256, size=(*shape, 3), dtype=np.uint8)
-    found = measure_objects(labelled(pixels, labels, k))
+    found = objects_of(pixels, labels, k)
     assert_like_regionprops(found, labels, pixels)
     assert set(found.columns["area_unit"]) == {"px"}
     assert_array_equal(found.columns["area"], found.columns["pixels"])
 
 
-def test_classes_may_be_skipped_or_counted_as_one():
-    pixels, labels = land(30, 40)[0], speckled((30, 40), 2, 0.1).astype(int)
-    labelling = labelled(pixels, labels, 3)
-    found = measure_objects(labelling, skipped=[0], counted_as=[0, 1, 1])
-    assert_like_regionprops(found, labels.clip(max=1) * 2 - 1, pixels)
+def test_classes_may_be_skipped():
+    pixels, labels = land(30, 40)[0], speckled((30, 40), 2, 0.1).astype(int).clip(max=1)
+    found = objects_of(pixels, labels, 3, skipped=[0])
+    assert_like_regionprops(found, labels * 2 - 1, pixels)
     assert found.counts.tolist() == [0, len(found), 0]
-    assert measure_objects(labelling, skipped=[0, 1, 2]).counts.tolist() == [0, 0, 0]
+    assert objects_of(pixels, labels, 3, skipped=[0, 1, 2]).counts.tolist() == [0, 0, 0]
 
 
 @pytest.mark.parametrize("storage", [{"tile": (16, 16)}, {"rowsperstrip": 4}])
@@ -81,20 +81,42 @@ def test_a_scene_has_no_seams(tmp_path, storage):
     path = tmp_path / "scene.tif"
     tifffile.imwrite(path, pixels, photometric="minisblack", planarconfig="contig", **storage)
     result = glscluster.cluster(path, k=4, max_pixels=10)
-    with scenes.open_source(path, ReadingOptions(max_pixels=10)) as scene:
-        assert_like_regionprops(measure_objects(result.labelling, scene), result.labels, pixels)
+    found = objects_of(path, result.labels, 4, max_pixels=10)
+    assert_like_regionprops(found, result.labels, pixels)
+
+
+def test_a_streamed_image_with_too_many_objects_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(objects, "MAX_STREAMED_OBJECTS", 100)
+    pixels = np.zeros((64, 64), np.uint8)
+    pixels[::4, ::4] = 200
+    tifffile.imwrite(path := tmp_path / "specks.tif", pixels, tile=(16, 16))
+    assert objects_of(path, pixels // 200, 2).counts.tolist() == [1, 256]
+    with pytest.raises(glscluster.InputError, match="over 100 objects"):
+        objects_of(path, pixels // 200, 2, max_pixels=10)
+
+
+@pytest.mark.parametrize(("width", "height"), [(0.5, 1.0), (1.0, 0.25), (0.5, 0.5)])
+def test_oblong_pixels_give_true_lengths(tmp_path, width, height):
+    y, x = np.mgrid[0:60:height, 0:130:width]
+    shapes = (np.hypot(x - 30, y - 30) < 20) | ((abs(x - 95) < 25) & (abs(y - 30) < 10))
+    sizes = {"PhysicalSizeX": width, "PhysicalSizeY": height}
+    tifffile.imwrite(path := tmp_path / "cell.ome.tif", shapes * np.uint8(200), metadata=sizes)
+    disc, bar = pd.DataFrame(objects_of(path, shapes.astype(int), 2, [0]).columns).itertuples()
+    assert (disc.real_major_axis, disc.real_minor_axis) == pytest.approx((40, 40), rel=0.015)
+    assert disc.real_perimeter == pytest.approx(40 * np.pi, rel=0.12)
+    assert bar.real_perimeter == pytest.approx(2 * (50 + 20 - 2 * width - 2 * height), abs=0.01)
 
 
 def test_axes_are_exact_far_from_the_corner():
     window = Window.whole((5, 5)).moved(90_000, 90_000)
     values = np.pad(np.eye(5, dtype=np.uint8), 2)
-    axes = joined([measure_part(values, window, (10**5, 10**5), [0], [])]).axes
+    axes = joined([measure_part(values, window, (10**5, 10**5), [0], [])]).axes()
     assert_allclose(axes, [[8], [0]], atol=1e-9)
 
 
 def test_a_map_gives_real_units_and_coordinates(tmp_path):
-    result = glscluster.cluster(save_map(tmp_path / "utm.tif", land()[0]), k=3)
-    table = pd.DataFrame(measure_objects(result.labelling).columns)
+    result = glscluster.classify(save_map(tmp_path / "utm.tif", land()[0]), k=3)
+    table = pd.DataFrame(result.objects.columns)
     assert_allclose(table.area, 900 * table.pixels)
     assert_allclose(table.real_perimeter, 30 * table.perimeter)
     assert_allclose(table.map_x, 500_015 + 30 * table.centroid_x, rtol=1e-12)
@@ -104,7 +126,7 @@ def test_a_map_gives_real_units_and_coordinates(tmp_path):
 
 def test_a_grid_in_degrees_gives_ground_areas_and_no_lengths(tmp_path):
     grid = {"crs": "EPSG:4326", "transform": from_origin(10, 70, 0.5, 0.5)}
-    result = glscluster.cluster(save_map(tmp_path / "degrees.tif", land()[0], **grid), k=3)
-    columns = measure_objects(result.labelling).columns
+    result = glscluster.classify(save_map(tmp_path / "degrees.tif", land()[0], **grid), k=3)
+    columns = result.objects.columns
     assert_allclose(np.bincount(columns["index"], columns["area"]), result.areas)
     assert "length_unit" not in columns

@@ -18,6 +18,7 @@ from glscluster.commands.classify.task import OBJECTS, ClassifyRequest, classify
 from glscluster.commands.result import sidecars_asked
 from glscluster.image.options import ReadingOptions
 from glscluster.parallel.pool import Pool
+from glscluster.parallel.progress import Watcher
 from glscluster.terminal.printing import print_batch, watching
 
 COMMAND = BatchCommand(task=classify_image, name="classify", activity="Classifying", layout=LAYOUT)
@@ -50,7 +51,7 @@ def classify_files(paths: Sequence[Path], options: ClassifyFlags) -> int:
         with batch.started() as pool:
             classes = request.classes
             if classes is None and (target or len(batch.inputs) > 1):  # Else its job finds them.
-                classes = _shared_classes(request, batch, pool)
+                classes = _shared_classes(request, batch, pool, watcher)
             if classes and target:
                 classes = save_classes(classes, target, force=options.force)
                 request = _labelling_as_saved(request, classes, batch)
@@ -75,12 +76,14 @@ def _labelling_as_saved(request: ClassifyRequest, saved: Classes, batch: Batch) 
     return dataclasses.replace(request, options=options)
 
 
-def _shared_classes(request: ClassifyRequest, batch: Batch, pool: Pool) -> Classes | None:
-    sharing = Sharing(batch.inputs, request.reading, pool, batch.leave_out, batch.watcher)
+def _shared_classes(
+    request: ClassifyRequest, batch: Batch, pool: Pool, watcher: Watcher
+) -> Classes | None:
+    sharing = Sharing(batch.inputs, request.reading, pool, batch.leave_out, watcher)
     fit = fit_shared_classes(sharing, request.options)
     if fit is None:
         return None
     for notice in fit.notices:
         batch.note(f"the classes: {notice}")
-    batch.watcher.k_scores("the classes", fit.k_scores)
+    watcher.k_scores("the classes", fit.k_scores)
     return fit.classes

@@ -4,6 +4,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from glscluster.batch.command import BatchCommand
 from glscluster.batch.runner import Batch
@@ -15,11 +16,11 @@ from glscluster.core.methods import build
 from glscluster.errors import OptionError
 from glscluster.files import identity, paths_of
 from glscluster.image.options import ReadingOptions
-from glscluster.labels.summary import Summary
 from glscluster.palette.files import check_palette_target, load_palette, save_palette
 from glscluster.palette.options import FittingOptions
 from glscluster.palette.palette import Palette, describe_width
 from glscluster.parallel.pool import Pool
+from glscluster.parallel.progress import Watcher
 from glscluster.reports.image_tables import name_of
 from glscluster.terminal.pipes import run_piped
 from glscluster.terminal.printing import print_batch, watching
@@ -50,7 +51,7 @@ def cluster_files(paths: Sequence[Path], options: ClusterFlags) -> int:
             check_palette_target(target, batch.protected, force=options.force)
         with batch.started() as pool:
             if options.shared_palette:
-                request = _with_shared_palette(request, options, batch, pool)
+                request = _with_shared_palette(request, options, batch, pool, watcher)
             elif request.palette:
                 _saved(request.palette, options)
             keep = _palette_and_scores if must_fit or options.verbose else None
@@ -88,18 +89,18 @@ def _request(options: ClusterFlags) -> ClusterRequest:
 
 
 def _with_shared_palette(
-    request: ClusterRequest, options: ClusterFlags, batch: Batch, pool: Pool
+    request: ClusterRequest, options: ClusterFlags, batch: Batch, pool: Pool, watcher: Watcher
 ) -> ClusterRequest:
     from glscluster.batch.sharing import Sharing
     from glscluster.commands.cluster.function import fit_shared_palette
 
-    sharing = Sharing(batch.inputs, request.reading, pool, batch.leave_out, batch.watcher)
+    sharing = Sharing(batch.inputs, request.reading, pool, batch.leave_out, watcher)
     fit = fit_shared_palette(sharing, request.options, options.weight_by)
     if fit is None:
         return request
     for notice in fit.notices:
         batch.note(f"the shared palette: {notice}")
-    batch.watcher.k_scores("the shared palette", fit.k_scores)
+    watcher.k_scores("the shared palette", fit.k_scores)
     palette = _saved(fit.palette, options)
     return dataclasses.replace(
         request, palette=palette, is_shared=True, guidance_rounds=fit.guidance_rounds
@@ -117,7 +118,7 @@ def _palette_and_scores(result: Clustering) -> tuple[Palette, dict[int, float]]:
     return result.palette, result.fit.k_scores
 
 
-def _note_unlike_bands(summaries: Sequence[Summary], batch: Batch) -> None:
+def _note_unlike_bands(summaries: Sequence[dict[str, Any]], batch: Batch) -> None:
     """Name the images that have another number of bands than most."""
     finished = [each for each in summaries if "clusters" in each]
     widths = [len(each["clusters"][0]["center"]) for each in finished]

@@ -98,7 +98,7 @@ def test_a_spoiled_file_of_classes_is_one_line(call, fitted, change, said):
 
 def test_a_scene_has_no_seams(ok, monkeypatch):
     monkeypatch.setattr(scenes, "WINDOW_PIXELS", 5000)
-    monkeypatch.setattr(scenes, "LEAST_TILE", 32)
+    monkeypatch.setattr(scenes, "MIN_TILE_SIDE", 32)
     tifffile.imwrite("a.tif", objects_scene(1)[0], tile=(32, 32))
     both = "classify a.tif --objects --overlay --min-size 3"
     (streamed,) = ok(f"{both} -k 3 --max-pixels 9 --save-classes c.json -o parts")
