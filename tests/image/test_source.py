@@ -121,7 +121,7 @@ def test_a_damaged_tile_is_one_error_and_leaves_no_map(call):
     with Path("a.tif").open("r+b") as file:
         file.seek(start)
         file.write(bytes(50))
-    call("cluster a.tif --max-pixels 10").fails_with(1, "tile at line 32 and column 96 is damaged")
+    call("cluster a.tif --max-pixels 10").fails_with(1, "tile at row 32 and column 96 is damaged")
     assert not list(Path("clustered").glob("a.*"))
 
 

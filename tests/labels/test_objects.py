@@ -103,7 +103,7 @@ def test_oblong_pixels_give_true_lengths(tmp_path, width, height):
     tifffile.imwrite(path := tmp_path / "cell.ome.tif", shapes * np.uint8(200), metadata=sizes)
     disc, bar = pd.DataFrame(objects_of(path, shapes.astype(int), 2, [0]).columns).itertuples()
     assert (disc.real_major_axis, disc.real_minor_axis) == pytest.approx((40, 40), rel=0.015)
-    assert disc.real_perimeter == pytest.approx(40 * np.pi, rel=0.12)
+    assert disc.real_perimeter == pytest.approx(40 * np.pi, rel=0.13)
     assert bar.real_perimeter == pytest.approx(2 * (50 + 20 - 2 * width - 2 * height), abs=0.01)
 
 

@@ -49,7 +49,7 @@ def test_the_record_holds_no_time_and_no_folder(ok):
     save("secret/a.png", photo())
     ok("cluster secret/a.png -k 2 -o private")
     record = read_record(Path("private/a.png"))
-    assert (record.version, record.job.settings) == (2, {"k": 2})
+    assert (record.version, record.job.settings) == (3, {"k": 2})
     assert not any(word in str(record) for word in ("secret", "private", "seconds"))
 
 

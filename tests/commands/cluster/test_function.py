@@ -213,7 +213,7 @@ def test_a_result_has_a_short_repr_and_a_notebook_view():
         stripes(RED, BLUE),
         palette=glscluster.Palette(np.array([RED, BLUE], float), names=["<b>", ""]),
     )
-    assert repr(result) == "Result(20x12, k=2, mse=0)"
+    assert repr(result) == "Clustering(20x12, k=2, mse=0)"
     assert all(
         part in result._repr_html_() for part in ("data:image/png", "&lt;b&gt; 50.0%", "#1428c8")
     )
