@@ -28,16 +28,29 @@ class Stack:
         return shared or self.paths[0].resolve().parent.name or "stack"
 
     @property
-    def file_names(self) -> list[str]:
+    def band_names(self) -> list[str]:
         """For each file, the words that tell it from the others: B02 for T33_B02_10m.tif."""
-        words = [WORD.findall(path.stem) for path in self.paths]
-        start = _shared_length(words)
-        end = _shared_length([each[start:][::-1] for each in words])
-        names = ["".join(each[start : len(each) - end]).strip(SEPARATORS) for each in words]
-        if all(names) and len(set(names)) == len(names):
-            return names
         stems = [path.stem for path in self.paths]
-        return stems if len(set(stems)) == len(stems) else [os.fspath(p) for p in self.paths]
+        folders = [path.resolve().parent.name for path in self.paths]
+        short = _differing_words(stems)
+        if not any(name.isdigit() for name in short):  # Those would be taken for band numbers.
+            stems = short if all(short) else stems
+        for names in (stems, folders):
+            if len(set(names)) == len(names):
+                return names
+        return [os.fspath(path) for path in self.paths]
+
+
+def _differing_words(names: list[str]) -> list[str]:
+    """Return the names, less the words that they share at either end."""
+    words = [WORD.findall(name) for name in names]
+    start = _shared_length(words)
+    end = _shared_length([each[start:][::-1] for each in words])
+    words = [each[start : len(each) - end] for each in words]
+    follow_one_pattern = len({len(each) for each in words}) == 1
+    if follow_one_pattern and len({tuple(each[:1]) for each in words}) == len(words):
+        words = [each[:1] for each in words]  # B02 and B05, for B02_10m and B05_20m.
+    return ["".join(each).strip(SEPARATORS) for each in words]
 
 
 def _shared_length(names: list[list[str]]) -> int:

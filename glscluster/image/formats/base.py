@@ -113,6 +113,8 @@ class OpenImage(ABC):
             decoded.alpha_is_a_mask = True
         else:
             decoded.turn_upright(self._orientation())
+        if self.grid and self.grid.has_unknown_unit and not self.reading.pixel_size:
+            decoded.notices.append("its grid's unit is unknown; for areas, give `pixel_size=`")
         if self.reading.page is None and self.pages > 1:
             which = "the first" if self.page == 0 else f"number {self.page + 1}"
             decoded.notices.append(

@@ -80,6 +80,19 @@ class Grid:
         """Such as "WGS 84 / UTM zone 33N"."""
         return self.crs.to_wkt().split('"')[1] if self.crs else "no coordinate system"
 
+    @property
+    def has_unknown_unit(self) -> bool:
+        """Whether it has a coordinate system of its own, whose unit is no known length."""
+        if not self._is_local:
+            return False
+        # ENVI calls a grid arbitrary when it knows nothing of it, yet GDAL then says metres.
+        return self.crs.units_factor[0] == "unknown" or self.crs_name == "Arbitrary"
+
+    @property
+    def _is_local(self) -> bool:
+        """Whether its coordinate system is a site's own, with no place on the Earth."""
+        return bool(self.crs) and not (self.crs.is_projected or self.crs.is_geographic)
+
     def as_profile(self) -> dict[str, Any]:
         """Return the keywords with which rasterio writes a file on this grid."""
         points = [GroundControlPoint(*point, id="") for point in self.control_points]
@@ -92,10 +105,8 @@ class Grid:
             return dataclasses.replace(self, area=given.area, unit=given.unit, sides=sides)
         if not self.crs or self.transform is None:
             return self
-        if not (self.crs.is_projected or self.crs.is_geographic):  # A site's or a drone's own.
-            # ENVI calls a grid arbitrary when it knows nothing of it, yet GDAL says metres.
-            is_known = self.crs.units_factor[0] != "unknown" and self.crs_name != "Arbitrary"
-            return self._with_nominal_size() if is_known else self
+        if self._is_local:
+            return self if self.has_unknown_unit else self._with_nominal_size()
         try:
             with np.errstate(invalid="ignore"):
                 return self._with_ground_size()

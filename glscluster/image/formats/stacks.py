@@ -65,7 +65,7 @@ class StackImage(OpenImage):
         self._finest = max(images, key=_fineness)
         finest_path = stack.paths[images.index(self._finest)]
         self._layers = []
-        for path, name, image in zip(stack.paths, stack.file_names, images, strict=True):
+        for path, name, image in zip(stack.paths, stack.band_names, images, strict=True):
             with about(path):
                 indices = _resampling_indices(image, self._finest, finest_path)
             self._layers.append(Layer(path, name, image, indices))
@@ -134,8 +134,8 @@ class StackImage(OpenImage):
                 joined.include_only(part.included)
             if part.alpha_band is not None:
                 joined.include_only(part.samples[..., part.alpha_band] > 0)
-        if self.pages == 1:  # Otherwise one note about pages speaks for all the files.
-            for layer, part in zip(self._layers, parts, strict=True):
+        for layer, part in zip(self._layers, parts, strict=True):
+            if layer.image.pages > self.pages:  # The stack's own notes speak for the others.
                 joined.notices += [f"{printable(layer.path)}: {note}" for note in part.notices]
         return joined
 

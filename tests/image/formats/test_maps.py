@@ -11,6 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import Affine
 
 from glscluster.errors import InputError
+from glscluster.image.formats import maps
+from glscluster.image.formats.opening import open_image
+from glscluster.image.options import ReadingOptions
 from glscluster.image.windows import Window
 from tests.image.making import (
     PIXELS,
@@ -22,7 +25,8 @@ from tests.image.making import (
     with_alpha,
     write,
 )
-from tests.samples import save, stripes
+from tests.maps import land
+from tests.samples import photo, save, stripes
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -210,6 +214,208 @@ def test_a_grid_that_reaches_past_the_earth_has_no_areas():
     assert read(path).placement.unit is None
 
 
+@pytest.mark.parametrize(
+    "unit, area", [('"metre",1', 0.25), ('"foot",0.3048', 0.25 * 0.3048**2), ('"unknown",1', None)]
+)
+def test_a_sites_own_grid_has_areas_or_a_note(unit, area):
+    write("a.pgw", b"1\n0\n0\n-0.25\n0\n0\n")
+    crs = f'<SRS>LOCAL_CS["site",UNIT[{unit}]]</SRS>'
+    Path("a.png.aux.xml").write_text(f"<PAMDataset>{crs}</PAMDataset>")
+    image = read(save("a.png", PIXELS))
+    if area:
+        assert total_area("a.png") == pytest.approx(360 * area)
+        assert image.placement.sides == pytest.approx((2 * area**0.5, area**0.5 / 2))
+    else:
+        assert image.placement.unit is None
+    assert any("unit is unknown" in note for note in image.notices) == (area is None)
+
+
+def test_a_pixel_in_degrees_is_oblong():
+    path = raster(PIXELS, crs="EPSG:4326", transform=Affine(1e-4, 0, 10, 0, -1e-4, 60))
+    assert read(path).placement.sides == pytest.approx((5.580, 11.141), rel=1e-3)
+    path = raster(PIXELS, crs="EPSG:4326", transform=Affine(1, 0, 10, 0, -1, 60))
+    assert read(path).placement.sides is None
+
+
+def by_gdal(path, **options):
+    with rasterio.open(path, **options) as dataset:
+        return np.moveaxis(dataset.read(), 0, 2)
+
+
+UNPLACED = {"crs": None, "transform": None}
+
+
+@pytest.mark.parametrize("placing", [{}, UNPLACED])
+@pytest.mark.parametrize("compress", ["lerc", "lerc_zstd"])
+def test_nan_survives_lerc_in_a_file_and_in_memory(compress, placing):
+    path = raster(np.where(LEFT, 319.5, np.nan).astype("f4"), compress=compress, **placing)
+    for source in (path, Path(path).read_bytes()):
+        assert_array_equal(included(source), LEFT)
+        assert samples(source)[0, 0, 0] == 319.5
+
+
+@pytest.mark.parametrize("placing", [{}, UNPLACED])
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_jpeg_bands_are_not_taken_for_ycbcr(count, placing):
+    pixels = (land()[0][..., :count] // 12).astype("u1")
+    path = raster(pixels, compress="jpeg", photometric="minisblack", **placing)
+    assert_array_equal(samples(path), by_gdal(path))
+
+
+def test_a_map_in_memory_has_its_grid_and_no_data():
+    image = read(Path(raster(stripes(5, 7, 7), nodata=7)).read_bytes())
+    assert image.placement.transform == UTM
+    assert_array_equal(image.included, LEFT)
+
+
+@pytest.mark.parametrize(
+    "name, options",
+    [
+        ("a.tif", {}),
+        ("a.tif", UNPLACED),
+        ("a.img", {"driver": "ENVI"}),
+        ("a.jp2", {"reversible": True, "quality": 100}),
+        ("a.png", {}),
+    ],
+)
+def test_declared_scales_offsets_and_names(name, options):
+    counts = stripes((3000, 1500, 1000), (0, 0, 0), (0, 0, 0), dtype=np.uint16)
+    options = {"height": 12, "width": 30, "crs": "EPSG:32633", "transform": UTM} | options
+    with rasterio.open(name, "w", count=3, dtype="uint16", nodata=0, **options) as dataset:
+        dataset.write(np.moveaxis(counts, 2, 0))
+        dataset.scales = (1e-4, 1e-4, 2)
+        dataset.offsets = (-0.1, -0.1, 0)
+        dataset.descriptions = ("B4", "B8", "height")
+    image = read(name)
+    assert_allclose(image.samples()[0, 0], (0.2, 0.05, 2000), rtol=1e-6)
+    assert_array_equal(image.included, LEFT)
+    assert image.layout.names == ("B4", "B8", "height")
+    assert_allclose(samples(name, bands=["height", "B4"])[0, 0, :2], (2000, 0.2), rtol=1e-6)
+
+
+def test_envis_placeholders_are_no_names():
+    assert read(raster(land()[0], "a.img", driver="ENVI")).layout.names == ()
+
+
+def test_a_given_no_data_value_is_an_index_of_a_palette():
+    path = raster(stripes(1, 0, 0), photometric="palette")
+    with rasterio.open(path, "r+") as dataset:
+        dataset.write_colormap(1, {0: (9, 9, 9), 1: (255, 0, 0)})
+    assert_array_equal(included(path, nodata=0), LEFT)
+    assert samples(path)[0, ::10].tolist() == [[255, 0, 0], [9, 9, 9], [9, 9, 9]]
+
+
+@pytest.mark.parametrize("placing", [{}, UNPLACED])
+def test_a_jpeg_2000_alpha_of_one_bit(placing):
+    pixels = with_alpha(PIXELS, 255 * LEFT)
+    options = {"reversible": True, "quality": 100, "alpha": True, "1bit_alpha": True}
+    path = raster(pixels, "a.jp2", **options, **placing)
+    assert_array_equal(included(path), LEFT)
+    assert_array_equal(samples(path)[LEFT], PIXELS[LEFT])
+
+
+@pytest.mark.parametrize("start", [b"BM", b"P5\n", b"\xff\xd8\xff", b"II*\0"])
+def test_a_raw_scene_may_start_like_any_format(start):
+    pixels = np.frombuffer(start.ljust(600, b"x"), np.uint8).reshape(20, 30)
+    assert_array_equal(samples(raster(pixels, "a.bsq", driver="ENVI"))[..., 0], pixels)
+
+
+def test_another_files_header_does_not_claim_a_picture():
+    raster(land()[0], "a.img", driver="ENVI")
+    assert_array_equal(samples(save("a.png", PIXELS)), PIXELS)
+
+
+@pytest.mark.parametrize("name, dtype", [("a.bil", "i2"), ("a.bil", "f4"), ("a.flt", "f4")])
+def test_a_raw_scene_with_esris_header(name, dtype):
+    path = Path(raster(stripes(12, -9999, -9999, dtype=dtype), name, driver="EHdr", nodata=-9999))
+    image = read(path)
+    assert (image.samples()[0, 0, 0], image.placement.transform) == (12, UTM)
+    assert_array_equal(image.included, LEFT)
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(InputError, match="truncated"):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    "name, is_external, placing",
+    [("a.tif", False, {}), ("a.tif", True, {}), ("a.tif", True, UNPLACED), ("a.png", True, {})],
+)
+def test_levels_are_gdals_overviews(name, is_external, placing):
+    raster(photo(), "b.tif" if name == "a.png" else name, **placing)
+    with rasterio.Env(TIFF_USE_OVR=is_external):
+        with rasterio.open("b.tif" if name == "a.png" else name, "r+") as dataset:
+            dataset.build_overviews([8, 20])
+    if name == "a.png":
+        save(name, photo())
+        Path("b.tif.ovr").rename("a.png.ovr")
+    for level in (1, 2):
+        assert_array_equal(samples(name, level=level), by_gdal(name, overview_level=level - 1))
+    with pytest.raises(InputError, match="its last is 2"):
+        read(name, level=3)
+
+
+@pytest.mark.parametrize("placing", [{}, UNPLACED])
+def test_a_jpeg_2000_files_resolutions_are_levels(placing):
+    path = raster(photo().repeat(4, axis=0).repeat(4, axis=1), "a.jp2", **placing)
+    assert_array_equal(samples(path, level=1), by_gdal(path, overview_level=0))
+    assert samples(path, level=1).shape == (160, 240, 3)
+
+
+def test_an_overview_with_no_mask_takes_that_of_the_full_size():
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True):
+        path = raster(PIXELS, mask=LEFT)
+    tiff(PIXELS[::2, ::2], "a.tif.ovr")
+    assert_array_equal(included(path, level=1), LEFT[::2, ::2])
+
+
+@pytest.mark.parametrize(
+    "name, options",
+    [
+        ("a.tif", {"tiled": True, "blockxsize": 16, "blockysize": 16, "compress": "lzw"}),
+        ("a.tif", {"interleave": "band", "blockysize": 70}),
+        ("a.img", {"driver": "ENVI", "interleave": "bip"}),
+        ("a.jp2", {"reversible": True, "quality": 100, "blockxsize": 32, "blockysize": 32}),
+    ],
+)
+def test_a_map_is_the_same_whole_and_in_a_window(name, options, monkeypatch):
+    monkeypatch.setattr(maps, "BYTES_PER_READ", 13_000)
+    pixels = land()[0]
+    window = Window(slice(9, 61), slice(21, 90))
+    with open_image(raster(pixels, name, **options), ReadingOptions()) as opened:
+        assert opened.segment_shape[0] <= 32
+        assert_array_equal(opened.decode().samples, pixels)
+        assert_array_equal(opened.decode(window=window).samples, pixels[window])
+
+
+def test_a_damaged_or_truncated_map_says_so():
+    path = Path(raster(land()[0], compress="deflate"))
+    content = path.read_bytes()
+    path.write_bytes(content[:-500] + bytes(500))
+    with pytest.raises(InputError, match=r"damaged.*failed"):
+        read(path)
+    path.write_bytes(content[:-500])
+    with pytest.raises(InputError, match="the file is truncated"):
+        read(path)
+
+
+def test_complex_samples_are_refused():
+    with pytest.raises(InputError, match="not real numbers"):
+        read(raster(PIXELS.astype("c8")))
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_map_in_memory_may_not_point_to_an_address(listener, level):
+    item = f'<Item name="OVERVIEW_FILE" domain="OVERVIEWS">{listener}</Item>'
+    path = tiff(PIXELS, extratags=[(42112, "s", 0, f"<GDALMetadata>{item}</GDALMetadata>")])
+    with pytest.raises(InputError, match="network address"):
+        read(Path(path).read_bytes(), level=level)
+
+
+def test_a_coordinate_system_at_an_address_is_not_fetched(listener):
+    Path("a.tif.aux.xml").write_text(f"<PAMDataset><SRS>{listener}</SRS></PAMDataset>")
+    assert_array_equal(samples(tiff(PIXELS)), PIXELS)
+
+
 @pytest.mark.parametrize("prefix", ["", "/vsicurl/"])
 @pytest.mark.parametrize("name", ["a.tif", "a.tif.msk", "a.tif.ovr", "a.tif.MSK", "a.tif.msk.ovr"])
 def test_a_file_that_points_to_an_address_is_refused(listener, prefix, name):
@@ -241,7 +447,7 @@ def test_overviews_at_an_address_are_refused(listener, name, inside):
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")
-@pytest.mark.parametrize("name", ["a.tif.aux.xml", "a.tif.msk", "a.tfw"])
+@pytest.mark.parametrize("name", ["a.tif.aux.xml", "a.tif.msk", "a.tfw", "a.RPB", "a_rpc.txt"])
 def test_a_pipe_beside_the_file_is_refused_at_once(name):
     os.mkfifo(name)
     with pytest.raises(InputError, match="not a regular file"):
