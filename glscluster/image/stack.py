@@ -14,8 +14,10 @@ SEPARATORS = " _-."
 class Stack:
     """A source whose bands are those of several files.
 
-    Attributes:
-        paths: The files, in the order of their bands.
+    Attributes
+    ----------
+    paths
+        The files, in the order of their bands.
     """
 
     paths: tuple[Path, ...]

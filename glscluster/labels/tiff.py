@@ -42,12 +42,18 @@ class Georeferencing(NamedTuple):
 class LabelTiff:
     """A label map that is ready to be written.
 
-    Attributes:
-        levels: The labels, and then their overviews from the largest down.
-        colours: (k, 3) uint8: each label's colour. The value k means no data.
-        placement: The source's grid or pixel size.
-        record: What the labels were made from, for the ImageDescription.
-        names: Each label's name, if they have names.
+    Attributes
+    ----------
+    levels
+        The labels, and then their overviews from the largest down.
+    colours
+        (k, 3) uint8: each label's colour. The value k means no data.
+    placement
+        The source's grid or pixel size.
+    record
+        What the labels were made from, for the ImageDescription.
+    names
+        Each label's name, if they have names.
     """
 
     levels: Sequence[LabelTiles]

@@ -20,11 +20,16 @@ MOST_IN_MEMORY = 32_000_000
 class LabelTiles:
     """A label map whose tiles threads may put in any order.
 
-    Args:
-        shape: The map's height and width.
-        tile: A tile's height and width, which are multiples of 16; or `None` for strips.
-        dtype: The labels' unsigned type.
-        folder: Where the tiles go, in a nameless file, once they outgrow memory.
+    Parameters
+    ----------
+    shape
+        The map's height and width.
+    tile
+        A tile's height and width, which are multiples of 16; or `None` for strips.
+    dtype
+        The labels' unsigned type.
+    folder
+        Where the tiles go, in a nameless file, once they outgrow memory.
     """
 
     def __init__(

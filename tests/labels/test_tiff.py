@@ -64,7 +64,7 @@ def test_a_whole_image_has_no_tiles_and_both_sides_of_a_pixel():
         assert tiff.pages.first.get_resolution("micrometer") == pytest.approx((2, 4))
     grid = read(save_map("a.tif", PIXELS, transform=rasterio.Affine(30, 0, 5e5, 0, -10, 5e6)))
     with tifffile.TiffFile(written(grid.placement)) as tiff:
-        assert tiff.pages.first.get_resolution("meter") == pytest.approx((1 / 30, 1 / 10))
+        assert tiff.pages.first.get_resolution("centimeter") == pytest.approx((1 / 3000, 1 / 1000))
     assert not Path("labels.tif.aux.xml").exists()
 
 

@@ -47,11 +47,16 @@ class OpenImage(ABC):
 
     A format gives its `header` and `_stored` samples, and overrides whatever else it declares.
 
-    Args:
-        file: The file that it comes from, or `None` for pixels that are already in memory.
-        reading: The options that choose the page, the level and the bands.
-        pages: How many pages or frames the source has.
-        noun: What messages call one of those.
+    Parameters
+    ----------
+    file
+        The file that it comes from, or `None` for pixels that are already in memory.
+    reading
+        The options that choose the page, the level and the bands.
+    pages
+        How many pages or frames the source has.
+    noun
+        What messages call one of those.
     """
 
     levels = 1  # How many sizes the page is stored in.
@@ -97,9 +102,12 @@ class OpenImage(ABC):
     def decode(self, *, indices: bool = False, window: Window | None = None) -> Decoded:
         """Return the samples, upright, with all that the file declares about them.
 
-        Args:
-            indices: Give a palette image's indices, and not their colours.
-            window: Read only this part. The image must have a `segment_shape`.
+        Parameters
+        ----------
+        indices
+            Give a palette image's indices, and not their colours.
+        window
+            Read only this part. The image must have a `segment_shape`.
         """
         if window:
             decoded = self._window(window)

@@ -6,13 +6,14 @@ import threading
 import warnings
 import weakref
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import rasterio
 from numpy import ndarray
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.io import MemoryFile
@@ -44,12 +45,18 @@ class Raster:
     Each read opens the file anew, which takes a millisecond. So threads share no dataset, and
     GDAL's block cache never holds more than the windows that are being read.
 
-    Args:
-        source: The file's path or content.
-        driver: The only GDAL driver that may open it, so that it is never a VRT or a web service.
-        prefix: What GDAL needs before the path, to open a page other than the first.
-        level: 0 for the full size, or the number of one of GDAL's overviews, from 1.
-        shape: The size of a reduced copy that another library decodes, in place of `level`.
+    Parameters
+    ----------
+    source
+        The file's path or content.
+    driver
+        The only GDAL driver that may open it, so that it is never a VRT or a web service.
+    prefix
+        What GDAL needs before the path, to open a page other than the first.
+    level
+        0 for the full size, or the number of one of GDAL's overviews, from 1.
+    shape
+        The size of a reduced copy that another library decodes, in place of `level`.
     """
 
     def __init__(
@@ -69,7 +76,7 @@ class Raster:
             self.levels = 1 + len(dataset.overviews(1))
             self.bands: int = dataset.count
             self.type_name: str = dataset.dtypes[0]
-            self.band_colours: list[str] = [each.name for each in dataset.colorinterp]
+            self.band_colours = _band_colours(dataset)
             self.is_compressed = dataset.compression is not None or driver == "JP2OpenJPEG"
             self.shape: Shape = shape or dataset.shape
             self.block_shape: Shape = dataset.block_shapes[0]
@@ -177,6 +184,14 @@ def _check_overviews_are_local(dataset: Any) -> None:
             "it points to overviews in another file or at a network address, "
             "which glscluster does not follow"
         )
+
+
+def _band_colours(dataset: Any) -> list[str]:
+    """Return what each band means to GDAL, such as "red", "alpha" or "undefined"."""
+    # rasterio raises here, once, any error that GDAL got over earlier, such as an unreadable CRS.
+    with suppress(CPLE_BaseError):
+        _ = dataset.colorinterp
+    return [each.name for each in dataset.colorinterp]
 
 
 def _declared_bits(dataset: Any) -> int | None:

@@ -29,15 +29,24 @@ FINE_KNOTS = 129  # The places between which varying areas are interpolated.
 class Grid:
     """The placement of a map.
 
-    Attributes:
-        crs: rasterio's coordinate system; `None` for a world file on its own.
-        transform: From a column and a row to the map's coordinates, if the map has one.
-        shape: The map's height and width.
-        control_points: In place of a transform: the row, column, x, y and z of some places.
-        rpcs: A satellite's camera model, as GDAL's RPC metadata.
-        unit: Of areas: "m2", "um2", or `None` if they are unknown.
-        area: Of one pixel: of any, or of those at a lattice of knots from corner to corner.
-        sides: A pixel's width and height, if all pixels have nearly the same.
+    Attributes
+    ----------
+    crs
+        rasterio's coordinate system; `None` for a world file on its own.
+    transform
+        From a column and a row to the map's coordinates, if the map has one.
+    shape
+        The map's height and width.
+    control_points
+        In place of a transform: the row, column, x, y and z of some places.
+    rpcs
+        A satellite's camera model, as GDAL's RPC metadata.
+    unit
+        Of areas: "m2", "um2", or `None` if they are unknown.
+    area
+        Of one pixel: of any, or of those at a lattice of knots from corner to corner.
+    sides
+        A pixel's width and height, if all pixels have nearly the same.
     """
 
     crs: Any

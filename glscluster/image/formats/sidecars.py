@@ -27,8 +27,7 @@ def raw_header(path: Path) -> Path | None:
 def check_sidecars(path: Path) -> list[Path]:
     """Refuse any sidecar that could make GDAL wait on a pipe, or read from somewhere else.
 
-    Returns:
-        The sidecars that are TIFFs, and theirs in turn. Their metadata is still to be checked.
+    Returns the sidecars that are TIFFs, and theirs in turn, whose metadata is still to be checked.
     """
     tiffs = []
     for sidecar in _sidecars(path, (*MAP_ENDINGS, *OTHER_ENDINGS, *_world_file_endings(path))):

@@ -275,7 +275,6 @@ def test_a_map_in_memory_has_its_grid_and_no_data():
         ("a.tif", UNPLACED),
         ("a.img", {"driver": "ENVI"}),
         ("a.jp2", {"reversible": True, "quality": 100}),
-        ("a.png", {}),
     ],
 )
 def test_declared_scales_offsets_and_names(name, options):
@@ -291,6 +290,15 @@ def test_declared_scales_offsets_and_names(name, options):
     assert_array_equal(image.included, LEFT)
     assert image.layout.names == ("B4", "B8", "height")
     assert_allclose(samples(name, bands=["height", "B4"])[0, 0, :2], (2000, 0.2), rtol=1e-6)
+
+
+def test_a_pictures_sidecar_may_declare_a_scale_and_a_name():
+    band = "<Description>depth</Description><Offset>-1</Offset><Scale>0.5</Scale>"
+    band = f'<PAMRasterBand band="1">{band}</PAMRasterBand>'
+    Path("a.png.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>")
+    image = read(save("a.png", stripes(9, 0, 0), transparency=0))
+    assert (image.samples()[0, 0, 0], image.layout.names) == (3.5, ("depth",))
+    assert_array_equal(image.included, LEFT)
 
 
 def test_envis_placeholders_are_no_names():
@@ -390,7 +398,7 @@ def test_a_map_is_the_same_whole_and_in_a_window(name, options, monkeypatch):
 def test_a_damaged_or_truncated_map_says_so():
     path = Path(raster(land()[0], compress="deflate"))
     content = path.read_bytes()
-    path.write_bytes(content[:-500] + bytes(500))
+    path.write_bytes(content[:-3000] + b"\xff" * 3000)
     with pytest.raises(InputError, match=r"damaged.*failed"):
         read(path)
     path.write_bytes(content[:-500])

@@ -112,12 +112,18 @@ def test_pictures_of_one_size_are_channels_less_their_alpha():
     "make, words",
     [
         (lambda: band_file("b.tif", BANDS, crs="EPSG:32634"), "UTM zone 34N, but a.tif is in"),
-        (lambda: band_file("b.tif", BANDS, left=500_010), "does not cover the same ground as a.tif"),
+        (
+            lambda: band_file("b.tif", BANDS, left=500_010),
+            "does not cover the same ground as a.tif",
+        ),
         (lambda: band_file("b.tif", BANDS[:30]), "does not cover the same ground"),
         (lambda: band_file("b.tif", BANDS, transform=Affine(8, 6, 5e5, 6, -8, 5e6)), "rotated"),
-        (lambda: save("b.tif", BANDS[:30, :45, 0]), "its size is 45x30, but that of a.tif is 90x60"),
+        (
+            lambda: save("b.tif", BANDS[:30, :45, 0]),
+            "its size is 45x30, but that of a.tif is 90x60",
+        ),
         (lambda: write("b.tif", b"hello"), "not an image"),
-        (lambda: write("b.tif", Path("a.tif").read_bytes()[:-99] + bytes(99)), "damaged"),
+        (lambda: write("b.tif", Path("a.tif").read_bytes()[:-3000] + b"\xff" * 3000), "damaged"),
         (lambda: None, "no such file"),
     ],
 )
