@@ -270,8 +270,14 @@ def content_digest(source: object) -> str:
     """Return the SHA-256 of a file, of the files of a stack, of bytes or of an array."""
     if isinstance(source, bytes):
         return digest(source)
-    if paths := paths_of(source):
-        return joint_digest([_digest_of_input(path) for path in paths])
+    if path := path_of(source):
+        return _digest_of_input(path)
+    digests = []
+    for band in paths_of(source):
+        with about(band.name):
+            digests.append(_digest_of_input(band))
+    if digests:
+        return joint_digest(digests)
     import numpy as np
 
     return digest(np.asarray(source).tobytes())
