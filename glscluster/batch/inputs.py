@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from glscluster.errors import InputError, OptionError, printable
 from glscluster.files import identity, is_folder, path_digest, path_of, reason
+from glscluster.image.formats.extensions import EXTENSIONS, one_file_per_slide
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import EXTENSIONS, read_header
+from glscluster.image.reading import read_header
 from glscluster.image.stack import Stack
 from glscluster.labels.records import can_carry_record, read_record
 from glscluster.options import Source
@@ -164,7 +165,7 @@ def walk(
     except OSError as error:
         yield Input(folder, Path(), reason(error))
         return
-    for path in paths:
+    for path in one_file_per_slide(paths):
         if identity(path) in left_out:
             continue
         if not is_folder(path):

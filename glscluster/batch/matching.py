@@ -9,8 +9,8 @@ from pathlib import Path
 from glscluster.batch.inputs import Input, find_inputs, find_stack, walk
 from glscluster.errors import InputError, OptionError, printable
 from glscluster.files import is_folder, path_of
+from glscluster.image.formats.extensions import EXTENSIONS
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import EXTENSIONS
 from glscluster.options import Source, folded
 
 REFERENCE_SUFFIXES = {*EXTENSIONS, ".mat"}  # BSDS500's segmentations are MATLAB files.
