@@ -7,34 +7,35 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.errors import InputError
+from glscluster.image.image import Image
 from glscluster.measures.formulas import AGREEMENTS, Metrics
 from glscluster.measures.tally import entropy
 from glscluster.parallel.threads import chunks
 
-DENSE_CELLS = 1 << 22
-PIXELS_A_CHUNK = 1 << 18
+MAX_DENSE_CELLS = 1 << 22  # A larger table is counted by sorting.
+PIXELS_PER_CHUNK = 1 << 18
 
 
 class Partition(NamedTuple):
-    """A number for each pixel, below `size`. An excluded pixel has `size` itself."""
+    """Pixels divided into `size` numbered parts. An excluded pixel has the number `size`."""
 
-    numbers: ndarray
+    numbers: ndarray  # (height, width)
     size: int
 
 
 class Contingency(NamedTuple):
-    """The filled cells of a table that counts pixels by two labellings."""
+    """The filled cells of a table that counts pixels by their parts in two partitions."""
 
     rows: ndarray
     columns: ndarray
     counts: ndarray
 
     def totals(self) -> tuple[ndarray, ndarray]:
-        """Of each row, and of each column."""
+        """Return the pixels in each row, and those in each column."""
         return np.bincount(self.rows, self.counts), np.bincount(self.columns, self.counts)
 
     def with_rows_as(self, groups: ndarray) -> "Contingency":
-        """The table once each row has been merged into its entry of `groups`."""
+        """Return the table once each row has been merged into its entry of `groups`."""
         width = int(self.columns.max()) + 1
         keys = groups[self.rows].astype(np.int64) * width + self.columns
         counts = np.bincount(keys, self.counts)
@@ -42,8 +43,15 @@ class Contingency(NamedTuple):
         return Contingency(filled // width, filled % width, counts[filled])
 
 
+def partition_by_point(image: Image) -> Partition:
+    """Return the partition that has a part for each of an image's points."""
+    places = image.counted.places
+    numbers = np.arange(len(image.points), dtype=np.uint32) if places is None else places
+    return Partition(numbers.reshape(image.shape), len(image.points))
+
+
 def cross_tabulate(first: Partition, second: Partition) -> Contingency:
-    """Count the pixels that neither excludes."""
+    """Count the pixels that neither excludes, with the parts of the first as rows."""
     keys, counts = _count_pairs(first, second)
     rows, columns = np.divmod(keys, second.size + 1)
     kept = (rows < first.size) & (columns < second.size)
@@ -53,16 +61,21 @@ def cross_tabulate(first: Partition, second: Partition) -> Contingency:
 
 
 def agreement(tables: Sequence[Contingency]) -> Metrics:
-    """Each of `AGREEMENTS`, averaged over tables whose columns are a reference's segments."""
+    """Return each of `AGREEMENTS`, averaged over tables whose columns are a reference's."""
     if not tables:
         return {}
-    means = np.mean([(*_indices(table), _covering(table), _gce(table)) for table in tables], axis=0)
-    return dict(zip(AGREEMENTS, means.tolist(), strict=True))
+    values = [
+        (*_rand_indices(table), _variation_of_information(table), _covering(table), _gce(table))
+        for table in tables
+    ]
+    return dict(zip(AGREEMENTS, np.mean(values, axis=0).tolist(), strict=True))
 
 
 def _count_pairs(first: Partition, second: Partition) -> tuple[ndarray, ndarray]:
-    """The filled cells, numbered row by row, and their pixels."""
-    rows, columns, width = first.numbers.ravel(), second.numbers.ravel(), second.size + 1
+    """Return the filled cells, numbered row by row, and the pixels in each."""
+    rows = first.numbers.ravel()
+    columns = second.numbers.ravel()
+    width = second.size + 1
     cells = (first.size + 1) * width
 
     def keys(part: slice) -> ndarray:
@@ -70,17 +83,43 @@ def _count_pairs(first: Partition, second: Partition) -> tuple[ndarray, ndarray]
         found *= width
         return np.add(found, columns[part], out=found, casting="unsafe")
 
-    if cells > DENSE_CELLS:
+    if cells > MAX_DENSE_CELLS:
         return np.unique(keys(slice(None)), return_counts=True)
     table = np.zeros(cells, np.int64)
-    for part in chunks(len(rows), max(PIXELS_A_CHUNK, cells)):
+    for part in chunks(len(rows), max(PIXELS_PER_CHUNK, cells)):
         table += np.bincount(keys(part), minlength=cells)
     filled = np.flatnonzero(table)
     return filled, table[filled]
 
 
+def _rand_indices(table: Contingency) -> tuple[float, float]:
+    """Return the Rand index and the adjusted Rand index."""
+
+    def pairs_within(counts: ndarray) -> float:
+        return float((counts * (counts - 1)).sum() / 2)
+
+    by_row, by_column = table.totals()
+    in_both = pairs_within(table.counts)
+    in_first = pairs_within(by_row)
+    in_second = pairs_within(by_column)
+    if in_both == in_first == in_second:
+        return 1.0, 1.0
+    all_pairs = pairs_within(table.counts.sum())
+    by_chance = in_first * in_second / all_pairs
+    rand = 1 - (in_first + in_second - 2 * in_both) / all_pairs
+    return rand, (in_both - by_chance) / ((in_first + in_second) / 2 - by_chance)
+
+
+def _variation_of_information(table: Contingency) -> float:
+    """Return the information that one partition has and the other lacks, both ways, in bits."""
+    by_row, by_column = table.totals()
+    if len(table.counts) == np.count_nonzero(by_row) == np.count_nonzero(by_column):
+        return 0.0  # They are the same partition, whatever the rounding.
+    return max(0.0, 2 * entropy(table.counts) - entropy(by_row) - entropy(by_column))
+
+
 def _covering(table: Contingency) -> float:
-    """The mean over pixels of their column's best intersection over union with any row."""
+    """Return the mean over pixels of their column's best intersection over union with any row."""
     by_row, by_column = table.totals()
     overlaps = table.counts / (by_row[table.rows] + by_column[table.columns] - table.counts)
     best = np.zeros(len(by_column))
@@ -89,22 +128,8 @@ def _covering(table: Contingency) -> float:
 
 
 def _gce(table: Contingency) -> float:
-    """Martin's global consistency error: zero if either labelling only refines the other."""
+    """Return Martin's global consistency error: zero if either only refines the other."""
     by_row, by_column = table.totals()
-    sizes = by_row[table.rows], by_column[table.columns]
-    return float(min(np.average(1 - table.counts / each, weights=table.counts) for each in sizes))
-
-
-def _indices(table: Contingency) -> tuple[float, float, float]:
-    """Rand, adjusted Rand, and variation of information in bits."""
-    by_row, by_column = table.totals()
-    voi = max(0.0, 2 * entropy(table.counts) - entropy(by_row) - entropy(by_column))
-    both, first, second, pairs = (
-        float((counts * (counts - 1)).sum() / 2)
-        for counts in (table.counts, by_row, by_column, table.counts.sum())
-    )
-    if both == first == second:
-        return 1.0, 1.0, 0.0
-    chance = first * second / pairs
-    rand = 1 - (first + second - 2 * both) / pairs
-    return rand, (both - chance) / ((first + second) / 2 - chance), voi
+    row_error = np.average(1 - table.counts / by_row[table.rows], weights=table.counts)
+    column_error = np.average(1 - table.counts / by_column[table.columns], weights=table.counts)
+    return float(min(row_error, column_error))

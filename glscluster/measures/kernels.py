@@ -5,12 +5,12 @@ from numpy import ndarray
 
 from glscluster.jit.compiling import kernel
 
-SCALES = 4
+SCALES = 4  # Of phase congruency's filters.
 
 
 @kernel
 def local_energy(responses: ndarray, energy: ndarray, finest: ndarray, amplitudes: ndarray) -> None:
-    """Kovesi's energy in one orientation: what agrees with the mean phase, less what deviates.
+    """Find Kovesi's energy in one orientation: what agrees with the mean phase, less what deviates.
 
     `responses` is [scale, 2 * pixel], even and odd parts in turn. `finest` gets the first scale's
     amplitude, and those of all scales are added to `amplitudes`.
@@ -18,9 +18,11 @@ def local_energy(responses: ndarray, energy: ndarray, finest: ndarray, amplitude
     for i in range(len(energy)):
         even = odd = amplitude = deviation = np.float32(0)
         for scale in range(SCALES):
-            even, odd = even + responses[scale, 2 * i], odd + responses[scale, 2 * i + 1]
+            even += responses[scale, 2 * i]
+            odd += responses[scale, 2 * i + 1]
         for scale in range(SCALES):
-            own_even, own_odd = responses[scale, 2 * i], responses[scale, 2 * i + 1]
+            own_even = responses[scale, 2 * i]
+            own_odd = responses[scale, 2 * i + 1]
             own = np.sqrt(own_even * own_even + own_odd * own_odd)
             amplitude += own
             deviation += abs(own_even * odd - own_odd * even)
@@ -33,7 +35,7 @@ def local_energy(responses: ndarray, energy: ndarray, finest: ndarray, amplitude
 
 @kernel
 def distances_down_columns(marked: ndarray, distances: ndarray) -> None:
-    """To the nearest marked pixel of the same column; beyond any real distance if it has none."""
+    """Find the distance to the nearest marked pixel of the same column, or else a huge one."""
     height, width = marked.shape
     for x in range(width):
         distances[0, x] = 0 if marked[0, x] else height + width
@@ -46,27 +48,29 @@ def distances_down_columns(marked: ndarray, distances: ndarray) -> None:
 
 
 @kernel
-def distances_across_lines(distances: ndarray, parabolas: ndarray) -> None:
+def distances_along_rows(distances: ndarray, parabolas: ndarray) -> None:
     """Turn distances within columns into Euclidean ones (Felzenszwalb and Huttenlocher).
 
-    Each column gives a line a parabola of squared distances. `parabolas` is room for those that
-    are lowest somewhere: a row each, with its column, its value at 0 and where it takes over.
+    Along a row, each column gives a parabola of squared distances. `parabolas` is room for those
+    that are lowest somewhere, each with its column, its value at 0 and where it takes over.
     """
     width = distances.shape[1]
     for y in range(len(distances)):
         count = 0
         for x in range(width):
-            at_zero, start = np.float64(distances[y, x]) ** 2 + x * x, -np.inf
+            at_zero = np.float64(distances[y, x]) ** 2 + x * x
+            start = -np.inf
             while count:
                 start = (at_zero - parabolas[count - 1, 1]) / (2 * (x - parabolas[count - 1, 0]))
                 if start > parabolas[count - 1, 2]:
                     break
                 count -= 1
-            parabolas[count, 0], parabolas[count, 1], parabolas[count, 2] = x, at_zero, start
+            parabolas[count, 0] = x
+            parabolas[count, 1] = at_zero
+            parabolas[count, 2] = start
             count += 1
         for x in range(width - 1, -1, -1):
             while parabolas[count - 1, 2] > x:
                 count -= 1
-            distances[y, x] = np.sqrt(
-                parabolas[count - 1, 1] + x * (x - 2 * parabolas[count - 1, 0])
-            )
+            column = parabolas[count - 1, 0]
+            distances[y, x] = np.sqrt(parabolas[count - 1, 1] + x * (x - 2 * column))

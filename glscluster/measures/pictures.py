@@ -1,6 +1,5 @@
 """The measures that depend on where each pixel is: SSIM, FSIM and BDE."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -10,63 +9,74 @@ from numpy import ndarray
 from glscluster.image.colour.scale import EIGHT_BIT, as_bytes
 from glscluster.image.colour.spaces import Space
 from glscluster.image.image import Image
-from glscluster.labels.label_map import Labelling
 from glscluster.measures.agreement import Partition
 from glscluster.measures.boundaries import ReferenceBoundaries
 from glscluster.measures.formulas import Metrics
-from glscluster.measures.likeness import FeatureSimilarity, StructuralSimilarity
+from glscluster.measures.fsim import FeatureSimilarity
+from glscluster.measures.ssim import StructuralSimilarity
 from glscluster.measures.tally import lumas
 from glscluster.parallel.threads import thread_map
 
+# Each is made from an image's luma and its included pixels, and has a method `of(picture)`.
+SIMILARITIES: dict[str, type[StructuralSimilarity | FeatureSimilarity]] = {
+    "ssim": StructuralSimilarity,
+    "fsim": FeatureSimilarity,
+}
+
 
 class PictureMeasures:
-    """Prepared once for an image. Several threads may then measure its labellings at once."""
+    """Prepared once for an image. Several threads may then measure its clusterings at once."""
 
     def __init__(self, image: Image, references: Sequence[Partition] = ()) -> None:
-        self._references, self._terms = list(references), _terms_of(image)
-        space, points = _space_of(image), image.points
-        parts = points.chunks()
-        of_points = np.hstack(thread_map(lambda part: lumas(points.rows[part], space), parts))
-        layers = _painted(of_points, image.counted.places, image.shape)
-        self._likenesses: dict[str, list[StructuralSimilarity | FeatureSimilarity]] = {
-            "ssim": [StructuralSimilarity(layer, image.included) for layer in layers],
-            "fsim": [FeatureSimilarity(layer, image.included) for layer in layers],
+        self._image = image
+        self._references = references
+        self._space = Space("rgb", image.scale, has_alpha=image.layout.has_alpha)
+        points = image.points
+        parts = thread_map(lambda part: lumas(points.rows[part], self._space), points.chunks())
+        layers = _painted(np.hstack(parts), image.counted.places, image.shape)
+        self._similarities = {
+            name: [measure(layer, image.included) for layer in layers]
+            for name, measure in SIMILARITIES.items()
         }
-        self._boundaries = ReferenceBoundaries(self._references, image.included)
+        self._boundaries = ReferenceBoundaries(references, image.included)
 
-    def of(self, labelling: Labelling) -> Metrics:
-        """With `bde` only if there are references. An undefined measure is `None`."""
-        image, palette = labelling.image, labelling.palette
-        # A palette keeps its scale and may bring alpha, and a labelling may exclude more pixels.
-        image = dataclasses.replace(image, scale=palette.scale)
-        if _terms_of(image) != self._terms:
-            return PictureMeasures(image, self._references).of(labelling)
+    def for_copy(self, image: Image) -> "PictureMeasures":
+        """Return the measures of a copy of the image, which may have been made to suit a palette.
 
-        centres = np.nan_to_num(palette.rows(with_alpha=image.layout.has_alpha))
-        if palette.scale.is_plain and palette.scale.depth == EIGHT_BIT:
-            centres = as_bytes(centres)
+        It may have another range, an alpha, or more pixels excluded. If not, these are returned.
+        """
+        is_alike = (
+            image.scale.range == self._image.scale.range
+            and image.layout.has_alpha == self._image.layout.has_alpha
+            and image.excluded_pixels == self._image.excluded_pixels
+        )
+        return self if is_alike else PictureMeasures(image, self._references)
+
+    def of(self, labels: ndarray, centres: ndarray) -> Metrics:
+        """Measure the picture that shows each pixel as its centre. BDE needs references.
+
+        `labels` is (height, width), with the number of centres for an excluded pixel.
+        """
+        scale = self._image.scale
+        centres = np.nan_to_num(centres)
+        if scale.is_plain and scale.depth == EIGHT_BIT:
+            centres = as_bytes(centres)  # As a picture of them would hold them.
+        layers = _painted(lumas(centres, self._space), labels, self._image.shape)
         metrics: Metrics = {}
-        layers = _painted(lumas(centres, _space_of(image)), labelling.pixel_values, image.shape)
-        for name, measures in self._likenesses.items():
-            values = [each.of(layer) for each, layer in zip(measures, layers, strict=True)]
+        for name, measures in self._similarities.items():
+            values = [measure.of(layer) for measure, layer in zip(measures, layers, strict=True)]
             mean = sum(values) / len(values)
             metrics[name] = mean if math.isfinite(mean) else None
         if self._references:
-            metrics["bde"] = self._boundaries.bde(labelling.pixel_values)
+            metrics["bde"] = self._boundaries.bde(labels)
         return metrics
 
 
-def _terms_of(image: Image) -> tuple[object, ...]:
-    """What can differ between an image and a labelling's copy of it, and changes the measures."""
-    return image.scale.range, image.layout.has_alpha, image.excluded_pixels
-
-
-def _space_of(image: Image) -> Space:
-    return Space("rgb", image.scale, has_alpha=image.layout.has_alpha)
-
-
 def _painted(layers: ndarray, numbers: ndarray | None, shape: tuple[int, int]) -> list[ndarray]:
-    """Each pixel's entry in each layer, or 0 if its number is past the last."""
-    if numbers is not None:
-        return [np.append(layer, np.float32(0))[numbers].reshape(shape) for layer in layers]
-    return [layer.reshape(shape) for layer in layers]
+    """Return each pixel's entry in each layer, or 0 if its number is past the last.
+
+    Without `numbers`, the layers already have an entry for each pixel.
+    """
+    if numbers is None:
+        return [layer.reshape(shape) for layer in layers]
+    return [np.append(layer, np.float32(0))[numbers].reshape(shape) for layer in layers]

@@ -16,65 +16,74 @@ from glscluster.palette.palette import LUMA
 from glscluster.parallel.threads import thread_map
 
 GREY_LEVELS = 256
-FARTHEST_LUMA = 1e8  # Of a stray. SSIM takes fourth powers, which must fit in float32.
+MAX_LUMA = 1e8  # Of an outlier. SSIM takes fourth powers, which must fit in float32.
 
 
 @dataclass(frozen=True)
 class Tally:
-    """Tallies of the parts of an image add up to that of the whole."""
+    """Sums over each cluster. Tallies of the parts of an image add up to that of the whole."""
 
     space: Space  # In RGB, or the bands themselves.
-    centres: ndarray  # As samples.
+    centres: ndarray  # In the image's units.
     sums: ndarray  # A row a cluster: its points added up, and then its weight.
     distances: ndarray  # A row a cluster: its weight, its summed distances and summed squares.
-    greys: ndarray  # [cluster, grey level]
+    greys: ndarray  # The weight at each [cluster, grey level].
 
     @classmethod
     def of(cls, points: Points, labels: ndarray, centres: ndarray, space: Space) -> "Tally":
-        """`labels` has one for each point."""
-        space, k = space.in_rgb, len(centres)
-        places = np.array(space.convert(np.nan_to_num(centres)), float, order="C")
-        width, to_grey = places.shape[1], _to_grey(space, places.shape[1])
+        """Add up points, each of which has the number of one of the centres as its label."""
+        space = space.in_rgb
+        converted_centres = np.array(space.convert(np.nan_to_num(centres)), float, order="C")
+        k, width = converted_centres.shape
+        to_grey = _grey_transform(space, width)
 
         def tally(part: slice) -> Tally:
-            rows = for_kernels(space.convert(points.rows[part]))
-            given = (
-                rows,
+            labelled = (
+                for_kernels(space.convert(points.rows[part])),
                 axes_for(width),
                 points.kernel_weights(part),
                 labels[part].astype(np.int32, copy=False),
             )
-            sums, distances, greys = (np.zeros((k, n)) for n in (width + 1, 3, GREY_LEVELS))
-            sum_offsets(*given, np.zeros_like(places), sums[None])
-            tally_distances(*given, places, to_grey, distances, greys)
+            sums = np.zeros((k, width + 1))
+            distances = np.zeros((k, 3))
+            greys = np.zeros((k, GREY_LEVELS))
+            sum_offsets(*labelled, np.zeros((k, width)), sums[None])
+            tally_distances(*labelled, converted_centres, to_grey, distances, greys)
             return cls(space, centres, sums, distances, greys)
 
         first, *others = thread_map(tally, points.chunks(least=1024 * k))
         return sum(others, first)
 
     def __add__(self, other: "Tally") -> "Tally":
-        sums, distances = self.sums + other.sums, self.distances + other.distances
-        return Tally(self.space, self.centres, sums, distances, self.greys + other.greys)
+        return Tally(
+            self.space,
+            self.centres,
+            self.sums + other.sums,
+            self.distances + other.distances,
+            self.greys + other.greys,
+        )
 
     @property
     def sizes(self) -> ndarray:
+        """The pixels in each cluster."""
         return self.sums[:, -1]
 
     @property
     def means(self) -> ndarray:
-        """As samples; NaN for an empty cluster."""
+        """Each cluster's mean, in the image's units; NaN for an empty one."""
         with np.errstate(invalid="ignore"):
             return self.space.restore(self.sums[:, :-1] / self.sums[:, -1:])
 
     def metrics(self, cf1_weights: Weights) -> Metrics:
-        """Every measure, on the 0-255 scale. An undefined one is `None`."""
-        centres, factor = self.space.inward(np.nan_to_num(self.centres)), self.space.factor
-        tallies = self.distances * [1, factor, factor**2]
-        terms = Terms(*(term[0] for term in terms_of(centres[None], tallies[None])))
-        bands = 3 if self.space.has_alpha else centres.shape[1]
+        """Return each of `MEASURES`, on the 0-255 scale. An undefined one is `None`."""
+        centres = self.space.inward(np.nan_to_num(self.centres))
+        factor = self.space.factor
+        distances = self.distances * [1, factor, factor**2]
+        # `terms_of` takes many candidates at once, and here there is one.
+        terms = Terms(*(term[0] for term in terms_of(centres[None], distances[None])))
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             values = {name: measure(terms, cf1_weights) for name, measure in OBJECTIVES.items()}
-            values["psnr"] = psnr(terms.mse, bands)
+        values["psnr"] = psnr(terms.mse, 3 if self.space.has_alpha else centres.shape[1])
         # Zhang's entropy of greys within clusters, plus that of their sizes, is the joint entropy.
         values["entropy"] = entropy(self.greys)
         return {
@@ -83,26 +92,31 @@ class Tally:
 
 
 def entropy(counts: ndarray) -> float:
-    """In bits."""
+    """Return the entropy of a histogram, in bits."""
     shares = counts[counts > 0] / counts.sum()
     return float(abs((shares * np.log2(shares)).sum()))
 
 
 def lumas(rows: ndarray, space: Space) -> ndarray:
-    """[layer, row], float32 on the 0-255 scale. With alpha, over black and then over white."""
-    layers = 1 + space.has_alpha
-    places = space.in_rgb.inward(rows).reshape(len(rows), layers, -1)
-    levels = np.einsum("rlb,b->lr", places, _grey_shares(places.shape[2]) * layers**0.5)
-    return levels.clip(-FARTHEST_LUMA, FARTHEST_LUMA).astype(np.float32, order="C")
+    """Return the luma of samples as [layer, row], in float32 on the 0-255 scale.
+
+    There is one layer or, with alpha, one over black and one over white.
+    """
+    layers = 2 if space.has_alpha else 1
+    colours = space.in_rgb.inward(rows).reshape(len(rows), layers, -1)
+    # `inward` divides two layers by the root of 2, so that their squared errors are averaged.
+    weights = _grey_weights(colours.shape[2]) * layers**0.5
+    levels = np.einsum("rlb,b->lr", colours, weights)
+    return levels.clip(-MAX_LUMA, MAX_LUMA).astype(np.float32, order="C")
 
 
-def _grey_shares(width: int) -> ndarray:
-    """Rec. 601 luma or, past three bands, their mean."""
+def _grey_weights(width: int) -> ndarray:
+    """Return the weights that give the luma of a colour, or else the mean of the bands."""
     return LUMA / 1000 if width == 3 else np.full(width, 1 / width)
 
 
-def _to_grey(space: Space, width: int) -> ndarray:
-    """Weights and an offset that give the grey level, on the 0-255 scale."""
-    shares = np.tile(_grey_shares(3), 2) * 0.5**0.5 if space.has_alpha else _grey_shares(width)
+def _grey_transform(space: Space, width: int) -> ndarray:
+    """Return weights, and then an offset, that take a converted point to its grey level."""
+    weights = np.tile(_grey_weights(3), 2) * 0.5**0.5 if space.has_alpha else _grey_weights(width)
     # The extra ten-thousandth rounds exact halves up whatever the floating-point error.
-    return np.append(shares * space.factor, 0.5001 - space.origin * space.factor)
+    return np.append(weights * space.factor, 0.5001 - space.origin * space.factor)

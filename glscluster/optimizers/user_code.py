@@ -1,111 +1,149 @@
-"""Finding, and importing, a user's file or module together with the modules beside it."""
+"""Loading a user's file or module, and giving each run of their code the same surroundings."""
 
-import ast
 import functools
+import hashlib
 import importlib
+import random
 import sys
 import threading
-import types
-from collections import defaultdict
+import traceback
+import uuid
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 
-from glscluster.optimizers.fingerprints import of_text
+from glscluster.errors import GlsclusterError, OptionError, one_line, printable
 
-_lock = threading.RLock()
-_in_use: list["UserCode"] = []  # The one whose neighbours `import` finds, if any.
-_imported: dict["UserCode", dict[str, types.ModuleType]] = defaultdict(dict)
+PACKAGE_FOLDER = Path(__file__).parents[1]
+
+# The import path and the global random generators belong to the whole process.
+_one_at_a_time = threading.RLock()
 
 
 @dataclass(frozen=True)
 class UserCode:
-    """A file's text travels along, so a worker need not see the file."""
+    """A file or module that holds optimisers, in a form that can be sent to another process."""
 
     name: str  # Of the file, or of the module.
-    folder: str
-    text: bytes | None = field(repr=False)  # `None` for a module.
-    neighbours: tuple[str, ...]  # The modules in `folder` that it imports, directly or not.
-    digest: str
+    folder: Path  # Where its helper modules lie.
+    text: bytes | None = field(repr=False)  # A file's, so that a worker need not see the file.
+    # Each call that names the code loads it afresh, since a helper may have been edited.
+    call: uuid.UUID = field(default_factory=uuid.uuid4, repr=False)
 
-    @classmethod
-    def of_file(cls, path: Path) -> "UserCode":
-        text = path.read_bytes()
-        texts = _neighbours(path.parent, list(_imports_in(text, "")))
-        return cls(path.name, str(path.parent), text, tuple(texts), _digest({"": text} | texts))
+    def module(self) -> ModuleType:
+        """Return the code as a module. Each process loads it once."""
+        with _one_at_a_time:
+            return _load(self)[0]
 
-    @classmethod
-    def of_module(cls, name: str) -> "UserCode":
-        texts = _neighbours(Path.cwd(), [name])
-        return cls(name, str(Path.cwd()), None, tuple(texts), _digest(texts))
-
-    def module(self) -> types.ModuleType:
-        with _lock:
-            self._take_over_imports()
-            if self.text is None:
-                return importlib.import_module(self.name)
-            return _run_file(self)
-
-    def _take_over_imports(self) -> None:
-        """Two optimisers may have helpers of one name, and a helper may have been edited."""
-        if _in_use == [self] and self.folder in sys.path:
-            return
-        for other in _in_use:
-            loaded = (name for name in other.neighbours if name in sys.modules)
-            _imported[other] = {name: sys.modules.pop(name) for name in loaded}
-            with suppress(ValueError):
-                sys.path.remove(other.folder)
-        for name in self.neighbours:
-            sys.modules.pop(name, None)
-        sys.modules.update(_imported[self])
-        sys.path.insert(0, self.folder)
-        importlib.invalidate_caches()
-        _in_use[:] = [self]
+    def digest(self) -> str:
+        """Return a hash of its text, and of the helpers that it has imported from its folder."""
+        module, helpers = _load(self)
+        files = {getattr(each, "__file__", None) for each in (module, *helpers.values())}
+        paths = [Path(file) for file in files if file]
+        texts = [path.read_bytes().replace(b"\r\n", b"\n") for path in paths if path.is_file()]
+        return hashlib.sha256(b"\0".join(sorted(texts))).hexdigest()
 
 
-@functools.cache
-def _run_file(code: UserCode) -> types.ModuleType:
-    module = types.ModuleType(f"glscluster_plugin_{code.digest[:12]}")
-    module.__file__ = str(Path(code.folder, code.name))
-    sys.modules[module.__name__] = module  # Dataclasses look for it there.
-    exec(compile(code.text or b"", module.__file__, "exec"), vars(module))
-    return module
+@contextmanager
+def running(code: UserCode | None, seed: int) -> Iterator[None]:
+    """Run a user's optimiser alone, with the global generators seeded and its helpers at hand."""
+    with _one_at_a_time, seeded_globals(seed):
+        if code is None:
+            yield
+        else:
+            with _importing_from(code.folder, _load(code)[1]):
+                yield
 
 
-def _neighbours(folder: Path, wanted: list[str]) -> dict[str, bytes]:
-    """By name, the text of each of these modules that is in the folder, and of what they import."""
-    texts: dict[str, bytes] = {}
-    while wanted:
-        parts = (name := wanted.pop()).split(".")
-        if name in texts or not all(parts) or parts[0] == "glscluster":
-            continue
-        wanted.append(package := name.rpartition(".")[0])
-        plain, inner = (
-            folder.joinpath(*parts).with_suffix(".py"),
-            folder.joinpath(*parts, "__init__.py"),
-        )
-        if inner.is_file() or plain.is_file():
-            texts[name] = (inner if inner.is_file() else plain).read_bytes()
-            wanted += _imports_in(texts[name], name if inner.is_file() else package)
-    return texts
+@contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """Seed NumPy's and Python's global random generators, and put their states back afterwards."""
+    import numpy as np
+
+    with _one_at_a_time:
+        numpy_state = np.random.get_state(legacy=False)  # noqa: NPY002
+        python_state = random.getstate()
+        np.random.seed(seed)  # noqa: NPY002
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            np.random.set_state(numpy_state)  # noqa: NPY002
+            random.setstate(python_state)
 
 
-def _imports_in(text: bytes, package: str) -> Iterator[str]:
-    """Whatever may be a module that it imports, also inside functions."""
+@contextmanager
+def loading(name: str) -> Iterator[None]:
+    """Turn whatever goes wrong while the code of this name is imported into an `OptionError`."""
     try:
-        nodes = ast.walk(ast.parse(text))
-    except (SyntaxError, ValueError):  # Loading it will say so.
-        return
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            yield from (each.name for each in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            base = package.rsplit(".", node.level - 1)[0] if node.level else ""
-            yield from (
-                ".".join(filter(None, (base, node.module, each.name))) for each in node.names
-            )
+        with redirect_stdout(sys.stderr):  # Standard output is for results.
+            yield
+    except (Exception, SystemExit) as error:
+        raise OptionError(f"{printable(name)} cannot be loaded: {describe(error)}") from error
 
 
-def _digest(texts: dict[str, bytes]) -> str:
-    return of_text(sorted((name, text.replace(b"\r\n", b"\n")) for name, text in texts.items()))
+def describe(error: BaseException) -> str:
+    """Return one line on an error in a user's code, and the last line of it that was reached."""
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith("<frozen")
+        and "importlib" not in frame.filename
+        and PACKAGE_FOLDER not in Path(frame.filename).parents
+    ]
+    outside_libraries = [frame for frame in frames if "-packages" not in frame.filename]
+    text = one_line(error)
+    if not isinstance(error, GlsclusterError):
+        text = f"{type(error).__name__}: {text}"
+    if frames:
+        last = (outside_libraries or frames)[-1]
+        text += f" ({printable(Path(last.filename).name)}, line {last.lineno})"
+    return text
+
+
+@functools.lru_cache(maxsize=256)
+def _load(code: UserCode) -> tuple[ModuleType, dict[str, ModuleType]]:
+    """Return the code as a module, and by name the modules that it imported from its folder."""
+    helpers: dict[str, ModuleType] = {}
+    importlib.invalidate_caches()
+    with seeded_globals(0), loading(code.name), _importing_from(code.folder, helpers):
+        if code.text is None:
+            return importlib.import_module(code.name), helpers
+        module = ModuleType(f"glscluster_plugin_{Path(code.name).stem}")
+        module.__file__ = str(code.folder / code.name)
+        helpers[module.__name__] = module
+        sys.modules[module.__name__] = module  # Dataclasses look for it there.
+        exec(compile(code.text, module.__file__, "exec"), vars(module))
+        return module, helpers
+
+
+@contextmanager
+def _importing_from(folder: Path, helpers: dict[str, ModuleType]) -> Iterator[None]:
+    """Let `import` find the modules in `folder`, and afterwards move those into `helpers`.
+
+    They do not stay in `sys.modules`, because two optimisers may have helpers of one name.
+    """
+    before = sys.modules.copy()
+    sys.modules.update(helpers)
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        imported = sys.modules.copy().keys() - before.keys()
+        helpers |= {name: sys.modules[name] for name in imported if _lies_in(folder, name)}
+        sys.path.remove(str(folder))
+        for name in helpers:
+            sys.modules.pop(name, None)
+        sys.modules.update({name: before[name] for name in helpers if name in before})
+
+
+def _lies_in(folder: Path, name: str) -> bool:
+    """Return whether the imported module of this name was found in `folder`."""
+    top_name = name.partition(".")[0]
+    spec = getattr(sys.modules.get(top_name), "__spec__", None)
+    if spec is None or top_name == "glscluster":
+        return False
+    places = spec.submodule_search_locations or [spec.origin or ""]
+    return any(Path(place).parent == folder for place in places)

@@ -8,7 +8,9 @@ import pytest
 from scipy.ndimage import distance_transform_edt
 
 import glscluster
-from glscluster.measures import likeness
+from glscluster.image.options import ReadingOptions
+from glscluster.image.reading import read_image
+from glscluster.measures import fsim, ssim
 from glscluster.measures.boundaries import distances_to
 from glscluster.measures.pictures import PictureMeasures
 from tests.measures import twins
@@ -47,12 +49,13 @@ def test_the_picture_is_measured_as_it_is_written(shape):
 
 @pytest.mark.parametrize("side", [40, 27, 20, 16])
 def test_large_images_go_in_strips_and_blocks(side, monkeypatch):
-    for name, value in {"REDUCED_SIDE": side, "PIXELS_A_STRIP": 1, "LEAST_LINES": 17}.items():
-        monkeypatch.setattr(likeness, name, value)
+    monkeypatch.setattr(fsim, "REDUCED_SIDE", side)
+    monkeypatch.setattr(ssim, "PIXELS_PER_STRIP", 1)
+    monkeypatch.setattr(ssim, "MIN_STRIP_ROWS", 17)
     image = luma(photo())[:79, :113]
     picture = image // 50 * 50
     own, other = image.astype(np.float32), picture.astype(np.float32)
-    found = likeness.StructuralSimilarity(own, None), likeness.FeatureSimilarity(own, None)
+    found = ssim.StructuralSimilarity(own, None), fsim.FeatureSimilarity(own, None)
     expected = twins.ssim(image, picture), twins.fsim(image, picture, side)
     assert [each.of(other) for each in found] == pytest.approx(expected, abs=2e-5)
 
@@ -126,10 +129,11 @@ def test_distances_equal_scipys(share):
 
 
 def test_threads_share_what_was_prepared():
-    labellings = [glscluster.cluster(photo(), k=k).labelling for k in (2, 3, 4, 5)] * 3
-    measures = PictureMeasures(labellings[0].image)
+    results = [glscluster.cluster(photo(), k=k) for k in (2, 3, 4, 5)] * 3
+    arguments = [each.labels for each in results], [each.centers for each in results]
+    measures = PictureMeasures(read_image(photo(), ReadingOptions()))
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(measures.of, labellings)) == list(map(measures.of, labellings))
+        assert list(pool.map(measures.of, *arguments)) == list(map(measures.of, *arguments))
 
 
 def test_evaluate_prints_them(call):

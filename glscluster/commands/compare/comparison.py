@@ -1,198 +1,256 @@
 """The paper's study: every method on every image and objective, many times, on equal terms."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+import dataclasses
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from glscluster.batch.inputs import Input
+from glscluster.batch.matching import gather_inputs
 from glscluster.commands.compare.folder import StudyFolder
-from glscluster.commands.compare.options import StudyOptions
-from glscluster.commands.compare.pictures import with_picture_measures
+from glscluster.commands.compare.options import CompareOptions, StudyOptions
 from glscluster.commands.compare.previews import Preview
 from glscluster.commands.compare.results import Study
-from glscluster.commands.compare.running import Failure, RunJob, StudyImage, do_runs
+from glscluster.commands.compare.resuming import check_same_study, repeat_runs
+from glscluster.commands.compare.running import (
+    Failure,
+    RunJob,
+    StudyImage,
+    do_runs,
+    with_picture_measures,
+)
 from glscluster.commands.compare.runs import Group, Run, groups_of
-from glscluster.commands.compare.stored import Design
+from glscluster.commands.compare.stored import Design, StoredStudy
 from glscluster.core.methods import build
-from glscluster.errors import InputError, OptionError
+from glscluster.errors import InputError, OptionError, OutputError
 from glscluster.files import content_digest, digest, locked
 from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import read_image
-from glscluster.labels.reading import classes_of, read_references
-from glscluster.measures.agreement import cross_tabulate
-from glscluster.optimizers.plugins import GUIDED
-from glscluster.palette.pooling import PixelSet
+from glscluster.keywords import sources_in
+from glscluster.labels.reading import read_references
+from glscluster.options import Source
 from glscluster.parallel.executors import open_pool
 from glscluster.parallel.progress import Watcher
 
-RUNS_A_JOB = 10
-RUNS_WORTH_A_PROCESS = 60  # Starting one takes as long as this many runs.
+RUNS_PER_JOB = 10
+RUNS_PER_PROCESS = 60  # Starting a process takes as long as this many runs.
 
 
-def run_study(
-    inputs: Sequence[Input],
-    options: StudyOptions,
-    reading: ReadingOptions,
-    watcher: Watcher,
-    *,
-    output: Path | None = None,
-    resume: bool = False,
-    force: bool = False,
-    scheduler: str | None = None,
-) -> Study:
-    """With `resume`, the study in `output` keeps its runs and supplies the options not given."""
-    if not resume or output is None:
-        _check(options, inputs)
-    with locked(output, timeout=1) if output else nullcontext():
-        folder = output and StudyFolder(output, inputs, watcher, resume=resume, force=force)
-        finished: list[Run] = []
-        if folder:
-            if resume and folder.stored:
-                options = options.resuming(folder.stored.design.options)
-                earlier = folder.stored.design.reading.stored()
-                reading = reading.inheriting(earlier)
-                inputs = [
-                    each._replace(reading=each.reading.inheriting(earlier)) for each in inputs
-                ]
-            _check(options, inputs)
-            design = Design(options, reading, {each.name: _digest(each) for each in inputs})
-            finished = folder.runs_kept_by(design)
-            _check_code_is_named(design, finished)
-            folder.rewrite(design, finished)
-        comparison = Comparison(inputs, options, watcher, finished)
-        for runs in comparison.missing_runs(scheduler):
-            if folder:
-                folder.add(runs)
-        comparison.measure_pictures()
-        study = comparison.study()
-        if folder:
-            folder.rewrite(design, list(comparison.runs.values()))
-            if study.records:
-                folder.write_results(study, comparison.previews)
+def run_study(sources: "Sequence[Source]", given: CompareOptions, watcher: Watcher) -> Study:
+    """Do, or with `resume` finish, the study of these images, and write it if it has a folder."""
+    output = None if given.output is None else Path(given.output)
+    if given.resume and output is None:
+        raise OptionError("`resume=True` needs the study's folder as `output=`")
+    reading = given.only(ReadingOptions)
+    truths = sources_in(given.truth)
+    inputs = gather_inputs(sources, reading, truths, recursive=given.recursive, skipped=output)
+    if not inputs:
+        raise OptionError("there are no images to compare on")
+    comparison = Comparison(inputs, given.only(StudyOptions), reading, watcher)
+    if not given.resume:
+        comparison.check()  # Before any folder is made.
+    if output is None:
+        return comparison.run(given.scheduler)
+
+    with locked(output, timeout=1):
+        folder = StudyFolder(output, inputs, comparison.note, force=given.force)
+        if given.resume:
+            comparison = _resumed(comparison, folder)
+        else:
+            design = comparison.design()
+            for stored in [] if given.force else folder.stored_studies():
+                check_same_study(stored, design, resume=False)
+            folder.start(design)
+        study = comparison.run(given.scheduler, folder.add)
+        folder.finish(list(comparison.runs.values()), study)
+        if study.records:
+            folder.write_results(study, comparison.previews, watcher)
     return study
 
 
+@dataclasses.dataclass
 class Comparison:
-    def __init__(
-        self, inputs: Sequence[Input], options: StudyOptions, watcher: Watcher, finished: list[Run]
-    ) -> None:
-        self.inputs, self.options, self.watcher = inputs, options, watcher
-        self.runs = {run.key: run for run in finished}
-        self.groups: list[Group] = []  # Those that the images so far allow.
-        self.errors: dict[str, str] = {}
-        self.failures: dict[str, str] = {}
+    """A study in progress."""
+
+    inputs: Sequence[Input]
+    options: StudyOptions
+    reading: ReadingOptions
+    watcher: Watcher
+    notes: list[str] = dataclasses.field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.runs: dict[tuple[Group, int], Run] = {}  # Those that are finished.
         self.previews: dict[str, Preview] = {}
+        self._groups: list[Group] = []  # Those that the images read so far allow.
+        self._errors: dict[str, str] = {}  # By image.
+        self._failures: dict[str, str] = {}  # By method.
 
-    def missing_runs(self, scheduler: str | None) -> Iterator[list[Run]]:
-        """Do the runs that are not finished, and yield them a few at a time.
+    def check(self) -> None:
+        """Refuse options that cannot work, before any run is done."""
+        options = self.options
+        has_references = all(each.truths or each.error for each in self.inputs)
+        options.check_study(len(self.inputs), has_references=has_references)
+        for method in options.methods:
+            if not options.lacks_code_of(method):
+                build(method, options.set, options.plugins)
 
-        A method that fails is stopped and its new runs are dropped, so its code may be mended.
-        """
-        wanted, earlier = len(self.inputs) * self.options.runs_an_image, set(self.runs)
+    def design(self) -> Design:
+        """Return all that decides its numbers."""
+        images = {each.name: _digest(each) for each in self.inputs}
+        return Design(self.options, self.reading, images)
+
+    def inheriting(self, stored: Design) -> "Comparison":
+        """Return a comparison in which a stored study supplies the options that were not given."""
+        earlier = stored.reading.stored()
+        inputs = [each._replace(reading=each.reading.inheriting(earlier)) for each in self.inputs]
+        options = self.options.resuming(stored.options)
+        reading = self.reading.inheriting(earlier)
+        return dataclasses.replace(self, inputs=inputs, options=options, reading=reading)
+
+    def note(self, message: str) -> None:
+        """Tell the user something, and keep it for the study's `notes`."""
+        self.notes.append(self.watcher.worded(message))
+        self.watcher.notice(message)
+
+    def run(
+        self, scheduler: str | None, store: Callable[[list[Run]], None] = lambda runs: None
+    ) -> Study:
+        """Do the runs that are not finished, passing them to `store` as they come, and measure."""
+        self._do_missing_runs(scheduler, store)
+        self._measure_pictures()
+        options = self.options.without(self._failures)
+        study = Study(options, self._records(), self._errors, self._failures, self.notes)
+        for sentence in study.grouped.early_stops:
+            self.note(sentence)
+        return study
+
+    def _do_missing_runs(self, scheduler: str | None, store: Callable[[list[Run]], None]) -> None:
+        """Add to `runs`. A method that fails loses its new ones, so that its code may be mended."""
+        wanted = len(self.inputs) * self.options.runs_per_image
+        earlier = set(self.runs)
         self.watcher.begin("Running", wanted)
-        self.watcher.advance(len(self.runs))
-        processes = 1 + (wanted - len(self.runs)) // RUNS_WORTH_A_PROCESS
+        self.watcher.advance(len(earlier))
+        processes = 1 + (wanted - len(earlier)) // RUNS_PER_PROCESS
         with open_pool(processes, scheduler, processes=True) as pool:
-            for runs in pool.map(do_runs, self._jobs()):
-                if isinstance(runs, Failure):
-                    self._note(runs)
+            for outcome in pool.map(do_runs, self._jobs()):
+                if isinstance(outcome, Failure):
+                    self._stop_method(outcome)
                     continue
-                self.runs |= {run.key: run for run in runs}
-                yield runs
-                self.watcher.advance(len(runs))
+                self.runs |= {run.key: run for run in outcome}
+                store(outcome)
+                self.watcher.advance(len(outcome))
         self.runs = {
             key: run
             for key, run in self.runs.items()
-            if key in earlier or run.group.method not in self.failures
+            if key in earlier or run.group.method not in self._failures
         }
 
-    def measure_pictures(self) -> None:
-        lacking: dict[str, list[Run]] = {}
+    def _measure_pictures(self) -> None:
+        """Give SSIM, FSIM and BDE to the first runs of each group, where they lack them."""
+        lacking = defaultdict(list)
         for run in self._records():
             if run.number < self.options.picture_runs and run.refined.metrics.get("fsim") is None:
-                lacking.setdefault(run.group.image, []).append(run)
+                lacking[run.group.image].append(run)
         self.watcher.begin("Measuring", len(lacking))
-        for each in (each for each in self.inputs if each.name in lacking):
-            self.runs |= {run.key: run for run in with_picture_measures(each, lacking[each.name])}
-            self.watcher.advance()
-
-    def study(self) -> Study:
-        study = Study(
-            self.options.without(self.failures), self._records(), self.errors, self.failures
-        )
-        for notice in study.samples.short_runs:
-            self.watcher.notice(notice)
-        return study
+        for each in self.inputs:
+            if each.name in lacking:
+                measured = with_picture_measures(each, lacking[each.name])
+                self.runs |= {run.key: run for run in measured}
+                self.watcher.advance()
 
     def _records(self) -> list[Run]:
-        groups = (group for group in self.groups if group.method not in self.failures)
+        """Return the runs of the methods that did not fail, in the order of the tables."""
+        groups = [group for group in self._groups if group.method not in self._failures]
         return [self.runs[group, number] for group in groups for number in range(self.options.runs)]
 
-    def _note(self, failure: Failure) -> None:
-        if (group := failure.group).method not in self.failures:
-            self.failures[group.method] = message = (
-                f"{failure.cause}, on {group.image} at k = {group.k} with seed {failure.seed}"
-            )
+    def _stop_method(self, failure: Failure) -> None:
+        """Report a method's first failure. It gets no more jobs."""
+        group = failure.group
+        if group.method not in self._failures:
+            message = f"{failure.cause}, on {group.image} at k = {group.k} with seed {failure.seed}"
+            self._failures[group.method] = message
             self.watcher.failure(f"{message}; the study goes on without it")
 
     def _jobs(self) -> Iterator[RunJob]:
-        """Each image is read only when its turn comes."""
+        """Yield the jobs that are left. Each image is read only when its turn comes."""
         for each in self.inputs:
             try:
                 image = self._read(each)
                 for group in groups_of([each.name], self.options):
                     yield from self._jobs_of(group, image)
             except InputError as error:
-                self.errors[each.name] = self.watcher.worded(str(error))
+                self._errors[each.name] = self.watcher.worded(str(error))
                 self.watcher.failure(f"{each.name}: {error}")
 
     def _jobs_of(self, group: Group, image: StudyImage) -> Iterator[RunJob]:
-        if (colours := len(image.fitted.points)) < group.k:
+        """Yield the jobs that are left of one group."""
+        colours = len(image.fitted.points)
+        if colours < group.k:
             raise InputError(f"it has only {colours} distinct colour(s), fewer than k = {group.k}")
-        self.groups.append(group)
+        self._groups.append(group)
         numbers = [n for n in range(self.options.runs) if (group, n) not in self.runs]
-        size = 1 if self.options.exact else RUNS_A_JOB
+        size = 1 if self.options.exact else RUNS_PER_JOB
         for first in range(0, len(numbers), size):
-            if group.method not in self.failures:
+            if group.method not in self._failures:
                 yield RunJob(image, self.options, group, numbers[first : first + size])
 
-    def _read(self, each: Input) -> StudyImage:
-        if each.error:
-            raise InputError(each.error)
-        image = read_image(each.source, each.reading)
-        references = read_references(each.truths, image, each.reading.max_pixels)
-        truths = [cross_tabulate(classes_of(image), segments) for segments in references]
+    def _read(self, source: Input) -> StudyImage:
+        """Read an image and its references, and keep its notes and a preview."""
+        if source.error:
+            raise InputError(source.error)
+        image = read_image(source.source, source.reading)
+        references = read_references(source.truths, image, source.reading.max_pixels)
         for notice in image.notices:
-            self.watcher.notice(f"{each.name}: {notice}")
-        self.previews[each.name] = Preview.of(image)
-        return StudyImage(PixelSet.of(image, surveyed=False), image.points, truths)
+            self.note(f"{source.name}: {notice}")
+        self.previews[source.name] = Preview.of(image)
+        return StudyImage.of(image, references)
 
 
-def _check(options: StudyOptions, inputs: Sequence[Input]) -> None:
-    options.check_whole(
-        len(inputs), has_references=all(each.truths or each.error for each in inputs)
-    )
-    for method in options.methods:
-        if not options.lacks_code_of(method):
-            build(method, options.set, options.plugins)
+def _resumed(asked: Comparison, folder: StudyFolder) -> Comparison:
+    """Return the comparison that goes on from the first stored study that fits what was asked."""
+    refusals = []
+    for stored in folder.stored_studies():
+        try:
+            return _going_on_from(stored, asked, folder)
+        except (OutputError, OptionError) as error:
+            refusals.append(error)
+    if refusals:
+        raise refusals[0]
+    asked.check()
+    folder.start(asked.design())
+    return asked
 
 
-def _check_code_is_named(design: Design, finished: Sequence[Run]) -> None:
-    options = design.options
-    done = Counter((run.group.image, run.group.k, run.group.method) for run in finished)
-    wanted = options.runs * len(options.objectives)
-    readable = [name for name, content in design.images.items() if content]
-    for group in groups_of(readable, options):
-        if options.lacks_code_of(group.method) and done[group[:3]] < wanted:
-            raise OptionError(
-                f"{group.method} has runs to do, and a study never loads code by itself; name it "
-                f"again among all the `methods=`, as in mine.py:{group.method.removeprefix(GUIDED)}"
-            )
+def _going_on_from(stored: StoredStudy, asked: Comparison, folder: StudyFolder) -> Comparison:
+    """Return a comparison that has the stored runs which still hold, or else refuse."""
+    comparison = asked.inheriting(stored.design)
+    comparison.check()
+    design = comparison.design()
+    check_same_study(stored, design, resume=True)
+    repeats = repeat_runs(stored, design, comparison.inputs)
+    for method in repeats.unrepeatable:
+        comparison.note(
+            f"{method} gives another result each time with one seed, so a change to it since its "
+            "stored runs would not be noticed"
+        )
+    if repeats.outdated:
+        methods = ", ".join(repeats.outdated)
+        copy = folder.keep_copy(stored.path)
+        comparison.note(
+            f"an upgrade has changed the results of {methods}, whose runs are therefore all done "
+            f"again; the earlier ones are kept in {copy}"
+        )
+    kept = [run for run in stored.runs if run.group.method not in repeats.outdated]
+    comparison.runs = {run.key: run for run in kept}
+    folder.resume(stored.path, design, kept)
+    return comparison
 
 
-def _digest(each: Input) -> str | None:
-    sources = [each.source, *each.truths, *[each.reading.mask] * (each.reading.mask is not None)]
+def _digest(image: Input) -> str | None:
+    """Return one digest of an image, its references and its mask, or `None` if any is missing."""
+    sources = [image.source, *image.truths]
+    if image.reading.mask is not None:
+        sources.append(image.reading.mask)
     try:
         return digest("".join(map(content_digest, sources)).encode())
     except InputError:

@@ -4,16 +4,15 @@ import itertools
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from glscluster.batch.inputs import STUDY_FILE, Input
-from glscluster.commands.compare.csv_files import convergence_csv, runs_csv
 from glscluster.commands.compare.previews import Preview
-from glscluster.commands.compare.report import PLOT_BYTES, Plot, study_page
+from glscluster.commands.compare.report import MAX_PLOT_BYTES, Plot, study_page
 from glscluster.commands.compare.results import Study
-from glscluster.commands.compare.runs import Run
+from glscluster.commands.compare.runs import Run, convergence_csv, runs_csv
 from glscluster.commands.compare.stored import (
     MARK,
     UNREADABLE,
@@ -23,7 +22,7 @@ from glscluster.commands.compare.stored import (
     read_study,
     write_study,
 )
-from glscluster.errors import OutputError, printable
+from glscluster.errors import printable
 from glscluster.files import (
     check_target,
     content_digest,
@@ -41,41 +40,82 @@ from glscluster.reports.csv_files import encoded
 from glscluster.reports.formats import as_latex_document, as_markdown
 
 MANIFEST = ".written.json"
+SUCCESSOR_FILE = "study.next.jsonl"
 PLOT_SUFFIXES = ("png", "pdf")
 TOP_FILES = ("runs.csv", "convergence.csv", "tables.md", "tables.tex", "report.html")
 
 
 class StudyFolder:
-    """No file is lost unasked: not an input, another's file, an edit, or another study."""
+    """A study's files. None is lost unasked: not an input, another's file, an edit, or a run.
+
+    A study that is to replace another collects its runs in `study.next.jsonl`, and takes the name
+    `study.jsonl` only when it is finished.
+    """
 
     def __init__(
-        self, root: Path, inputs: Sequence[Input], watcher: Watcher, *, resume: bool, force: bool
+        self, root: Path, inputs: Sequence[Input], note: Callable[[str], None], *, force: bool
     ) -> None:
-        self.root, self.path = root, root / STUDY_FILE
-        self._watcher, self._resume, self._force = watcher, resume, force
-        sources = (s for each in inputs for s in (each.source, each.reading.mask, *each.truths))
-        self._inputs = {identity(path) for source in sources if (path := path_of(source))}
+        self._root = root
+        self._note = note
+        self._force = force
+        self._current = root / STUDY_FILE
+        self._successor = root / SUCCESSOR_FILE
         self._written = _read_manifest(root / MANIFEST)
+        sources = [s for each in inputs for s in (each.source, each.reading.mask, *each.truths)]
+        self._inputs = {identity(path) for path in map(path_of, sources) if path}
         for name in TOP_FILES:
             self._check(name)
-        check_target(self.path, marked(MARK), self._inputs, force=force)
-        is_kept = (resume or not force) and marked(MARK)(self.path)
-        self.stored: StoredStudy | None = read_study(self.path) if is_kept else None
+        for path in (self._current, self._successor):
+            check_target(path, marked(MARK), self._inputs, force=force)
 
-    def runs_kept_by(self, design: Design) -> list[Run]:
-        """Those that need not be done again."""
-        if not (self.stored and self.stored.runs):
-            return []
-        self._check_same_study(self.stored, design)
-        return self.stored.runs if self._resume else []
+    def stored_studies(self) -> Iterator[StoredStudy]:
+        """Yield the studies in the folder, in the order in which `resume` should try them.
 
-    def rewrite(self, design: Design, runs: Sequence[Run]) -> None:
-        write_study(self.path, design, runs)
+        An unfinished successor comes first, unless it only does the same study again.
+        """
+        paths = [path for path in (self._successor, self._current) if marked(MARK)(path)]
+        if len(paths) == 2 and _first_line(self._successor) == _first_line(self._current):
+            paths.reverse()
+        return map(read_study, paths)
+
+    def start(self, design: Design) -> None:
+        """Begin a study from nothing, beside any that is there."""
+        self.resume(self._successor if self._current.exists() else self._current, design, [])
+
+    def resume(self, path: Path, design: Design, runs: Sequence[Run]) -> None:
+        """Go on with the study in the file at `path`, which is to keep these runs."""
+        self._path = path
+        self._design = design
+        write_study(path, design, runs)
 
     def add(self, runs: Sequence[Run]) -> None:
-        append_runs(self.path, runs)
+        """Store runs that have just finished."""
+        append_runs(self._path, runs)
 
-    def write_results(self, study: Study, previews: Mapping[str, Preview]) -> None:
+    def finish(self, runs: Sequence[Run], study: Study) -> None:
+        """Make these runs, which are all that could be done, the folder's study."""
+        is_successor = self._path == self._successor
+        if runs or not is_successor:
+            if is_successor and (study.failures or study.errors) and self._current.is_file():
+                copy = self.keep_copy(self._current)
+                self._note(f"some runs could not be done, so the earlier study is kept in {copy}")
+            write_study(self._current, self._design, runs)
+        with writing(self._successor):
+            self._successor.unlink(missing_ok=True)
+
+    def keep_copy(self, path: Path) -> str:
+        """Copy a study's file to a name that is free, and return that name."""
+        tags = (f"earlier-{n}" if n > 1 else "earlier" for n in itertools.count(1))
+        copies = (self._root / f"study.{tag}.jsonl" for tag in tags)
+        copy = next(copy for copy in copies if not copy.exists())
+        with writing(copy):
+            write_whole(copy, path.read_bytes())
+        return printable(copy)
+
+    def write_results(
+        self, study: Study, previews: Mapping[str, Preview], watcher: Watcher
+    ) -> None:
+        """Write the tables, the plots and the page, and remove an earlier study's plots."""
         self._store(
             {
                 "runs.csv": encoded(runs_csv(study.records)),
@@ -84,108 +124,108 @@ class StudyFolder:
                 "tables.tex": as_latex_document(study.tables).encode(),
             }
         )
-        plots, diagrams = self._draw_images(study, previews), self._draw_rankings(study)
+        plots = self._draw_images(study, previews, watcher)
+        diagrams = self._draw_rankings(study)
         self._store({"report.html": study_page(study, diagrams, plots).encode()})
+
         drawn = itertools.chain(diagrams, *plots.values())
         plot_names = {f"{plot.stem}.{suffix}" for plot in drawn for suffix in PLOT_SUFFIXES}
-        # An earlier study's plots would pass for this one's.
         for name in self._written.keys() - {*TOP_FILES, *plot_names}:
-            path = self.root / name
-            if (
-                re.fullmatch(r"plots/[\w-]+\.(png|pdf)", name)
-                and identity(path) not in self._inputs
-            ):
+            path = self._root / name
+            is_plot = re.fullmatch(r"plots/[\w-]+\.(png|pdf)", name)
+            if is_plot and identity(path) not in self._inputs:
                 self._keep_if_edited(name)
                 with writing(path):
                     path.unlink(missing_ok=True)
             del self._written[name]
         self._write_manifest()
 
-    def _check_same_study(self, stored: StoredStudy, design: Design) -> None:
-        held = f"{printable(self.root)} holds a study with other settings"
-        otherwise = "choose another `output=`, or start over with `force=True`"
-        if conflicts := stored.conflicts_with(design):
-            otherwise += " and without `resume=True`" * self._resume
-            if any(each.startswith("the code of") for each in conflicts):
-                earlier = ",".join(stored.design.options.methods)
-                otherwise += f', or resume with `methods="{earlier},LABEL=FILE.py:NAME"`'
-            raise OutputError(f"{held} ({', '.join(conflicts)}); {otherwise}")
-        if not self._resume and (additions := stored.additions_in(design)):
-            raise OutputError(
-                f"{held} ({', '.join(additions)}); add to it with `resume=True`, {otherwise}"
-            )
-
     def _draw_rankings(self, study: Study) -> list[Plot]:
-        from glscluster.commands.compare.plots import files_of
-        from glscluster.commands.compare.rank_diagram import rank_diagram
+        """Write a diagram of each ranking, unless there is only one method."""
+        from glscluster.commands.compare.plots import draw_rank_diagram
 
+        if len(study.options.methods) < 2:
+            return []
         diagrams = []
-        for each in study.rankings if len(study.options.methods) > 1 else ():
-            stem, files = f"plots/ranks-{each.measure}-{each.stage}", files_of(rank_diagram(each))
+        for ranking in study.rankings:
+            stem = f"plots/ranks-{ranking.measure}-{ranking.stage}"
+            files = draw_rank_diagram(ranking)
             self._store({f"{stem}.{suffix}": files[suffix] for suffix in PLOT_SUFFIXES})
             diagrams.append(Plot("ranks", stem, files["webp"]))
         return diagrams
 
     def _draw_images(
-        self, study: Study, previews: Mapping[str, Preview]
+        self, study: Study, previews: Mapping[str, Preview], watcher: Watcher
     ) -> dict[tuple[str, int], list[Plot]]:
+        """Write the plots of each image at each k, and return them by those."""
         from glscluster.commands.compare.plots import PlotJob, draw_plots
 
-        samples, has_several_k = study.samples, len(study.options.k) > 1
-        stems, plots = _stems(samples.images), defaultdict(list)
-        jobs = (PlotJob(samples.only(image, k), previews[image]) for image, k in samples.cases)
-        self._watcher.begin("Drawing", len(samples.cases))
-        with open_pool(len(samples.cases), processes=True) as pool:
-            for (image, k), drawn in zip(samples.cases, pool.map(draw_plots, jobs), strict=True):
-                case = f"{stems[image]}-k{k}" if has_several_k else stems[image]
-                room, written = PLOT_BYTES / len(samples.cases), dict[str, bytes]()
+        cases = study.grouped.cases
+        stems = _file_stems(study.grouped.images)
+        jobs = (PlotJob(study.grouped.only(image, k), previews[image]) for image, k in cases)
+        plots = defaultdict(list)
+        watcher.begin("Drawing", len(cases))
+        with open_pool(len(cases), processes=True) as pool:
+            for (image, k), drawn in zip(cases, pool.map(draw_plots, jobs), strict=True):
+                case = f"{stems[image]}-k{k}" if len(study.options.k) > 1 else stems[image]
+                room_in_page = MAX_PLOT_BYTES / len(cases)
+                contents = {}
                 for kind, files in drawn.items():
                     stem = f"plots/{case}-{kind}"
-                    written |= {f"{stem}.{suffix}": files[suffix] for suffix in PLOT_SUFFIXES}
-                    room -= len(files["webp"])
-                    plots[image, k].append(Plot(kind, stem, files["webp"] if room >= 0 else None))
-                self._store(written)
-                self._watcher.advance()
+                    contents |= {f"{stem}.{suffix}": files[suffix] for suffix in PLOT_SUFFIXES}
+                    room_in_page -= len(files["webp"])
+                    webp = files["webp"] if room_in_page >= 0 else None
+                    plots[image, k].append(Plot(kind, stem, webp))
+                self._store(contents)
+                watcher.advance()
         return plots
 
     def _check(self, name: str) -> None:
+        """Refuse to replace an input or, without `force`, a file that no study wrote."""
         is_ours = name in self._written
-        check_target(self.root / name, lambda _: is_ours, self._inputs, force=self._force)
+        check_target(self._root / name, lambda _: is_ours, self._inputs, force=self._force)
 
-    def _store(self, files: dict[str, bytes]) -> None:
+    def _store(self, contents: dict[str, bytes]) -> None:
+        """Write files by name, and list them in the manifest."""
         # Should a kill come between the manifest and a file, either form of that is known as ours.
-        for name, content in files.items():
+        for name, content in contents.items():
             self._check(name)
             self._keep_if_edited(name)
             self._written[name] = [*self._written.get(name, ()), digest(content)]
         self._write_manifest()
-        for name, content in files.items():
-            write_whole(self.root / name, content, under_lock=True)
+        for name, content in contents.items():
+            write_whole(self._root / name, content)
             del self._written[name][:-1]
 
     def _keep_if_edited(self, name: str) -> None:
-        path, digests = self.root / name, self._written.get(name)
+        """Rename a file of ours that is no longer as it was written."""
+        path = self._root / name
+        digests = self._written.get(name)
         if digests and path.is_file() and content_digest(path) not in digests:
-            self._watcher.notice(set_aside(path))
+            self._note(set_aside(path))
 
     def _write_manifest(self) -> None:
-        manifest = json.dumps(self._written, sort_keys=True).encode()
-        write_whole(self.root / MANIFEST, manifest, under_lock=True)
+        write_whole(self._root / MANIFEST, json.dumps(self._written, sort_keys=True).encode())
+
+
+def _first_line(path: Path) -> bytes:
+    with writing(path), path.open("rb") as file:
+        return file.readline()
 
 
 def _read_manifest(path: Path) -> dict[str, list[str]]:
-    """The files that glscluster wrote, with their digests. Version 1 listed only the names."""
+    """Return the files that a study wrote, with their digests. Version 1 listed only the names."""
     with suppress(OSError, *UNREADABLE):
         stored = json.loads(path.read_bytes())
         if isinstance(stored, dict):
             return {name: list(digests) for name, digests in stored.items()}
-        present = (name for name in stored if (path.parent / name).is_file())
+        present = [name for name in stored if (path.parent / name).is_file()]
         return {name: [content_digest(path.parent / name)] for name in present}
     return {}
 
 
-def _stems(images: list[str]) -> dict[str, str]:
-    """File names that are safe everywhere, `\\includegraphics` included, and all different."""
+def _file_stems(images: list[str]) -> dict[str, str]:
+    """Return for each image a stem of its own that is safe anywhere, even in LaTeX."""
     stems = {image: re.sub(r"[^a-z0-9]+", "_", Path(image).stem.lower())[:60] for image in images}
     uses = Counter(stems.values())
     return {

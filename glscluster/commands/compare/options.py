@@ -1,14 +1,14 @@
-"""The options of `compare`, whose defaults are the paper's, and those that `evaluate` shares."""
+"""The options of `compare`: the keywords of its function, and the flags of its command."""
 
-from collections.abc import Collection, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self
 
+from glscluster.batch.options import FolderOptions, RunningOptions
 from glscluster.core.options import (
-    DIRECT_METHODS,
-    METHODS,
-    MOST_EVALUATIONS,
-    MOST_POPULATION,
+    METHOD_NAMES,
     PAPER_EVALUATIONS,
     PAPER_POPULATION,
     STARTS,
@@ -18,96 +18,187 @@ from glscluster.core.options import (
     owners_of,
 )
 from glscluster.errors import OptionError
-from glscluster.image.options import pages_asked
+from glscluster.image.options import ReadingOptions
 from glscluster.measures.formulas import (
     ALL_MEASURES,
-    CF1_WEIGHTS,
     NEED_REFERENCES,
     OBJECTIVES,
     PICTURE_MEASURES,
     Weights,
 )
-from glscluster.optimizers.plugins import GUIDED, Plugin, named_methods
+from glscluster.measures.options import ReferenceOptions
+from glscluster.optimizers.catalogue import (
+    DIRECT_METHODS,
+    GUIDED,
+    METHODS,
+    UNGUIDED_METHODS,
+    default_start,
+)
+from glscluster.optimizers.plugins import Plugin, named_methods
 from glscluster.options import (
+    MAX_SEED,
     MOST_CLUSTERS,
+    SWITCH,
+    Kind,
     Options,
-    check_flag,
+    ThreadOptions,
+    choice,
+    comma_list,
+    integer,
     listed,
     number_list,
     one_of,
+    option,
+    path,
     whole_number,
 )
-from glscluster.palette.options import AUTO, FittingOptions
+from glscluster.palette.options import FittingOptions
+from glscluster.terminal.options import TerminalOptions
 
-MOST_RUNS, MOST_RUNS_IN_ALL = 10_000, 1_000_000
+DEFAULT_METHODS = (
+    "kmeans",
+    "kmeans-restarts",
+    "ga",
+    "de",
+    "abc",
+    "goa",
+    "gpc",
+    "gls-gpc",
+    "gls-egpc",
+)
+MAX_RUNS = 10_000
+MAX_RUNS_IN_ALL = 1_000_000
 OWN_STARTS = "own"  # Each method starts as it does in `cluster`.
 OBJECTIVE = "objective"  # As a measure: whichever one the run minimised.
-FEW_RUNS, PICTURE_RUNS = 5, 3
-STUDY_STARTS = (*STARTS, OWN_STARTS)
+FEW_RUNS = 5  # With more, only the first `PICTURE_RUNS` get SSIM, FSIM and BDE.
+PICTURE_RUNS = 3
+
+
+def _check_ks(name: str, value: Any) -> tuple[int, ...]:
+    return tuple(sorted(set(number_list(name, value, 2, MOST_CLUSTERS, MOST_CLUSTERS))))
+
+
+def _distinct(name: str, items: Iterable[str]) -> tuple[str, ...]:
+    """Return each item once, and refuse an empty list."""
+    distinct = tuple(dict.fromkeys(items))
+    if not distinct:
+        raise OptionError(f"`{name}=` must name at least one")
+    return distinct
+
+
+def _some_of(*choices: str) -> Kind:
+    """Make the kind for a list of these words."""
+
+    def check(name: str, value: Any) -> tuple[str, ...]:
+        words = [str(item).strip().lower() for item in listed(value)]
+        return _distinct(name, (one_of(name, word, choices) for word in words))
+
+    return comma_list("LIST", check)
 
 
 @dataclass(frozen=True, kw_only=True)
 class StudyOptions(Options):
-    k: Sequence[int] = (3,)
-    runs: int = 50
-    methods: Sequence[str] = ("kmeans", "ga", "de", "abc", "goa", "gpc", "gls-gpc", "gls-egpc")
-    objectives: Sequence[str] = ("cf1", "cf2", "cf3")
-    population: int = PAPER_POPULATION
-    evaluations: int = PAPER_EVALUATIONS
-    seed: int = 0
-    set: Mapping[str, float] = field(default_factory=dict)
-    init: str | None = None
-    weights: Weights = CF1_WEIGHTS
-    exact: bool = False
-    against: str | None = None
-    rank_by: Sequence[str] = (OBJECTIVE,)
+    """What a study compares, and on which terms. The defaults are the paper's."""
+
+    k: Any = option(
+        (3,),
+        comma_list("N|N-M|N,M", _check_ks),
+        "The numbers of clusters.",
+        flags="-k",
+        default_text="3",
+    )
+    runs: int = option(50, integer(1, MAX_RUNS), "Runs of each method on each problem.")
+    methods: Any = option(
+        DEFAULT_METHODS,
+        comma_list("LIST", _distinct),
+        f"Any of {METHOD_NAMES}. In Python also functions and classes, or a dict with labels.",
+        default_text=",".join(DEFAULT_METHODS),
+    )
+    objectives: Sequence[str] = option(
+        ("cf1", "cf2", "cf3"),
+        _some_of(*OBJECTIVES),
+        f"Any of {', '.join(OBJECTIVES)}.",
+        default_text="cf1,cf2,cf3",
+    )
+    rank_by: Sequence[str] = option(
+        (OBJECTIVE,),
+        _some_of(OBJECTIVE, *ALL_MEASURES),
+        f"What to rank and test: the objective, or any of {', '.join(ALL_MEASURES)}.",
+        default_text=OBJECTIVE,
+    )
+    against: Any = option(
+        None,
+        Kind("METHOD", completions=METHODS),
+        "The method under test. Wins and losses are its own, against each of the others.",
+        default_text="the last",
+    )
+    population: int = SearchOptions.like(
+        "population", default=PAPER_POPULATION, default_text=None, section="Searching"
+    )
+    evaluations: int = SearchOptions.like(
+        "evaluations", default=PAPER_EVALUATIONS, default_text=None, section="Searching"
+    )
+    init: str | None = option(
+        None,
+        choice((*STARTS, OWN_STARTS)),
+        "Every method's start.",
+        default_text="uniform for searches, and kmeans++ for the others",
+        section="Searching",
+    )
+    exact: bool = option(
+        False, SWITCH, "Search the exact colours, not a few thousand cells.", section="Searching"
+    )
+    seed: int = SearchOptions.like("seed", help="That of the first run.", section="Searching")
+    weights: Weights = SearchOptions.like("weights", section="Searching")
+    set: Mapping[str, float] = SearchOptions.like("set", section="Searching")
     plugins: Mapping[str, Plugin] = field(default_factory=dict)  # By name, without "gls-".
 
     @classmethod
     def asked(cls, keywords: Mapping[str, Any]) -> Self:
+        """Make the options as a user gave them, loading any optimisers of their own."""
         named = dict(keywords)
         if "methods" in named:
             named["methods"], named["plugins"] = named_methods(named["methods"], METHODS)
-        if (against := named.get("against")) is not None:
-            (name,), its_own = named_methods([against], METHODS)
-            labels = (
-                label
-                for label, each in named.get("plugins", {}).items()
-                if each in its_own.values()
-            )
-            named["against"] = name if name in named.get("methods", ()) else next(labels, name)
+        if named.get("against") is not None:
+            methods = named.get("methods", ())
+            named["against"] = _name_among(named["against"], methods, named.get("plugins", {}))
         return super().asked(named)
 
     def __post_init__(self) -> None:
-        ks = number_list("k", self.k, 2, MOST_CLUSTERS, MOST_CLUSTERS)
-        self._store("k", tuple(sorted(dict.fromkeys(ks))))
-        self._store("runs", whole_number("runs", self.runs, 1, MOST_RUNS))
-        # Their names are checked once a resumed study has supplied its plug-ins.
-        self._store("methods", tuple(dict.fromkeys(self.methods)))
-        if not self.methods:
-            raise OptionError("`methods=` must name at least one")
-        self._store("rank_by", _names("rank_by", self.rank_by, (OBJECTIVE, *ALL_MEASURES)))
-        self._store("objectives", _names("objectives", self.objectives, tuple(OBJECTIVES)))
-        for name, most in (("population", MOST_POPULATION), ("evaluations", MOST_EVALUATIONS)):
-            self._store(name, whole_number(name, getattr(self, name), 2, most))
-        self._store("seed", whole_number("seed", self.seed, 0, 2**63 - self.runs))
-        check_flag("exact", self.exact)
-        if self.init is not None:
-            one_of("init", self.init, STUDY_STARTS)
-        shared = ("population", "evaluations", "set", "weights")
-        search = SearchOptions(**{name: getattr(self, name) for name in shared})
+        super().__post_init__()
+        whole_number("seed", self.seed, 0, MAX_SEED - self.runs + 1)
+        search = SearchOptions(
+            population=self.population, evaluations=self.evaluations, weights=self.weights
+        )
         search.check_size(max(self.k))
-        self._store("set", search.set)
-        self._store("weights", search.weights)
+
+    def check_study(self, images: int, *, has_references: bool) -> None:
+        """Check what depends on the images, or on options that a resumed study supplies."""
+        for method in self.methods:
+            check_method("methods", method, self.plugins)
+        if len({name.lower() for name in self.methods}) < len(self.methods):
+            raise OptionError("two methods differ only in case; label one, as in other=mine.py:DE")
+        for measure in self.rank_by:
+            if measure in NEED_REFERENCES and not has_references:
+                raise OptionError(f"ranking by {measure} needs `truth=`")
+        check_parameters_apply(self.set, self.methods)
+        one_of("against", self.tested_method, self.methods)
+        total = images * self.runs_per_image
+        if total > MAX_RUNS_IN_ALL:
+            raise OptionError(
+                f"that is {total:,} runs, and a study holds at most {MAX_RUNS_IN_ALL:,}; "
+                "lower `runs=`, or split the images"
+            )
 
     @property
-    def reference(self) -> str:
-        """The method that the others are tested against."""
+    def tested_method(self) -> str:
+        """The method that is tested against each of the others."""
         return self.against or self.methods[-1]
 
     @property
-    def runs_an_image(self) -> int:
-        return len(self.k) * sum(len(self.objectives_of(each)) for each in self.methods) * self.runs
+    def runs_per_image(self) -> int:
+        groups = sum(len(self.objectives_of(method)) for method in self.methods)
+        return len(self.k) * groups * self.runs
 
     @property
     def picture_runs(self) -> int:
@@ -116,40 +207,46 @@ class StudyOptions(Options):
         return self.runs if is_ranked or self.runs <= FEW_RUNS else PICTURE_RUNS
 
     def resuming(self, stored: "StudyOptions") -> Self:
+        """Return these options, with those that were not given taken from a stored study."""
         known = replace(self, plugins={**stored.plugins, **self.plugins})
         return known.inheriting(stored.changes())
 
     def without(self, methods: Collection[str]) -> Self:
+        """Return these options without some methods, unless that would leave none."""
         kept = [method for method in self.methods if method not in methods] or self.methods
         return replace(self, methods=kept, against=self.against if self.against in kept else None)
 
     def plugin_of(self, method: str) -> Plugin | None:
+        """Return the user's optimiser behind a method, or `None` if it is built in."""
         return self.plugins.get(method.removeprefix(GUIDED))
 
     def lacks_code_of(self, method: str) -> bool:
-        """Whether only a stored study knows it."""
-        return (plugin := self.plugin_of(method)) is not None and plugin.code is None
+        """Return whether a method is a user's that only the stored study names."""
+        plugin = self.plugin_of(method)
+        return plugin is not None and plugin.code is None
 
     def objectives_of(self, method: str) -> Sequence[str | None]:
+        """Return the objectives that a method is run under: just `None` if it has no search."""
         return (None,) if method in DIRECT_METHODS else self.objectives
 
     def start_of(self, method: str) -> str:
-        """By default searches start alike, and a method with no search from its best start."""
+        """Return how a method starts. By default searches start alike, and others at their best."""
         if plugin := self.plugin_of(method):
             if plugin.kind == "function":
                 return OWN_STARTS
             return str(self.init) if self.init in STARTS else "uniform"
-        if self.init == OWN_STARTS or (self.init is None and method in DIRECT_METHODS):
-            return SearchOptions(method=method).start
+        if self.init == OWN_STARTS or (self.init is None and method in UNGUIDED_METHODS):
+            return default_start(method)
         return self.init or "uniform"
 
     def parameters_of(self, methods: Sequence[str]) -> dict[str, float]:
-        """Those in `set` that any of these methods reads."""
+        """Return the parameters in `set` that any of these methods reads."""
         owners = owners_of(methods)
         return {key: value for key, value in self.set.items() if key.partition(".")[0] in owners}
 
-    def search(self, method: str, objective: str | None, number: int) -> FittingOptions:
-        """Run n has the seed `seed + n`, so it does not depend on what else the study holds."""
+    def for_run(self, method: str, objective: str | None, number: int) -> FittingOptions:
+        """Return the options of one run. They do not depend on what else the study holds."""
+        start = self.start_of(method)
         return FittingOptions(
             k=min(self.k),
             method=method,
@@ -158,53 +255,33 @@ class StudyOptions(Options):
             population=self.population,
             evaluations=self.evaluations,
             set=self.parameters_of([method]),
-            init=None if (start := self.start_of(method)) == OWN_STARTS else start,
+            init=None if start == OWN_STARTS else start,
             plugins=self.plugins,
             seed=self.seed + number,
         )
 
-    def check_whole(self, images: int, *, has_references: bool) -> None:
-        """What can be judged only when the study's images and all of its options are known."""
-        for method in self.methods:
-            check_method("methods", method, self.plugins)
-        if len({name.lower() for name in self.methods}) < len(self.methods):
-            raise OptionError("two methods differ only in case; label one, as in other=mine.py:DE")
-        if not has_references and (lacking := sorted({*self.rank_by} & {*NEED_REFERENCES})):
-            raise OptionError(f"ranking by {lacking[0]} needs `truth=`")
-        check_parameters_apply(self.set, self.methods)
-        one_of("against", self.reference, self.methods)
-        if (total := images * self.runs_an_image) > MOST_RUNS_IN_ALL:
-            raise OptionError(
-                f"that is {total:,} runs, and a study holds at most {MOST_RUNS_IN_ALL:,}; "
-                "lower `runs=`, or split the images"
-            )
+
+def _name_among(method: Any, names: Sequence[str], plugins: Mapping[str, Plugin]) -> str:
+    """Return the name that a method has in a study, where its code may have got a label."""
+    (name,), its_plugins = named_methods([method], METHODS)
+    if name not in names:
+        for label, plugin in plugins.items():
+            if any(map(plugin.is_same_as, its_plugins.values())):
+                return label
+    return name
 
 
-def ks_asked(value: Any) -> list[Any]:
-    """For `evaluate`: numbers, ranges such as "2-8", and "auto", which is the default."""
-    ks: list[Any] = []
-    for item in [value] if isinstance(value, range) else listed(AUTO if value is None else value):
-        is_auto = isinstance(item, str) and item.lower() == AUTO
-        ks += [AUTO] if is_auto else number_list("k", item, 1, MOST_CLUSTERS, MOST_CLUSTERS)
-    if not ks:
-        raise OptionError("`k=` must name at least one")
-    return ks
+@dataclass(frozen=True)
+class CompareOptions(
+    StudyOptions, ReferenceOptions, ReadingOptions, FolderOptions, RunningOptions, ThreadOptions
+):
+    output: str | os.PathLike[str] | None = option(
+        None, path("DIR"), "The study's folder. Without one, nothing is written."
+    )
 
 
-def with_one_page(given: dict[str, Any]) -> dict[str, Any]:
-    """A command's options, with its list of pages as the one page that it must be."""
-    if "page" not in given:
-        return given
-    pages = pages_asked(given["page"])
-    if not isinstance(pages, tuple) or len(pages) > 1:
-        raise OptionError("`page=` must be one page for this command")
-    return given | {"page": pages[0]}
-
-
-def _names(option: str, value: Any, choices: Sequence[str]) -> tuple[str, ...]:
-    names = tuple(dict.fromkeys(str(item).strip().lower() for item in listed(value)))
-    if not names:
-        raise OptionError(f"`{option}=` must name at least one")
-    for name in names:
-        one_of(option, name, choices)
-    return names
+@dataclass(frozen=True, kw_only=True)
+class CompareFlags(CompareOptions, TerminalOptions):
+    output: Path = option(
+        Path("comparison"), path("DIR"), "The study's folder.", flags="-o --output"
+    )

@@ -1,4 +1,4 @@
-"""The plots of a study. Methods differ in dash and marker too, so grey loses nothing."""
+"""The plots of a study. Methods differ in dash and marker too, so a grey print loses nothing."""
 
 import io
 import warnings
@@ -11,11 +11,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from numpy import ndarray
 from PIL import Image
 
+from glscluster.commands.compare.grouping import GroupedRuns
 from glscluster.commands.compare.previews import Preview
+from glscluster.commands.compare.ranking import Ranking
 from glscluster.commands.compare.runs import REFINED, SEARCH, STAGES
-from glscluster.commands.compare.samples import Samples
 from glscluster.measures.formulas import title
 from glscluster.optimizers.gls import GLS
 
@@ -23,54 +25,192 @@ from glscluster.optimizers.gls import GLS
 COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
 DASHES = ("-", "--", "-.", ":")
 MARKERS = "os^vDPX*<>hpd8H+"
-PANEL = (4.2, 3.2)  # Inches.
-LONGEST_TITLE = 30
-QUARTILES = (0.25, 0.5, 0.75)
+PANEL_WIDTH = 4.2  # Inches, as are the next three.
+PANEL_HEIGHT = 3.2
+PICTURE_WIDTH = 1.4
+LINE_HEIGHT = 0.24
+MAX_TITLE_LENGTH = 30
+GLS_PERIODS = 20  # Runs are steered at different moments, so rounds are averaged in these.
 
 
 @dataclass(frozen=True)
 class PlotJob:
-    samples: Samples  # Of one image at one k.
+    grouped: GroupedRuns  # Of one image at one k.
     preview: Preview
 
 
 def draw_plots(job: PlotJob) -> dict[str, dict[str, bytes]]:
-    """Files by kind and extension, the most telling first."""
+    """Return the files of one image's plots by kind and suffix, the most telling kind first."""
     figures = {
-        "convergence": _convergence(job.samples),
-        "pictures": _pictures(job),
-        "boxes": _boxes(job.samples),
-        "gls": _steering(job.samples),
+        "convergence": _convergence(job.grouped),
+        "pictures": _pictures(job.grouped, job.preview),
+        "boxes": _boxes(job.grouped),
+        "gls": _steering(job.grouped),
     }
-    image, k = job.samples.cases[0]
-    heading = f"{PurePath(image).stem[:LONGEST_TITLE]}, k = {k}"
-    for figure in filter(None, figures.values()):
-        figure.suptitle(heading, parse_math=False)
-    return {kind: files_of(figure) for kind, figure in figures.items() if figure}
+    image, k = job.grouped.cases[0]
+    files = {}
+    for kind, figure in figures.items():
+        if figure is not None:
+            figure.suptitle(f"{PurePath(image).stem[:MAX_TITLE_LENGTH]}, k = {k}", parse_math=False)
+            files[kind] = _files_of(figure)
+    return files
 
 
-def files_of(figure: Figure) -> dict[str, bytes]:
-    """A PNG, a PDF with the TrueType fonts that publishers ask for, and a WebP for the page."""
-    files = {"png": io.BytesIO(), "pdf": io.BytesIO(), "webp": io.BytesIO()}
-    with warnings.catch_warnings(), matplotlib.rc_context({"pdf.fonttype": 42}):
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in a script that it lacks.
-        figure.savefig(files["png"], format="png", dpi=110, pil_kwargs={"compress_level": 3})
-        figure.set_layout_engine("none")  # Laying out is half the cost, and is done.
-        figure.savefig(files["pdf"], format="pdf", dpi=110, metadata={"CreationDate": None})
-    Image.open(files["png"]).convert("RGB").save(files["webp"], "WEBP", quality=70, method=1)
-    return {suffix: file.getvalue() for suffix, file in files.items()}
+def draw_rank_diagram(ranking: Ranking) -> dict[str, bytes]:
+    """Return by suffix the files of a critical-difference diagram (Demšar, 2006).
+
+    Methods hang from an axis of mean ranks. A bar joins those that cannot be told apart.
+    """
+    ranks = ranking.mean_ranks[ranking.order]
+    gap = ranking.critical_difference
+    bars = alike_spans(ranks, gap if ranking.is_significant else np.inf)
+    count = len(ranks)
+    on_the_left = (count + 1) // 2
+    first_line = 0.9 + 0.4 * len(bars)  # The names begin below the bars.
+    height = LINE_HEIGHT * (first_line + on_the_left + 3.5)
+    figure = Figure(figsize=(6.2, height), layout="constrained")
+    axis = figure.subplots()
+    for place, (n, rank) in enumerate(zip(ranking.order, ranks, strict=True)):
+        is_left = place < on_the_left
+        line = first_line + (place if is_left else count - 1 - place)
+        end = 1 if is_left else count
+        axis.plot([rank, rank, end], [0, line, line], color="0.35", linewidth=1, clip_on=False)
+        axis.annotate(
+            f"{ranking.methods[n]} ({rank:.2f})",
+            (end, line),
+            (-4 if is_left else 4, 0),
+            textcoords="offset points",
+            ha="right" if is_left else "left",
+            va="center",
+            weight="bold" if rank == ranks[0] else "normal",
+        )
+    for number, span in enumerate(bars):
+        line = 0.5 + 0.4 * number
+        axis.plot(span, [line, line], color=COLOURS[2], lw=4, solid_capstyle="round", clip_on=False)
+    axis.set(xlim=(1, count), ylim=(first_line + on_the_left - 0.5, 0), yticks=[])
+    axis.set_xticks(range(1, count + 1, 1 + count // 16))
+    axis.xaxis.tick_top()
+    axis.spines[["left", "right", "bottom"]].set_visible(False)
+    axis.set_title(f"Mean rank (critical difference {gap:.2f})", fontsize="medium")
+    return _files_of(figure)
+
+
+def alike_spans(ranks: ndarray, gap: float) -> list[tuple[float, float]]:
+    """Return the longest stretches of these ascending ranks whose ends are within `gap`."""
+    ends = np.searchsorted(ranks, ranks + gap, "right") - 1
+    is_longest = (np.diff(ends, prepend=-1) > 0) & (ends > np.arange(len(ranks)))
+    return list(zip(ranks[is_longest].tolist(), ranks[ends[is_longest]].tolist(), strict=True))
+
+
+def _convergence(grouped: GroupedRuns) -> Figure | None:
+    """Draw each search's best score against its evaluations, in a panel for each objective."""
+    if not any(run.trace for run in grouped.runs):
+        return None
+    figure, axes = _panels(1, len(grouped.blocks))
+    for axis, block in zip(axes[0], grouped.blocks, strict=True):
+        for n, method in enumerate(grouped.options.methods):
+            traces = grouped.traces(block, method)
+            if not traces:
+                continue
+            spent = traces[0].checkpoints
+            # A run with an empty cluster has no score. It ranks last, and is not drawn.
+            curves = np.nan_to_num([trace.best_at(spent) for trace in traces], nan=1e300)
+            quartiles = np.quantile(curves, (0.25, 0.5, 0.75), axis=0)
+            low, middle, high = np.where(quartiles < 1e200, quartiles, np.nan)
+            style = _style(grouped, method)
+            axis.plot(spent, middle, markevery=(n, 10), **style)
+            axis.fill_between(spent, low, high, color=style["color"], alpha=0.15, lw=0)
+        axis.set(xlabel="Evaluations", ylabel=f"Best {title(block.objective)} (median, quartiles)")
+        _choose_scale(axis)
+    _add_legend(figure, axes)
+    return figure
+
+
+def _boxes(grouped: GroupedRuns) -> Figure:
+    """Draw the objective values of all runs, in a panel for each stage and objective."""
+    methods = grouped.options.methods
+    figure, axes = _panels(len(STAGES), len(grouped.blocks))
+    for row, (stage, when) in zip(axes, STAGES.items(), strict=True):
+        for axis, block, values in zip(row, grouped.blocks, grouped.values(stage), strict=True):
+            axis.boxplot(
+                [runs[~np.isnan(runs)] for runs in values],
+                medianprops={"color": COLOURS[1], "linewidth": 2},
+                flierprops={"markersize": 3},
+            )
+            axis.set_xticks(range(1, len(methods) + 1), methods, rotation=40, ha="right")
+            axis.set_ylabel(f"{title(block.objective)} {when}")
+            _choose_scale(axis)
+    return figure
+
+
+def _pictures(grouped: GroupedRuns, preview: Preview) -> Figure:
+    """Draw each method's median run, in one mosaic: dozens of axes take seconds to lay out."""
+    methods = grouped.options.methods
+    shown = [(block, SEARCH) for block in grouped.blocks]
+    shown.append((grouped.blocks[0], REFINED))
+    headings = []
+    rows = []
+    for block, stage in shown:
+        runs = [grouped.median_run(block, method) for method in methods]
+        headings.append(f"{title(block.objective)}\n{STAGES[stage]}")
+        rows.append([preview.original, *(preview.painted(run.at(stage).centers) for run in runs)])
+    tiles = np.pad(rows, [(0, 0), (0, 0), (3, 3), (3, 3), (0, 0)])
+    down, across, height, width, channels = tiles.shape
+    mosaic = tiles.swapaxes(1, 2).reshape(down * height, across * width, channels)
+
+    picture_height = PICTURE_WIDTH * np.clip(height / width, 0.4, 2)
+    inches = (across * PICTURE_WIDTH + 1.3, down * picture_height + 0.9)
+    figure = Figure(figsize=inches, layout="constrained")
+    axis = figure.subplots()
+    axis.imshow(mosaic)
+    axis.set_xticks(width * (np.arange(across) + 0.5), ["original", *methods])
+    axis.set_yticks(height * (np.arange(down) + 0.5), headings)
+    axis.tick_params(length=0, labeltop=True, labelbottom=False)
+    axis.set_frame_on(False)
+    return figure
+
+
+def _steering(grouped: GroupedRuns) -> Figure | None:
+    """Draw the dispersion that GLS measured, and below it the share that exploited."""
+    if not any(run.trace and len(run.trace.steering) for run in grouped.runs):
+        return None
+    options = grouped.options
+    figure, axes = _panels(2, len(grouped.blocks))
+    for (upper, lower), block in zip(axes.T, grouped.blocks, strict=True):
+        for method in options.methods:
+            traces = grouped.traces(block, method)
+            rounds = np.array([row for trace in traces for row in trace.steering])
+            if not len(rounds):
+                continue
+            periods = GLS_PERIODS * rounds[:, 0] // options.evaluations
+            means = [rounds[periods == period].mean(axis=0) for period in np.unique(periods)]
+            spent, dispersion, exploited, explored = np.array(means).T
+            upper.plot(spent, dispersion, **_style(grouped, method))
+            lower.plot(spent, exploited / (exploited + explored), **_style(grouped, method))
+        alpha = options.set.get("gls.alpha", GLS.alpha)
+        upper.axhline(alpha, color="grey", linewidth=1, label="threshold")
+        upper.set(title=title(block.objective), ylabel="Dispersion V")
+        lower.set(xlabel="Evaluations", ylabel="Share exploiting (the rest explore)")
+        lower.set_ylim(-0.05, 1.05)
+        for axis in (upper, lower):
+            axis.set_xlim(0, options.evaluations)
+            axis.xaxis.set_major_locator(MaxNLocator(5))
+            axis.grid(alpha=0.25)
+    _add_legend(figure, axes)
+    return figure
 
 
 def _panels(rows: int, columns: int) -> tuple[Figure, Any]:
-    figure = Figure(
-        figsize=(max(PANEL[0] * columns, 6), PANEL[1] * rows + 0.7), layout="constrained"
-    )
+    """Return a new figure and its axes, by [row, column]."""
+    inches = (max(PANEL_WIDTH * columns, 6), PANEL_HEIGHT * rows + 0.7)
+    figure = Figure(figsize=inches, layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False)
 
 
-def _style(samples: Samples, method: str) -> dict[str, Any]:
-    """The last method, usually ours, is solid black."""
-    n = len(samples.options.methods) - 1 - samples.options.methods.index(method)
+def _style(grouped: GroupedRuns, method: str) -> dict[str, Any]:
+    """Return the keywords of a method's line. The last method's is solid black."""
+    methods = grouped.options.methods
+    n = len(methods) - 1 - methods.index(method)
     return {
         "color": COLOURS[n % len(COLOURS)],
         "linestyle": DASHES[n % len(DASHES)],
@@ -80,25 +220,25 @@ def _style(samples: Samples, method: str) -> dict[str, Any]:
     }
 
 
-def _legend(figure: Figure, axes: Any) -> None:
-    entries = {
+def _add_legend(figure: Figure, axes: Any) -> None:
+    """Put one legend for all the panels below them."""
+    handles = {
         label: handle
         for axis in axes.flat
         for handle, label in zip(*axis.get_legend_handles_labels(), strict=True)
     }
-    columns = min(len(entries), int(figure.get_figwidth() / 1.5))
     figure.legend(
-        entries.values(),
-        entries,
+        handles.values(),
+        handles,
         loc="outside lower center",
-        ncols=columns,
+        ncols=min(len(handles), int(figure.get_figwidth() / 1.7)),
         frameon=False,
         handlelength=3,
     )
 
 
-def _fit_scale(axis: Axes) -> None:
-    """Logarithmic where one method is so far behind that it would flatten the rest."""
+def _choose_scale(axis: Axes) -> None:
+    """Make the values logarithmic where one method is so far behind that it flattens the rest."""
     low, high = axis.dataLim.intervaly
     axis.grid(alpha=0.25)
     if 0 < 4 * low < high:
@@ -110,92 +250,13 @@ def _fit_scale(axis: Axes) -> None:
         axis.ticklabel_format(axis="y", useOffset=False)
 
 
-def _convergence(samples: Samples) -> Figure | None:
-    if not any(run.trace for run in samples.runs):
-        return None
-    figure, axes = _panels(1, len(samples.blocks))
-    for axis, block in zip(axes[0], samples.blocks, strict=True):
-        for n, method in enumerate(samples.options.methods):
-            if traces := samples.traces(block, method):
-                # A run with an empty cluster has no score, and ranks last.
-                spent = traces[0].checkpoints
-                curves = np.nan_to_num([trace.best_at(spent) for trace in traces], nan=1e300)
-                quartiles = np.quantile(curves, QUARTILES, axis=0)
-                low, middle, high = np.where(quartiles < 1e200, quartiles, np.nan)
-                style = _style(samples, method)
-                axis.plot(spent, middle, markevery=(n, 10), **style)
-                axis.fill_between(spent, low, high, color=style["color"], alpha=0.15, lw=0)
-        axis.set(xlabel="Evaluations", ylabel=f"Best {title(block.objective)} (median, quartiles)")
-        _fit_scale(axis)
-    _legend(figure, axes)
-    return figure
-
-
-def _boxes(samples: Samples) -> Figure:
-    methods = samples.options.methods
-    figure, axes = _panels(len(STAGES), len(samples.blocks))
-    for row, (stage, when) in zip(axes, STAGES.items(), strict=True):
-        for axis, block, values in zip(row, samples.blocks, samples.values(stage), strict=True):
-            axis.boxplot(
-                [each[~np.isnan(each)] for each in values],
-                medianprops={"color": COLOURS[1], "linewidth": 2},
-                flierprops={"markersize": 3},
-            )
-            axis.set_xticks(range(1, len(methods) + 1), methods, rotation=40, ha="right")
-            axis.set_ylabel(f"{title(block.objective)} {when}")
-            _fit_scale(axis)
-    return figure
-
-
-def _pictures(job: PlotJob) -> Figure:
-    """Each method's median run, as one mosaic: dozens of axes would take seconds to lay out."""
-    samples, methods = job.samples, job.samples.options.methods
-    headings, rows = [], []
-    for block, stage in [
-        *((each, SEARCH) for each in samples.blocks),
-        (samples.blocks[0], REFINED),
-    ]:
-        centres = (samples.median_run(block, method).at(stage).centers for method in methods)
-        headings.append(f"{title(block.objective)}\n{STAGES[stage]}")
-        rows.append([job.preview.original, *map(job.preview.painted, centres)])
-    tiles = np.pad(rows, [(0, 0), (0, 0), (3, 3), (3, 3), (0, 0)])
-    down, across, height, width = tiles.shape[:4]
-    inches = 1.4 * np.array([across, down * np.clip(height / width, 0.4, 2)]) + (1.3, 0.9)
-    figure = Figure(figsize=tuple(inches), layout="constrained")
-    axis = figure.subplots()
-    axis.imshow(np.hstack(list(np.hstack(list(tiles)))))
-    axis.set_xticks(width * (np.arange(across) + 0.5), ["original", *methods])
-    axis.set_yticks(height * (np.arange(down) + 0.5), headings)
-    axis.tick_params(length=0, labeltop=True, labelbottom=False)
-    axis.set_frame_on(False)
-    return figure
-
-
-def _steering(samples: Samples) -> Figure | None:
-    if not any(run.trace and len(run.trace.steering) for run in samples.runs):
-        return None
-    figure, axes = _panels(2, len(samples.blocks))
-    for (upper, lower), block in zip(axes.T, samples.blocks, strict=True):
-        for method in samples.options.methods:
-            traces = samples.traces(block, method)
-            firings = np.array([firing for trace in traces for firing in trace.steering])
-            if len(firings):
-                # Runs fire at different moments: average them in twentieths of the budget.
-                periods = 20 * firings[:, 0] // samples.options.evaluations
-                spent, dispersion, exploited, explored = np.array(
-                    [firings[periods == period].mean(axis=0) for period in np.unique(periods)]
-                ).T
-                upper.plot(spent, dispersion, **_style(samples, method))
-                lower.plot(spent, exploited / (exploited + explored), **_style(samples, method))
-        alpha = samples.options.set.get("gls.alpha", GLS.alpha)
-        upper.axhline(alpha, color="grey", linewidth=1, label="threshold")
-        upper.set(title=title(block.objective), ylabel="Dispersion V")
-        lower.set(
-            xlabel="Evaluations", ylabel="Share exploiting (the rest explore)", ylim=(-0.05, 1.05)
-        )
-        for axis in (upper, lower):
-            axis.set_xlim(0, samples.options.evaluations)
-            axis.xaxis.set_major_locator(MaxNLocator(5))
-            axis.grid(alpha=0.25)
-    _legend(figure, axes)
-    return figure
+def _files_of(figure: Figure) -> dict[str, bytes]:
+    """Return a PNG, a PDF with the TrueType fonts that publishers want, and a WebP for the page."""
+    files = {"png": io.BytesIO(), "pdf": io.BytesIO(), "webp": io.BytesIO()}
+    with warnings.catch_warnings(), matplotlib.rc_context({"pdf.fonttype": 42}):
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # A name in a script that it lacks.
+        figure.savefig(files["png"], format="png", dpi=110, pil_kwargs={"compress_level": 3})
+        figure.set_layout_engine("none")  # Laying out is half the cost, and is done.
+        figure.savefig(files["pdf"], format="pdf", dpi=110, metadata={"CreationDate": None})
+    Image.open(files["png"]).convert("RGB").save(files["webp"], "WEBP", quality=70, method=1)
+    return {suffix: file.getvalue() for suffix, file in files.items()}

@@ -1,6 +1,10 @@
-"""What a run leaves behind: one method, with one seed, on one image at one k."""
+"""What a run leaves behind, and its forms in JSON and CSV.
 
-from collections.abc import Iterator, Mapping, Sequence
+A run is one method with one seed, on one image at one k under one objective.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,11 +15,15 @@ from glscluster.commands.compare.options import StudyOptions
 from glscluster.core.problem import PENALTY
 from glscluster.measures.formulas import Metrics
 from glscluster.optimizers.search import Search, Steering
+from glscluster.reports.csv_files import as_csv, cell, rows_as_csv
 
-SEARCH, REFINED = "search", "refined"
+SEARCH = "search"
+REFINED = "refined"
 STAGES = {SEARCH: "before k-means", REFINED: "after k-means"}
-CHECKPOINTS = 50
-MOST_STEERINGS = 100
+CHECKPOINTS = 50  # Points of a convergence curve.
+MAX_GLS_ROUNDS = 100  # That are kept of one run.
+KEY_COLUMNS = ("image", "method", "objective", "run")
+RUN_COLUMNS = ("seed", "evaluations", "seconds", "cell_score", "gls_exploit", "gls_explore")
 
 
 class Group(NamedTuple):
@@ -27,7 +35,8 @@ class Group(NamedTuple):
     objective: str | None  # `None` for a method that has no search.
 
 
-def groups_of(images: Sequence[str], options: StudyOptions) -> Iterator[Group]:
+def groups_of(images: Iterable[str], options: StudyOptions) -> Iterator[Group]:
+    """Yield each group of a study of these images, in the order of its tables."""
     for image in images:
         for k in options.k:
             for method in options.methods:
@@ -39,9 +48,16 @@ def groups_of(images: Sequence[str], options: StudyOptions) -> Iterator[Group]:
 class Stage:
     """The centres before or after k-means, and their exact measures."""
 
-    centers: ndarray  # As samples, dark to light, with alpha last if the image is translucent.
+    centers: ndarray  # In the image's units, dark to light. Alpha is last, if there is any.
     clusters: int  # How many hold pixels.
     metrics: Metrics
+
+    @classmethod
+    def from_json(cls, run: Mapping[str, Any], name: str) -> "Stage":
+        """Return the stage of this name in a stored run."""
+        metrics = {key: None if value is None else float(value) for key, value in run[name].items()}
+        clusters = int(metrics.pop("clusters") or 0)
+        return cls(np.array(run[f"{name}_centers"], float), clusters, metrics)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,39 +66,60 @@ class Trace:
 
     evaluations: int
     checkpoints: ndarray  # In evaluations.
-    best: ndarray  # The best score at each; NaN while a cluster is empty.
-    exploited: int  # GLS's branch counts, in coordinates.
+    best: ndarray  # The best score so far at each checkpoint; NaN while a cluster is empty.
+    exploited: int  # How many coordinates took this branch of GLS.
     explored: int
-    steering: ndarray  # Some of GLS's firings, a row each, with the fields of `Steering`.
+    steering: ndarray  # Some of GLS's rounds, a row each, with the fields of `Steering`.
+    is_exact: bool = True  # Before version 3, `best` was noted only after each batch of positions.
 
     @classmethod
     def of(cls, search: Search) -> "Trace":
+        """Return the course of a finished search, thinned to a size that can be stored."""
         spent, scores = np.array(search.history).T
-        checkpoints = np.unique(np.linspace(spent[0], search.budget, CHECKPOINTS).round())
+        evenly = np.linspace(0, search.budget, CHECKPOINTS + 1)[1:]
+        checkpoints = np.unique(evenly.round().clip(min=spent[0]))
         best = scores[np.searchsorted(spent, checkpoints, "right") - 1]
-        firings = search.steering
+        rounds = search.steering
         return cls(
-            search.spent,
-            checkpoints.astype(int),
-            np.where(best < PENALTY, best, np.nan),
-            sum(firing.exploited for firing in firings),
-            sum(firing.explored for firing in firings),
-            _firings(firings[:: 1 + len(firings) // MOST_STEERINGS]),
+            evaluations=search.spent,
+            checkpoints=checkpoints.astype(int),
+            best=np.where(best < PENALTY, best, np.nan),
+            exploited=sum(each.exploited for each in rounds),
+            explored=sum(each.explored for each in rounds),
+            steering=_steering_rows(rounds[:: 1 + len(rounds) // MAX_GLS_ROUNDS]),
+        )
+
+    @classmethod
+    def from_json(cls, run: Mapping[str, Any]) -> "Trace":
+        """Return the course of a stored run."""
+        checkpoints, best = np.array(run["convergence"], float).T
+        return cls(
+            evaluations=int(run["evaluations"]),
+            checkpoints=checkpoints.astype(int),
+            best=best,
+            exploited=int(run["gls_exploit"]),
+            explored=int(run["gls_explore"]),
+            steering=_steering_rows(run["steering"]),
+            is_exact=bool(run.get("exact_convergence")),
         )
 
     def best_at(self, evaluations: ndarray) -> ndarray:
+        """Return the best score after each number of evaluations; NaN before the first."""
         places = np.searchsorted(self.checkpoints, evaluations, "right") - 1
         return np.where(places < 0, np.nan, self.best[places])
 
     def convergence(self) -> list[tuple[int, float | None]]:
-        best = (None if score != score else score for score in self.best.tolist())
+        """Return each checkpoint with its best score, as JSON can hold them."""
+        best = [None if math.isnan(score) else score for score in self.best.tolist()]
         return list(zip(self.checkpoints.tolist(), best, strict=True))
 
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """A finished run. A method without a search has no `search` and no `trace`."""
+
     group: Group
-    number: int
+    number: int  # In its group, from 0.
     seed: int
     start: str
     seconds: float
@@ -92,67 +129,82 @@ class Run:
 
     @property
     def key(self) -> tuple[Group, int]:
+        """What tells it from the study's other runs."""
         return self.group, self.number
 
     def at(self, stage: str) -> Stage:
-        """Without a search, both stages are the result."""
+        """Return the stage of this name. Without a search, both stages are the result."""
         return self.search if stage == SEARCH and self.search else self.refined
 
     def summary(self) -> dict[str, Any]:
-        """The run's object in the command's JSON."""
+        """Return the run's object in the command's JSON."""
         trace = self.trace
         summary = self.group._asdict() | {
             "run": self.number,
             "seed": self.seed,
             "start": self.start,
-            "evaluations": trace and trace.evaluations,
+            "evaluations": trace.evaluations if trace else None,
             "seconds": self.seconds,
-            "cell_score": trace and trace.convergence()[-1][1],
-            "gls_exploit": trace and trace.exploited,
-            "gls_explore": trace and trace.explored,
+            "cell_score": trace.convergence()[-1][1] if trace else None,
+            "gls_exploit": trace.exploited if trace else None,
+            "gls_explore": trace.explored if trace else None,
         }
         for name, stage in ((SEARCH, self.search), (REFINED, self.refined)):
-            summary[name] = stage and stage.metrics | {"clusters": stage.clusters}
-            summary[f"{name}_centers"] = stage and stage.centers.tolist()
+            summary[name] = stage.metrics | {"clusters": stage.clusters} if stage else None
+            summary[f"{name}_centers"] = stage.centers.tolist() if stage else None
         return summary
 
     def to_json(self) -> dict[str, Any]:
-        """The summary, and the course of the search."""
+        """Return the run's line in `study.jsonl`: its summary, and the course of its search."""
         return self.summary() | {
             "convergence": self.trace.convergence() if self.trace else [],
+            "exact_convergence": self.trace.is_exact if self.trace else None,
             "steering": self.trace.steering.tolist() if self.trace else [],
         }
 
     @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> "Run":
-        def stage(name: str) -> Stage:
-            metrics = {key: None if v is None else float(v) for key, v in stored[name].items()}
-            clusters = int(metrics.pop("clusters") or 0)
-            return Stage(np.array(stored[f"{name}_centers"], float), clusters, metrics)
-
-        search = trace = None
-        if stored["objective"] is not None:
-            checkpoints, best = np.array(stored["convergence"], float).T
-            search = stage(SEARCH)
-            trace = Trace(
-                int(stored["evaluations"]),
-                checkpoints.astype(int),
-                best,
-                int(stored["gls_exploit"]),
-                int(stored["gls_explore"]),
-                _firings(stored["steering"]),
-            )
+    def from_json(cls, run: Mapping[str, Any]) -> "Run":
+        """Return the run that `to_json` described."""
+        has_search = run["objective"] is not None
         return cls(
-            Group(str(stored["image"]), int(stored["k"]), stored["method"], stored["objective"]),
-            int(stored["run"]),
-            int(stored["seed"]),
-            str(stored["start"]),
-            float(stored["seconds"]),
-            stage(REFINED),
-            search,
-            trace,
+            group=Group(str(run["image"]), int(run["k"]), run["method"], run["objective"]),
+            number=int(run["run"]),
+            seed=int(run["seed"]),
+            start=str(run["start"]),
+            seconds=float(run["seconds"]),
+            refined=Stage.from_json(run, REFINED),
+            search=Stage.from_json(run, SEARCH) if has_search else None,
+            trace=Trace.from_json(run) if has_search else None,
         )
 
 
-def _firings(rows: Sequence[Sequence[float]]) -> ndarray:
-    return np.array(rows, float).reshape(-1, len(Steering._fields))
+def runs_csv(runs: Sequence[Run]) -> str:
+    """Return the text of `runs.csv`, which has a row for each run."""
+    measures = [*runs[0].refined.metrics, "clusters", "centers"] if runs else []
+    by_stage = [f"{stage}_{name}" for stage in STAGES for name in measures]
+    rows = []
+    for run in runs:
+        row = run.summary()
+        for stage in STAGES:
+            metrics = row.pop(stage) or {}
+            row |= {f"{stage}_{name}": value for name, value in metrics.items()}
+        rows.append(row)
+    return rows_as_csv([*KEY_COLUMNS, *RUN_COLUMNS, *by_stage, "k", "start"], rows)
+
+
+def convergence_csv(runs: Sequence[Run]) -> str:
+    """Return the text of `convergence.csv`, which has a row for each checkpoint of each search."""
+
+    def rows() -> Iterator[list[str]]:
+        for run in runs:
+            if run.trace is None:
+                continue
+            image, k, method, objective = map(cell, run.group)
+            for spent, best in run.trace.convergence():
+                yield [image, method, objective, str(run.number), str(spent), cell(best), k]
+
+    return as_csv([*KEY_COLUMNS, "evaluations", "best", "k"], rows())
+
+
+def _steering_rows(rounds: Sequence[Sequence[float]]) -> ndarray:
+    return np.array(rounds, float).reshape(-1, len(Steering._fields))

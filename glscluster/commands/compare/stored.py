@@ -16,8 +16,10 @@ from glscluster.image.options import ReadingOptions
 from glscluster.optimizers.plugins import Plugin
 from glscluster.version import __version__
 
-MARK, VERSION = "glscluster study", 2
+MARK = "glscluster study"
+VERSION = 3
 UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+VERSION_2_METHODS = ["kmeans", "ga", "de", "abc", "goa", "gpc", "gls-gpc", "gls-egpc"]
 
 
 @dataclass(frozen=True)
@@ -29,83 +31,40 @@ class Design:
     images: dict[str, str | None]  # By name, a digest of each with its mask and references.
 
     def to_json(self) -> dict[str, Any]:
+        """Return the file's first line."""
         return {
             "format": MARK,
             "version": VERSION,
             "program": __version__,
-            "options": self.options.changes(),
+            "options": self.options.changes() | {"methods": self.options.methods},
             "reading": self.reading.stored(),
             "images": self.images,
         }
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Design":
-        if stored["version"] == 1:
-            # It listed every option, and had other defaults for the start and for alpha.
-            options, reading = (
-                {name: stored[name] for name in group.names() if name in stored}
-                for group in (StudyOptions, ReadingOptions)
-            )
-            options["init"], reading["alpha"] = options["init"] or OWN_STARTS, "cut"
-            stored = stored | {"options": options, "reading": reading}
-        options, reading = stored["options"], stored["reading"]
-        plugins = {name: Plugin.stored(text) for name, text in options.get("plugins", {}).items()}
-        study = StudyOptions(**options | {"plugins": plugins})
-        for method in study.methods:
+    def from_json(cls, heading: dict[str, Any]) -> "Design":
+        """Return the design in a first line of any version."""
+        if heading["version"] == 1:
+            heading = _from_version_1(heading)
+        if heading["version"] == 2:
+            heading = _from_version_2(heading)
+        texts = heading["options"].get("plugins", {})
+        plugins = {name: Plugin(*text.split(" ", 1)) for name, text in texts.items()}
+        options = StudyOptions(**heading["options"] | {"plugins": plugins})
+        for method in options.methods:
             check_method("methods", method, plugins)
-        return cls(study, ReadingOptions(**reading), dict(stored["images"]))
+        return cls(options, ReadingOptions(**heading["reading"]), dict(heading["images"]))
 
 
 @dataclass(frozen=True)
 class StoredStudy:
+    path: Path
     design: Design
     runs: list[Run]
 
-    def conflicts_with(self, design: Design) -> list[str]:
-        """The names of whatever would change or drop any of the runs."""
-        old, new = self.design.options, design.options
-        # An image that has no runs, such as a broken file, may have been mended or removed since.
-        images = {run.group.image for run in self.runs}
-        methods = list({run.group.method for run in self.runs})  # Likewise one that failed.
-        is_kept = {
-            "k": {run.group.k for run in self.runs} <= set(new.k),
-            "runs": old.runs <= new.runs,
-            "methods": set(methods) <= set(new.methods),
-            "objectives": set(old.objectives) <= set(new.objectives),
-            "init": all(
-                old.start_of(method) == new.start_of(method)
-                for method in set(methods) & set(new.methods)
-            ),
-            "set": old.parameters_of(methods) == new.parameters_of(methods),
-            **dict.fromkeys(("against", "rank_by", "plugins"), True),
-            **{
-                f"the code of {method}": old.plugin_of(method) == new.plugin_of(method)
-                for method in sorted(set(methods) & set(new.methods))
-            },
-            "images": all(design.images.get(name) == self.design.images[name] for name in images),
-        }
-        before, after = (
-            each.options.changes(without=is_kept) | each.reading.stored()
-            for each in (self.design, design)
-        )
-        changed = [name for name in before | after if before.get(name) != after.get(name)]
-        return [name for name, kept in is_kept.items() if not kept] + changed
-
-    def additions_in(self, design: Design) -> list[str]:
-        """The names of whatever a design without conflicts has more of."""
-        old, new = self.design, design
-        has_more = {
-            "k": set(new.options.k) - set(old.options.k),
-            "runs": new.options.runs > old.options.runs,
-            "methods": set(new.options.methods) - set(old.options.methods),
-            "objectives": set(new.options.objectives) - set(old.options.objectives),
-            "images": new.images.keys() - old.images.keys(),
-        }
-        return [name for name, more in has_more.items() if more]
-
 
 def read_study(path: Path) -> StoredStudy:
-    """A line that a kill cut short is passed over, so its run is done again."""
+    """Read a study's file. A line that a kill cut short is skipped, so its run is done again."""
     with writing(path), path.open("rb") as file:
         try:
             heading = json.loads(file.readline())
@@ -117,8 +76,9 @@ def read_study(path: Path) -> StoredStudy:
                 f"{printable(path)}: {cause}; choose another `output=`, or start over with "
                 "`force=True` and without `resume=True`"
             ) from error
-        options, runs = design.options, []
-        groups = set(groups_of(list(design.images), options))
+        options = design.options
+        groups = set(groups_of(design.images, options))
+        runs = []
         for line in file:
             with suppress(*UNREADABLE):
                 stored = json.loads(line)
@@ -127,12 +87,13 @@ def read_study(path: Path) -> StoredStudy:
                 run = Run.from_json(implied | stored)
                 if run.group in groups and 0 <= run.number < options.runs:
                     runs.append(run)
-    return StoredStudy(design, runs)
+    return StoredStudy(path, design, runs)
 
 
 def write_study(path: Path, design: Design, runs: Iterable[Run]) -> None:
+    """Write a study's file, which takes the place of any other only once it is whole."""
     lines = [design.to_json(), *(run.to_json() for run in runs)]
-    write_whole(path, _encoded(lines), under_lock=True)
+    write_whole(path, _encoded(lines))
 
 
 def append_runs(path: Path, runs: Iterable[Run]) -> None:
@@ -142,3 +103,22 @@ def append_runs(path: Path, runs: Iterable[Run]) -> None:
 
 def _encoded(lines: list[dict[str, Any]]) -> bytes:
     return "".join(json.dumps(line) + "\n" for line in lines).encode()
+
+
+def _from_version_1(heading: dict[str, Any]) -> dict[str, Any]:
+    """Upgrade a first line that listed every option, with other defaults for start and alpha."""
+    options = {name: heading[name] for name in StudyOptions.declared() if name in heading}
+    reading = {name: heading[name] for name in ReadingOptions.declared() if name in heading}
+    options["init"] = options["init"] or OWN_STARTS
+    reading["alpha"] = "cut"
+    return heading | {"version": 2, "options": options, "reading": reading}
+
+
+def _from_version_2(heading: dict[str, Any]) -> dict[str, Any]:
+    """Upgrade a first line that left out the default methods, and had other digests of code."""
+    options = {"methods": VERSION_2_METHODS} | heading["options"]
+    plugins = options.get("plugins", {})
+    options["plugins"] = {name: text.split()[0] for name, text in plugins.items()}
+    # Its runs were made on a map's raw counts, so any further ones must be.
+    reading = heading["reading"] | {"as_displayed": True}
+    return heading | {"version": 3, "options": options, "reading": reading}

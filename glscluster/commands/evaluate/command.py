@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from glscluster.commands.compare.options import ks_asked, with_one_page
 from glscluster.image.options import ReadingOptions
 from glscluster.options import sort_keywords
 from glscluster.palette.options import CENTER_SOURCES, FittingOptions

@@ -170,8 +170,10 @@ def _evaluation(
     # The time is taken first, since SSIM and FSIM can take longer than a fit.
     k, seconds = len(labelling.palette), round(time.perf_counter() - started, 6)
     tables = [cross_tabulate(Partition(labelling.pixel_values, k), each) for each in references]
-    measures = measures or PictureMeasures(labelling.image, references)
-    found = summary["metrics"] | agreement(tables) | measures.of(labelling)
+    image = dataclasses.replace(labelling.image, scale=labelling.palette.scale)
+    measures = measures.for_copy(image) if measures else PictureMeasures(image, references)
+    centres = labelling.palette.rows(with_alpha=image.layout.has_alpha)
+    found = summary["metrics"] | agreement(tables) | measures.of(labelling.pixel_values, centres)
     summary["metrics"] = {name: found[name] for name in ALL_MEASURES if name in found}
     return Evaluation(Summary(centers=origin, seconds=seconds) | summary, notices)
 

@@ -2,7 +2,10 @@
 
 import functools
 import json
+import os
+import random
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +13,7 @@ import numpy as np
 import pytest
 
 import glscluster
-from glscluster.optimizers.fingerprints import of_object
+from glscluster.commands.compare.folder import StudyFolder
 from tests.processes import dask_cluster
 from tests.samples import photo, save
 
@@ -184,8 +187,8 @@ def test_a_changed_function_of_a_notebook_is_another_study():
 
     study = functools.partial(glscluster.compare, "a.png", "out", resume=True, **QUICK)
     assert study(methods=[made(200)]).runs == study(methods=[made(200)]).runs
-    with pytest.raises(glscluster.OutputError, match="the code of f"):
-        study(methods=[made(201)])
+    with pytest.raises(glscluster.OutputError, match="the code of f or a value"):
+        study(methods=[made(199)])
 
 
 def test_stored_files_never_load_code(call, ok):
@@ -242,14 +245,15 @@ def test_a_wrong_name_is_refused_before_anything_runs(call, words, cause):
     assert not Path("comparison").exists()
 
 
-@pytest.mark.parametrize("name", ["OriginalGWO", "OriginalTLO", "OriginalABC"])
+@pytest.mark.parametrize("name", ["OriginalGWO", "OriginalABC", "L_SHADE"])
 def test_mealpy_has_the_same_start_and_budget(name):
     pytest.importorskip("mealpy")
     study = functools.partial(glscluster.compare, photo(), methods=f"de,mealpy:{name}", **QUICK)
     own, _, theirs, _ = study().records
     assert theirs.trace.evaluations == 200
-    assert theirs.trace.best[-1] < own.trace.best[0]
-    assert theirs.trace.best_at(np.array([25]))[0] <= own.trace.best[0]
+    start = own.trace.best_at(np.array([20]))[0]
+    assert theirs.trace.best[-1] < start
+    assert theirs.trace.best_at(np.array([24]))[0] <= start
     assert study().runs[2]["search"] == theirs.summary()["search"]
 
 
@@ -274,15 +278,65 @@ def test_each_file_has_its_own_helpers_as_they_are_now(ok, call, monkeypatch, so
     assert [run["evaluations"] for run in ok(f"{study} --force")["runs"]] == [11, 33, 11, 33]
 
 
-def test_a_fingerprint_follows_values_but_not_logs():
-    source = "def f(w=None):\n    global calls\n    calls += 1\n    log.append(np.sin(C['s'] * W))"
-    exec(source, names := {"np": np, "calls": 0, "log": [], "C": {"s": 1}, "W": np.ones(2)})
-    function, prints = names["f"], [of_object(names["f"])]
-    function()
-    assert of_object(function) == prints[0]
-    for values, key in ((names["C"], "s"), (names["W"], 0)):
-        values[key] = 2
-        prints.append(of_object(function))
-    for value in ([1], [2], np.int64(1), np.int64(2), np.sin, np.cos):
-        prints.append(of_object(functools.partial(function, w=value)))
-    assert len(set(prints)) == 9
+SETTINGS = {}
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda: float(Path("spread.txt").read_text()),
+        lambda: float(os.environ["SPREAD"]),
+        lambda: SETTINGS["spread"],
+    ],
+    ids=["a file", "the environment", "a global"],
+)
+def test_a_change_to_a_value_that_it_reads_is_refused(monkeypatch, read):
+    def gaussian(score, lower, upper, evaluations, rng):
+        score(rng.normal(128, read(), (evaluations, len(lower))))
+
+    def study(spread, runs):
+        Path("spread.txt").write_text(str(spread))
+        monkeypatch.setenv("SPREAD", str(spread))
+        monkeypatch.setitem(SETTINGS, "spread", spread)
+        options = QUICK | {"runs": runs, "methods": [gaussian]}
+        return glscluster.compare("a.png", "out", resume=True, **options)
+
+    monkeypatch.setattr(StudyFolder, "write_results", lambda *_: None)
+    first = study(40, runs=1)
+    stored = Path("out/study.jsonl").read_bytes()
+    for runs in (1, 2):
+        with pytest.raises(glscluster.OutputError, match="gaussian or a value that it reads"):
+            study(41, runs)
+    assert Path("out/study.jsonl").read_bytes() == stored
+    assert study(40, runs=2).runs[:1] == first.runs
+
+
+def test_one_that_cannot_be_repeated_resumes_with_a_note(monkeypatch):
+    def unseeded(score, lower, upper, evaluations, rng):
+        score(np.random.default_rng().uniform(lower, upper, (evaluations, len(lower))))
+
+    monkeypatch.setattr(StudyFolder, "write_results", lambda *_: None)
+    study = functools.partial(glscluster.compare, "a.png", "out", methods=[unseeded], **QUICK)
+    first = study()
+    again = study(resume=True)
+    assert again.runs == first.runs and "another result each time" in again.notes[0]
+
+
+@pytest.mark.parametrize("draw", [np.random.random, random.random], ids=["NumPy", "Python"])
+def test_the_global_generators_follow_the_seed_on_any_thread_and_are_put_back(draw):
+    def careless(score, lower, upper, evaluations, rng):
+        while True:
+            score([255 * draw() for _ in lower])
+
+    def centres(seed):
+        options = {"method": careless, "evaluations": 100, "refine": False}
+        return glscluster.cluster(photo(), 2, seed=seed, **options).centers.tolist()
+
+    def states():
+        return random.getstate(), np.random.get_state()[1].tolist()  # noqa: NPY002
+
+    before = states()
+    alone = [centres(seed) for seed in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(centres, range(4))) == alone
+    assert alone[0] != alone[1] and states() == before

@@ -9,7 +9,7 @@ import pytest
 
 import glscluster
 from glscluster.commands.compare import report
-from glscluster.commands.compare.rank_diagram import alike_spans
+from glscluster.commands.compare.plots import alike_spans
 from glscluster.commands.compare.statistics import critical_difference
 from tests.samples import photo, save
 
@@ -45,10 +45,37 @@ def test_ranks_wins_and_extremes_follow_from_the_runs(ok, images):
         table.label: [[cell.text for cell in row] for row in table.rows] for table in tables
     }
     assert len(by_label) == len(tables)
-    assert ["goa", "0", "0", "4"] in [[r[0], *r[3:]] for r in by_label["ranks-objective-search"]]
+    assert ["goa", "4", "0", "0"] in [[r[0], *r[3:]] for r in by_label["ranks-objective-search"]]
     first = runs[(runs.image == "in/cat.png") & (runs.k == 3) & (runs.method == "goa")].search_mse
     shown = [float(row[4]) for row in by_label["objective-search"][:3]]
     assert shown == pytest.approx([first.mean(), first.min(), first.max()], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "tested, other, verdict, a12, record",
+    [("gls-egpc", "goa", "better", "1.00", "1 0 0"), ("goa", "gls-egpc", "worse", "0.00", "0 0 1")],
+)
+def test_tests_read_from_the_side_of_the_method_under_test(tested, other, verdict, a12, record):
+    options = {"methods": "goa,gls-egpc", "objectives": "mse", "runs": 8, "evaluations": 300}
+    study = glscluster.compare(photo(), against=tested, **options)
+    tables = {table.label: table for table in study.tables}
+    ranks = tables["ranks-objective-search"]
+    assert ranks.headers[3:] == [f"{tested} wins", "Ties", f"{tested} loses"]
+    assert [" ".join(cell.text for cell in row[3:]) for row in ranks.rows] == [record, record]
+    tests = tables["tests-objective-search"]
+    assert tests.headers[3:] == ["Against", f"{tested} is", "p", "A12"]
+    assert [cell.text for cell in tests.rows[0][3:]] == [other, verdict, "<0.001", a12]
+
+
+def test_an_images_own_tables_leave_out_the_notes_that_count_over_all_images():
+    def early(score, lower, upper, evaluations, rng):
+        score(rng.uniform(lower, upper))
+
+    with pytest.warns(RuntimeWarning):
+        study = glscluster.compare(photo(), methods=[early], objectives="mse", runs=1)
+    table = study.image_tables[0]
+    assert "stopped early" in table.notes[-1] and study.notes[0] in table.notes[-1]
+    assert table.split()["image 1"].notes == table.notes[:1]
 
 
 def test_pictures_of_the_first_runs_are_measured_and_resuming_adds_the_rest(ok, images):
@@ -77,8 +104,8 @@ def test_the_page_starts_with_the_answer_and_the_files_suit_a_publisher(call, im
 
 
 def test_what_does_not_fit_in_the_page_is_linked(ok, images, monkeypatch):
-    monkeypatch.setattr("glscluster.commands.compare.folder.PLOT_BYTES", 0)
-    monkeypatch.setattr(report, "MOST_CELLS", 200)
+    monkeypatch.setattr("glscluster.commands.compare.folder.MAX_PLOT_BYTES", 0)
+    monkeypatch.setattr(report, "MAX_CELLS", 200)
     ok(STUDY)
     page = Path("comparison/report.html").read_text()
     assert page.count("<img") == 2 and 'href="plots/cat-k3-boxes.png"' in page

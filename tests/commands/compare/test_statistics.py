@@ -12,6 +12,10 @@ def rank_sum(first, second):
     return statistics.rank_sum_test(stats.rankdata([*first, *second]), len(first))
 
 
+def friedman(means):
+    return statistics.friedman(statistics.ranks_of(means))
+
+
 def test_holm_by_hand():
     assert statistics.holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
 
@@ -53,31 +57,31 @@ def test_many_runs_that_all_differ_use_the_normal_approximation():
 
 def test_mean_ranks_tie_what_prints_alike_and_put_undefined_last():
     means = np.array([[1, 2, 3], [1, 3, 2], [1, 2, np.nan], [1, 2, 2 + 1e-9]])
-    test = statistics.friedman(means)
-    assert test.mean_ranks.tolist() == [1, 2.375, 2.625]
+    test = friedman(means)
+    assert statistics.ranks_of(means).mean(axis=0).tolist() == [1, 2.375, 2.625]
     expected = stats.friedmanchisquare([1, 1, 1, 1], [2, 3, 2, 2], [3, 2, 3, 2]).statistic
     assert test.chi_square == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("blocks, methods", [(2, 3), (3, 3), (6, 2), (2, 8)])
 def test_blocks_that_all_agree_do_so_by_a_known_chance(blocks, methods):
-    test = statistics.friedman(np.tile(np.arange(methods, dtype=float), (blocks, 1)))
+    test = friedman(np.tile(np.arange(methods, dtype=float), (blocks, 1)))
     assert test.significance == (pytest.approx(math.factorial(methods) ** (1 - blocks)), "exact")
 
 
 def test_one_method_behind_in_three_blocks_is_no_evidence():
     """The chi-square approximation gives 0.05, and blocks where all tie must change nothing."""
     means = np.array([[1.0, 1, 2]] * 3 + [[1, 1, 1]] * 400)
-    assert statistics.friedman(means).significance == (pytest.approx(1 / 9), "exact")
+    assert friedman(means).significance == (pytest.approx(1 / 9), "exact")
 
 
 def test_larger_designs_are_sampled_and_the_largest_approximated(monkeypatch):
     rng = np.random.default_rng(1)
     means = rng.integers(4, size=(4, 4)) + np.arange(4) // 2
-    exact = statistics.friedman(means).significance
-    monkeypatch.setattr(statistics, "MOST_ARRANGEMENTS", 0)
-    sampled = statistics.friedman(means).significance
+    exact = friedman(means).significance
+    monkeypatch.setattr(statistics, "MAX_ARRANGEMENTS", 0)
+    sampled = friedman(means).significance
     assert (exact.method, sampled) == ("exact", (pytest.approx(exact.p, abs=0.007), "permutation"))
     means = rng.integers(100, size=(300, 4))
     expected = stats.friedmanchisquare(*means.T).pvalue
-    assert statistics.friedman(means).significance == (pytest.approx(expected), "asymptotic")
+    assert friedman(means).significance == (pytest.approx(expected), "asymptotic")

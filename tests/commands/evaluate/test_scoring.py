@@ -15,10 +15,10 @@ ROWS = photo().reshape(-1, 3)
 TRUTHS = [photo()[..., 0] // 70, (np.indices((80, 120)).sum(axis=0) // 50).astype(np.uint8)]
 
 
-@pytest.mark.parametrize("dense_cells", [0, agreement.DENSE_CELLS])
+@pytest.mark.parametrize("dense_cells", [0, agreement.MAX_DENSE_CELLS])
 @pytest.mark.parametrize("form", ["indexed", "rgb", "labels", "deep labels"])
 def test_pillows_clustering_scores_as_in_scikit_learn(ok, form, dense_cells, monkeypatch):
-    monkeypatch.setattr(agreement, "DENSE_CELLS", dense_cells)
+    monkeypatch.setattr(agreement, "MAX_DENSE_CELLS", dense_cells)
     first = Image.fromarray(photo()).quantize(7)
     theirs = Image.fromarray(photo()).quantize(
         palette=first

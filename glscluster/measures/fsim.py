@@ -1,0 +1,162 @@
+"""The feature similarity index (FSIM) of Zhang, Zhang, Mou and Zhang (2011).
+
+Its features are the gradient, and Kovesi's phase congruency with the settings that they chose.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+from scipy import fft, ndimage
+
+from glscluster.measures.kernels import SCALES, local_energy
+
+MIN_SIDE = 11  # As for SSIM.
+REDUCED_SIDE = 256  # Pixels are averaged in blocks that leave the short side near this.
+CONGRUENCY_CONSTANT = 0.85  # The paper's T1.
+GRADIENT_CONSTANT = 160  # Its T2.
+
+ORIENTATIONS = 4
+WAVELENGTHS = 6 * 2 ** np.arange(SCALES)
+RADIAL_SPREAD = math.log(0.55)
+ANGULAR_SPREAD = math.pi / ORIENTATIONS / 1.2
+CUTOFF = 0.45  # Of a Butterworth filter, which keeps out the spectrum's corners.
+CUTOFF_ORDER = 15
+# The energy of noise follows a Rayleigh distribution. This is its mean plus two deviations, over
+# the 1.7 by which that overstates the noise in this kind of energy.
+NOISE_CEILING = (math.sqrt(math.pi / 2) + 2 * math.sqrt(2 - math.pi / 2)) / 1.7
+
+
+class FeatureSimilarity:
+    """The FSIM of pictures with one image.
+
+    Both are (height, width) float32 luma on the 0-255 scale, with 0 for an excluded pixel.
+    """
+
+    def __init__(self, luma: ndarray, included: ndarray | None) -> None:
+        self._step = max(1, int(min(luma.shape) / REDUCED_SIDE + 0.5))
+        self._gains: ndarray | float = 1 / self._step**2  # From a block's sum to its mean.
+        self._is_filled: ndarray | None = None  # For each block, whether it has an included pixel.
+        self._is_counted: ndarray | None = None  # Whether its neighbours have too.
+        values = luma if included is None else luma[included]
+        if included is not None:
+            kept = self._block_sums(included)
+            self._gains *= self._block_sums(np.ones_like(included)) / np.maximum(kept, 1)
+            self._is_filled = kept > 0
+            self._is_counted = ndimage.minimum_filter(self._is_filled, 3)
+            self._filler = values.mean(dtype=float)
+        has_features = min(luma.shape) >= MIN_SIDE and values.min() < values.max()
+        self._own = self._features(luma) if has_features else None
+
+    def of(self, picture: ndarray) -> float:
+        """Return a picture's FSIM, or NaN if the image is tiny, flat, or nothing but noise."""
+        if self._own is None:
+            return math.nan
+        own_congruency, own_gradient = self._own
+        congruency, gradient = self._features(picture)
+        weights = np.maximum(own_congruency, congruency)
+        if self._is_counted is not None:
+            weights *= self._is_counted
+        similarities = _similarity(own_congruency, congruency, CONGRUENCY_CONSTANT)
+        similarities *= _similarity(own_gradient, gradient, GRADIENT_CONSTANT)
+        weight = float(weights.sum(dtype=float))
+        return float((similarities * weights).sum(dtype=float)) / weight if weight else math.nan
+
+    def _features(self, luma: ndarray) -> tuple[ndarray, ndarray]:
+        """Return the phase congruency and the gradient of the blocks' means."""
+        reduced = self._block_sums(luma) * self._gains
+        if self._is_filled is not None:
+            reduced[~self._is_filled] = self._filler
+        return phase_congruency(reduced, self._is_filled), _scharr_gradient(reduced)
+
+    def _block_sums(self, values: ndarray) -> ndarray:
+        """Sum around every `step`th pixel, with zeros beyond the edges, as the authors do."""
+        step = self._step
+        sums = values.astype(np.float32, copy=False)
+        if step == 1:
+            return sums
+        before = (step - 1) // 2
+        for _ in range(2):  # Each pass sums rows and transposes.
+            starts = range(-before, len(sums) - before, step)
+            sums = np.stack([sums[max(at, 0) : at + step].sum(axis=0) for at in starts], axis=1)
+        return sums
+
+
+def _similarity(first: ndarray, second: ndarray, constant: float) -> ndarray:
+    """Return how alike two features are at each pixel, from 0 to 1."""
+    return (2 * first * second + constant) / (first**2 + second**2 + constant)
+
+
+def _scharr_gradient(luma: ndarray) -> ndarray:
+    """Return the magnitude of the gradient, with zeros beyond the edges."""
+    around = np.pad(luma, 1)
+    down = around[2:] - around[:-2]
+    down = 3 * (down[:, :-2] + down[:, 2:]) + 10 * down[:, 1:-1]
+    across = around[:, 2:] - around[:, :-2]
+    across = 3 * (across[:-2] + across[2:]) + 10 * across[1:-1]
+    return np.sqrt(down**2 + across**2) / 16
+
+
+class LogGabors(NamedTuple):
+    """A bank of filters. Each is a radial part times an angular one, laid out as spectra are."""
+
+    radial: ndarray
+    angular: ndarray
+    noise_gains: list[float]  # For each orientation: from the finest median amplitude to a ceiling.
+
+
+def phase_congruency(luma: ndarray, included: ndarray | None) -> ndarray:
+    """Return a value from 0 to 1 at each pixel. Noise is judged from those that are `included`."""
+    filters = _log_gabors(luma.shape)
+    # The filters ignore the mean. Without it, a flat picture gives zeros and no rounding errors.
+    spectrum = fft.fft2(luma - np.float32(luma.mean(dtype=float)))
+    responses = np.empty((SCALES, *luma.shape), np.complex64)
+    total, amplitudes, energy, finest = np.zeros((4, luma.size), np.float32)
+    for angular, noise_gain in zip(filters.angular, filters.noise_gains, strict=True):
+        np.multiply(spectrum * angular, filters.radial, out=responses)
+        responses = fft.ifft2(responses, overwrite_x=True)
+        local_energy(responses.view(np.float32).reshape(SCALES, -1), energy, finest, amplitudes)
+        energy -= noise_gain * _median(finest if included is None else finest[included.ravel()])
+        total += np.maximum(energy, 0, out=energy)
+    return (total / np.maximum(amplitudes, np.finfo(np.float32).tiny)).reshape(luma.shape)
+
+
+def _median(values: ndarray) -> float:
+    """Return the median, and reorder the values. NumPy's partitions twice, which is far slower."""
+    middle = len(values) // 2
+    values.partition(middle)
+    return float(values[middle] + values[: len(values) - middle].max()) / 2
+
+
+@functools.lru_cache(maxsize=2)  # A folder of photographs has upright ones and wide ones.
+def _log_gabors(shape: tuple[int, int]) -> LogGabors:
+    """Return the filters for an image of this shape."""
+    # As Kovesi has them, the frequencies of an odd side are stretched to end at one half.
+    down, across = ((fft.fftfreq(n) * n / (n - n % 2)).astype(np.float32) for n in shape)
+    radius = np.hypot(down[:, None], across)
+    radius[0, 0] = 1
+    octaves = np.log(radius * WAVELENGTHS.astype(np.float32)[:, None, None])
+    radial = _gaussian(octaves, RADIAL_SPREAD) / (1 + (radius / CUTOFF) ** (2 * CUTOFF_ORDER))
+    radial[:, 0, 0] = 0
+    angle = np.arctan2(-down[:, None], across)
+    directions = np.arange(ORIENTATIONS, dtype=np.float32)[:, None, None] * math.pi / ORIENTATIONS
+    angular = _gaussian((angle - directions + math.pi) % math.tau - math.pi, ANGULAR_SPREAD)
+    return LogGabors(radial, angular, [_noise_gain(radial * part) for part in angular])
+
+
+def _gaussian(offsets: ndarray, spread: float) -> ndarray:
+    values = np.exp(offsets**2 / (-2 * spread**2))
+    return np.where(values < 1e-12, 0, values)  # Denormal numbers would slow the transforms.
+
+
+def _noise_gain(filters: ndarray) -> float:
+    """Return the ceiling of white noise's energy in one orientation, over its median amplitude.
+
+    The filters are that orientation's, and the amplitude is that of the first, which is finest.
+    """
+    summed = filters.sum(axis=0)
+    even = (summed + np.roll(summed[::-1, ::-1], 1, axis=(0, 1))) / 2
+    power_ratio = (even**2).sum(dtype=float) / (filters[0] ** 2).sum(dtype=float)
+    return NOISE_CEILING * math.sqrt(power_ratio / math.log(2))
