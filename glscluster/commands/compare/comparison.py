@@ -21,12 +21,12 @@ from glscluster.commands.compare.running import (
 )
 from glscluster.commands.compare.runs import Group, Run, groups_of
 from glscluster.commands.compare.stored import Design, StoredStudy
+from glscluster.commands.request import sources_in
 from glscluster.core.methods import build
 from glscluster.errors import InputError, OptionError, OutputError
 from glscluster.files import content_digest, digest, locked
 from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import read_image
-from glscluster.keywords import sources_in
 from glscluster.labels.reading import read_references
 from glscluster.options import Source
 from glscluster.parallel.executors import open_pool

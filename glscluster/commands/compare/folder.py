@@ -29,7 +29,7 @@ from glscluster.files import (
     digest,
     identity,
     marked,
-    path_of,
+    paths_of,
     set_aside,
     write_whole,
     writing,
@@ -62,7 +62,7 @@ class StudyFolder:
         self._successor = root / SUCCESSOR_FILE
         self._written = _read_manifest(root / MANIFEST)
         sources = [s for each in inputs for s in (each.source, each.reading.mask, *each.truths)]
-        self._inputs = {identity(path) for path in map(path_of, sources) if path}
+        self._inputs = {identity(path) for source in sources for path in paths_of(source)}
         for name in TOP_FILES:
             self._check(name)
         for path in (self._current, self._successor):

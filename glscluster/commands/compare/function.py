@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from glscluster.commands.compare.comparison import run_study
 from glscluster.commands.compare.options import CompareOptions
 from glscluster.commands.compare.results import Study
+from glscluster.commands.request import sources_in
 from glscluster.errors import InputError, OptimizerError
-from glscluster.keywords import sources_in
 from glscluster.options import Source, with_keywords_of
 from glscluster.parallel.progress import Watcher
 from glscluster.parallel.threads import thread_limit

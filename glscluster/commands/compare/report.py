@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from glscluster.commands.compare.results import Study
 from glscluster.commands.compare.tables import ranking_table, terms_of
-from glscluster.labels.png import data_address
+from glscluster.labels.pictures import data_address
 from glscluster.reports.pages import render
 
 # Whatever does not fit in these is linked, so that the page opens quickly at any size.

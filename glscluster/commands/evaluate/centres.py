@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from glscluster.commands.evaluate.options import CENTRE_SOURCES, EvaluateOptions
 from glscluster.errors import InputError, OptionError
 from glscluster.image.colour.display import told_apart
 from glscluster.image.colour.scale import rescaled
@@ -13,80 +14,95 @@ from glscluster.image.colour.spaces import Space
 from glscluster.image.image import Image
 from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import read_image
-from glscluster.labels.reading import MOST_LABELS, classes_of
+from glscluster.labels.reading import MAX_LABELS
 from glscluster.labels.records import Record
-from glscluster.measures.agreement import Partition, cross_tabulate
+from glscluster.measures.agreement import Partition, cross_tabulate, partition_by_point
 from glscluster.measures.formulas import PEAK
 from glscluster.options import Source, parse_hex
-from glscluster.palette.files import PaletteSource, load_palette
+from glscluster.palette.files import load_centres
 from glscluster.palette.json_format import scale_from_json
-from glscluster.palette.options import CENTER_SOURCES
 from glscluster.palette.palette import Palette, translucent
 
-# One of `CENTER_SOURCES`, a palette, or rows in the image's own units.
+# One of `CENTRE_SOURCES`, a palette, or rows in the image's own units.
 Centres = str | Palette | ndarray
 
 
-def centres_asked(given: PaletteSource | None) -> Centres | None:
-    """What `centers=` stands for."""
-    if given is None or (isinstance(given, str) and given in CENTER_SOURCES):
+def centres_asked(options: EvaluateOptions) -> Centres | None:
+    """Return what `centers` stands for, reading any file that it names."""
+    given = options.centers
+    if not options.has_own_centres:
         return given
-    wanted = f"`centers=` must be {', '.join(CENTER_SOURCES)}, a palette, or a row for each cluster"
+    wanted = f"`centers=` must be {', '.join(CENTRE_SOURCES)}, a palette, or a row for each cluster"
     try:
-        if not isinstance(given, ndarray | list | tuple) or all(isinstance(e, str) for e in given):
-            return load_palette(given)
+        is_sequence = isinstance(given, ndarray | list | tuple)
+        if not is_sequence or all(isinstance(item, str) for item in given):
+            given = load_centres(given)
+        if isinstance(given, Palette):
+            return given
         rows = np.array(given, float)
     except InputError:
         raise
     except (ValueError, TypeError) as error:
         raise OptionError(wanted) from error
-    if rows.ndim not in (1, 2) or not 1 <= len(rows) <= MOST_LABELS or not np.isfinite(rows).all():
-        raise OptionError(f"{wanted}, of finite numbers and at most {MOST_LABELS:,}")
+    if rows.ndim not in (1, 2) or not 1 <= len(rows) <= MAX_LABELS or not np.isfinite(rows).all():
+        raise OptionError(f"{wanted}, of finite numbers and at most {MAX_LABELS:,}")
     return rows.reshape(len(rows), -1)
 
 
-def reading_for(centres: Centres | None, reading: ReadingOptions) -> ReadingOptions:
-    """As in `cluster`, opaque centres measure a translucent pixel by its colour alone."""
+def reading_for(centres: Centres, reading: ReadingOptions) -> ReadingOptions:
+    """Return how to read an image for these centres. Opaque ones ignore a pixel's opacity."""
+    if isinstance(centres, str):
+        return reading
     if isinstance(centres, Palette):
         reading = reading.inheriting(centres.reading)
-        return reading.inheriting({"alpha": "cut"}) if centres.alpha is None else reading
-    is_opaque = isinstance(centres, ndarray) and centres.shape[1] <= 3
+        is_opaque = centres.alpha is None
+    else:
+        is_opaque = centres.shape[1] <= 3
     return reading.inheriting({"alpha": "cut"}) if is_opaque else reading
 
 
 def given_palette(centres: Palette | ndarray, image: Image, reading: ReadingOptions) -> Palette:
-    """In the image's units."""
+    """Return the user's own centres as a palette in the image's units."""
+    layout = image.layout
     if isinstance(centres, Palette):
-        return centres.suited_to(image.scale, image.layout.width, range_given=bool(reading.range))
-    bands, width = len(image.layout.bands), centres.shape[1]
-    if width == bands < 3:  # As in images, one band is grey, and two are red and green.
-        centres = centres.repeat(3, axis=1) if bands == 1 else np.pad(centres, [(0, 0), (0, 1)])
-    elif width != image.layout.width and (width, image.layout.width) != (4, 3):
-        raise InputError(f"it has {bands} band(s), and each of `centers=` has {width} value(s)")
+        return centres.suited_to(image.scale, layout.width, range_given=bool(reading.range))
+    values = centres.shape[1]
+    if values == layout.band_count == 1:
+        return palette_of(centres.repeat(3, axis=1), image)
+    if values == layout.band_count < layout.width:  # Two bands that are shown as red and green.
+        return palette_of(np.pad(centres, [(0, 0), (0, 1)]), image)
+    has_alpha = values == 4 and layout.width == 3
+    if values != layout.width and not has_alpha:
+        raise InputError(
+            f"it has {layout.band_count} band(s), and each of `centers=` has {values} value(s)"
+        )
     return palette_of(centres, image)
 
 
 def palette_of(rows: ndarray, image: Image) -> Palette:
-    """From samples like the image's, which may end in an alpha."""
+    """Return the palette of centres that are like the image's points, but may end in an alpha."""
     space = Space("rgb", image.scale, has_alpha=rows.shape[1] > image.layout.width)
-    palette = Palette.of_rows(rows, space)
+    palette = dataclasses.replace(Palette.of_rows(rows, space), color_space=None)
     if image.composite is None:
-        return dataclasses.replace(palette, color_space=None)
+        return palette
     colours = told_apart(image.composite.shown(palette.centers), np.ones(len(rows)))
-    return dataclasses.replace(palette, color_space=None, colors=colours)
+    return dataclasses.replace(palette, colors=colours)
 
 
 def recorded_palette(record: Record) -> Palette:
+    """Return the palette that one of our pictures was made with."""
     try:
         result: dict[str, Any] = record.result or {}
         clusters = result["clusters"]
+        centres = np.array([cluster["center"] for cluster in clusters], float)
+        opacities = np.array([cluster.get("alpha", PEAK) for cluster in clusters], float)
         return Palette(
-            np.array([cluster["center"] for cluster in clusters], float).reshape(len(clusters), -1),
+            centres.reshape(len(clusters), -1),
             scale_from_json(record.scale or {}),
             result["color_space"],
-            [cluster["name"] for cluster in clusters],
+            names=[cluster["name"] for cluster in clusters],
             origin=result["palette_id"],
-            alpha=translucent(np.array([each.get("alpha", PEAK) for each in clusters], float)),
+            alpha=translucent(opacities),
             colors=np.array([parse_hex(cluster["hex"]) for cluster in clusters], np.uint8),
         )
     except (LookupError, TypeError, ValueError, AttributeError) as error:
@@ -94,19 +110,18 @@ def recorded_palette(record: Record) -> Palette:
 
 
 def shown_centres(
-    picture: Source, classes: Partition, image: Image, reading: ReadingOptions
+    picture: Source, clusters: Partition, image: Image, reading: ReadingOptions
 ) -> ndarray:
-    """The colour in which the picture shows each class, in the image's units."""
+    """Return the colour in which a picture shows each of its clusters, in the image's units."""
     if image.composite is not None:
         raise InputError('its colours are no centres of the image\'s bands; use `centers="means"`')
     alpha = "soft" if image.layout.has_alpha else "cut"
-    shown = read_image(
-        picture, ReadingOptions(icc=reading.icc, alpha=alpha, max_pixels=reading.max_pixels)
-    )
+    own_reading = ReadingOptions(icc=reading.icc, alpha=alpha, max_pixels=reading.max_pixels)
+    shown = read_image(picture, own_reading)
     if shown.layout.width != 3:
         raise InputError('it has no colours; use `centers="means"`')
-    pairs = cross_tabulate(classes, classes_of(shown))
-    rows = np.zeros((classes.size, shown.points.width))
+    pairs = cross_tabulate(clusters, partition_by_point(shown))
+    rows = np.zeros((clusters.size, shown.points.width))
     rows[pairs.rows] = shown.points.rows[pairs.columns]
     if shown.scale.depth != image.scale.depth:
         rows[:, :3] = rescaled(rows[:, :3], shown.scale.view, image.scale.view)

@@ -1,53 +1,23 @@
 """`glscluster evaluate`."""
 
-import dataclasses
 from pathlib import Path
-from typing import Any
 
 import click
 
-from glscluster.image.options import ReadingOptions
-from glscluster.options import sort_keywords
-from glscluster.palette.options import CENTER_SOURCES, FittingOptions
-from glscluster.terminal import flags as options
-from glscluster.terminal.parsing import PATH, Command, list_option, option
-from glscluster.terminal.printing import print_summaries, watching
+from glscluster.commands.evaluate.options import EvaluateFlags
+from glscluster.errors import OptionError
+from glscluster.terminal.commands import PATH, command
+from glscluster.terminal.printing import print_results, watching
 
 
-@click.command(cls=Command)
-@click.argument("image", type=PATH)
-@click.argument("clustering", type=PATH, required=False)
-@list_option(
-    "-k",
-    metavar="N|N-M|N,M",
-    default="auto",
-    help="With no CLUSTERING, cluster in memory for each of these.",
-)
-@option(
-    "--centers",
-    metavar="|".join([*CENTER_SOURCES, "FILE"]),
-    default="the record if there is one, else means",
-    help="Where the centres come from. A palette's FILE needs no CLUSTERING.",
-)
-@options.truth
-@options.fitting
-@options.reading
-@options.running
-def evaluate(
-    image: Path,
-    clustering: Path | None,
-    k: str | None = None,
-    centers: str | None = None,
-    truth: tuple[Path, ...] = (),
-    recursive: bool = False,
-    form: str = "table",
-    jobs: int | None = None,
-    **given: Any,
-) -> int:
+@command(EvaluateFlags, without=["clustering"])
+@click.argument("paths", nargs=-1, required=True, type=PATH, metavar="IMAGE [CLUSTERING]")
+def evaluate(paths: tuple[Path, ...], options: EvaluateFlags) -> int:
     """Score a clustering made by any tool.
 
     Each distinct value or colour of CLUSTERING is a cluster, and no pixel is reassigned. IMAGE and
-    CLUSTERING may be folders, matched by name. Nothing is written.
+    CLUSTERING may be folders, matched by name. With --stack, IMAGE is a folder of bands or their
+    files. Nothing is written.
 
     \b
     Examples:
@@ -57,18 +27,32 @@ def evaluate(
       glscluster evaluate tiger.jpg --centers my-centres.json
       glscluster evaluate tiger.jpg -k 2-8
     """
-    fitting, reading = sort_keywords(with_one_page(given), FittingOptions, ReadingOptions)
+    images, clustering = _images_and_clustering(paths, options)
+    options.check_all_apply(has_clustering=clustering is not None)
 
-    from glscluster.batch.matching import gather_inputs
-    from glscluster.commands.evaluate.centres import centres_asked
     from glscluster.commands.evaluate.folders import evaluate_files
-    from glscluster.commands.evaluate.scoring import check_all_apply
+    from glscluster.commands.evaluate.tables import evaluation_tables
+    from glscluster.reports.csv_files import summaries_csv
 
-    centres = centres_asked(centers)
-    check_all_apply(fitting, centres, has_k=k is not None, has_clustering=clustering is not None)
-    ks = [dataclasses.replace(fitting, k=each).k for each in ks_asked(k)]
-    with watching(jobs) as watcher:
-        inputs = gather_inputs([image], reading, truth, recursive=recursive, skipped=clustering)
-        summaries = evaluate_files(inputs, clustering, centres, ks, fitting, watcher)
-    print_summaries(form, summaries)
+    with watching(options.jobs) as watcher:
+        summaries = evaluate_files(images, clustering, options, watcher)
+    print_results(
+        options.format,
+        summaries,
+        lambda: evaluation_tables(summaries),
+        lambda: summaries_csv(summaries),
+    )
     return int(watcher.failures > 0)
+
+
+def _images_and_clustering(
+    paths: tuple[Path, ...], options: EvaluateFlags
+) -> tuple[list[Path], Path | None]:
+    """Split the arguments. The last of several is the clustering, unless all are bands."""
+    if not options.stack and len(paths) > 2:
+        raise OptionError("give one image or folder and its clustering, or bands with `stack=True`")
+    needs_no_clustering = "k" in options.given or options.has_own_centres
+    are_all_bands = options.stack and needs_no_clustering and not paths[0].is_dir()
+    if len(paths) == 1 or are_all_bands:
+        return list(paths), None
+    return list(paths[:-1]), paths[-1]

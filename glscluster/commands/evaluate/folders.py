@@ -3,99 +3,103 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from glscluster.batch.inputs import Input, is_folder, walk
-from glscluster.batch.matching import NameMatcher
-from glscluster.commands.cluster.task import ClusterRequest
-from glscluster.commands.evaluate.centres import Centres
-from glscluster.commands.evaluate.scoring import (
-    Evaluation,
-    evaluate_centres,
-    evaluate_clustering,
-    evaluate_each_k,
-)
+from glscluster.batch.inputs import Input, walk
+from glscluster.batch.matching import NameMatcher, gather_inputs
+from glscluster.commands.evaluate.centres import centres_asked
+from glscluster.commands.evaluate.options import EvaluateFlags
+from glscluster.commands.evaluate.scoring import Scoring
+from glscluster.commands.request import sources_in
 from glscluster.errors import GlsclusterError, InputError, OptionError, printable
-from glscluster.files import path_digest
+from glscluster.files import is_folder, path_digest
+from glscluster.image.options import ReadingOptions
 from glscluster.image.source import memory_needed
 from glscluster.labels.records import read_record
 from glscluster.labels.summary import Summary
-from glscluster.palette.options import FittingOptions
 from glscluster.parallel.executors import open_pool
 from glscluster.parallel.memory import room_for
 from glscluster.parallel.progress import Watcher
 
 
-class Clusterings:
-    """One picture, or a folder of them: ours are matched by their records, others by name."""
-
-    def __init__(self, path: Path, images: Sequence[Input]) -> None:
-        self.path = path
-        self._by_name = NameMatcher([path], "clustering", images) if is_folder(path) else None
-        if self._by_name is None and len(images) > 1:
-            raise OptionError(
-                f"a folder of images needs a folder of clusterings, and {printable(path)} is none"
-            )
-        self._by_source: dict[str | None, dict[int, Path]] = defaultdict(dict)  # Then by page.
-        for item in walk(path, recursive=True) if self._by_name else ():
-            if (record := read_record(item.path)) and record.result:
-                self._by_source[record.job.path][record.job.page] = item.path
-
-    def of(self, image: Input) -> Path:
-        if self._by_name is None:
-            return self.path
-        if not (pages := self._by_source.get(path_digest(image.path))):
-            return self._by_name.one(image, shareable=False)
-        page = image.reading.page or min(pages)
-        if page not in pages:
-            raise InputError(f"there is no clustering of page {page} in {printable(self.path)}")
-        return pages[page]
-
-
 def evaluate_files(
-    inputs: Sequence[Input],
-    clustering: Path | None,
-    centres: Centres | None,
-    ks: Sequence[Any],
-    options: FittingOptions,
-    watcher: Watcher,
+    images: Sequence[Path], clustering: Path | None, options: EvaluateFlags, watcher: Watcher
 ) -> list[Summary]:
-    """Score each image's `clustering`, or else the `centres`, or else a fit for each of `ks`."""
-    clusterings = clustering and Clusterings(clustering, inputs)
+    """Return the JSON objects for each image. One that fails has an object with its error."""
+    centres = centres_asked(options)
+    reading = options.only(ReadingOptions)
+    truths = sources_in(options.truth)
+    inputs = gather_inputs(images, reading, truths, recursive=options.recursive, skipped=clustering)
+    clusterings = Clusterings(clustering, inputs) if clustering else None
 
-    def score(item: Input) -> list[Evaluation]:
-        request = ClusterRequest(item.source, options, item.reading)
-        if clusterings:
-            picture = clusterings.of(item)
-            found = evaluate_clustering(request, picture, item.truths, centres)
-            return [
-                Evaluation(Summary(clustering=printable(picture)) | found.summary, found.notices)
-            ]
-        if centres is None or isinstance(centres, str):
-            return evaluate_each_k(request, ks, item.truths)
-        return [evaluate_centres(request, centres, item.truths)]
+    def memory_of(image: Input) -> int:
+        """Estimate the peak. SSIM and the references take about as much again as a clustering."""
+        if image.error:
+            return 0
+        return 2 * memory_needed(image.source, image.reading, may_stream=False)
 
-    def memory_of(item: Input) -> int:
-        """SSIM and the references take about as much again as a clustering."""
-        return 0 if item.error else 2 * memory_needed(item.path, item.reading, may_stream=False)
-
-    def score_or_fail(item: Input) -> list[Evaluation] | str:
+    def score(image: Input) -> list[Summary]:
+        names = Summary(image=image.name)
+        if image.error:
+            return [names | Summary(error=image.error)]
         try:
-            with room_for(memory_of(item)):
-                return item.error or score(item)
+            picture = clusterings.of(image) if clusterings else None
+            with room_for(memory_of(image)):
+                scoring = Scoring(image.source, image.reading, image.truths, options)
+                evaluations = scoring.evaluate(picture, centres)
         except GlsclusterError as error:
-            return str(error)
+            return [names | Summary(error=str(error))]
+        if picture:
+            names["clustering"] = printable(picture)
+        return [names | evaluation.summary for evaluation in evaluations]
 
     summaries: list[Summary] = []
     watcher.begin("Evaluating", len(inputs))
     with open_pool(len(inputs)) as pool:
-        for item, found in zip(inputs, pool.map(score_or_fail, inputs, memory_of), strict=True):
-            if isinstance(found, str):
-                watcher.failure(f"{item.name}: {found}")
-                summaries.append(Summary(image=item.name, error=watcher.worded(found)))
-            else:
-                for notice in dict.fromkeys(notice for each in found for notice in each.notices):
-                    watcher.notice(f"{item.name}: {notice}")
-                summaries += (Summary(image=item.name) | each.summary for each in found)
+        for of_one_image in pool.map(score, inputs, memory_of):
+            _report(of_one_image, watcher)
+            summaries += of_one_image
             watcher.advance()
     return summaries
+
+
+def _report(summaries: list[Summary], watcher: Watcher) -> None:
+    """Tell of one image's error or notes, and respell the options that they name as flags."""
+    notes = [note for summary in summaries for note in summary.get("notes", ())]
+    for note in dict.fromkeys(notes):
+        watcher.notice(f"{summaries[0]['image']}: {note}")
+    for summary in summaries:
+        if "error" in summary:
+            watcher.failure(f"{summary['image']}: {summary['error']}")
+            summary["error"] = watcher.worded(summary["error"])
+        summary["notes"] = [watcher.worded(note) for note in summary.get("notes", ())]
+
+
+class Clusterings:
+    """One picture, or a folder of them: ours are matched by their records, and others by name."""
+
+    def __init__(self, path: Path, images: Sequence[Input]) -> None:
+        self._path = path
+        self._by_name: NameMatcher | None = None
+        self._by_source: dict[str | None, dict[int, Path]] = defaultdict(dict)  # Then by page.
+        if is_folder(path):
+            self._by_name = NameMatcher([path], "clustering", images)
+            for picture in walk(path, recursive=True):
+                record = read_record(picture.path)
+                if record and record.result:
+                    self._by_source[record.job.path][record.job.page] = picture.path
+        elif len(images) > 1:
+            raise OptionError(
+                f"a folder of images needs a folder of clusterings, and {printable(path)} is none"
+            )
+
+    def of(self, image: Input) -> Path:
+        """Return the path of an image's clustering."""
+        if self._by_name is None:
+            return self._path
+        pages = self._by_source.get(path_digest(*image.files))
+        if not pages:
+            return self._by_name.one(image, shareable=False)
+        page = image.reading.page or min(pages)
+        if page not in pages:
+            raise InputError(f"there is no clustering of page {page} in {printable(self._path)}")
+        return pages[page]

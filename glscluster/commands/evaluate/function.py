@@ -1,79 +1,36 @@
 """`glscluster.evaluate`."""
 
-from collections.abc import Iterable, Sequence
-from typing import Unpack, overload
+from typing import Any
 
-from glscluster.commands.cluster.task import ClusterRequest
-from glscluster.commands.compare.options import ks_asked
 from glscluster.commands.evaluate.centres import centres_asked
-from glscluster.commands.evaluate.scoring import (
-    Evaluation,
-    check_all_apply,
-    evaluate_centres,
-    evaluate_clustering,
-    evaluate_each_k,
-)
+from glscluster.commands.evaluate.options import EvaluateOptions
+from glscluster.commands.evaluate.scoring import Scoring
+from glscluster.commands.request import one_source, sources_in
 from glscluster.files import about
 from glscluster.image.options import ReadingOptions
-from glscluster.keywords import FittingKeywords, K, sources_in
-from glscluster.labels.result import Result
-from glscluster.options import Source, sort_keywords
-from glscluster.palette.files import PaletteSource
-from glscluster.palette.options import FittingOptions
+from glscluster.options import Source, with_keywords_of
 from glscluster.parallel.threads import thread_limit
 
 
-@overload
-def evaluate(
-    image: Source,
-    clustering: "Source | Result",
-    *,
-    truth: "Source | Sequence[Source]" = (),
-    centers: PaletteSource | None = None,
-    jobs: int | None = None,
-    **options: Unpack[FittingKeywords],
-) -> Evaluation: ...
+@with_keywords_of(EvaluateOptions)
+def evaluate(image: Source, options: EvaluateOptions) -> Any:
+    """Score a clustering of an image, made by any tool, or some centres, or our own fits.
 
+    `truth` adds `rand`, `adjusted_rand`, `voi`, `covering`, `gce` and `bde` to the measures.
 
-@overload
-def evaluate(
-    image: Source,
-    *,
-    centers: PaletteSource,
-    truth: "Source | Sequence[Source]" = (),
-    jobs: int | None = None,
-    **options: Unpack[FittingKeywords],
-) -> Evaluation: ...
+    Parameters
+    ----------
+    image
+        A file or an array or, with `stack`, the files of its bands.
+    {options}
 
+    Returns
+    -------
+    Evaluation or list of Evaluation
+        One for a `clustering` or `centers`. With neither, a list with one for each `k`.
 
-@overload
-def evaluate(
-    image: Source,
-    *,
-    k: K | Iterable[K] = ...,
-    truth: "Source | Sequence[Source]" = (),
-    jobs: int | None = None,
-    **options: Unpack[FittingKeywords],
-) -> list[Evaluation]: ...
-
-
-def evaluate(
-    image: Source,
-    clustering: "Source | Result | None" = None,
-    *,
-    k: K | Iterable[K] | None = None,
-    truth: "Source | Sequence[Source]" = (),
-    centers: PaletteSource | None = None,
-    jobs: int | None = None,
-    **options: Unpack[FittingKeywords],
-) -> Evaluation | list[Evaluation]:
-    """Score a clustering of `image`, given as a picture or a label array, by any tool.
-
-    `centers` is "record", "means" or "picture", or the method's own: a palette, or a row for each
-    label in the image's units. Given those alone, each pixel goes to the nearest. With neither,
-    cluster for each `k` (by default "auto") and return a list. `truth` is one or more reference
-    segmentations or BSDS500 `.mat` files, and adds `rand`, `adjusted_rand`, `voi` and `covering`.
-
+    Examples
+    --------
     >>> import numpy as np, glscluster
     >>> image = np.array([[0, 10, 200, 210]], np.uint8)
     >>> labels = np.array([[0, 0, 1, 1]])
@@ -85,13 +42,11 @@ def evaluate(
     >>> [each.metrics["mse"] for each in glscluster.evaluate(image, k=[2, 4])]
     [75.0, 0.0]
     """
-    request = ClusterRequest(image, *sort_keywords(options, FittingOptions, ReadingOptions))
-    centres, truths = centres_asked(centers), sources_in(truth)
-    has_clustering = clustering is not None
-    check_all_apply(request.options, centres, has_k=k is not None, has_clustering=has_clustering)
-    with thread_limit(jobs), about(image):
-        if clustering is not None:
-            return evaluate_clustering(request, clustering, truths, centres)
-        if centres is None or isinstance(centres, str):
-            return evaluate_each_k(request, ks_asked(k), truths)
-        return evaluate_centres(request, centres, truths)
+    has_clustering = options.clustering is not None
+    options.check_all_apply(has_clustering=has_clustering)
+    reading = options.only(ReadingOptions)
+    centres = centres_asked(options)
+    scoring = Scoring(one_source(image, reading), reading, sources_in(options.truth), options)
+    with thread_limit(options.jobs), about(image):
+        evaluations = scoring.evaluate(options.clustering, centres)
+    return evaluations[0] if has_clustering or centres is not None else evaluations

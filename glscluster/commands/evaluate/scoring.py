@@ -1,15 +1,13 @@
-"""Scoring one image's clustering, made by any tool, or our own for several k."""
+"""Scoring one image: another tool's clustering of it, some centres, or our own fits."""
 
 import dataclasses
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.cluster.task import ClusterRequest, cluster_image
 from glscluster.commands.evaluate.centres import (
     Centres,
     given_palette,
@@ -18,206 +16,264 @@ from glscluster.commands.evaluate.centres import (
     recorded_palette,
     shown_centres,
 )
+from glscluster.commands.evaluate.options import EvaluateOptions
+from glscluster.commands.result import Result
 from glscluster.core.labelling import nearest
 from glscluster.errors import InputError, OptionError
-from glscluster.files import about, check_version, content_digest, path_of
+from glscluster.files import about, check_version, content_digest, path_of, paths_of
 from glscluster.image.image import Image
+from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import read_image
-from glscluster.labels.label_map import Labelling
-from glscluster.labels.reading import LabelMap, classes_of, read_label_map, read_references
+from glscluster.labels.assigning import label_fitted, tally_of, with_alpha_if_needed
+from glscluster.labels.label_map import PointLabels
+from glscluster.labels.reading import StoredLabels, read_labels, read_references
 from glscluster.labels.records import RECORD_VERSION, Record, read_record
-from glscluster.labels.result import Result
-from glscluster.labels.summary import Summary, describe
-from glscluster.measures.agreement import Partition, agreement, cross_tabulate
+from glscluster.labels.summary import Summary, describe, describe_search
+from glscluster.measures.agreement import Partition, agreement, cross_tabulate, partition_by_point
 from glscluster.measures.formulas import ALL_MEASURES, Metrics
 from glscluster.measures.pictures import PictureMeasures
 from glscluster.options import Source
+from glscluster.palette.fitting import fit_image
 from glscluster.palette.options import FittingOptions
 from glscluster.palette.palette import Palette
 from glscluster.parallel.threads import thread_map
 
-LARGE_IMAGE = 1_000_000
+MIN_PIXELS_FOR_STRIPS = 1_000_000
 
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """What `glscluster.evaluate` returns."""
+    """What `glscluster.evaluate` returns: the measures of one clustering.
 
-    summary: Summary  # The command's JSON object.
-    notices: list[str] = field(default_factory=list)
+    Attributes
+    ----------
+    summary : dict
+        The command's JSON object, less the file names.
+    """
+
+    summary: Summary
 
     @property
     def k(self) -> int:
+        """The number of clusters."""
         return self.summary["k"]
 
     @property
     def metrics(self) -> Metrics:
+        """Each measure by name, such as "mse". An undefined one is `None`."""
         return self.summary["metrics"]
 
     @property
     def centers(self) -> ndarray:
+        """The centres that were scored, a row each, in the image's own units."""
         return np.array([cluster["center"] for cluster in self.summary["clusters"]])
+
+    @property
+    def notices(self) -> list[str]:
+        """What the command would note on standard error."""
+        return self.summary["notes"]
 
     def __repr__(self) -> str:
         return f"Evaluation(k={self.k}, mse={self.metrics['mse']:.4g})"
 
 
-def check_all_apply(
-    options: FittingOptions, centres: Centres | None, *, has_k: bool, has_clustering: bool
-) -> None:
-    """Refuse any option that would be ignored."""
-    if not has_clustering and isinstance(centres, str):
-        raise OptionError(f'`centers="{centres}"` needs a clustering to take them from')
-    if has_clustering or centres is not None:
-        heeded = {"weights"} if has_clustering else {"weights", "color_space"}
-        given = "a clustering" if has_clustering else "`centers=`"
-        for name in ["k"] * has_k + sorted(options.given - heeded):
-            option = "refine=False" if name == "refine" and not options.refine else f"{name}="
-            raise OptionError(f"with {given} nothing is fitted, so `{option}` does not apply")
+@dataclass(frozen=True)
+class Scoring:
+    """One image, with its own mask and references."""
 
+    source: Source
+    reading: ReadingOptions
+    truths: "Sequence[Source]"
+    options: EvaluateOptions
 
-def evaluate_clustering(
-    request: ClusterRequest,
-    clustering: "Source | Result",
-    truths: "Sequence[Source]",
-    centres: Centres | None,
-) -> Evaluation:
-    """No pixel is reassigned. The centres are by default the record's, or else the means."""
-    started, record = time.perf_counter(), _record_of(clustering)
-    if centres is None and record:
-        _check_made_from(request.source, clustering, record)
-    if centres is None:  # A region has no centre but its mean.
-        centres = "record" if record and record.job.task != "segment" else "means"
-    origin = centres if isinstance(centres, str) else "given"
-    request = _as_recorded(request, record) if record else request
-    reading = reading_for(centres, request.reading)
-    image = read_image(request.source, reading)
+    def evaluate(
+        self, clustering: "Source | Result | None", centres: Centres | None
+    ) -> list[Evaluation]:
+        """Score the clustering, or else the centres, or else a fit for each k."""
+        if clustering is not None:
+            return [self._of_clustering(clustering, centres)]
+        if isinstance(centres, Palette | ndarray):
+            return [self._of_centres(centres)]
+        return self._of_each_k()
 
-    with about(clustering, "the clustering"):
-        palette = None
-        if not isinstance(centres, str):
-            palette = given_palette(centres, image, reading)
-        elif centres == "record":
-            palette = _own_palette(clustering, record)
-        if isinstance(clustering, Result):
-            clustering = clustering.picture if origin == "picture" else clustering.labels
-        is_translucent = image.layout.has_alpha or bool(palette and palette.alpha is not None)
-        label_map = read_label_map(
-            clustering, image.shape, reading.max_pixels, is_translucent=is_translucent
-        )
-        if palette is not None:
-            labelling = _by_value(image, label_map, palette)
-        elif origin == "picture":
-            shown = shown_centres(clustering, label_map.classes, image, reading)
-            labelling = _by_class(image, label_map.classes, shown)
-        else:
-            labelling = _by_class(image, label_map.classes)
-
-    summary = describe(labelling, request.options.weights)
-    if made := record and record.result:
-        summary |= Summary(
-            method=made.get("method"), objective=made.get("objective"), seed=made.get("seed")
-        )
-    references = read_references(truths, image, reading.max_pixels)
-    return _evaluation(labelling, summary, references, origin, started, image.notices)
-
-
-def evaluate_centres(
-    request: ClusterRequest, centres: Palette | ndarray, truths: "Sequence[Source]"
-) -> Evaluation:
-    """Each pixel goes to its nearest centre, as in a study."""
-    started, reading = time.perf_counter(), reading_for(centres, request.reading)
-    image = read_image(request.source, reading)
-    palette = request.with_palette(given_palette(centres, image, reading)).palette
-    assert palette is not None
-    if palette.color_space != "rgb" and image.layout.width > 3:
-        raise InputError(f"`color_space=` needs a colour, and it has {image.layout.width} bands")
-    labelling = _by_nearest(image, palette)
-    references = read_references(truths, image, reading.max_pixels)
-    summary = describe(labelling, request.options.weights)
-    return _evaluation(labelling, summary, references, "given", started, image.notices)
-
-
-def evaluate_each_k(
-    request: ClusterRequest, ks: Sequence[Any], truths: "Sequence[Source]"
-) -> list[Evaluation]:
-    """Cluster in memory, reading the image and the references once."""
-    each_k = [dataclasses.replace(request.options, k=k) for k in ks]
-    image = read_image(request.source, request.reading)
-    references = read_references(truths, image, request.reading.max_pixels)
-    measures = PictureMeasures(image, references)
-
-    def evaluate(options: FittingOptions) -> Evaluation:
+    def _of_clustering(self, clustering: "Source | Result", centres: Centres | None) -> Evaluation:
+        """Score labels as they are. The centres are by default the record's, or else the means."""
         started = time.perf_counter()
-        result = cluster_image(dataclasses.replace(request, options=options), image)
-        labelling, summary = result.labelling, result.summary()
-        assert isinstance(labelling, Labelling)  # An image in memory is never streamed.
-        return _evaluation(labelling, summary, references, "fit", started, result.notices, measures)
+        record = _record_of(clustering)
+        if centres is None:
+            _check_made_from(self.source, clustering, record)
+            # A region has no centre but its mean.
+            centres = "record" if record and record.job.task != "segment" else "means"
+        reading = self.reading
+        weights = self.options.weights
+        if record:
+            reading = reading.inheriting(_recorded_reading(record))
+            fitting = self.options.only(FittingOptions)
+            weights = fitting.inheriting(_recorded_weights(record)).weights
+        reading = reading_for(centres, reading)
+        image = read_image(self.source, reading)
+        with about(clustering, "the clustering"):
+            labels, palette = _labels_and_palette(image, reading, clustering, record, centres)
 
-    # A large image is measured in strips, which already share the cores.
-    return thread_map(evaluate, each_k, worthwhile=len(image.counted) < LARGE_IMAGE)
+        summary = describe(labels, palette, tally_of(labels, palette), weights)
+        if record and record.result:
+            summary["method"] = record.result.get("method")
+            summary["objective"] = record.result.get("objective")
+            summary["seed"] = record.result.get("seed")
+        origin = centres if isinstance(centres, str) else "given"
+        summary = _first_fields(origin, started) | summary
+        return _with_pixel_measures(summary, labels, palette, self._references(image))
+
+    def _of_centres(self, centres: Palette | ndarray) -> Evaluation:
+        """Score centres, giving each pixel the nearest as a study does."""
+        started = time.perf_counter()
+        reading = reading_for(centres, self.reading)
+        image = read_image(self.source, reading)
+        palette = self._in_colour_space(given_palette(centres, image, reading))
+        if palette.color_space != "rgb" and image.layout.width != 3:
+            raise InputError(
+                f"`color_space=` needs a colour, and it has {image.layout.width} bands"
+            )
+        # `label_nearest` would exclude the faintest pixels, and so hide their error.
+        image = with_alpha_if_needed(image, palette)
+        rows = palette.rows(with_alpha=image.layout.has_alpha)
+        space = palette.space(with_alpha=image.layout.has_alpha)
+        labels = PointLabels(image, len(palette), nearest(image.points, rows, space))
+
+        summary = describe(labels, palette, tally_of(labels, palette), self.options.weights)
+        summary = _first_fields("given", started) | summary
+        return _with_pixel_measures(summary, labels, palette, self._references(image))
+
+    def _of_each_k(self) -> list[Evaluation]:
+        """Cluster in memory for each k, reading the image and the references once."""
+        image = read_image(self.source, self.reading)
+        references = self._references(image)
+        measures = PictureMeasures(image, references)
+
+        def evaluate(options: FittingOptions) -> Evaluation:
+            started = time.perf_counter()
+            fit = fit_image(image, options, self.reading)
+            labels = label_fitted(image, fit)
+            summary = describe(labels, fit.palette, tally_of(labels, fit.palette), options.weights)
+            summary |= describe_search(labels, fit, options)
+            summary["notes"] = fit.notices
+            summary = _first_fields("fit", started) | summary
+            return _with_pixel_measures(summary, labels, fit.palette, references, measures)
+
+        # A large image is measured in strips, which already share the cores.
+        is_small = len(image.counted) < MIN_PIXELS_FOR_STRIPS
+        return thread_map(evaluate, self.options.fits(), worthwhile=is_small)
+
+    def _references(self, image: Image) -> list[Partition]:
+        return read_references(self.truths, image, self.reading.max_pixels)
+
+    def _in_colour_space(self, palette: Palette) -> Palette:
+        """Return the palette with a space in which to judge "nearest": its own, if it has one."""
+        asked = self.options.color_space
+        if palette.color_space is None:
+            return dataclasses.replace(palette, color_space=asked)
+        if "color_space" in self.options.given and asked != palette.color_space:
+            raise OptionError(f"the palette was fitted in {palette.color_space}, not in {asked}")
+        return palette
 
 
-def _evaluation(
-    labelling: Labelling,
+def _first_fields(origin: str, started: float) -> Summary:
+    """Return where the centres came from, and the time so far. SSIM can take longer than a fit."""
+    return Summary(centers=origin, seconds=round(time.perf_counter() - started, 6))
+
+
+def _with_pixel_measures(
     summary: Summary,
+    labels: PointLabels,
+    palette: Palette,
     references: Sequence[Partition],
-    origin: str,
-    started: float,
-    notices: list[str],
-    measures: PictureMeasures | None = None,
+    prepared: PictureMeasures | None = None,
 ) -> Evaluation:
-    # The time is taken first, since SSIM and FSIM can take longer than a fit.
-    k, seconds = len(labelling.palette), round(time.perf_counter() - started, 6)
-    tables = [cross_tabulate(Partition(labelling.pixel_values, k), each) for each in references]
-    image = dataclasses.replace(labelling.image, scale=labelling.palette.scale)
-    measures = measures.for_copy(image) if measures else PictureMeasures(image, references)
-    centres = labelling.palette.rows(with_alpha=image.layout.has_alpha)
-    found = summary["metrics"] | agreement(tables) | measures.of(labelling.pixel_values, centres)
+    """Complete a summary with the measures that look at each pixel, and with the image's notes."""
+    clusters = Partition(labels.read(), labels.k)
+    image = dataclasses.replace(with_alpha_if_needed(labels.image, palette), scale=palette.scale)
+    measures = prepared.for_copy(image) if prepared else PictureMeasures(image, references)
+    found = dict(summary["metrics"])
+    found |= agreement([cross_tabulate(clusters, segments) for segments in references])
+    found |= measures.of(clusters.numbers, palette.rows(with_alpha=image.layout.has_alpha))
     summary["metrics"] = {name: found[name] for name in ALL_MEASURES if name in found}
-    return Evaluation(Summary(centers=origin, seconds=seconds) | summary, notices)
+    summary["notes"] = image.notices + summary.get("notes", [])
+    return Evaluation(summary)
 
 
-def _by_class(image: Image, classes: Partition, centres: ndarray | None = None) -> Labelling:
-    """A cluster for each class that holds pixels, around its row of `centres` or else its mean."""
-    unplaced = Palette(np.zeros((classes.size, image.layout.width)), image.scale)
-    draft = _labelling(image, classes, np.arange(classes.size), unplaced)
-    filled = draft.tally.sizes > 0
-    palette = palette_of((draft.tally.means if centres is None else centres)[filled], image)
-    return Labelling(draft.image, palette, (filled.cumsum() - 1).astype(np.int32)[draft.labels])
+def _labels_and_palette(
+    image: Image,
+    reading: ReadingOptions,
+    clustering: "Source | Result",
+    record: Record | None,
+    centres: Centres,
+) -> tuple[PointLabels, Palette]:
+    """Read a clustering of the image, and find a centre for each of its clusters."""
+    palette = None
+    if not isinstance(centres, str):
+        palette = given_palette(centres, image, reading)
+    elif centres == "record":
+        palette = _own_palette(clustering, record)
+    needs_colours = isinstance(centres, str) and centres == "picture"
+    if isinstance(clustering, Result):
+        clustering = clustering.picture if needs_colours else clustering.labels
+    is_translucent = image.layout.has_alpha or (palette is not None and palette.alpha is not None)
+    stored = read_labels(clustering, image.shape, reading.max_pixels, is_translucent=is_translucent)
+    if palette is not None:
+        return _labels_as_centre_numbers(image, stored, palette), palette
+
+    # A cluster whose pixels are all excluded from the image is dropped.
+    count = stored.partition.size
+    labels = _point_labels(image, stored.partition, np.arange(count), count)
+    tally = tally_of(labels, Palette(np.zeros((count, image.layout.width)), image.scale))
+    is_filled = tally.sizes > 0
+    rows = tally.means
+    if needs_colours:
+        rows = shown_centres(clustering, stored.partition, image, reading)
+    palette = palette_of(rows[is_filled], image)
+    new_numbers = (is_filled.cumsum() - 1).astype(np.int32)
+    return PointLabels(labels.image, len(palette), new_numbers[labels.labels]), palette
 
 
-def _by_value(image: Image, label_map: LabelMap, palette: Palette) -> Labelling:
-    """Label n belongs to centre n."""
-    values = label_map.values
-    if values is None or not np.isin(values, np.arange(len(palette))).all():
+def _labels_as_centre_numbers(image: Image, stored: StoredLabels, palette: Palette) -> PointLabels:
+    """Give each pixel the centre whose number is the pixel's value in the clustering."""
+    if stored.values is None or not np.isin(stored.values, np.arange(len(palette))).all():
         raise InputError(
             f"its values must be the numbers of the {len(palette)} centres, from 0; "
             'otherwise use `centers="means"` or `centers="picture"`'
         )
     if palette.centers.shape[1] != image.layout.width:
         raise InputError('its centres are of other bands; use `centers="means"`')
-    return _labelling(image, label_map.classes, values, palette)
+    return _point_labels(image, stored.partition, stored.values, len(palette))
 
 
-def _by_nearest(image: Image, palette: Palette) -> Labelling:
-    """`Labelling.nearest` would exclude the faintest pixels, and so hide their error."""
-    if not image.layout.has_alpha:
-        return Labelling.nearest(image, palette)
-    centres, space = palette.rows(with_alpha=True), palette.space(with_alpha=True)
-    return Labelling(image, palette, nearest(image.points, centres, space))
+def _point_labels(image: Image, partition: Partition, labels: ndarray, k: int) -> PointLabels:
+    """Give the pixels of each part its entry of `labels`.
+
+    Where equal pixels are always in one part, the image keeps its few distinct points.
+    """
+    labels = labels.astype(np.int32)
+    pairs = cross_tabulate(partition_by_point(image), partition)
+    if np.array_equal(pairs.counts, image.points.all_weights()):
+        return PointLabels(image, k, labels[pairs.columns])
+    return PointLabels.of_pixels(image, k, np.append(labels, np.int32(-1))[partition.numbers])
 
 
-def _labelling(image: Image, classes: Partition, clusters: ndarray, palette: Palette) -> Labelling:
-    """`clusters` has the cluster of each class."""
-    pairs, clusters = cross_tabulate(classes_of(image), classes), clusters.astype(np.int32)
-    follows_colours = np.array_equal(pairs.counts, image.points.all_weights())
-    if follows_colours and (palette.alpha is None or image.layout.has_alpha):
-        return Labelling(image, palette, clusters[pairs.columns])
-    return Labelling.of_pixels(image, palette, np.append(clusters, np.int32(-1))[classes.numbers])
+def _record_of(clustering: "Source | Result") -> Record | None:
+    """Return the record of how a clustering was made, if it is ours."""
+    if isinstance(clustering, Result):
+        return clustering.record(clustering.request.provenance())
+    path = path_of(clustering)
+    record = read_record(path) if path else None
+    if record is None:
+        return None
+    with about(path, "the clustering"):
+        check_version({"version": record.version}, RECORD_VERSION)
+    return record if isinstance(record.result, dict) else None
 
 
 def _own_palette(clustering: object, record: Record | None) -> Palette:
+    """Return the palette that a clustering of ours was made with."""
     if isinstance(clustering, Result):
         return clustering.palette
     if record is None:
@@ -225,34 +281,26 @@ def _own_palette(clustering: object, record: Record | None) -> Palette:
     return recorded_palette(record)
 
 
-def _record_of(clustering: "Source | Result") -> Record | None:
-    if isinstance(clustering, Result):
-        return clustering.record(clustering.request.provenance())
-    path = path_of(clustering)
-    if record := path and read_record(path):
-        with about(path, "the clustering"):
-            check_version({"version": record.version}, RECORD_VERSION)
-        return record if isinstance(record.result, dict) else None
-    return None
+def _recorded_reading(record: Record) -> dict[str, object]:
+    """Return the reading options that made a picture, with those that its command implied."""
+    implied: dict[str, object] = {}
+    is_by_palette = (record.result or {}).get("method") == "palette"
+    is_by_opaque_palette = is_by_palette and recorded_palette(record).alpha is None
+    if is_by_opaque_palette or record.job.task in ("classify", "segment"):
+        implied["alpha"] = "cut"
+    if record.version < 3:
+        implied["as_displayed"] = True
+    return implied | record.reading
 
 
-def _as_recorded(request: ClusterRequest, record: Record) -> ClusterRequest:
-    """With the options that made the picture, for any that were not given."""
-    result, settings, reading = record.result or {}, record.job.settings, record.reading
-    if record.job.task in ("classify", "segment") or (
-        result.get("method") == "palette" and recorded_palette(record).alpha is None
-    ):
-        reading = {"alpha": "cut"} | reading
-    weights = {name: settings[name] for name in settings.keys() & {"weights"}}
-    return dataclasses.replace(
-        request,
-        options=request.options.inheriting(weights),
-        reading=request.reading.inheriting(reading),
-    )
+def _recorded_weights(record: Record) -> dict[str, object]:
+    """Return the option `weights` that made a picture, unless it was the default."""
+    return {name: value for name, value in record.job.settings.items() if name == "weights"}
 
 
-def _check_made_from(source: Source, clustering: object, record: Record) -> None:
-    if path_of(source) and record.job.content not in (None, content_digest(source)):
+def _check_made_from(source: Source, clustering: object, record: Record | None) -> None:
+    """Refuse a picture whose record shows that it came from another file."""
+    if record and paths_of(source) and record.job.content not in (None, content_digest(source)):
         with about(clustering, "the clustering"):
             raise InputError(
                 "it was made from another image, or another version of this one; "
