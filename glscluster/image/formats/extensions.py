@@ -5,6 +5,8 @@ from pathlib import Path
 
 DICOM = ".dcm"
 MIRAX = ".mrxs"
+# These start like other formats: MIRAX as its thumbnail's JPEG, the others perhaps as a TIFF.
+DISGUISED_SLIDES = (MIRAX, DICOM, ".ndpi")
 EXTENSIONS = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".gif", ".bmp", ".ico", ".qoi"}
     | {".webp", ".avif", ".heic", ".heif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"}

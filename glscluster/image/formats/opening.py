@@ -15,7 +15,7 @@ from glscluster.errors import GlsclusterError, InputError, one_line
 from glscluster.files import path_of, read_error
 from glscluster.image.formats.arrays import ArrayImage
 from glscluster.image.formats.base import OpenFile, OpenImage
-from glscluster.image.formats.extensions import DICOM, MIRAX
+from glscluster.image.formats.extensions import DISGUISED_SLIDES, MIRAX
 from glscluster.image.formats.sidecars import raw_header
 from glscluster.image.options import ReadingOptions
 from glscluster.image.stack import Stack
@@ -108,12 +108,14 @@ def _from_file(file: OpenFile, reading: ReadingOptions) -> OpenImage:
             from glscluster.image.formats.raw import open_raw
 
             return open_raw(file, header_path, reading)
-    if file.path and (opener is None or file.path.suffix.lower() in (MIRAX, DICOM)):
-        from glscluster.image.formats.slides import SlideImage, is_slide
+    if file.path and (opener is None or file.path.suffix.lower() in DISGUISED_SLIDES):
+        from glscluster.image.formats.slides import NoSlideError, SlideImage, is_slide
 
-        # A MIRAX file starts as the JPEG of its thumbnail, and a DICOM file may start as a TIFF.
-        if file.path.suffix.lower() == MIRAX or is_slide(file.path):
+        try:
             return SlideImage(file, reading)
+        except NoSlideError:
+            if file.path.suffix.lower() == MIRAX or (opener is None and is_slide(file.path)):
+                raise
     if opener is None:
         raise InputError(
             "not an image in a format that glscluster reads" if file.read(1) else "it is empty"

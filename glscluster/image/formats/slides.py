@@ -1,7 +1,7 @@
 """Whole-slide images, through OpenSlide, which knows how each scanner lays out its tiles.
 
-Aperio's JPEG slides and plain pyramids stay with tifffile, which gives the same samples several
-times faster. OpenSlide takes only a file's name, and opens only local files.
+Slides that are plain pyramids of JPEG tiles, as Aperio's and Philips' are, stay with tifffile,
+which gives the same samples several times faster. OpenSlide opens only local files.
 """
 
 from pathlib import Path

@@ -1,3 +1,5 @@
+import io
+import re
 import struct
 from pathlib import Path
 
@@ -7,6 +9,7 @@ import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from openslide import OpenSlide
+from PIL import Image
 
 from glscluster.errors import InputError
 from glscluster.image.formats.extensions import one_file_per_slide
@@ -74,6 +77,33 @@ def test_our_own_path_for_jpeg_slides_gives_what_openslide_gives(space, missing)
     assert_array_equal(kept, expected[..., 3] > 0)
     assert (~kept).sum() == len(missing) * TILE**2
     assert_array_equal(found[kept], expected[kept, :3])
+
+
+def test_our_own_path_for_philips_slides_gives_what_openslide_gives():
+    def spacing(rows, columns):
+        return f'<Attribute Name="DICOM_PIXEL_SPACING">"{rows}" "{columns}"</Attribute>'
+
+    levels = "".join(
+        f'<DataObject ObjectType="PixelDataRepresentation">{spacing(side, side)}</DataObject>'
+        for side in (0.00025, 0.0005)
+    )
+    description = f"""<DataObject ObjectType="DPUfsImport"><Attribute Name="PIM_DP_SCANNED_IMAGES">
+        <Array><DataObject><Attribute Name="PIM_DP_IMAGE_TYPE">WSI</Attribute>
+        {spacing(0.00024, 0.00023)}<Attribute Name="PIIM_PIXEL_DATA_REPRESENTATION_SEQUENCE">
+        <Array>{levels}</Array></Attribute></DataObject></Array></Attribute></DataObject>"""
+    options = {"dtype": np.uint8, "tile": (TILE, TILE), "compression": "jpeg", "metadata": None}
+    with tifffile.TiffWriter("a.tiff") as file:
+        first = {"software": "Philips DP v1.0", "description": description}
+        encoded = tiles(TISSUE, imagecodecs.jpeg8_encode, missing=[4])
+        file.write(encoded, shape=TISSUE.shape, **first, **options)
+        file.write(TISSUE[::2, ::2], subfiletype=1, **options)
+    found, kept = whole_and_in_windows("a.tiff")
+    expected = by_openslide("a.tiff")
+    assert_array_equal(kept, expected[..., 3] > 0)
+    assert_array_equal(found[kept], expected[kept, :3])
+    with OpenSlide("a.tiff") as slide:
+        sides = [float(slide.properties[f"openslide.mpp-{axis}"]) for axis in "xy"]
+    assert read("a.tiff").placement.sides == pytest.approx(sides)
 
 
 def test_a_tile_left_out_is_excluded_from_any_colour_image_but_is_zero_in_grey():
@@ -152,6 +182,45 @@ def test_tiles_that_overlap_are_laid_as_the_scanner_says():
     found, _ = whole_and_in_windows(path)
     assert found.shape == (62, 88, 3)
     assert_array_equal(found, by_openslide(path)[..., :3])
+
+
+def ndpi(pixels, name="a.ndpi"):
+    """One JPEG with restart markers, in a TIFF whose offsets have 64 bits."""
+    height, width, _ = pixels.shape
+    jpeg = io.BytesIO()
+    Image.fromarray(pixels).save(jpeg, "JPEG", subsampling=0, restart_marker_blocks=width // 32)
+    content = jpeg.getvalue()
+    first_block = content.index(b"\xff\xda") + 14
+    restarts = [first_block, *(m.end() for m in re.finditer(rb"\xff[\xd0-\xd7]", content))]
+    extras = struct.pack(f"<2I{len(restarts)}I", 20_000, 1, *restarts)
+    short, long, ratio, real = 3, 4, 5, 11
+    tags = [
+        (256, long, 1, width),
+        (257, long, 1, height),
+        *((tag, short, 1, value) for tag, value in ((258, 8), (259, 7), (262, 6))),
+        (271, 2, 2, ord("H")),
+        (273, long, 1, 12 + len(extras)),
+        (277, short, 1, 3),
+        (278, long, 1, height),
+        (279, long, 1, len(content)),
+        *((tag, ratio, 1, 12) for tag in (282, 283)),
+        (296, short, 1, 3),
+        (65420, long, 1, 1),
+        (65421, real, 1, int(np.float32(20).view(np.uint32))),
+        (65424, 9, 1, 0),
+        (65426, long, len(restarts), 20),
+    ]
+    entries = b"".join(struct.pack("<2H2I", *tag) for tag in tags)
+    directory = struct.pack("<H", len(tags)) + entries + bytes(8 + 4 * len(tags))
+    start = b"II*\0" + struct.pack("<Q", 12 + len(extras) + len(content))
+    return write(name, start + extras + content + directory)
+
+
+@pytest.mark.parametrize("name", ["a.ndpi", "a.tif"])
+def test_a_hamamatsu_slide(name):
+    path = ndpi(TISSUE, name)
+    assert_allclose(whole_and_in_windows(path)[0], TISSUE, atol=4)
+    assert read(path).placement.sides == pytest.approx((0.5, 0.5))
 
 
 def dicom(name, pixels, series="1.2.3", kind="ORIGINAL\\PRIMARY\\VOLUME\\NONE"):

@@ -55,7 +55,7 @@ def _needs_openslide(first: Any) -> bool:
     if first.is_svs:
         return first.compression in colours.JPEG2000
     is_trestle = first.software.startswith("MedScan")
-    return first.is_ndpi or first.is_scn or first.is_bif or first.is_philips or is_trestle
+    return first.is_ndpi or first.is_scn or first.is_bif or is_trestle
 
 
 class TiffImage(OpenImage):

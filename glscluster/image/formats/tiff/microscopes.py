@@ -45,7 +45,8 @@ class PixelSize(NamedTuple):
 
 def pixel_size(series: Any) -> PixelSize | None:
     """Return the size of a pixel of `series`. A resolution for printing does not count."""
-    for read in (_ome_size, _imagej_size, _slide_size, _fei_size, _zeiss_sem_size, _lsm_size):
+    slides = (_slide_size, _philips_size)
+    for read in (_ome_size, _imagej_size, *slides, _fei_size, _zeiss_sem_size, _lsm_size):
         with suppress(*UNREADABLE):
             size = read(series)
             if size and size.width_unit.strip().lower() not in UNCALIBRATED_UNITS:
@@ -153,6 +154,18 @@ def _slide_size(series: Any) -> PixelSize | None:
         across, down = first.resolution
         return PixelSize(10 / across, 10 / down, "mm", "mm")
     return None
+
+
+def _philips_size(series: Any) -> PixelSize | None:
+    """Return the spacing of a Philips slide's rows and columns, which it gives in millimetres."""
+    xml = series.parent.philips_metadata
+    if not xml:
+        return None
+    root = ElementTree.fromstring(xml)
+    scan = "*/Array/DataObject[Attribute='WSI']"
+    spacing = root.findtext(f"{scan}/Attribute[@Name='DICOM_PIXEL_SPACING']", "")
+    height, width = map(float, spacing.replace('"', " ").split())
+    return PixelSize(width, height, "mm", "mm")
 
 
 def _fei_size(series: Any) -> PixelSize | None:

@@ -52,14 +52,16 @@ def stored_segments(directory: Any) -> ndarray | None:
     if all(directory.databytecounts) and all(directory.dataoffsets):
         return None
     is_stored = np.logical_and(directory.databytecounts, directory.dataoffsets)
-    return is_stored.reshape(-1, *_segment_counts(directory.keyframe)).all(axis=0)
+    planes = directory.keyframe.shaped[0]
+    _, across = _segment_counts(directory.keyframe)
+    return is_stored.reshape(planes, -1, across).all(axis=0)
 
 
 def flags_by_pixel(flags: ndarray, directory: Any, window: Window) -> ndarray:
     """Spread `flags`, one for each segment of `directory`, over the pixels of `window`."""
     rows, columns = window
     height, width = _stored_shape(directory)
-    by_row = flags.take(np.arange(rows.start, rows.stop) // height, axis=0)
+    by_row = flags.take(np.arange(rows.start, rows.stop) // height, axis=0, mode="clip")
     return by_row.take(np.arange(columns.start, columns.stop) // width, axis=1)
 
 
