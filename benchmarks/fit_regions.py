@@ -1,7 +1,7 @@
-"""Fit the weights in `commands/segment/prices.py` to photographs and their segmentations.
+"""Fit the weights in `commands/segment/costs.py` to photographs and their segmentations.
 
 At several stages of the merging, each border is an example of whether people keep its two regions
-apart. A logistic regression on its cues gives the weights, and the limit is then the price at which
+apart. A logistic regression on its cues gives the weights, and the limit is then the cost at which
 the measures are best. Every third photograph is left out, for `benchmarks.regions` to score.
 """
 
@@ -15,10 +15,10 @@ from scipy.special import xlogy
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import load, photo_paths
-from glscluster.commands.segment import hierarchy, prices
+from glscluster.commands.segment import costs, hierarchy
+from glscluster.commands.segment.downsampled import Downsampled
 from glscluster.commands.segment.kernels import merging
 from glscluster.commands.segment.merges import Merges
-from glscluster.commands.segment.sketch import Sketch
 from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import read_image
 from glscluster.labels.berkeley import read_segmentations
@@ -44,8 +44,8 @@ def cases_of(paths, truth, draft):
         pixels, references = load(path), read_segmentations(truth / f"{path.stem}.mat", 10**8)
         for view in VIEWS:
             image = read_image(pixels[view], ReadingOptions(), counting=False)
-            found = hierarchy.drafted(
-                Sketch.of(image, hierarchy.CELLS), hierarchy.SUPERPIXELS, 0, draft
+            found = hierarchy.superpixels_with_drafts(
+                Downsampled.of(image, hierarchy.CELLS), hierarchy.SUPERPIXELS, 0, draft
             )
             sides = zip(found.labels.shape, image.shape, strict=True)
             middles = np.ix_(
@@ -73,16 +73,16 @@ def examples(case, weights):
     merges = Merges.of(case.graph, weights)
     for stage in STAGES:
         graph, done = merging.Graph(*map(np.copy, case.graph)), merges.leaves - stage
-        room, regions = merging.room_for(graph), merges.cut(stage)
+        workspace, regions = merging.workspace_for(graph), merges.cut(stage)
         merging.merge_regions(
-            graph, weights, room, merges.pairs[:done].copy(), np.empty(done, "f4")
+            graph, weights, workspace, merges.pairs[:done].copy(), np.empty(done, "f4")
         )
         left = np.flatnonzero(graph.ends[:, 0] >= 0)
         left = left[:: 1 + len(left) // EXAMPLES_A_STAGE]
         sides = [_summed(table, regions)[regions[graph.ends[left]].T] for table in case.tables]
         stake = _mixing(*sides[0].sum(axis=2))
         gain = np.mean([_mixing(*each).sum(axis=1) for each in sides], axis=0)
-        yield room.cues[left], (1 - gain / stake).clip(0, 1), stake / stake.sum()
+        yield workspace.cues[left], (1 - gain / stake).clip(0, 1), stake / stake.sum()
 
 
 def _mixing(one, other):
@@ -124,7 +124,7 @@ def fitted(cases, start, *, with_drafts):
         known = {count: merit(case.tables, merges.cut(count)) for count in set(counts)}
         merits.append([known[count] for count in counts])
     smoothed = np.convolve(np.mean(merits, axis=0), np.hanning(9), "same")
-    return prices.Prices(weights, round(float(LIMITS[smoothed.argmax()]), 2))
+    return costs.MergeCostModel(weights, round(float(LIMITS[smoothed.argmax()]), 2))
 
 
 def main():
@@ -134,17 +134,17 @@ def main():
     arguments = parser.parse_args()
     paths, _ = split(arguments.images)
     draft = fitted(
-        list(cases_of(paths, arguments.truth, prices.DRAFT)), prices.DRAFT, with_drafts=False
+        list(cases_of(paths, arguments.truth, costs.DRAFT)), costs.DRAFT, with_drafts=False
     )
-    final = fitted(list(cases_of(paths, arguments.truth, draft)), prices.FINAL, with_drafts=True)
-    source = Path(prices.__file__)
+    final = fitted(list(cases_of(paths, arguments.truth, draft)), costs.FINAL, with_drafts=True)
+    source = Path(costs.__file__)
     lines = [re.split(r"(?<=# fmt: off\n)", source.read_text())[0]]
     for name, (weights, limit) in {"DRAFT": draft, "FINAL": final}.items():
         rows = (
             f'    "{cue}": ({own:.3f}, {change:.3f}),\n'
             for cue, (own, change) in zip(merging.CUES, weights.T, strict=True)
         )
-        lines += [f"{name} = _prices({limit}, {{\n", *rows, "})\n"]
+        lines += [f"{name} = _model({limit}, {{\n", *rows, "})\n"]
     source.write_text("".join(lines))
 
 

@@ -15,7 +15,9 @@ from glscluster.parallel.processes import set_up_own_process
 from glscluster.terminal.commands import with_flags
 from glscluster.version import __version__
 
-FAILED, WRONG_CALL, INTERRUPTED = 1, 2, 130
+FAILED = 1
+WRONG_CALL = 2
+INTERRUPTED = 130
 COMMANDS = ("cluster", "classify", "segment", "quantize", "evaluate", "compare")
 
 

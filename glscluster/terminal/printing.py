@@ -21,16 +21,18 @@ if TYPE_CHECKING:
     from glscluster.reports.layouts import Layout
 
 COMPILING = "compiling for this machine, which takes a few seconds; later runs reuse the code"
-MOST_NOTES_OF_A_KIND = 5
+MAX_SIMILAR_NOTES = 5
 
 
 class TerminalWatcher(Watcher):
     """Shows a progress bar only on a terminal, and only for work of more than one step."""
 
     def __init__(self, stack: ExitStack, verbose: bool) -> None:
-        self.failures, self.started = 0, time.perf_counter()
+        self.failures = 0
+        self.started = time.perf_counter()
         self._notes: Counter[str] = Counter()
-        self._stack, self._verbose = stack, verbose
+        self._stack = stack
+        self._verbose = verbose
         self._progress: Any = None
         self._task: Any = None
 
@@ -53,6 +55,7 @@ class TerminalWatcher(Watcher):
                 self._progress.remove_task(task)
 
     def _bar(self, activity: str, steps: int) -> Any:
+        """Add a progress bar and return its id, or `None` where none is shown."""
         if steps <= 1 or not sys.stderr.isatty():
             return None
         if self._progress is None:
@@ -65,12 +68,13 @@ class TerminalWatcher(Watcher):
         return with_flags(message)
 
     def notice(self, message: str) -> None:
+        """Print a note, unless several have differed from it only in their file and numbers."""
         kind = re.sub(r"[\d.-]+", "", message.rpartition(": ")[2])
         self._notes[kind] += 1
-        if self._notes[kind] <= MOST_NOTES_OF_A_KIND:
+        if self._notes[kind] <= MAX_SIMILAR_NOTES:
             self._say(f"note: {self.worded(message)}")
-        elif self._notes[kind] == MOST_NOTES_OF_A_KIND + 1:
-            self._say("note: more notes like that one are not shown")
+        elif self._notes[kind] == MAX_SIMILAR_NOTES + 1:
+            self._say("note: more notes like that one are not shown; --format json has them all")
 
     def failure(self, message: str) -> None:
         self.failures += 1
@@ -98,7 +102,10 @@ class TerminalWatcher(Watcher):
 def watching(
     jobs: int | None, verbose: bool = False, *, searches: bool = False
 ) -> Iterator[TerminalWatcher]:
-    """For a command that `searches`, a second core helps with any compiling."""
+    """Set up a command's threads, progress bar and messages.
+
+    For a command that `searches`, a second core helps with any compiling.
+    """
     from glscluster.jit.compiling import announcing_compilation
     from glscluster.parallel.threads import allowed_threads, thread_limit
 
@@ -121,6 +128,7 @@ def watching(
 def print_results(
     form: str, data: Any, tables: Callable[[], Sequence[Table]], csv: Callable[[], str]
 ) -> None:
+    """Print `data` as JSON, or else its tables or its CSV, which are made only if needed."""
     if form == "json":
         click.echo(json.dumps(data, allow_nan=False))
     elif form == "csv":
@@ -132,9 +140,8 @@ def print_results(
     else:
         from glscluster.reports.formats import as_latex, as_markdown, as_text
 
-        click.echo(
-            {"table": as_text, "markdown": as_markdown, "latex": as_latex}[form](tables()), nl=False
-        )
+        writers = {"table": as_text, "markdown": as_markdown, "latex": as_latex}
+        click.echo(writers[form](tables()), nl=False)
 
 
 def print_summaries(form: str, layout: "Layout", summaries: Sequence[Mapping[str, Any]]) -> None:
@@ -155,7 +162,8 @@ def print_batch(
     print_summaries(options.format, layout, summaries)
     if len(summaries) > 1:
         times = [summary["seconds"] for summary in summaries if "error" not in summary]
-        skipped, failed = times.count(None), len(summaries) - len(times)
+        skipped = times.count(None)
+        failed = len(summaries) - len(times)
         counts = {verb: len(times) - skipped, "already finished": skipped, "failed": failed}
         tally = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
         elapsed = duration(time.perf_counter() - watcher.started)

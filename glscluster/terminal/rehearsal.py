@@ -17,7 +17,9 @@ from glscluster.measures.tally import Tally
 
 
 def rehearse() -> None:
-    blocks, weights, centres = empty_blocks(1, 3, np.float32), np.ones(1), np.eye(2, 3)
+    blocks = empty_blocks(1, 3, np.float32)
+    weights = np.ones(1)
+    centres = np.eye(2, 3)
     blocks.values[:] = blocks.boxes[:] = 0
     cloud = Cloud(blocks, weights)
     cloud.improve(centres, NO_SHAKES, np.zeros((1, 3)), 10)

@@ -9,12 +9,15 @@ from glscluster.jit.lanes import bits, group, least, lowest_bit
 
 @kernel
 def measure_roughness(lightness: ndarray, roughness: ndarray) -> None:
-    """How far each inner pixel is from the mean of its neighbours, across and down.
+    """Measure how far each inner pixel is from the mean of its neighbours, across and down.
 
     An even slope has none, and it is on those that bands show.
     """
     for y in range(len(roughness)):
-        above, level, below, line = lightness[y], lightness[y + 1], lightness[y + 2], roughness[y]
+        above = lightness[y]
+        level = lightness[y + 1]
+        below = lightness[y + 2]
+        line = roughness[y]
         for x in range(len(line)):
             twice = np.float32(2) * level[x + 1]
             line[x] = abs(level[x] + level[x + 2] - twice) + abs(
@@ -31,23 +34,26 @@ def diffuse(
     errors: ndarray,
     labels: ndarray,
 ) -> None:
-    """Serpentine Floyd-Steinberg: each pixel takes on its share, in `strengths`, of the error.
+    """Dither by serpentine Floyd-Steinberg. Each pixel takes its `strengths` of the error.
 
     `colours` holds each place's point, its nearest centre and whether it is left alone, and the
     axes. `palette` holds for each centre the coordinates and the numbers of a group of those
     nearest to it, the only ones tried, and the squared length to which an error is cut. `errors`
-    is zeros for two lines with a margin. A pixel that is left alone passes on no error.
+    is zeros for two rows with a margin. A pixel that is left alone passes on no error.
     """
     points, nearest, is_alone, axes = colours
     near, numbers, limits = palette
     height, width = places.shape
     count = len(axes) or points.shape[1]
     for y in range(height):
-        here, below, step = errors[y & 1], errors[1 - (y & 1)], 1 - 2 * (y & 1)
+        here = errors[y & 1]
+        below = errors[1 - (y & 1)]
+        step = 1 - 2 * (y & 1)
         below[:] = 0
         for turn in range(width):
             x = np.uint64(width - 1 - turn if y & 1 else turn)
-            place, at = places[y, x], np.uint64(x + np.uint64(1))
+            place = places[y, x]
+            at = np.uint64(x + np.uint64(1))
             own = np.uint32(nearest[place])
             if is_alone[place]:
                 labels[y, x] = own
@@ -67,7 +73,8 @@ def diffuse(
                 distances += offsets * offsets
             chosen = np.uint32(lowest_bit(bits(distances <= least(distances))))
             labels[y, x] = numbers[own, chosen]
-            ahead, behind = np.uint64(np.int64(at) + step), np.uint64(np.int64(at) - step)
+            ahead = np.uint64(np.int64(at) + step)
+            behind = np.uint64(np.int64(at) - step)
             for axis in range(count):
                 error = (here[at, axis] - near[own, axis, chosen]) * np.float32(1 / 16)
                 here[ahead, axis] += np.float32(7) * error

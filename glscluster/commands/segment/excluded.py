@@ -8,13 +8,13 @@ from glscluster.commands.segment.options import MAX_REGIONS
 from glscluster.errors import InputError
 from glscluster.labels.pieces import Pieces
 
-SLIVER = 0.1  # Of the usual superpixel. A piece this small joins a neighbour before all else.
+SLIVER_SHARE = 0.1  # Of the usual superpixel. A piece this small joins a neighbour before all else.
 
 
 def around_excluded(
     superpixels: ndarray, included: ndarray | None, merges: Merges
 ) -> tuple[ndarray, Merges]:
-    """New leaves for each pixel, the pieces that are left, and the like merges of those.
+    """Return new leaves, the pieces that excluded pixels leave, and like merges of those.
 
     Pixels that are in no superpixel hold `merges.leaves`, as excluded ones do in the result.
     """
@@ -22,41 +22,48 @@ def around_excluded(
     if included is not None:
         superpixels[~included] = outside
     pieces = Pieces.of(superpixels, [outside], by_corners=False)
-    count, lengths = len(pieces.labels), pieces.stop - pieces.start
+    count = len(pieces.labels)
+    lengths = pieces.stop - pieces.start
     leaves = np.full(superpixels.shape, count, np.min_scalar_type(count))
     leaves[superpixels != outside] = pieces.piece.astype(leaves.dtype).repeat(lengths)
 
     ends = _touching(leaves, count)
-    owners, sizes = pieces.labels[ends], pieces.sizes
-    prices = merges.meeting_prices(owners.clip(max=merges.leaves - 1))
-    is_loose = (sizes < SLIVER * sizes.sum() / merges.leaves) | (pieces.labels == merges.leaves)
-    order = np.argsort(prices, kind="stable")
-    pairs, paid = _spanning(ends[order].tolist(), prices[order].tolist(), is_loose.tolist())
+    owners = pieces.labels[ends]
+    sizes = pieces.sizes
+    costs = merges.meeting_costs(owners.clip(max=merges.leaves - 1))
+    is_loose = (sizes < SLIVER_SHARE * sizes.sum() / merges.leaves) | (
+        pieces.labels == merges.leaves
+    )
+    order = np.argsort(costs, kind="stable")
+    pairs, merge_costs = _spanning(ends[order].tolist(), costs[order].tolist(), is_loose.tolist())
     if count - len(pairs) > MAX_REGIONS:
         raise InputError(
             f"its included pixels lie in {count - len(pairs):,} islands, and there may be at most "
             f"{MAX_REGIONS:,} regions; fill the gaps in its mask"
         )
     return leaves, Merges(
-        count, np.array(pairs, np.int32).reshape(-1, 2), np.array(paid, np.float32)
+        count, np.array(pairs, np.int32).reshape(-1, 2), np.array(merge_costs, np.float32)
     )
 
 
 def _touching(leaves: ndarray, count: int) -> ndarray:
-    """Each two that share an edge, once."""
+    """Return each two leaves that share an edge, once."""
     codes = []
     for one, other in ((leaves[:, 1:], leaves[:, :-1]), (leaves[1:], leaves[:-1])):
         differ = one != other
-        one, other = one[differ].astype(np.int64), other[differ]
+        one = one[differ].astype(np.int64)
+        other = other[differ]
         codes.append((one * count + other)[np.maximum(one, other) < count])
     return np.column_stack(np.divmod(np.unique(np.concatenate(codes)), count))
 
 
 def _spanning(
-    ends: list[list[int]], prices: list[float], is_loose: list[bool]
+    ends: list[list[int]], costs: list[float], is_loose: list[bool]
 ) -> tuple[list[tuple[int, int]], list[float]]:
-    """Kruskal's merges, after a round in which only what is loose merges, for nothing."""
-    parents, pairs, paid = list(range(len(is_loose))), [], []
+    """Merge by Kruskal's method, after a round in which only what is loose merges, for nothing."""
+    parents = list(range(len(is_loose)))
+    pairs = []
+    merge_costs = []
 
     def root(leaf: int) -> int:
         while parents[leaf] != leaf:
@@ -65,10 +72,12 @@ def _spanning(
         return leaf
 
     for is_first_round in (True, False):
-        for (one, other), price in zip(ends, prices, strict=True):
-            kept, gone = root(one), root(other)
+        for (one, other), cost in zip(ends, costs, strict=True):
+            kept = root(one)
+            gone = root(other)
             if kept != gone and (is_loose[kept] or is_loose[gone] or not is_first_round):
-                parents[gone], is_loose[kept] = kept, is_loose[kept] and is_loose[gone]
+                parents[gone] = kept
+                is_loose[kept] = is_loose[kept] and is_loose[gone]
                 pairs.append((kept, gone))
-                paid.append(-np.inf if is_first_round else price)
-    return pairs, paid
+                merge_costs.append(-np.inf if is_first_round else cost)
+    return pairs, merge_costs

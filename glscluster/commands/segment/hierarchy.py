@@ -5,89 +5,100 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.segment import prices
+from glscluster.commands.segment import costs
+from glscluster.commands.segment.codebook import Codebook
+from glscluster.commands.segment.costs import MergeCostModel
+from glscluster.commands.segment.downsampled import Downsampled
 from glscluster.commands.segment.excluded import around_excluded
 from glscluster.commands.segment.kernels import merging
 from glscluster.commands.segment.kernels.enlarging import enlarge
 from glscluster.commands.segment.merges import Merges
-from glscluster.commands.segment.prices import Prices
-from glscluster.commands.segment.sketch import Sketch
 from glscluster.commands.segment.superpixels import Superpixels, find_superpixels
-from glscluster.commands.segment.words import Words
 from glscluster.image.image import Image
 from glscluster.palette.surveying import as_kernels_take_it
 from glscluster.parallel.threads import chunks, thread_map
 
-CELLS, SUPERPIXELS = 68_000, 1800
+CELLS = 68_000
+SUPERPIXELS = 1800
 DRAFTS = ((34_000, 1200), (17_000, 900))  # The cells and superpixels of each.
-SURE = 2.5  # No draft's opinion counts for more than this, either way.
-PIXELS_A_THREAD = 500_000
+MAX_DRAFT_VOTE = 2.5  # No draft's opinion counts for more than this, either way.
+PIXELS_PER_THREAD = 500_000
 
 
 @dataclass(frozen=True)
 class Hierarchy:
+    """An image's superpixels, and the order in which they merge."""
+
     image: Image
-    sketch: Sketch
+    small: Downsampled
     leaves: ndarray  # By cell, or by pixel where some are excluded. Those hold `merges.leaves`.
     merges: Merges
 
     @classmethod
-    def of(cls, image: Image, seed: int, least: int = 1) -> "Hierarchy":
-        """With room for at `least` this many regions, if the image has."""
-        sketch = Sketch.of(image, CELLS)
-        superpixels = drafted(sketch, max(SUPERPIXELS, least), seed, prices.DRAFT)
-        merges = Merges.of(superpixels.graph, prices.FINAL.weights)
+    def of(cls, image: Image, seed: int, min_leaves: int = 1) -> "Hierarchy":
+        """Find the hierarchy, with at least `min_leaves` superpixels if the image has room."""
+        small = Downsampled.of(image, CELLS)
+        superpixels = superpixels_with_drafts(
+            small, max(SUPERPIXELS, min_leaves), seed, costs.DRAFT
+        )
+        merges = Merges.of(superpixels.graph, costs.FINAL.weights)
         leaves = np.where(superpixels.labels < 0, merges.leaves, superpixels.labels)
         if image.included is not None or superpixels.labels.min() < 0:
             leaves, merges = around_excluded(
-                _enlarged(image, sketch, leaves), image.included, merges
+                _enlarged(image, small, leaves), image.included, merges
             )
-        return cls(image, sketch, leaves, merges)
+        return cls(image, small, leaves, merges)
 
-    def usual_count(self, detail: float) -> int:
-        return self.merges.count_at(prices.FINAL.limit - detail / 2)
+    def default_count(self, detail: float) -> int:
+        """Count the regions at the cost where merging stops, which `detail` lowers."""
+        return self.merges.count_at(costs.FINAL.limit - detail / 2)
 
     def labels(self, count: int) -> ndarray:
-        """(height, width) uint16, with `count` for an excluded pixel."""
+        """Return (height, width) uint16 labels, with `count` for an excluded pixel."""
         labels = np.append(self.merges.cut(count), count).astype(np.uint16)[self.leaves]
         is_by_pixel = labels.shape == self.image.shape
-        return labels if is_by_pixel else _enlarged(self.image, self.sketch, labels)
+        return labels if is_by_pixel else _enlarged(self.image, self.small, labels)
 
 
-def drafted(sketch: Sketch, count: int, seed: int, pricing: Prices) -> Superpixels:
-    """Superpixels whose borders know how long they lasted in some quick drafts of the merging.
+def superpixels_with_drafts(
+    small: Downsampled, count: int, seed: int, model: MergeCostModel
+) -> Superpixels:
+    """Find superpixels whose borders know how long they lasted in some quick drafts of the merging.
 
     One greedy merging errs by chance, and others on other superpixels seldom err alike.
     """
 
     def draft(plan: tuple[int, int]) -> tuple[Superpixels, Merges]:
-        own = sketch.reduced(plan[0]) if plan in DRAFTS else sketch
-        found = find_superpixels(own, plan[1], words)
-        return found, Merges.of(found.graph, pricing.weights)
+        cells, superpixels = plan
+        own = small.reduced(cells) if plan in DRAFTS else small
+        found = find_superpixels(own, superpixels, codebook)
+        return found, Merges.of(found.graph, model.weights)
 
-    words = Words.of(sketch, seed)
+    codebook = Codebook.of(small, seed)
     drafts = thread_map(draft, [(CELLS, count), *DRAFTS])
     final = drafts[0][0]
-    ends, borders = final.graph.ends, final.graph.borders
+    ends = final.graph.ends
+    borders = final.graph.borders
     for found, merges in drafts:
-        lasted = merges.meeting_prices(found.at(final.seeds).clip(0)[ends]) - pricing.limit
+        lasted = merges.meeting_costs(found.at(final.seeds).clip(0)[ends]) - model.limit
         borders[:, merging.DRAFTS] += (
-            lasted.clip(-SURE, SURE) * borders[:, merging.LENGTH] / len(drafts)
+            lasted.clip(-MAX_DRAFT_VOTE, MAX_DRAFT_VOTE) * borders[:, merging.LENGTH] / len(drafts)
         )
     return final
 
 
-def _enlarged(image: Image, sketch: Sketch, cells: ndarray) -> ndarray:
-    """The cells' labels at full size, with borders on the image's own edges."""
+def _enlarged(image: Image, small: Downsampled, cells: ndarray) -> ndarray:
+    """Bring the cells' labels to full size, with borders on the image's own edges."""
     middles = tuple(
         ((np.arange(few) + 0.5) * (many / few)).astype(np.int64)
-        for few, many in zip(sketch.shape, image.shape, strict=True)
+        for few, many in zip(small.shape, image.shape, strict=True)
     )
-    labels, cells = np.empty(image.shape, np.uint16), cells.astype(np.uint16, copy=False)
-    given = as_kernels_take_it(image.counted), sketch.means, cells, middles
+    labels = np.empty(image.shape, np.uint16)
+    cells = cells.astype(np.uint16, copy=False)
+    given = as_kernels_take_it(image.counted), small.means, cells, middles
 
     def fill(rows: slice) -> None:
         enlarge(*given, rows.start, rows.stop, np.empty(cells.shape[1], np.int64), labels)
 
-    thread_map(fill, chunks(len(cells), 1 + len(cells) * PIXELS_A_THREAD // labels.size))
+    thread_map(fill, chunks(len(cells), 1 + len(cells) * PIXELS_PER_THREAD // labels.size))
     return labels

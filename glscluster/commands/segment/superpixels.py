@@ -1,4 +1,4 @@
-"""Superpixels of a sketch, and the graph of what they hold and of the borders between them."""
+"""Superpixels of a downsampled image, and the graph of their contents and borders."""
 
 import math
 from typing import NamedTuple
@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from glscluster.commands.segment.codebook import Codebook
+from glscluster.commands.segment.downsampled import REFERENCE_CELLS, Downsampled
 from glscluster.commands.segment.kernels import merging
 from glscluster.commands.segment.kernels import superpixels as kernels
 from glscluster.commands.segment.kernels.merging import Graph
-from glscluster.commands.segment.sketch import USUAL_CELLS, Sketch
-from glscluster.commands.segment.words import Words
 
-BLUR = 1.5  # Before the slope is taken, in cells of the usual size.
+BLUR = 1.5  # Before the slope is taken, in cells of the reference size.
 COMPACTNESS = 2.0  # What a step costs beside the change of colour that it crosses.
 TEXTURE_LEVELS = np.array([0.6, 1.5, 3.5, 8.0], np.float32)
-SURROUNDINGS = 3  # Rings of neighbours.
+CONTEXT_RINGS = 3  # Rings of neighbours.
 
 
 class Superpixels(NamedTuple):
@@ -24,68 +24,98 @@ class Superpixels(NamedTuple):
     graph: Graph
 
     def at(self, places: ndarray) -> ndarray:
+        """Return the superpixel at each place, given as shares of the height and the width."""
         return self.labels[tuple((places * self.labels.shape).astype(int).T)]
 
 
-def find_superpixels(sketch: Sketch, count: int, words: Words) -> Superpixels:
-    """Arrays here are flat, with a frame of one cell, so that a neighbour is an offset away."""
-    (lines, columns), width = sketch.shape, sketch.shape[1] + 2
-    unit = math.sqrt(USUAL_CELLS / (lines * columns))  # The side of a cell, in usual ones.
-    channels = np.pad(sketch.channels, [(0, 0), (1, 1), (1, 1)], "edge")
-    # In an image too small to fill its sketch, colour changes more from one cell to the next.
-    softened = channels * np.float32(max(0.5, min(1.0, lines * columns / sketch.cells) ** 0.3))
+def find_superpixels(small: Downsampled, count: int, codebook: Codebook) -> Superpixels:
+    """Grow about `count` superpixels, and add up what lies in and between them.
+
+    Arrays here are flat, with a frame of one cell, so that a neighbour is an offset away.
+    """
+    rows, columns = small.shape
+    width = columns + 2
+    unit = math.sqrt(REFERENCE_CELLS / (rows * columns))  # A cell's side, in reference cells.
+    channels = np.pad(small.channels, [(0, 0), (1, 1), (1, 1)], "edge")
+    # In an image with fewer pixels than cells were asked for, colour changes more at each step.
+    softened = channels * np.float32(max(0.5, min(1.0, rows * columns / small.cells) ** 0.3))
     changes = _changes(softened)
-    steps, slopes = _lengths(changes), _lengths(_changes(_blurred(softened, min(BLUR / unit, 8))))
+    steps = _lengths(changes)
+    slopes = _lengths(_changes(_blurred(softened, min(BLUR / unit, 8))))
 
-    labels = np.full((lines + 2, width), kernels.WALL, np.int32)
-    labels[1:-1, 1:-1][sketch.included] = kernels.FREE
-    seeds = _seeds(
-        np.where(labels == kernels.FREE, np.add(*steps).reshape(-1, width), np.inf), count
-    )
-    costs = 4 * (COMPACTNESS + steps + slopes)
-    # Strong edges must fit in a byte and still differ, for a blended cell to go to its likest side.
-    costs = np.minimum(np.minimum(costs, 7 * np.sqrt(costs)), kernels.LONGEST_STEP).astype(np.uint8)
-    flat, heads = labels.ravel(), np.empty(kernels.LONGEST_STEP + 1, np.int32)
-    kernels.grow(
-        costs, width, seeds, flat, heads, np.empty((2 * len(flat) + len(seeds), 3), np.int32)
-    )
-
-    textures = merging.COLOURS + _textures(changes[:, 0], width)
-    bins = np.array([words.nearest(channels.reshape(3, -1).T), textures], np.uint8)
-    planes = np.zeros((merging.RIM - merging.AREA, lines + 2, width), np.float32)
-    planes[0], planes[1:4] = 1, channels
-    planes[4] = np.arange(lines + 2)[:, None] * (unit / USUAL_CELLS**0.5)
-    planes[5, [1, -2]] = planes[5, :, [1, -2]] = 1 / unit
-    regions = np.zeros((len(seeds), merging.REGION_SUMS), np.float32)
-    kernels.add_up(flat, bins, planes.reshape(len(planes), -1), merging.AREA, regions)
-    words.share_out(regions)
-    regions *= unit**2
-
-    ends, borders = _borders(flat, width, len(seeds), steps, slopes)
+    labels, seeds = _grown(small.included, count, steps, slopes)
+    textures = _textures(changes[:, 0], width)
+    regions = _region_sums(labels, len(seeds), channels, textures, codebook, unit)
+    ends, borders = _borders(labels.ravel(), width, len(seeds), steps, slopes)
     graph = Graph(regions, ends, borders * np.float32(unit))
     _measure_around(graph)
-    places = (np.column_stack(np.divmod(seeds, width)) - 0.5) / sketch.shape
+    places = (np.column_stack(np.divmod(seeds, width)) - 0.5) / small.shape
     return Superpixels(labels[1:-1, 1:-1], places, graph)
 
 
+def _grown(
+    included: ndarray, count: int, steps: ndarray, slopes: ndarray
+) -> tuple[ndarray, ndarray]:
+    """Give each cell to the seed with the cheapest path. Returns framed labels, and the seeds."""
+    labels = np.full(np.add(included.shape, 2), kernels.WALL, np.int32)
+    labels[1:-1, 1:-1][included] = kernels.FREE
+    width = labels.shape[1]
+    roughness = np.add(*steps).reshape(-1, width)
+    seeds = _seeds(np.where(labels == kernels.FREE, roughness, np.inf), count)
+    costs = 4 * (COMPACTNESS + steps + slopes)
+    # Strong edges must fit in a byte and still differ, for a blended cell to go to its likest side.
+    costs = np.minimum(np.minimum(costs, 7 * np.sqrt(costs)), kernels.MAX_STEP_COST)
+    heads = np.empty(kernels.MAX_STEP_COST + 1, np.int32)
+    queue = np.empty((2 * labels.size + len(seeds), 3), np.int32)
+    kernels.grow(costs.astype(np.uint8), width, seeds, labels.ravel(), heads, queue)
+    return labels, seeds
+
+
+def _region_sums(
+    labels: ndarray,
+    count: int,
+    channels: ndarray,
+    textures: ndarray,
+    codebook: Codebook,
+    unit: float,
+) -> ndarray:
+    """Add up each superpixel's histograms, area, colour, height and length along the frame."""
+    colours = codebook.nearest(channels.reshape(3, -1).T)
+    bins = np.array([colours, merging.COLOURS + textures], np.uint8)
+    planes = np.zeros((merging.RIM - merging.AREA, *labels.shape), np.float32)
+    area, *_, height, frame = planes
+    area[:] = 1
+    planes[1:4] = channels
+    height[:] = np.arange(len(labels))[:, None] * (unit / REFERENCE_CELLS**0.5)
+    frame[[1, -2]] = frame[:, [1, -2]] = 1 / unit
+    regions = np.zeros((count, merging.REGION_SUMS), np.float32)
+    kernels.add_up(labels.ravel(), bins, planes.reshape(len(planes), -1), merging.AREA, regions)
+    codebook.smooth(regions)
+    regions *= unit**2
+    return regions
+
+
 def _measure_around(graph: Graph) -> None:
-    """Each region's rim, and the contrasts across each border."""
-    regions, colours = graph.regions, merging.COLOURS
+    """Fill in each region's rim, and the contrasts across each border."""
+    regions = graph.regions
+    colours = merging.COLOURS
     lengths = np.bincount(
         graph.ends.ravel(), graph.borders[:, merging.LENGTH].repeat(2), len(regions)
     )
     regions[:, merging.RIM] = lengths + regions[:, merging.FRAME] + 1
     merging.measure_contrasts(graph, regions, 0, colours, merging.CONTRAST)
-    for _ in range(SURROUNDINGS):
-        inner, regions = regions, regions.copy()
+    for _ in range(CONTEXT_RINGS):
+        inner = regions
+        regions = regions.copy()
         merging.add_neighbours(inner, graph.ends, regions)
     merging.measure_contrasts(graph, regions, 0, colours, merging.WIDE_CONTRAST)
     merging.measure_contrasts(graph, regions, colours, merging.AREA, merging.WIDE_TEXTURE)
 
 
 def _changes(channels: ndarray) -> ndarray:
-    """[direction, channel, cell]: to the next cell across, and to the next one down."""
-    flat, changes = channels.reshape(3, -1), np.zeros((2, 3, channels[0].size), np.float32)
+    """Return [direction, channel, cell]: the change to the next cell across, and down."""
+    flat = channels.reshape(3, -1)
+    changes = np.zeros((2, 3, channels[0].size), np.float32)
     for direction, offset in enumerate((1, channels.shape[2])):
         np.subtract(flat[:, offset:], flat[:, :-offset], out=changes[direction, :, :-offset])
     changes[0, :, channels.shape[2] - 1 :: channels.shape[2]] = 0
@@ -97,10 +127,12 @@ def _lengths(changes: ndarray) -> ndarray:
 
 
 def _blurred(planes: ndarray, deviation: float) -> ndarray:
+    """Blur each plane with a Gaussian."""
     reach = math.ceil(2.5 * deviation)
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / deviation) ** 2).astype(np.float32)
     padded = np.pad(planes, [(0, 0), (reach, reach), (reach, reach)], "edge")
-    flat, across = padded.ravel(), np.zeros(padded.size, np.float32)
+    flat = padded.ravel()
+    across = np.zeros(padded.size, np.float32)
     kernels.convolve(flat, 1, taps / taps.sum(), across[: -2 * reach])
     kernels.convolve(
         across, padded.shape[2], taps / taps.sum(), flat[: -2 * reach * padded.shape[2]]
@@ -108,9 +140,9 @@ def _blurred(planes: ndarray, deviation: float) -> ndarray:
     return padded[:, : planes.shape[1], : planes.shape[2]]
 
 
-def _seeds(grain: ndarray, count: int) -> ndarray:
-    """The smoothest cell in each square of a grid, where it has one that is included."""
-    inner = grain[1:-1, 1:-1]
+def _seeds(roughness: ndarray, count: int) -> ndarray:
+    """Pick the smoothest cell in each square of a grid, where it has one that is included."""
+    inner = roughness[1:-1, 1:-1]
     side = max(1, int(math.sqrt(np.isfinite(inner).sum() / count)))
     padded = np.pad(inner, [(0, -length % side) for length in inner.shape], constant_values=np.inf)
     squares = padded.reshape(-1, side, padded.shape[1] // side, side).swapaxes(1, 2)
@@ -121,13 +153,15 @@ def _seeds(grain: ndarray, count: int) -> ndarray:
     )
     down, across = np.nonzero(np.isfinite(squares.min(axis=2)))
     line, column = np.divmod(squares.argmin(axis=2)[down, across], side)
-    return (down * side + line + 1) * grain.shape[1] + across * side + column + 1
+    return (down * side + line + 1) * roughness.shape[1] + across * side + column + 1
 
 
 def _textures(changes: ndarray, width: int) -> ndarray:
-    """One of 13 for each cell: flat, or a strength and a direction of its change in lightness."""
-    across, down = changes[0] + np.roll(changes[0], width), changes[1] + np.roll(changes[1], 1)
-    across, down = np.abs(across), np.abs(down)
+    """Give each cell one of 13 textures: flat, or a strength and direction of its gradient."""
+    across = changes[0] + np.roll(changes[0], width)
+    down = changes[1] + np.roll(changes[1], 1)
+    across = np.abs(across)
+    down = np.abs(down)
     strength = (across * across + down * down > 4 * TEXTURE_LEVELS[:, None] ** 2).sum(
         axis=0, dtype=np.uint8
     )
@@ -138,10 +172,12 @@ def _textures(changes: ndarray, width: int) -> ndarray:
 def _borders(
     labels: ndarray, width: int, count: int, steps: ndarray, slopes: ndarray
 ) -> tuple[ndarray, ndarray]:
-    """Their ends and their sums."""
+    """Return each border's two regions, and its sums of length, steps and slopes."""
     planes = np.stack([np.ones_like(steps), steps, slopes], axis=1)
-    most = 3 * count  # As in any planar graph.
-    ends, sums = np.empty((most, 2), np.int32), np.zeros((most, merging.BORDER_SUMS), np.float32)
-    latest, earlier = np.full(count, -1, np.int32), np.empty(most, np.int32)
+    max_borders = 3 * count  # As in any planar graph.
+    ends = np.empty((max_borders, 2), np.int32)
+    sums = np.zeros((max_borders, merging.BORDER_SUMS), np.float32)
+    latest = np.full(count, -1, np.int32)
+    earlier = np.empty(max_borders, np.int32)
     found = kernels.find_borders(labels, width, planes, latest, ends, earlier, sums)
     return ends[:found], sums[:found]

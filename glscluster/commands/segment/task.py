@@ -82,10 +82,10 @@ def _cut(request: SegmentRequest, hierarchy: Hierarchy) -> Segmentation:
     options = request.options
     image = hierarchy.image
     merges = hierarchy.merges
-    count = options.regions or min(hierarchy.usual_count(options.detail), MAX_REGIONS)
-    if not merges.fewest <= count <= merges.leaves:
+    count = options.regions or min(hierarchy.default_count(options.detail), MAX_REGIONS)
+    if not merges.min_regions <= count <= merges.leaves:
         raise InputError(
-            f"it can be cut into {merges.fewest:,} to {merges.leaves:,} regions, not {count:,}"
+            f"it can be cut into {merges.min_regions:,} to {merges.leaves:,} regions, not {count:,}"
         )
     label_map = PointLabels.of_pixels(image, count, hierarchy.labels(count))
     means = label_map.image.points.means(label_map.labels, np.zeros((count, image.layout.width)))

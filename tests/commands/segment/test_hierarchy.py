@@ -13,6 +13,13 @@ from PIL import Image
 from skimage.measure import label
 
 import glscluster
+from glscluster.commands.segment import costs
+from glscluster.commands.segment.downsampled import Downsampled
+from glscluster.commands.segment.hierarchy import superpixels_with_drafts
+from glscluster.commands.segment.kernels.merging import CUES, merge_regions, workspace_for
+from glscluster.commands.segment.merges import Merges
+from glscluster.image.options import ReadingOptions
+from glscluster.image.reading import read_image
 from tests.maps import land
 from tests.samples import BLUE, RED, noisy, photo, save, snapshot, stripes, tallied
 
@@ -125,3 +132,21 @@ def test_the_command(call, ok):
     assert Image.open("segmented/a.png").mode == "P"
     assert not Path("segmented/a.overlay.png").exists()
     call("segment in --regions 3 --detail 1").fails_with(2, "--regions or --detail")
+
+
+@pytest.fixture(scope="module")
+def graph():
+    image = read_image(photo(step=4), ReadingOptions(), counting=False)
+    return superpixels_with_drafts(Downsampled.of(image, 10_000), 400, 0, costs.DRAFT).graph
+
+
+@pytest.mark.parametrize("cue", CUES)
+def test_every_cue_has_a_say_in_the_order_of_merging(graph, cue):
+    workspace = workspace_for(graph)
+    merge_regions(graph, costs.FINAL.weights, workspace, np.empty((0, 2), "i4"), np.empty(0, "f4"))
+    assert workspace.cues[:, CUES.index(cue)].std() > 0.01
+    for model in (costs.FINAL,) if cue == "drafts" else (costs.DRAFT, costs.FINAL):
+        without = model.weights.copy()
+        without[:, CUES.index(cue)] = 0
+        pairs = Merges.of(graph, model.weights).pairs
+        assert not np.array_equal(Merges.of(graph, without).pairs, pairs)

@@ -90,7 +90,7 @@ def test_neighbours_and_contrasts(graph):
 
 
 def test_merging_is_greedy_and_meetings_are_when_two_become_one(graph):
-    """The twin sums every region and border afresh at each step, and prices them all."""
+    """The twin sums every region and border afresh at each step, and costs them all."""
     weights = rng.normal(size=(2, merging.CUE_COUNT)).astype("f4")
     merges, owners, highest = Merges.of(graph, weights), np.arange(SEEDS), -np.inf
     met = np.full(len(graph.ends), np.nan)
@@ -99,16 +99,16 @@ def test_merging_is_greedy_and_meetings_are_when_two_become_one(graph):
         inner = pairs[:, 0] == pairs[:, 1]
         regions = (owners == np.arange(SEEDS)[:, None]) @ graph.regions
         regions[:, RIM] -= 2 * np.bincount(pairs[inner, 0], graph.borders[inner, LENGTH], SEEDS)
-        prices = {}
+        costs = {}
         for pair in set(map(tuple, pairs[~inner].tolist())):
             sums = graph.borders[(pairs == pair).all(axis=1)].sum(axis=0, keepdims=True)
             two = Graph(regions[list(pair)], np.array([[0, 1]], "i4"), sums)
-            prices[pair] = Merges.of(two, weights).prices[0]
-        kept, gone = min(prices, key=prices.get)
-        owners[owners == gone], highest = kept, max(highest, prices[kept, gone])
+            costs[pair] = Merges.of(two, weights).costs[0]
+        kept, gone = min(costs, key=costs.get)
+        owners[owners == gone], highest = kept, max(highest, costs[kept, gone])
         met[(pairs == (kept, gone)).all(axis=1)] = highest
         assert_array_equal(merges.cut(SEEDS - 1 - step), np.unique(owners, return_inverse=True)[1])
-    assert_allclose(merges.meeting_prices(graph.ends), met, atol=1e-3)
+    assert_allclose(merges.meeting_costs(graph.ends), met, atol=1e-3)
 
 
 def test_enlarging_finds_a_straight_edge_exactly():

@@ -1,29 +1,33 @@
-"""Bringing labels from the cells of a sketch to the pixels of its image."""
+"""Bringing labels from the cells of a downsampled image to its pixels."""
 
 import numpy as np
 from numpy import ndarray
 
 from glscluster.jit.compiling import inlined, kernel
 
-TOWARDS_THE_MIDDLE = 0.3  # Of the squared difference between the two colours, at either end.
+MIDDLE_BIAS = 0.3  # Of the squared difference between the two colours, at either end.
 
 
 @inlined
 def _split(pixels: tuple, first: int, stride: int, span: int, near: ndarray, far: ndarray) -> int:
-    """How many steps from `first`, 1 to `span`, the colour changes from `near` to `far`."""
+    """Count the steps from `first`, 1 to `span`, until the colour turns from `near` to `far`."""
     rows, places, axes = pixels
-    width, gap = len(axes) or rows.shape[1], 1e-30
+    width = len(axes) or rows.shape[1]
+    gap = 1e-30
     for band in range(width):
         gap += (far[band] - near[band]) ** 2
-    best, least, error = 1, 0.0, 0.0
+    best = 1
+    least = 0.0
+    error = 0.0
     for step in range(1, span):
         pixel = np.uint64(first + step * stride)
         place = np.uint64(places[pixel]) if len(places) else pixel
-        error += TOWARDS_THE_MIDDLE * gap * (2 * step / span - 1)
+        error += MIDDLE_BIAS * gap * (2 * step / span - 1)
         for band in range(width if place < len(rows) else 0):
             error += (far[band] - near[band]) * (2.0 * rows[place, band] - near[band] - far[band])
         if error < least:
-            best, least = step + 1, error
+            best = step + 1
+            least = error
     return best
 
 
@@ -44,26 +48,33 @@ def enlarge(
     those columns. So a pixel is joined to its cell's middle, whatever the labels: regions stay
     connected, and nested.
     """
-    (lines, columns), (height, width) = middles, labels.shape
+    (lines, columns) = middles
+    (height, width) = labels.shape
     for row in range(start, stop):
         is_last = row + 1 == len(lines)
-        top, bottom = lines[row] if row else 0, height if is_last else lines[row + 1]
+        top = lines[row] if row else 0
+        bottom = height if is_last else lines[row + 1]
         for j in range(len(columns)):
             splits[j] = height
             if not is_last:
-                first, span = lines[row] * width + columns[j], bottom - lines[row]
+                first = lines[row] * width + columns[j]
+                span = bottom - lines[row]
                 splits[j] = lines[row] + _split(
                     pixels, first, width, span, means[row, j], means[row + 1, j]
                 )
         for y in range(top, bottom):
-            line, x, own = labels[y], 0, row + (y >= splits[0])
+            line = labels[y]
+            x = 0
+            own = row + (y >= splits[0])
             for j in range(len(columns) - 1):
                 its = row + (y >= splits[j + 1])
                 if cells[own, j] != cells[its, j + 1]:
-                    first, span = y * width + columns[j], columns[j + 1] - columns[j]
+                    first = y * width + columns[j]
+                    span = columns[j + 1] - columns[j]
                     end = columns[j] + _split(
                         pixels, first, 1, span, means[own, j], means[its, j + 1]
                     )
-                    line[x:end], x = cells[own, j], end
+                    line[x:end] = cells[own, j]
+                    x = end
                 own = its
             line[x:] = cells[own, len(columns) - 1]

@@ -5,8 +5,9 @@ from numpy import ndarray
 
 from glscluster.jit.compiling import kernel
 
-FREE, WALL = -1, -2
-LONGEST_STEP = 255
+FREE = -1
+WALL = -2
+MAX_STEP_COST = 255
 
 
 @kernel
@@ -14,7 +15,8 @@ def convolve(values: ndarray, stride: int, taps: ndarray, out: ndarray) -> None:
     """`out[i]` is the sum of `taps[j] * values[i + j * stride]`."""
     out[:] = 0
     for j in range(len(taps)):
-        tap, shifted = taps[j], values[j * stride :]
+        tap = taps[j]
+        shifted = values[j * stride :]
         for i in range(len(out)):
             out[i] += tap * shifted[i]
 
@@ -26,20 +28,27 @@ def grow(
     """Give each pixel to the seed with the cheapest path to it (Dijkstra's, with Dial's buckets).
 
     `steps[0, i]` is the cost between pixels i and i + 1, and `steps[1, i]` between i and the one
-    below. `labels` starts as `FREE`, within a `WALL`. `heads` is room for `LONGEST_STEP + 1`
+    below. `labels` starts as `FREE`, within a `WALL`. `heads` is workspace for `MAX_STEP_COST + 1`
     buckets, and a row of `queue` for an entry's pixel, its label and the next in its bucket.
     """
     heads[:] = -1
     for seed in range(len(seeds)):
-        queue[seed, 0], queue[seed, 1], queue[seed, 2] = seeds[seed], seed, seed - 1
-    heads[0], entries, waiting, distance = len(seeds) - 1, len(seeds), len(seeds), 0
+        queue[seed, 0] = seeds[seed]
+        queue[seed, 1] = seed
+        queue[seed, 2] = seed - 1
+    heads[0] = len(seeds) - 1
+    entries = len(seeds)
+    waiting = len(seeds)
+    distance = 0
     while waiting:
-        entry = heads[distance & LONGEST_STEP]
+        entry = heads[distance & MAX_STEP_COST]
         if entry < 0:
             distance += 1
             continue
-        pixel, label = np.uint32(queue[entry, 0]), queue[entry, 1]
-        heads[distance & LONGEST_STEP], waiting = queue[entry, 2], waiting - 1
+        pixel = np.uint32(queue[entry, 0])
+        label = queue[entry, 1]
+        heads[distance & MAX_STEP_COST] = queue[entry, 2]
+        waiting = waiting - 1
         if labels[pixel] != FREE:
             continue
         labels[pixel] = label
@@ -47,13 +56,13 @@ def grow(
             offset = (width if side & 1 else 1) * (1 if side & 2 else -1)
             other = np.uint32(pixel + offset)
             if labels[other] == FREE:
-                bucket = distance + steps[side & 1, min(pixel, other)] & LONGEST_STEP
-                queue[entries, 0], queue[entries, 1], queue[entries, 2] = (
-                    other,
-                    label,
-                    heads[bucket],
-                )
-                heads[bucket], entries, waiting = entries, entries + 1, waiting + 1
+                bucket = distance + steps[side & 1, min(pixel, other)] & MAX_STEP_COST
+                queue[entries, 0] = other
+                queue[entries, 1] = label
+                queue[entries, 2] = heads[bucket]
+                heads[bucket] = entries
+                entries = entries + 1
+                waiting = waiting + 1
 
 
 @kernel
@@ -80,22 +89,27 @@ def find_borders(
 ) -> int:
     """List each two labels that touch as `ends`, and add up `planes[direction, :, pixel]` there.
 
-    `latest`, of -1s, and `earlier` are room for a list of each label's borders. Returns how many.
+    `latest`, of -1s, and `earlier` are workspace for a list of each label's borders. Returns how many.
     """
     count = 0
     for pixel in range(len(labels) - width):  # The last line is a wall.
         for direction in range(2):
-            one, other = labels[pixel], labels[pixel + (width if direction else 1)]
+            one = labels[pixel]
+            other = labels[pixel + (width if direction else 1)]
             if one == other or min(one, other) < 0:
                 continue
-            one, other = min(one, other), max(one, other)
+            if one > other:
+                one, other = other, one
             border = latest[one]
             while border >= 0 and ends[border, 1] != other:
                 border = earlier[border]
             if border < 0:
-                border, count = count, count + 1
-                ends[border, 0], ends[border, 1] = one, other
-                earlier[border], latest[one] = latest[one], border
+                border = count
+                count = count + 1
+                ends[border, 0] = one
+                ends[border, 1] = other
+                earlier[border] = latest[one]
+                latest[one] = border
             for plane in range(planes.shape[1]):
                 sums[border, plane] += planes[direction, plane, pixel]
     return count

@@ -1,4 +1,4 @@
-"""The weights of the cues in the price of a merge, which `benchmarks/fit_regions.py` fits."""
+"""The weights of the cues in the cost of a merge, which `benchmarks/fit_regions.py` fits."""
 
 from typing import NamedTuple
 
@@ -8,17 +8,17 @@ from numpy import ndarray
 from glscluster.commands.segment.kernels.merging import CUES
 
 
-class Prices(NamedTuple):
+class MergeCostModel(NamedTuple):
     weights: ndarray  # (2, cues): for regions of a middling size, and the change with size.
-    limit: float  # Merging stops, by default, at this price.
+    limit: float  # Merging stops, by default, at this cost.
 
 
-def _prices(limit: float, by_cue: dict[str, tuple[float, float]]) -> Prices:
-    return Prices(np.array([by_cue[cue] for cue in CUES], np.float32).T.copy(), limit)
+def _model(limit: float, by_cue: dict[str, tuple[float, float]]) -> MergeCostModel:
+    return MergeCostModel(np.array([by_cue[cue] for cue in CUES], np.float32).T.copy(), limit)
 
 
 # fmt: off
-DRAFT = _prices(1.0, {
+DRAFT = _model(1.0, {
     "colours": (0.746, 0.212),
     "textures": (0.301, -0.206),
     "lightness": (-0.071, -0.033),
@@ -35,7 +35,7 @@ DRAFT = _prices(1.0, {
     "drafts": (0.000, 0.000),
     "size": (0.710, 0.315),
 })
-FINAL = _prices(0.75, {
+FINAL = _model(0.75, {
     "colours": (0.338, 0.131),
     "textures": (0.214, -0.181),
     "lightness": (-0.040, 0.005),
