@@ -41,7 +41,8 @@ class LabelTiles:
         self.dtype = dtype
         self.size = 0  # Bytes, once compressed.
         self._folder = folder
-        self._file = SpooledTemporaryFile(MOST_IN_MEMORY, dir=folder and str(folder))  # noqa: SIM115
+        directory = str(folder) if folder else None
+        self._file = SpooledTemporaryFile(MOST_IN_MEMORY, dir=directory)  # noqa: SIM115
         self._spans: dict[tuple[int, int], tuple[int, int]] = {}  # Each tile's start and length.
         self._lock = threading.Lock()
 
@@ -66,7 +67,7 @@ class LabelTiles:
                 padded = np.zeros(self.tile, self.dtype)
                 padded[window.within(extent)] = tile
                 tile = padded
-            packed = deflate_encode(np.ascontiguousarray(tile, self.dtype), level=1)
+            packed = deflate_encode(tile.astype(self.dtype, copy=False).tobytes(), level=1)
             with self._lock, writing(self._folder or Path("a temporary file")):
                 self._file.seek(self.size)
                 self._file.write(packed)

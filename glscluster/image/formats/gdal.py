@@ -14,7 +14,7 @@ import numpy as np
 import rasterio
 from numpy import ndarray
 from rasterio._err import CPLE_BaseError
-from rasterio.enums import MaskFlags
+from rasterio.enums import Interleaving, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioIOError
 from rasterio.io import MemoryFile
 
@@ -34,6 +34,9 @@ SETTINGS = {
     # Uncompressed samples bypass the block cache, which is up to four times as fast.
     "GTIFF_DIRECT_IO": "YES",
 }
+JPEG2000 = "JP2OpenJPEG"
+# With more bands than this in separate planes, NumPy interleaves them faster than GDAL does.
+MAX_BANDS_TO_SCATTER = 16
 PLACEHOLDER_NAME = re.compile(r"Band \d+")  # ENVI's headers give this to a band with no name.
 
 _warnings_lock = threading.Lock()  # The warning filters are a global.
@@ -70,14 +73,17 @@ class Raster:
     ) -> None:
         self._driver = driver
         self._name = prefix + self._local_name(source)
-        self._overview: dict[str, int] = {}
-        with self._open() as dataset:
+        self._options: dict[str, Any] = {}
+        if driver == JPEG2000 and not level:
+            # Decoding a large tile in pieces takes half as long again.
+            self._options["USE_TILE_AS_BLOCK"] = "YES"
+        with self._open(**self._options) as dataset:
             _check_overviews_are_local(dataset)
             self.levels = 1 + len(dataset.overviews(1))
             self.bands: int = dataset.count
             self.type_name: str = dataset.dtypes[0]
             self.band_colours = _band_colours(dataset)
-            self.is_compressed = dataset.compression is not None or driver == "JP2OpenJPEG"
+            self.is_compressed = dataset.compression is not None or driver == JPEG2000
             self.shape: Shape = shape or dataset.shape
             self.block_shape: Shape = dataset.block_shapes[0]
             self.no_data: tuple[float | None, ...] = dataset.nodatavals
@@ -88,8 +94,8 @@ class Raster:
             self.is_scaled = any(scale != 1 for scale in self._scales) or any(self._offsets)
             self._mask_flags = [set(flags) for flags in dataset.mask_flag_enums]
             if 0 < level < self.levels:
-                self._overview = {"overview_level": level - 1}
-                with self._open(**self._overview) as overview:
+                self._options["overview_level"] = level - 1
+                with self._open(**self._options) as overview:
                     self.shape = overview.shape
                     self.block_shape = overview.block_shapes[0]
                     self.is_compressed = True  # An external overview has its own compression.
@@ -97,8 +103,12 @@ class Raster:
 
     def read(self, window: Window, out: ndarray) -> None:
         """Fill `out`, which is (rows, columns, bands), with the samples in the window."""
-        with self._open(**self._overview) as dataset, _locating_damage(window):
-            dataset.read(window=_as_rasterio(window), out=out.transpose(2, 0, 1))
+        with self._open(**self._options) as dataset, _locating_damage(window):
+            planes = out.transpose(2, 0, 1)
+            if dataset.interleaving == Interleaving.pixel or self.bands <= MAX_BANDS_TO_SCATTER:
+                dataset.read(window=_as_rasterio(window), out=planes)
+            else:
+                planes[:] = dataset.read(window=_as_rasterio(window))
 
     def colour_table(self) -> ndarray:
         """Return the first band's palette, as (entries, 4) RGBA bytes."""
@@ -130,7 +140,7 @@ class Raster:
             return None
         if MaskFlags.per_dataset in self._mask_flags[masked[0]]:
             masked = masked[:1]
-        with self._open(**self._overview) as dataset, _locating_damage(window):
+        with self._open(**self._options) as dataset, _locating_damage(window):
             if set(dataset.mask_flag_enums[masked[0]]) == self._mask_flags[masked[0]]:
                 return self._read_masks(dataset, masked, window)
         with self._open() as dataset:  # The mask has no overview, so the full one is shrunk.
@@ -160,7 +170,7 @@ class Raster:
                 _check_overviews_are_local(dataset)
         return str(path)
 
-    def _open(self, **options: int) -> AbstractContextManager[Any]:
+    def _open(self, **options: Any) -> AbstractContextManager[Any]:
         return open_dataset(self._name, driver=self._driver, **options)
 
 
@@ -168,7 +178,7 @@ class Raster:
 def open_dataset(name: str, mode: str = "r", *, driver: str, **options: Any) -> Iterator[Any]:
     """Open a rasterio dataset with one driver and with the network switched off."""
     # GeoTIFF's own threads are slower than ours, but one JPEG 2000 tile is worth sharing.
-    threads = allowed_threads() if driver == "JP2OpenJPEG" else 1
+    threads = allowed_threads() if driver == JPEG2000 else 1
     with rasterio.Env(GDAL_NUM_THREADS=str(threads), **SETTINGS):
         with _warnings_lock, warnings.catch_warnings():
             warnings.simplefilter("ignore", NotGeoreferencedWarning)

@@ -29,7 +29,7 @@ def open_tiff(file: OpenFile, reading: ReadingOptions) -> OpenImage:
     return open_tiff_or_slide(file, reading, tiff)
 
 
-def _pages_for_gdal(tiff: TiffFile, file: OpenFile) -> list[Any]:
+def _pages_for_gdal(tiff: Any, file: OpenFile) -> list[Any]:
     """Return the file's full-size directories if GDAL is to read it, and otherwise none."""
     if not tiff.pages:
         return []

@@ -134,7 +134,12 @@ class MapImage(OpenImage):
             model = "rgb"
         samples, white = with_white(stored, bits)
         decoded = Decoded(samples, white, model, alpha_band, self._traits.is_premultiplied)
-        decoded.shown_inverted = self._traits.is_inverted and model == "grey"
+        decoded.is_inverted = self._traits.is_inverted
+        if decoded.is_inverted and model == "grey":
+            if bits >= 8:
+                decoded.shown_inverted = True
+            elif self.reading.bands is None:  # Shallow samples are levels, not measurements.
+                samples[..., 0] = 255 - samples[..., 0]
         self.raster.describe_bands(decoded)
         return decoded
 

@@ -21,6 +21,7 @@ from tests.image.making import (
     orientation,
     read,
     samples,
+    shown,
     tiff,
     with_alpha,
     write,
@@ -349,10 +350,9 @@ def test_a_raw_scene_with_esris_header(name, dtype):
     [("a.tif", False, {}), ("a.tif", True, {}), ("a.tif", True, UNPLACED), ("a.png", True, {})],
 )
 def test_levels_are_gdals_overviews(name, is_external, placing):
-    raster(photo(), "b.tif" if name == "a.png" else name, **placing)
-    with rasterio.Env(TIFF_USE_OVR=is_external):
-        with rasterio.open("b.tif" if name == "a.png" else name, "r+") as dataset:
-            dataset.build_overviews([8, 20])
+    path = raster(photo(), "b.tif" if name == "a.png" else name, **placing)
+    with rasterio.Env(TIFF_USE_OVR=is_external), rasterio.open(path, "r+") as dataset:
+        dataset.build_overviews([8, 20])
     if name == "a.png":
         save(name, photo())
         Path("b.tif.ovr").rename("a.png.ovr")
@@ -393,6 +393,19 @@ def test_a_map_is_the_same_whole_and_in_a_window(name, options, monkeypatch):
         assert opened.segment_shape[0] <= 32
         assert_array_equal(opened.decode().samples, pixels)
         assert_array_equal(opened.decode(window=window).samples, pixels[window])
+
+
+@pytest.mark.parametrize("interleave", ["band", "pixel"])
+def test_many_bands(interleave):
+    pixels = np.tile(land()[0], 4) + np.arange(24, dtype="u2")
+    assert_array_equal(samples(raster(pixels, interleave=interleave)), pixels)
+
+
+@pytest.mark.parametrize("bits, values", [(1, [255, 0]), (8, [0, 255])])
+def test_a_min_is_white_map_is_shown_inverted(bits, values):
+    path = raster(stripes(0, 2**bits - 1), photometric="miniswhite", nbits=bits)
+    assert samples(path)[0, ::10, 0].tolist() == values
+    assert shown(path)[0, ::10, 0].tolist() == [255, 0]
 
 
 def test_a_damaged_or_truncated_map_says_so():
