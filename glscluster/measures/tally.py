@@ -51,7 +51,7 @@ class Tally:
             tally_distances(*labelled, converted_centres, to_grey, distances, greys)
             return cls(space, centres, sums, distances, greys)
 
-        first, *others = thread_map(tally, points.chunks(least=1024 * k))
+        first, *others = thread_map(tally, points.chunks(1024 * k))
         return sum(others, first)
 
     def __add__(self, other: "Tally") -> "Tally":

@@ -41,19 +41,23 @@ def run_study(sources: "Sequence[Source]", given: CompareOptions, watcher: Watch
     output = None if given.output is None else Path(given.output)
     if given.resume and output is None:
         raise OptionError("`resume=True` needs the study's folder as `output=`")
-    reading = given.only(ReadingOptions)
-    truths = sources_in(given.truth)
-    inputs = gather_inputs(sources, reading, truths, recursive=given.recursive, skipped=output)
-    if not inputs:
+    if not sources:
         raise OptionError("there are no images to compare on")
-    comparison = Comparison(inputs, given.only(StudyOptions), reading, watcher)
+    truths = sources_in(given.truth)
+
+    def find_inputs(reading: ReadingOptions) -> list[Input]:
+        return gather_inputs(sources, reading, truths, recursive=given.recursive, skipped=output)
+
+    comparison = Comparison(
+        given.only(StudyOptions), given.only(ReadingOptions), find_inputs, watcher
+    )
     if not given.resume:
         comparison.check()  # Before any folder is made.
     if output is None:
         return comparison.run(given.scheduler)
 
     with locked(output, timeout=1):
-        folder = StudyFolder(output, inputs, comparison.note, force=given.force)
+        folder = StudyFolder(output, comparison.inputs, comparison.note, force=given.force)
         if given.resume:
             comparison = _resumed(comparison, folder)
         else:
@@ -72,13 +76,14 @@ def run_study(sources: "Sequence[Source]", given: CompareOptions, watcher: Watch
 class Comparison:
     """A study in progress."""
 
-    inputs: Sequence[Input]
     options: StudyOptions
     reading: ReadingOptions
+    find_inputs: Callable[[ReadingOptions], list[Input]]  # `stack` decides what the images are.
     watcher: Watcher
     notes: list[str] = dataclasses.field(default_factory=list)
 
     def __post_init__(self) -> None:
+        self.inputs = self.find_inputs(self.reading)
         self.runs: dict[tuple[Group, int], Run] = {}  # Those that are finished.
         self.previews: dict[str, Preview] = {}
         self._groups: list[Group] = []  # Those that the images read so far allow.
@@ -101,11 +106,9 @@ class Comparison:
 
     def inheriting(self, stored: Design) -> "Comparison":
         """Return a comparison in which a stored study supplies the options that were not given."""
-        earlier = stored.reading.stored()
-        inputs = [each._replace(reading=each.reading.inheriting(earlier)) for each in self.inputs]
         options = self.options.resuming(stored.options)
-        reading = self.reading.inheriting(earlier)
-        return dataclasses.replace(self, inputs=inputs, options=options, reading=reading)
+        reading = self.reading.inheriting(stored.reading.stored())
+        return dataclasses.replace(self, options=options, reading=reading)
 
     def note(self, message: str) -> None:
         """Tell the user something, and keep it for the study's `notes`."""

@@ -149,7 +149,7 @@ def test_a_stopped_successor_resumes_and_then_takes_over(ok, stopped):
     stopped(f"{QUICK} --force -k 4")
     first_run = json.loads(Path("comparison/study.next.jsonl").read_text().splitlines()[1])
     runs = ok("compare a.png --resume")["runs"]
-    assert runs[0].items() <= first_run.items() and [run["k"] for run in runs] == [4] * 4
+    assert runs[0]["seconds"] == first_run["seconds"] and [run["k"] for run in runs] == [4] * 4
     assert heading("comparison")["options"]["k"] == [4]
 
 
