@@ -289,9 +289,9 @@ class OutputFolder:
         return list(filter(os.path.lexists, paths))
 
     def _our_sidecars(self, picture: Path, suffix: str) -> list[Path]:
+        if not os.path.lexists(str(picture).removesuffix(picture.suffix) + suffix):
+            return []  # The usual answer, for which making a `Path` would double the time.
         path = _beside(picture, suffix)
-        if not os.path.lexists(path):
-            return []
         paths = [path]
         if suffix == MASKS:
             paths = [path / name for name in names_in(path) if name.removesuffix(".png").isdigit()]

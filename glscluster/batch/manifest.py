@@ -143,7 +143,7 @@ class Manifest:
     def write(self) -> None:
         """Write the file afresh, in an order that does not depend on the folder's history."""
         receipts = [each for alike in self.receipts.values() for each in alike.values()]
-        lines = sorted(map(_as_text, [*self.entries.values(), *receipts]))
+        lines = sorted([*map(_as_text, self.entries.values()), *map(_as_text, receipts)])
         write_together({self.path: "\n".join([self._heading(), *lines]).encode()})
 
     def _heading(self) -> str:

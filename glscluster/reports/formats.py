@@ -34,11 +34,10 @@ def as_text(tables: Sequence[Table]) -> str:
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
         lines = [table.title] if table.title else []
         for row in rows if table.rows else ():
-            gaps = (" " * (width - cell_len(text)) for text, width in zip(row, widths, strict=True))
-            padded = (
-                text + gap if n < table.labels else gap + text
-                for n, (text, gap) in enumerate(zip(row, gaps, strict=True))
-            )
+            padded = []
+            for column, (text, width) in enumerate(zip(row, widths, strict=True)):
+                gap = " " * (width - cell_len(text))
+                padded.append(text + gap if column < table.labels else gap + text)
             lines.append("  ".join(padded).rstrip())
         parts.append("\n".join(lines + table.footnotes) + "\n")
     return "\n".join(parts)
