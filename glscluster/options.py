@@ -351,13 +351,3 @@ class ThreadOptions(Options):
         flags="-j --jobs",
         default_text="all",
     )
-
-
-def sort_keywords(keywords: Mapping[str, Any], *groups: type[Options]) -> Any:
-    """TO GO once no command uses it."""
-    names = [[n for n in g.__dataclass_fields__ if n not in ("given", "plugins")] for g in groups]
-    known = [name for each in names for name in each]
-    if unknown := sorted(keywords.keys() - known):
-        raise OptionError(f"there is no option {unknown[0]!r}; choose from {', '.join(known)}")
-    own = [{n: keywords[n] for n in keywords if n in each} for each in names]
-    return [group.asked(its) for group, its in zip(groups, own, strict=True)]

@@ -20,7 +20,6 @@ from glscluster.options import (
 )
 
 COLOR_SPACES = ("rgb", "lab", "oklab")
-CENTER_SOURCES = ("record", "means", "picture")
 WEIGHTINGS = ("pixel", "image")
 
 

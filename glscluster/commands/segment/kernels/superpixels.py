@@ -89,10 +89,10 @@ def find_borders(
 ) -> int:
     """List each two labels that touch as `ends`, and add up `planes[direction, :, pixel]` there.
 
-    `latest`, of -1s, and `earlier` are workspace for a list of each label's borders. Returns how many.
+    `latest`, of -1s, and `earlier` are scratch lists of each label's borders. Returns how many.
     """
     count = 0
-    for pixel in range(len(labels) - width):  # The last line is a wall.
+    for pixel in range(len(labels) - width):  # The last row is a wall.
         for direction in range(2):
             one = labels[pixel]
             other = labels[pixel + (width if direction else 1)]
