@@ -23,6 +23,8 @@ from glscluster.image.formats.exif import UNREADABLE
 MAX_RECENT_FRAMES = 64
 MAX_RECENT_BYTES = 128_000_000
 
+_opening_lock = threading.Lock()  # So that threads that start together share one animation.
+
 
 class Frame(NamedTuple):
     """The whole canvas, as it looks once a frame is drawn."""
@@ -74,7 +76,8 @@ class Animation:
         if self.image.has_transparency_data:
             mode += "A"
 
-        with iio.imopen(io.BytesIO(self.content), "r", plugin="pillow") as reader:
+        reader = iio.imopen(io.BytesIO(self.content), "r", plugin="pillow")
+        with reader:
             with suppress(*UNREADABLE):
                 reader.metadata(index=0)  # Damaged EXIF raises once, when it is first parsed.
             # Not `reader.read`, which changes how Pillow loads GIFs in the whole process.
@@ -126,10 +129,8 @@ def shared_animation(
     if file.path is None:
         return kind(file.read(), formats, max_pixels)
     with _opening_lock:
-        return _cached_animation(kind, file.path, file_stamp(file.path), formats, max_pixels)
-
-
-_opening_lock = threading.Lock()
+        stamp = file_stamp(file.path)
+        return _cached_animation(kind, file.path, stamp, formats, max_pixels)  # type: ignore[arg-type]
 
 
 @functools.lru_cache(maxsize=2)  # An image and its mask or reference.
