@@ -73,11 +73,8 @@ class Raster:
     ) -> None:
         self._driver = driver
         self._name = prefix + self._local_name(source)
-        self._options: dict[str, Any] = {}
-        if driver == JPEG2000 and not level:
-            # Decoding a large tile in pieces takes half as long again.
-            self._options["USE_TILE_AS_BLOCK"] = "YES"
-        with self._open(**self._options) as dataset:
+        self._options: dict[str, int] = {}  # Those that open the chosen level.
+        with self._open() as dataset:
             _check_overviews_are_local(dataset)
             self.levels = 1 + len(dataset.overviews(1))
             self.bands: int = dataset.count
