@@ -185,8 +185,7 @@ class OutputFolder:
             for path, content in files.items()
             if self.plain or not can_carry_record(path)
         ]
-        if receipts:
-            self.manifest.add(*receipts)
+        self.manifest.add_receipts(receipts)
 
         files = attached | files
         files[picture] = files.pop(picture)  # It goes last, since it vouches for the others.

@@ -136,6 +136,12 @@ class Manifest:
                 # Each starts its own line, whatever a kill or a rival has left before it.
                 file.write("".join(f"\n{text}" for text in texts))
 
+    def add_receipts(self, receipts: Iterable[Receipt]) -> None:
+        """Add those of the `receipts` that are not listed yet."""
+        new = [r for r in receipts if self.receipts.get(r.file, {}).get(r.digest) != r]
+        if new:
+            self.add(*new)
+
     def keep_only(self, receipt: Receipt) -> None:
         """Forget a file's other receipts, now that it has the content of this one."""
         self.receipts[receipt.file] = {receipt.digest: receipt}

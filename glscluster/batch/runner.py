@@ -196,7 +196,8 @@ class Batch:
     def _find_inputs(self, paths: Sequence[Path], reading: ReadingOptions) -> list[Input]:
         options = self._options
         files = gather_inputs(paths, reading, recursive=options.recursive, skipped=options.output)
-        if self._command.plain:  # A search passes over our other pictures by their records.
+        # A search passes over our other pictures by the records that they carry.
+        if self._command.plain and self._folder.manifest.receipts:
             named = set(paths)
             others = [item for item in files if item.path in named or not self._is_ours(item.path)]
             none = Input(paths[0], Path(), "no images in this folder but earlier results")

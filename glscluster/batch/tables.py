@@ -213,7 +213,7 @@ class Tables:
 
     def _replace(self, receipt: Receipt, content: Content) -> None:
         self._set_aside_if_edited(receipt.file)
-        self._manifest.add(receipt)
+        self._manifest.add_receipts([receipt])
         write_together({self.folder.root / receipt.file: content})
         self._manifest.keep_only(receipt)
 
