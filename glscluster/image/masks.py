@@ -56,7 +56,7 @@ def check_same_size(shape: tuple[int, ...], image_shape: tuple[int, ...]) -> Non
 
 def _pixels_in_use(mask: Decoded) -> ndarray:
     """Return which pixels are neither black nor transparent in the mask."""
-    if mask.shown_inverted:
+    if mask.shown_inverted or mask.is_inverted:
         raise InputError(
             "it is a min-is-white TIFF, whose set pixels show as black; save it as PNG"
         )

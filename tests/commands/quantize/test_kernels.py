@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import correlate1d
 
-from glscluster.commands.quantize.dithering import LONGEST_ERROR, dithered
+from glscluster.commands.quantize.dithering import MAX_ERROR, dithered
 from glscluster.commands.quantize.kernels import measure_roughness
 
 
@@ -16,7 +16,7 @@ def plain_floyd_steinberg(pixels, centres, is_alone, amount):
         step = -1 if y % 2 else 1
         for x in (x for x in range(width)[::step] if not is_alone[y, x]):
             carried = errors[y, x + 1]
-            cut = min(1, LONGEST_ERROR * gaps[labels[y, x]] / (np.linalg.norm(carried) + 1e-9))
+            cut = min(1, MAX_ERROR * gaps[labels[y, x]] / (np.linalg.norm(carried) + 1e-9))
             wanted = pixels[y, x] + amount * cut * carried
             labels[y, x] = ((wanted - centres) ** 2).sum(axis=1).argmin()
             for down, across, share in ((0, step, 7), (1, -step, 3), (1, 0, 5), (1, step, 1)):
