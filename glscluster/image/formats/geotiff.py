@@ -39,6 +39,8 @@ def _pages_for_gdal(tiff: Any, file: OpenFile) -> list[Any]:
         return []  # GDAL would cut CMYK and Lab to 8 bits, and ignore their profiles.
     if _only_gdal_decodes(first):
         return [page for page in tiff.pages if not (page.is_reduced or page.is_mask)]
+    if "ExifTag" in first.tags:
+        return []  # A camera's picture, whose colour space may be named only there.
     has_mask = False
     for page in tiff.pages:
         has_mask |= page.is_mask

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -19,7 +19,11 @@ from glscluster.image.options import ALL, ReadingOptions
 from glscluster.image.stack import Stack
 from glscluster.image.windows import Shape, Window
 
+if TYPE_CHECKING:
+    from glscluster.image.formats.grids import Grid
+
 MAX_ROTATION = 1e-9  # Between two grids, as the tangent of the angle.
+MAX_SEGMENT_BYTES = 64_000_000  # Of all the bands together.
 
 
 class Layer(NamedTuple):
@@ -79,12 +83,16 @@ class StackImage(OpenImage):
 
     @property
     def segment_shape(self) -> Shape | None:
-        if any(layer.image.segment_shape is None for layer in self._layers):
+        """As large as any file's tiles or strips, so that few are decoded twice, if that fits."""
+        shapes = [layer.image.segment_shape for layer in self._layers]
+        if None in shapes:
             return None
-        return self._finest.segment_shape
+        height, width = np.max(np.array(shapes), axis=0).tolist()
+        row_bytes = width * self.header.bands * self.header.itemsize
+        return min(height, max(1, MAX_SEGMENT_BYTES // row_bytes)), width
 
     @property
-    def grid(self) -> Any:
+    def grid(self) -> "Grid | None":
         return self._finest.grid
 
     @property

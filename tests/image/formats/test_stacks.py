@@ -71,6 +71,13 @@ def test_coarser_grids_are_brought_to_the_finest_whole_and_in_windows():
             assert_array_equal(opened.decode(window=window).samples, expected[window])
 
 
+def test_windows_cut_neither_strips_nor_tiles():
+    band_file("a.tif", BANDS[..., 0], blockysize=2, compress="lzw")
+    band_file("b.tif", BANDS[..., 1], tiled=True, blockxsize=32, blockysize=32)
+    with open_image(stack("a.tif", "b.tif"), ReadingOptions()) as opened:
+        assert opened.segment_shape == (32, 90)
+
+
 def test_a_finer_grid_may_be_inset_by_part_of_a_pixel():
     coarse = BANDS[:5, :5, 0]
     band_file("b4.tif", coarse, 30)
