@@ -100,10 +100,10 @@ class Options:
     given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        values = vars(self)
         for name, default, check in self._checks():
-            value = getattr(self, name)
-            if value is not default:
-                self._store(name, check(name, value))
+            if values[name] is not default:
+                values[name] = check(name, values[name])
 
     @classmethod
     def declared(cls) -> dict[str, Declaration]:
@@ -126,8 +126,8 @@ class Options:
         """Return the part of these options that they inherit from `group`."""
         names = group.__dataclass_fields__
         part = object.__new__(group)  # The values are checked already.
-        vars(part).update({name: getattr(self, name) for name in names})
-        part._store("given", self.given.intersection(names))
+        values = vars(self)
+        vars(part).update({n: values[n] for n in names}, given=self.given.intersection(names))
         return part
 
     def inheriting(self, earlier: Mapping[str, Any]) -> Self:
@@ -179,13 +179,19 @@ def with_keywords_of(
         own = inspect.signature(function)
         first = next(iter(own.parameters.values()))
         signature = own.replace(parameters=[first, *keywords])
+        names = list(signature.parameters)
+        max_positional = 1 + sum(each.kind is not each.KEYWORD_ONLY for each in keywords)
 
         @functools.wraps(function)
         def with_keywords(*positional: Any, **named: Any) -> Returned:
-            if unknown := named.keys() - signature.parameters.keys():
+            # `signature.bind` would take a twentieth of a small fit's time.
+            given = dict(zip(names, positional, strict=False), **named)
+            if unknown := named.keys() - names:
                 known = ", ".join(declared)
                 raise OptionError(f"there is no option {min(unknown)!r}; choose from {known}")
-            given = signature.bind(*positional, **named).arguments
+            is_repeated = len(given) < len(positional) + len(named)
+            if is_repeated or len(positional) > max_positional or first.name not in given:
+                signature.bind(*positional, **named)  # Raises Python's usual TypeError.
             return function(given.pop(first.name), options.asked(given))
 
         described = "\n".join(
