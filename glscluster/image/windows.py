@@ -19,10 +19,6 @@ class Window(NamedTuple):
         return cls(slice(0, shape[0]), slice(0, shape[1]))
 
     @property
-    def lines(self) -> slice:
-        return self.rows
-
-    @property
     def corner(self) -> tuple[int, int]:
         """Its first row and column."""
         return self.rows.start, self.columns.start
