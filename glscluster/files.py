@@ -57,7 +57,7 @@ def about(source: object, role: str = "") -> AbstractContextManager[None]:
     return naming(f"{role} {printable(path) if path else ''}".strip())
 
 
-def write_whole(path: Path, content: Content, *, under_lock: bool = False) -> None:
+def write_whole(path: Path, content: Content) -> None:
     """Write `content` to `path`, which appears only when it is complete."""
     remove_parts(path.parent)
     write_together({path: content})

@@ -71,3 +71,20 @@ def test_a_table_beside_a_named_picture_goes_on_being_replaced(ok):
 def test_a_manifest_of_a_later_release_is_refused(call):
     Path("clustered/.glscluster.index").write_text('{"version": 99}')
     call("cluster in/new.png").fails_with(1, ".glscluster.index", "newer")
+
+
+@pytest.mark.parametrize(
+    ("words", "folder"),
+    [
+        ("cluster in/cup.png in/scene.tif -k 3 --labels", "clustered"),
+        ("segment in/cup.png --regions 4 --overlay", "segmented"),
+        ("quantize in/cup.png -k 8", "quantized"),
+    ],
+)
+def test_folders_with_records_of_version_3_resume(ok, monkeypatch, words, folder):
+    monkeypatch.chdir(shutil.copytree(ROOT / "tests/stored/version-3/folders", "third"))
+    before = snapshot(folder)
+    assert {each["seconds"] for each in ok(f"{words} --resume")} == {None}
+    after = snapshot(folder)
+    assert after.keys() == before.keys()
+    assert all(after[name] == before[name] for name in before if name.endswith((".png", ".tif")))

@@ -176,3 +176,11 @@ def test_a_report_is_replaced_only_by_the_same_command_with_something_to_show(ca
     call("cluster a.png --report r.html").fails_with(1, "r.html", "--force")
     call("classify missing.png --report r.html").fails_with(1, "missing.png")
     assert Path("r.html").read_bytes() == page
+
+
+def test_a_label_maps_class_names_are_written_beside_it_and_go_with_them(ok):
+    Path("named.hex").write_text("000000 soil\nffffff sky\n")
+    ok("cluster a.png --palette named.hex -o x.tif")
+    assert "soil" in Path("x.tif.aux.xml").read_text()
+    ok("cluster a.png -k 2 -o x.tif")
+    assert not Path("x.tif.aux.xml").exists()
