@@ -6,6 +6,7 @@ import tifffile
 
 from glscluster.batch import jobs
 from glscluster.errors import InputError
+from glscluster.image import source
 
 
 @pytest.mark.parametrize("words", ["segment", "quantize", "cluster --masks", "classify --masks"])
@@ -22,6 +23,7 @@ def test_a_job_that_reads_a_tiled_image_whole_reserves_memory_for_all_of_it(
         call(f"{words} large.tif")
         return asked[0]
 
+    monkeypatch.setattr(source, "usable_memory", lambda: 10**9)
     side = 15_360
     tile = np.zeros((1024, 1024), np.uint8)
     packed = zlib.compress(tile.tobytes(), 1)

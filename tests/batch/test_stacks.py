@@ -61,9 +61,9 @@ def test_no_band_is_replaced_and_a_bad_one_is_named(call):
 
 @pytest.mark.parametrize("resume", ["", "--resume"])
 def test_without_it_files_on_one_grid_get_a_note_and_no_total_area(call, ok, resume):
-    summaries = ok("classify in -k 2")
+    summaries = ok("cluster in --shared-palette -k 2")
     assert all(any("--stack" in note for note in each["notes"]) for each in summaries)
-    done = call(f"classify in -k 2 {resume}")
+    done = call(f"cluster in --shared-palette -k 2 {resume}")
     assert done.err.count("--stack") == 1
     assert "Area" not in done.out
 
@@ -73,5 +73,5 @@ def test_neighbouring_tiles_are_added_up(call):
     for number in range(2):
         corner = from_origin(500_000 + 2700 * number, 5_000_000, 30, 30)
         save_map(f"tiles/{number}.tif", land()[0], transform=corner)
-    done = call("classify tiles -k 3")
+    done = call("cluster tiles --shared-palette -k 3")
     assert "--stack" not in done.err and "Area" in done.out
