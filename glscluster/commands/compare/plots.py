@@ -21,8 +21,9 @@ from glscluster.commands.compare.runs import REFINED, SEARCH, STAGES
 from glscluster.measures.formulas import title
 from glscluster.optimizers.gls import GLS
 
-# Okabe and Ito's colours for the colour-blind, less their yellow.
-COLOURS = ("#000000", "#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
+# Okabe and Ito's colours for the colour-blind, less their yellow, and then a grey and a wine.
+COLOURS: tuple[str, ...] = ("#000000", "#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
+COLOURS += ("#777777", "#882255")
 DASHES = ("-", "--", "-.", ":")
 MARKERS = "os^vDPX*<>hpd8H+"
 PANEL_WIDTH = 4.2  # Inches, as are the next three.
