@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pytest
 import rasterio
@@ -15,7 +16,7 @@ from glscluster.errors import InputError
 from glscluster.image.decoded import Decoded
 from glscluster.image.options import ReadingOptions
 from glscluster.image.preparing import prepare
-from tests.image.making import included, read
+from tests.image.making import chunk, included, read, with_chunks
 from tests.samples import ROOT, stripes
 
 STORED = ROOT / "tests" / "stored" / "version-2" / "as-displayed"
@@ -232,3 +233,17 @@ def test_palettes_of_version_3_open(name, centre, colour):
     assert result.counts.tolist() == [96, 160, 224]
     assert_allclose(result.centers[0], centre, rtol=0.01)
     assert result.palette.hex[0].startswith(colour)
+
+
+def test_high_dynamic_range_in_8_bits_keeps_its_highlights_apart():
+    png = imagecodecs.png_encode(stripes(*[[level] * 3 for level in (100, 170, 200, 240)]))
+    result = glscluster.cluster(with_chunks(png, chunk(b"cICP", bytes([9, 16, 0, 1]))), 4)
+    assert result.fractions.tolist() == [0.25] * 4
+    assert result.palette.scale.depth == "16-bit"
+
+
+def test_scattered_saturated_pixels_are_outliers_in_declared_units_too():
+    samples = np.tile(GROUND, (10, 10, 1))
+    samples[::30, ::30] = 65535
+    image = prepared(samples, scales=[1e-4] * 4, offsets=[0] * 4)
+    assert image.scale.view[1] == pytest.approx(0.3019)
