@@ -64,14 +64,9 @@ def write_whole(path: Path, content: Content) -> None:
 
 
 def write_together(contents: Mapping[Path, Content], *, remove: Iterable[Path] = ()) -> None:
-    """Write several files, and change nothing until all of them are complete.
+    """Write the files in `contents`, and `remove` those that they make obsolete.
 
-    Parameters
-    ----------
-    contents
-        What each file is to hold. They take their names in this order.
-    remove
-        Files that the new ones make obsolete.
+    Nothing changes until all are complete. They then take their names in order.
     """
     parts: dict[Path, Path] = {}
     try:
@@ -146,14 +141,9 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def locked(folder: Path, timeout: float = -1) -> Iterator[None]:
-    """Keep other runs from writing in a folder, where its file system has locks.
+    """Make `folder`, and keep other runs from writing in it, where its file system has locks.
 
-    Parameters
-    ----------
-    folder
-        It is made if need be. The system frees the lock of a run that is killed.
-    timeout
-        The seconds to wait for another run, or -1 for no limit.
+    This waits `timeout` seconds for another run, or for ever. A killed run's lock is freed.
     """
     from filelock import FileLock, Timeout
 

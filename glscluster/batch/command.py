@@ -49,15 +49,10 @@ class Result(Protocol):
         """Return the picture, with this `record`, in the format that `suffix` names."""
 
     def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
-        """Return the files that go beside the picture, by what they add to its stem.
+        """Return the files with these `suffixes` that go beside the picture, by suffix.
 
-        Parameters
-        ----------
-        suffixes
-            Those that are wanted. For one like ".objects.csv" give `stored_rows`, which the folder
-            gathers into objects.csv.
-        record
-            The picture's. A PNG or TIFF sidecar must carry its link.
+        A PNG or TIFF must carry the link of `record`. For one like ".objects.csv" give
+        `stored_rows`, which the folder gathers into objects.csv.
         """
 
     def previews(self) -> tuple[str, str]:

@@ -46,18 +46,10 @@ MIN_OBSOLETE_LINES_TO_COMPACT = 50
 
 
 class OutputFolder:
-    """A folder that pictures are written into.
+    """The folder `root`, which is made when something is first written.
 
-    Parameters
-    ----------
-    root
-        The folder. It is made when something is first written.
-    inputs
-        The `identity` of each file that is never replaced.
-    force
-        Whether to replace any other file.
-    plain
-        Whether the pictures to be written carry no record.
+    A file whose `identity` is among the `inputs` is never replaced; with `force`, any other is.
+    `plain` says that the pictures to be written carry no record.
     """
 
     def __init__(

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import re
+from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Iterator, Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
@@ -15,38 +16,21 @@ from glscluster.image.reading import read_header
 from glscluster.image.stack import Stack
 from glscluster.labels.records import can_carry_record, read_record
 from glscluster.options import Source
+from glscluster.reports.tables import counted
 
 STUDY_FILE = "study.jsonl"  # Marks a folder whose pictures are our plots.
 
 
 class Input(NamedTuple):
-    """One image to work on.
+    """One image to work on."""
 
-    Attributes
-    ----------
-    path
-        As typed. For an array or a stack it is only a name, such as "image 1".
-    relative
-        To the folder that was named; for a file that was named, its name.
-    error
-        Why it cannot be used.
-    reading
-        With its own mask and page.
-    truths
-        Its reference segmentations.
-    array
-        Its samples, if it is no file.
-    stack
-        The files that are its bands, if there are several.
-    """
-
-    path: Path
-    relative: Path
+    path: Path  # As typed. For an array or a stack it is only a name, such as "image 1".
+    relative: Path  # To the folder that was named; for a file that was named, its name.
     error: str | None = None
-    reading: ReadingOptions = ReadingOptions()
-    truths: "Sequence[Source]" = ()
+    reading: ReadingOptions = ReadingOptions()  # With its own mask and page.
+    truths: "Sequence[Source]" = ()  # Its reference segmentations.
     array: "Source | None" = None
-    stack: Stack | None = None
+    stack: Stack | None = None  # The files that are its bands, if there are several.
 
     @property
     def name(self) -> str:
@@ -73,16 +57,9 @@ class Input(NamedTuple):
 def find_inputs(
     sources: "Iterable[Source]", *, recursive: bool = False, skipped: Iterable[Path] = ()
 ) -> list[Input]:
-    """Return the images in the order given, each once, without our own pictures in any folder.
+    """Return the images among `sources` in the order given, each once.
 
-    Parameters
-    ----------
-    sources
-        Files, arrays and folders. A folder's images are sorted by name.
-    recursive
-        Whether to search subfolders too.
-    skipped
-        Files and folders that a search passes over.
+    A folder's are sorted by name, without our own pictures or what is `skipped`.
     """
     left_out = {identity(path) for path in skipped} - {None}
     found: dict[Hashable, Input] = {}
@@ -106,17 +83,9 @@ def find_inputs(
 def find_stack(
     sources: "Iterable[Source]", *, recursive: bool = False, skipped: Iterable[Path] = ()
 ) -> Input:
-    """Return the one image whose bands are these files.
+    """Return the one image whose bands are the files that `find_inputs` finds.
 
-    Parameters
-    ----------
-    sources
-        Files, in the order of their bands, and folders. A folder's go by name, with numbers
-        compared by value, so that B2 comes before B10.
-    recursive
-        Whether to search subfolders too.
-    skipped
-        Files and folders that a search passes over.
+    The numbers in the names of a folder's files are compared by value, so B2 comes before B10.
     """
     typed = list(map(path_of, sources))
     paths = [path for path in typed if path]
@@ -143,20 +112,9 @@ def walk(
     root: Path | None = None,
     suffixes: Container[str] = EXTENSIONS,
 ) -> Iterator[Input]:
-    """Yield the image files in a folder, by name.
+    """Yield by name the files in `folder` that have these `suffixes`, with paths from `root`.
 
-    Parameters
-    ----------
-    folder
-        Where to look.
-    recursive
-        Whether to search subfolders too.
-    left_out
-        The `identity` of each file or folder to pass over.
-    root
-        What the inputs' `relative` paths start from; by default `folder`.
-    suffixes
-        Those of image files.
+    Files and folders whose `identity` is `left_out` are passed over.
     """
     root = root or folder
     left_out = {*left_out, identity(folder)}  # A link back to it would never end.
@@ -188,6 +146,27 @@ def with_pages(item: Input, pages: Sequence[int] | str | None) -> list[Input]:
         except InputError as error:
             return [item._replace(error=str(error))]
     return [item._replace(reading=dataclasses.replace(item.reading, page=page)) for page in pages]
+
+
+def shared_grids(paths: Sequence[Path]) -> list[tuple[list[Path], str]]:
+    """Return each group of maps among `paths` that cover the same ground, with a note on it."""
+    if len(paths) < 2:
+        return []
+    from glscluster.image.formats.stacks import footprint_of
+
+    by_footprint = defaultdict(list)
+    for path in paths:
+        if footprint := footprint_of(path):
+            by_footprint[footprint].append(path)
+    note = (
+        "{} and {} lie on one grid, so their areas are not added up; "
+        "if they are the bands of one image, use `stack=True`"
+    )
+    return [
+        (group, note.format(printable(group[0]), counted(len(group) - 1, "other file")))
+        for group in by_footprint.values()
+        if len(group) > 1
+    ]
 
 
 def _natural_order(path: Path) -> list[str | int]:

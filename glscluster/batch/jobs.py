@@ -16,58 +16,26 @@ from glscluster.parallel.memory import room_for
 
 @dataclass(frozen=True)
 class Job:
-    """What a worker is given.
-
-    Attributes
-    ----------
-    task
-        Turns the request into a result.
-    request
-        For this image.
-    suffix
-        That of the picture's name.
-    sidecars
-        The suffixes of the other files that are wanted.
-    previews
-        Whether the report needs small pictures.
-    finished
-        The record of an earlier picture, which may make this job needless.
-    keep
-        Takes from the result whatever else the command wants back.
-    """
+    """What a worker is given."""
 
     task: Callable[[Any], Result]
     request: Request
-    suffix: str
-    sidecars: Set[str]
+    suffix: str  # That of the picture's name.
+    sidecars: Set[str]  # The suffixes of the other files that are wanted.
     previews: bool
-    finished: Record | None
-    keep: Callable[[Any], Any] | None
+    finished: Record | None  # That of an earlier picture, which may make this job needless.
+    keep: Callable[[Any], Any] | None  # Takes from the result whatever else the command wants.
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a worker gives back.
+    """What a worker gives back."""
 
-    Attributes
-    ----------
-    record
-        The picture's, with the image's JSON object.
-    contents
-        The files to write, by what they add to its stem; `None` if the old ones stand.
-    seconds
-        How long it took to make them.
-    previews
-        For the report.
-    kept
-        What the job's `keep` returned.
-    """
-
-    record: Record
-    contents: dict[str, Content] | None = None
+    record: Record  # The picture's, with the image's JSON object.
+    contents: dict[str, Content] | None = None  # By suffix. `None` if the earlier files stand.
     seconds: float | None = None
     previews: tuple[str, str] | None = None
-    kept: Any = None
+    kept: Any = None  # What the job's `keep` returned.
 
 
 def run_job(job: Job | GlsclusterError) -> Outcome | GlsclusterError:
@@ -94,18 +62,9 @@ def memory_of(job: Job | GlsclusterError) -> int:
 def contents_of(
     result: Result, record: Record, suffix: str, sidecars: Set[str] | None
 ) -> dict[str, Content]:
-    """Return the files of a result, by what they add to its picture's stem.
+    """Return the files of `result`, by what they add to its picture's stem.
 
-    Parameters
-    ----------
-    result
-        What to encode.
-    record
-        The picture's.
-    suffix
-        That of the picture's name.
-    sidecars
-        The suffixes of those that are wanted, or `None` for the picture alone.
+    They are the picture, which has this `record` and `suffix`, and any `sidecars`.
     """
     contents = {suffix: result.encode(suffix.lower(), record)}
     if sidecars is not None:

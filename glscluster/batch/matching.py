@@ -17,18 +17,10 @@ REFERENCE_SUFFIXES = {*EXTENSIONS, ".mat"}  # BSDS500's segmentations are MATLAB
 
 
 class NameMatcher:
-    """Finds each image's file by its stem. No image ever borrows one that could be another's.
+    """Finds the file of each of the `images` among `paths`, by its stem.
 
-    Parameters
-    ----------
-    paths
-        The files to choose from, and folders of them.
-    role
-        What messages call such a file, such as "mask".
-    images
-        All those that will be asked about.
-    suffixes
-        Those of the files to take from folders.
+    No image ever borrows one that could be another's. Messages call it by its `role`, such as
+    "mask". Folders are searched for these `suffixes`.
     """
 
     def __init__(

@@ -20,21 +20,10 @@ Places = dict[Entry, Path | None]  # Where lost sources were, if that is known.
 def follow_sources(
     folder: OutputFolder, inputs: Sequence[Input], searched: Set[Path], *, recursive: bool
 ) -> list[str]:
-    """Bring the manifest's entries up to date with the sources, and return notes on the losses.
+    """Bring the manifest's entries up to date with `inputs`, and return notes on the losses.
 
     A moved source's entries get its new path. A deleted source's are dropped, but it counts as
-    deleted only if this run searched the folder that held it. So are errors that will be retried.
-
-    Parameters
-    ----------
-    folder
-        Whose manifest to change, in memory.
-    inputs
-        Those of this run.
-    searched
-        The real paths of the folders that were named as inputs.
-    recursive
-        Whether their subfolders were searched too.
+    deleted only if it lay in a folder that this run `searched`. So are errors that will be retried.
     """
     manifest = folder.manifest
 

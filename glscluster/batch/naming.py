@@ -18,14 +18,7 @@ TAG_DIGITS = 8
 class LastingNames:
     """Names for a folder that grows: a picture keeps its name, and a later namesake gets a tag.
 
-    Parameters
-    ----------
-    folder
-        Where the pictures go.
-    inputs
-        All those of this run.
-    sidecars
-        The suffixes of this run's sidecars, which no picture's name may end in.
+    No picture's name ends in the suffix of one of the `sidecars`.
     """
 
     def __init__(self, folder: OutputFolder, inputs: Sequence[Input], sidecars: Set[str]) -> None:
@@ -87,13 +80,6 @@ class SourceNames:
     """Names for pictures that are served by name, so that each follows from its source's alone.
 
     Of hero.png and hero.jpg, the PNG keeps its name and the other becomes hero.jpg.png.
-
-    Parameters
-    ----------
-    folder
-        Where the pictures go.
-    inputs
-        All those of this run.
     """
 
     def __init__(self, folder: OutputFolder, inputs: Sequence[Input]) -> None:

@@ -51,17 +51,7 @@ class ObjectTable:
     def of_folder(
         cls, folder: OutputFolder, table: str, entries: Iterable[Entry]
     ) -> "ObjectTable | None":
-        """Return a folder's table, or `None` if no picture has rows in it.
-
-        Parameters
-        ----------
-        folder
-            Where the pictures and their rows are.
-        table
-            Its name, such as "objects".
-        entries
-            The pictures, in order. Rows that are not of the picture as it now is are left out.
-        """
+        """Return a `table`, such as "objects", with the current rows of the `entries`, if any."""
         parts = []
         for entry in entries:
             if entry.picture is None:
@@ -76,17 +66,7 @@ class ObjectTable:
 
     @classmethod
     def of_one(cls, rows: Content, entry: Entry, picture: str) -> "ObjectTable":
-        """Return the table of a picture that is in no folder's tables.
-
-        Parameters
-        ----------
-        rows
-            What `stored_rows` returned.
-        entry
-            The picture's source.
-        picture
-            Its name.
-        """
+        """Return the table of the `rows` of one `picture`, which is in no folder's tables."""
         file = tempfile.SpooledTemporaryFile(MAX_BYTES_IN_MEMORY)  # noqa: SIM115
         with writing(Path(picture)):
             write_content(file, rows)

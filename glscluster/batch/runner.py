@@ -10,7 +10,7 @@ from typing import Any
 
 from glscluster.batch.command import BatchCommand, Request
 from glscluster.batch.folder import OutputFolder
-from glscluster.batch.inputs import Input, with_pages
+from glscluster.batch.inputs import Input, shared_grids, with_pages
 from glscluster.batch.jobs import Job, Outcome, memory_of, run_job
 from glscluster.batch.manifest import Entry
 from glscluster.batch.matching import gather_inputs
@@ -139,16 +139,7 @@ class Batch:
         self.inputs[position] = self.inputs[position]._replace(error=error)
 
     def note(self, text: str, summary: Any = None) -> None:
-        """Show a note, and put it in the JSON.
-
-        Parameters
-        ----------
-        text
-            The note.
-        summary
-            The object of the image that it is about. Without one, it is about all images and must
-            come before the run.
-        """
+        """Show a note, and put it in one image's `summary` or, before the run, in all of them."""
         if summary is None:
             self.watcher.notice(text)
             self._notes_of_all.append(text)
@@ -161,15 +152,8 @@ class Batch:
     ) -> list[Summary]:
         """Make and write each input's picture, and return an object of the JSON for each.
 
-        Parameters
-        ----------
-        request
-            Copied for each image, with its source and reading options.
-        pool
-            The workers that `started` yielded.
-        keep
-            Runs in the worker on each result; see `kept`. It is not called for a picture that is
-            skipped as finished.
+        `request` is copied for each image, and `pool` is what `started` yielded. `keep` runs in the
+        worker on each result, and what it returns goes in `kept`.
         """
         self.watcher.begin(self._command.activity, len(self.inputs))
         sources = list(zip(self.inputs, self._entries, strict=True))
@@ -367,25 +351,11 @@ class Batch:
 
     def _note_shared_grids(self) -> None:
         """Mark the maps that cover the same ground, whose areas must not be added up."""
-        if len(self._maps) < 2:
-            return
-        from glscluster.image.formats.stacks import footprint_of
-
-        by_footprint = defaultdict(list)
-        for path in self._maps:
-            by_footprint[footprint_of(path)].append(path)
-        for footprint, paths in by_footprint.items():
-            if footprint is None or len(paths) < 2:
-                continue
+        for paths, note in shared_grids(list(self._maps)):
             summaries = [summary for path in paths for summary in self._maps[path]]
             for summary in summaries:
                 summary["shares_grid"] = True
-            self._note_about(
-                summaries,
-                f"{printable(paths[0])} and {counted(len(paths) - 1, 'other file')} lie on one "
-                "grid, so their areas are not added up; if they are the bands of one image, use "
-                "`stack=True`",
-            )
+            self._note_about(summaries, note)
 
     def _note_about(self, summaries: Sequence[Summary], text: str) -> None:
         """Show a note once, and put it in each of these objects."""

@@ -16,12 +16,7 @@ from glscluster.labels.records import Provenance
 def named_picture(output: Path, suffixes: Sequence[str] = PICTURE_SUFFIXES) -> Path | None:
     """Return `output` if it names a picture, or `None` if it names a folder.
 
-    Parameters
-    ----------
-    output
-        What the user typed.
-    suffixes
-        Those that can be written. That of any other kind of image is an `OptionError`.
+    The name of an image that has none of these `suffixes` is an `OptionError`.
     """
     suffix = output.suffix.lower()
     if (suffix not in EXTENSIONS and suffix not in suffixes) or is_folder(output):

@@ -39,15 +39,7 @@ MAX_SHARE_OF_TIME = 1 / 30  # That a run spends on writing its tables.
 
 
 class Tables:
-    """The tables of a folder. The caller holds the folder's lock.
-
-    Parameters
-    ----------
-    folder
-        Where they lie.
-    notice
-        Shows a note.
-    """
+    """The tables of `folder`, whose lock the caller holds. `notice` shows a note."""
 
     def __init__(self, folder: OutputFolder, notice: Callable[[str], None]) -> None:
         self.folder = folder
@@ -65,10 +57,7 @@ class Tables:
     def open(self, sidecars: Set[str]) -> None:
         """Read or rebuild the manifest, and refuse to replace others' files of our tables' names.
 
-        Parameters
-        ----------
-        sidecars
-            The suffixes of those to come, some of which may be rows of a table.
+        `sidecars` are the suffixes of the files to come, some of which may be rows of a table.
         """
         root = self.folder.root
         self._manifest.read()
@@ -91,15 +80,7 @@ class Tables:
         self._seconds[picture] = seconds
 
     def drop_outdated(self, source_id: str, source: object) -> list[str]:
-        """Unlist, and return, the pictures that were made from earlier content of a source.
-
-        Parameters
-        ----------
-        source_id
-            That of an input of this run, which has ended.
-        source
-            The input itself.
-        """
+        """Unlist, and return, the pictures made from earlier content of `source`, as a run ends."""
         if self._unmade is None:
             self._unmade = defaultdict(list)
             for entry in self._manifest.entries.values():

@@ -26,14 +26,9 @@ class Heading(NamedTuple):
 
 
 def stored_rows(columns: Mapping[str, ndarray], link: str) -> Content:
-    """Return the content of the file that keeps a picture's rows.
+    """Return the content of the file that keeps these `columns` for the picture with this `link`.
 
-    Parameters
-    ----------
-    columns
-        An array for each column. Text must be `printable`, so that a row is a line.
-    link
-        That of the picture's record.
+    Text must be `printable`, so that a row is a line.
     """
     rows = _Rows(columns, link)
     if rows.count > MAX_ROWS_AS_BYTES:

@@ -43,34 +43,17 @@ VERSION_2_SIDECARS = (OVERLAY, ".objects.csv", ".regions.csv")
 class Provenance:
     """All that decides a picture: two are the same if their provenances are equal.
 
-    Attributes
-    ----------
-    settings
-        The command's own options that are not at their defaults.
-    reading
-        The same for the reading options.
-    content
-        The SHA-256 of the source's bytes, unless it is an array.
-    path
-        That of the source's path. A source that has moved gives the same picture.
-    mask
-        That of the mask.
-    palette
-        That of the palette or classes that the image was labelled with.
-    task
-        The command's name.
-    array
-        The SHA-256 of the source's samples, if it is an array.
+    Files and arrays stand here as SHA-256 digests.
     """
 
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)  # The options that are not defaults.
     reading: dict[str, Any] = field(default_factory=dict)
-    content: str | None = None
-    path: str | None = field(default=None, compare=False)
+    content: str | None = None  # Of the source, unless it is an array.
+    path: str | None = field(default=None, compare=False)  # A moved source is the same.
     mask: str | None = None
-    palette: str | None = None
-    task: str = "cluster"
-    array: str | None = None
+    palette: str | None = None  # Of the palette or classes that it was labelled with.
+    task: str = "cluster"  # The command's name.
+    array: str | None = None  # Of the samples of a source that is an array.
 
     @classmethod
     def of(
@@ -135,36 +118,16 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Record:
-    """What a file says of itself.
-
-    Attributes
-    ----------
-    job
-        How it was made.
-    scale
-        The units of the centres, as in a palette's file.
-    result
-        The image's JSON object. A sidecar, such as a mask, has none.
-    stored_link
-        The `link` of a record that was read from a file, or is a sidecar's.
-    version
-        That of the format that it was read in.
-    has_map
-        Whether a label TIFF goes with the picture, asked for or not.
-    is_preview
-        Whether only that TIFF has every label.
-    sidecars
-        The suffixes of those that go when the picture is replaced without them.
-    """
+    """What a file says of itself."""
 
     job: Provenance
-    scale: dict[str, Any] | None = None
-    result: dict[str, Any] | None = None
-    stored_link: str | None = None
+    scale: dict[str, Any] | None = None  # The units of the centres, as in a palette's file.
+    result: dict[str, Any] | None = None  # The image's JSON object. A sidecar has none.
+    stored_link: str | None = None  # The `link` of one that was read, or of a sidecar's.
     version: float = RECORD_VERSION
-    has_map: bool = False
-    is_preview: bool = False
-    sidecars: tuple[str, ...] = ()
+    has_map: bool = False  # A label TIFF goes with the picture, asked for or not.
+    is_preview: bool = False  # Only that TIFF has every label.
+    sidecars: tuple[str, ...] = ()  # Those that go when the picture is replaced without them.
 
     @property
     def link(self) -> str:
@@ -234,15 +197,7 @@ def can_carry_record(path: Path) -> bool:
 
 
 def read_record(path: Path, *, whole: bool = False) -> Record | None:
-    """Return the record in a file, or `None` if it has none.
-
-    Parameters
-    ----------
-    path
-        Any file, which need not exist.
-    whole
-        Whether to return `None` for a file that is cut short, too.
-    """
+    """Return the record in any file, or `None` if it has none or, with `whole`, is cut short."""
     read = _text_of_tiff if path.suffix.lower() in TIFF_SUFFIXES else _text_of_png
     try:
         return Record.from_text(read(path, whole)) if path.is_file() else None

@@ -43,17 +43,7 @@ def spectra(summary: Mapping[str, Any]) -> Chart | None:
 def chart(
     caption: str, names: Sequence[str], series: Sequence[tuple[Mapping[str, Any], Sequence[float]]]
 ) -> Chart:
-    """Return a chart with a line for each cluster.
-
-    Parameters
-    ----------
-    caption
-        Shown beneath it.
-    names
-        Those of the places along the x axis.
-    series
-        Each cluster's object from the JSON, and its value at each place.
-    """
+    """Return a line for each cluster in `series`, through its value at each of the `names`."""
     ticks = _round_ticks(min(min(v) for _, v in series), max(max(v) for _, v in series))
 
     def x(position: int) -> float:

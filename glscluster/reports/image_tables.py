@@ -47,16 +47,9 @@ def area_unit_for(clusters: Sequence[Cluster]) -> tuple[str, float]:
 
 
 def colours_table(summary: Summary, noun: str = "Cluster", values: str = "center") -> Table:
-    """Return a table with a row for each cluster of one image.
+    """Return a row for each cluster in `summary`, under this `noun`.
 
-    Parameters
-    ----------
-    summary
-        The image's object, or what `totals` returned.
-    noun
-        What a cluster is called.
-    values
-        Which of its values to show for each band: "center" or "mean".
+    `values` says what to show for each band: its "center" or its "mean".
     """
     clusters = summary["clusters"]
     columns = [
@@ -95,14 +88,9 @@ def colours_table(summary: Summary, noun: str = "Cluster", values: str = "center
 
 
 def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table:
-    """Return a row for each image, or two where it was measured before k-means too.
+    """Return a row for each of the `summaries`, or two if it was measured before k-means too.
 
-    Parameters
-    ----------
-    summaries
-        Each needs only a name, `k`, `seconds` and `metrics`.
-    bars
-        Whether to show each image's colours.
+    With `bars`, each image's colours are shown.
     """
     has_stages = any("search" in summary for summary in summaries)
     measures = [m for m in SHOWN_MEASURES if any(m in each["metrics"] for each in summaries)]
@@ -132,12 +120,7 @@ def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table
 def palette_tables(summaries: Sequence[Summary], extra_rows: Sequence[Summary] = ()) -> list[Table]:
     """Return the colours of one image, or any palette that several share, and then the measures.
 
-    Parameters
-    ----------
-    summaries
-        The images' objects.
-    extra_rows
-        Such as means, to end the table of measures.
+    `extra_rows`, such as means, follow the measures of the `summaries`.
     """
     if len(summaries) == 1:
         return [colours_table(summaries[0]), measures_table([*summaries, *extra_rows])]
@@ -148,15 +131,9 @@ def palette_tables(summaries: Sequence[Summary], extra_rows: Sequence[Summary] =
 
 
 def totals(summaries: Sequence[Summary], subject: str) -> Summary:
-    """Add up images that share their clusters, for `colours_table`.
+    """Add up `summaries` that share their clusters, under a title that starts with `subject`.
 
-    Parameters
-    ----------
-    summaries
-        Their objects. Areas are left out if their units differ, or if some images cover the same
-        ground.
-    subject
-        What the clusters are called in the title, such as "The palette".
+    Areas are left out if their units differ, or if some images cover the same ground.
     """
     first = summaries[0]
     units = {summary["clusters"][0].get("area_unit") for summary in summaries}

@@ -18,19 +18,7 @@ PAGE_MARK = '<meta name="generator" content="glscluster'
 
 
 def check_page_target(path: Path, title: str, inputs: Container[Hashable], *, force: bool) -> None:
-    """Raise `OutputError` if a report would replace a file that must be kept.
-
-    Parameters
-    ----------
-    path
-        Where it is to go.
-    title
-        Its title, which tells one command's report from another's.
-    inputs
-        The `identity` of each input.
-    force
-        Whether to replace any file but an input.
-    """
+    """Call `check_target` for a report. Another `title` marks that of another command."""
     check_target(path, marked(PAGE_MARK), inputs, force=force)
     if not force and path.exists() and not marked(f"<title>{title}</title>")(path):
         raise OutputError(
@@ -42,17 +30,7 @@ def check_page_target(path: Path, title: str, inputs: Container[Hashable], *, fo
 def batch_page(
     layout: Layout, summaries: Sequence[Summary], previews: Mapping[str, tuple[str, str]]
 ) -> str:
-    """Return the report of a batch.
-
-    Parameters
-    ----------
-    layout
-        The command's tables and charts.
-    summaries
-        The objects of its JSON.
-    previews
-        Two data addresses for each image that did not fail, by name.
-    """
+    """Return the report of a batch's `summaries`, with two `previews` for each image's name."""
     done = [each for each in summaries if "error" not in each]
     is_several = len(done) > 1
     images = [

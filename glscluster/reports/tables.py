@@ -38,19 +38,7 @@ class Table:
         labels: int = 1,
         notes: Sequence[str] = (),
     ) -> "Table":
-        """Make a table column by column.
-
-        Parameters
-        ----------
-        title
-            Shown above it.
-        columns
-            The header and the cells of each.
-        labels
-            How many of them hold text.
-        notes
-            Shown beneath it.
-        """
+        """Make a table from the header and the cells of each of its `columns`."""
         rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
         return cls(title, [header for header, _ in columns], rows, labels, list(notes))
 
