@@ -122,7 +122,8 @@ def gdal_cases():
             yield Case("GTiff", dtype, bands, options, mask, overviews=overviews, **drawn())
     for layout, is_placed in itertools.product(("strips", "tiles"), (True, False)):
         ycbcr = LAYOUTS[layout] | {"compress": "jpeg", "photometric": "ycbcr"}
-        for mask in ("none", "internal"):
+        # With no grid and no mask it is a picture, whose chroma is upsampled as vips does it.
+        for mask in ("none", "internal") if is_placed else ("internal",):
             yield Case("GTiff", "uint8", 3, ycbcr, mask, is_placed)
         for bits, bands in itertools.product((1, 2, 4, 7, 10, 12, 15), (1, 3)):
             options = LAYOUTS[layout] | {"nbits": bits}
