@@ -22,7 +22,15 @@ from glscluster.measures.formulas import title
 from glscluster.optimizers.gls import GLS
 
 # Okabe and Ito's colours for the colour-blind, less their yellow, and then a grey and a wine.
-COLOURS: tuple[str, ...] = ("#000000", "#D55E00", "#0072B2", "#009E73", "#E69F00", "#CC79A7", "#56B4E9")
+COLOURS: tuple[str, ...] = (
+    "#000000",
+    "#D55E00",
+    "#0072B2",
+    "#009E73",
+    "#E69F00",
+    "#CC79A7",
+    "#56B4E9",
+)
 COLOURS += ("#777777", "#882255")
 DASHES = ("-", "--", "-.", ":")
 MARKERS = "os^vDPX*<>hpd8H+"

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import glscluster
+from glscluster.commands.compare.folder import StudyFolder
+from glscluster.commands.compare.options import StudyOptions
 from glscluster.reports.formats import as_text
 from tests import naive
 from tests.samples import BLUE, GREEN, RED, photo, save, stripes
@@ -259,3 +261,38 @@ def test_edited_files_are_kept_under_another_name(call):
         assert Path(f"comparison/tables.{tag}.tex").read_text() == edit
     assert len(pd.read_csv("comparison/runs.csv")) == 1
     assert "edited" not in call(study).err
+    Path("comparison/runs.csv").write_text("once more")
+    (note,) = call(f"{study} --format json").json["notes"]
+    assert "kept as runs.edited-3.csv" in note
+
+
+def test_restarts_of_k_means_have_the_budget_of_a_search_and_are_a_default():
+    assert "kmeans-restarts" in StudyOptions().methods
+    options = {"k": 12, "objectives": "mse", "runs": 3, "evaluations": 400}
+    study = glscluster.compare(photo(), methods="kmeans,kmeans-restarts", **options)
+    assert {(run["start"], run["evaluations"]) for run in study.runs[3:]} == {("kmeans++", 400)}
+    once, restarted = study.grouped.values("refined")[0].mean(axis=1)
+    assert restarted < once
+
+
+def test_a_curve_shows_what_a_smaller_budget_would_reach():
+    def trace(evaluations):
+        options = {"k": 8, "objectives": "mse", "runs": 1, "evaluations": evaluations}
+        return glscluster.compare(photo(), methods="gls-egpc", **options).records[0].trace
+
+    short, long = trace(1000), trace(2500)
+    assert long.best[0] > 1.2 * long.best[-1]
+    assert long.best_at(np.array([1000]))[0] == pytest.approx(short.best[-1], rel=0.05)
+
+
+def test_a_stack_is_studied_by_band_names_without_its_no_data_and_resumes(ok, monkeypatch):
+    monkeypatch.setattr(StudyFolder, "write_results", lambda *_: None)
+    for name, band in zip(("B2", "B3", "B4"), np.moveaxis(photo(), 2, 0), strict=True):
+        save(f"scene/a_{name}.png", band)
+    study = "compare scene --methods kmeans --runs"
+    (run,) = ok(f"{study} 1 --stack --bands B4,B2 --nodata 9")["runs"]
+    kept = photo()[..., [2, 0]].reshape(-1, 2).astype(float)
+    kept = kept[(kept != 9).all(axis=1)]
+    squared = naive.squared_distances(kept, np.array(run["refined_centers"]))
+    assert len(kept) < 9600 and run["refined"]["mse"] == pytest.approx(squared.min(axis=1).mean())
+    assert ok(f"{study} 2 --resume")["runs"][0] == run

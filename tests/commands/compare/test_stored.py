@@ -190,3 +190,12 @@ def test_a_version_2_study_keeps_the_default_methods_of_its_time():
     first_line = json.loads(stored.partition("\n")[0]) | {"options": {}}
     methods = Design.from_json(first_line).options.methods
     assert len(methods) == 8 and "kmeans-restarts" not in methods
+
+
+def test_a_version_3_study_opens_without_its_plug_in(ok, monkeypatch):
+    shutil.copytree(ROOT / "tests/stored/version-2/in", "in")
+    shutil.copytree(ROOT / "tests/stored/version-3/study", "study")
+    monkeypatch.setattr(StudyFolder, "write_results", lambda *_: None)
+    before = Path("study/study.jsonl").read_text().splitlines()[1:]
+    assert len(ok("compare in/cup.png -o study --resume")["runs"]) == 6
+    assert Path("study/study.jsonl").read_text().splitlines()[1:] == before

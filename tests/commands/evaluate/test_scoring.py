@@ -294,3 +294,35 @@ def test_each_page_meets_its_own_picture(ok):
     for page in (1, 2):
         (scored,) = ok(f"evaluate in clustered --page {page}")
         assert tallied(scored["metrics"]) == pytest.approx(made[page - 1]["metrics"])
+
+
+@pytest.mark.parametrize("separator", [",", ";", " ", "\t", ", "])
+def test_rows_of_decimal_values_are_centres(ok, separator):
+    centres = [[120, 85, 56], [30, 40.5, 20], [200, 180, 160]]
+    Path("centres.txt").write_text("\n".join(separator.join(map(str, row)) for row in centres))
+    (scored,) = ok("evaluate --centers centres.txt", save("a.png", photo()))
+    assert [cluster["center"] for cluster in scored["clusters"]] == centres
+    squared = naive.squared_distances(ROWS.astype(float), np.array(centres))
+    assert scored["metrics"]["mse"] == pytest.approx(squared.min(axis=1).mean())
+
+
+def test_a_stack_is_scored_from_its_folder_or_its_files(ok):
+    bands = zip(("B2", "B3", "B4"), np.moveaxis(photo(), 2, 0), strict=True)
+    files = [str(save(f"scene/a_{name}.png", band)) for name, band in bands]
+    (made,) = ok("cluster scene --stack --bands B4,B2 --nodata 9 -k 3 -o out.png")
+    for image in (["scene"], files):
+        (scored,) = ok("evaluate --stack", *image, "out.png")
+        assert (scored["centers"], scored["band_names"]) == ("record", ["B4", "B2"])
+        assert scored["excluded_pixels"] == (photo()[..., [0, 2]] == 9).any(axis=2).sum() > 0
+        assert scored["metrics"]["mse"] == pytest.approx(made["metrics"]["mse"])
+    (fitted,) = ok("evaluate --stack -k 2", *files)
+    in_python = glscluster.evaluate(files, stack=True, k=2)[0]
+    assert fitted["metrics"] == in_python.metrics and len(in_python.centers[0]) == 3
+
+
+def test_each_object_has_its_own_notes_even_where_the_terminal_abridges_them(call):
+    for number in range(7):
+        save(f"in/{number}.png", stripes(RED, BLUE))
+    done = call("evaluate in -k 2,3 --format json")
+    assert [len(each["notes"]) for each in done.json] == [0, 1] * 7
+    assert "only 2 distinct" in done.json[-1]["notes"][0] and done.err.count("only 2") < 7
