@@ -26,8 +26,9 @@ from glscluster.errors import InputError, OptionError
 from glscluster.options import real_number, whole_number
 from glscluster.palette.palette import darkest_first
 
-MOST_CENTRES, MOST_STARTS = 4096, 100
-LARGEST_VALUE = 1e150  # Its square still fits a float64.
+MAX_CLUSTERS = 4096
+MAX_STARTS = 100
+MAX_VALUE = 1e150  # Its square still fits a float64.
 STARTS = {"k-means++": None, "random": "uniform"}  # The default search starts from k-means++.
 
 
@@ -58,11 +59,17 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     Attributes
     ----------
     cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The centres.
     labels_ : ndarray of shape (n_samples,)
+        The index of each row's centre.
     inertia_ : float
         The weighted sum of squared distances to the nearest centre.
     n_iter_ : int
         The steps that the closing k-means took.
+    n_features_in_ : int
+        The number of features seen by `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if `X` had names that are all strings.
 
     Examples
     --------
@@ -93,13 +100,31 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self.tol = tol
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        k = whole_number("n_clusters", self.n_clusters, 1, MOST_CENTRES)
-        options, stop = self._search_options(), self._stop()
+        """Find the clusters.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with finite values.
+        y : ignored
+            Present for scikit-learn's interface.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight, as if it were repeated so often. `None` means 1.
+
+        Returns
+        -------
+        self : GLSKMeans
+            The fitted estimator.
+        """
+        k = whole_number("n_clusters", self.n_clusters, 1, MAX_CLUSTERS)
+        options = self._search_options()
+        stop = self._stop()
         counted = self._counted(X, sample_weight, reset=True)
         if len(counted) < k:
             raise InputError(f"n_samples={len(counted)} should be >= n_clusters={k}")
-        everything, start = counted.points, self._start(k)
-        points = _with_weight(everything)
+        all_points = counted.points
+        start = self._start(k)
+        points = _without_weightless(all_points)
 
         def in_order(centres: ndarray) -> ndarray:
             return centres[darkest_first(centres)] if start is None else centres
@@ -110,20 +135,41 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             message = f"Only {len(centres)} distinct points for n_clusters={k}, so centres repeat."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.cluster_centers_ = np.pad(in_order(centres), [(0, k - len(centres)), (0, 0)], "edge")
-        self._frame, self._n_features_out = frame, k
-        if moved or points is not everything:
-            labels = self._nearest(everything)
+        self._frame = frame
+        self._n_features_out = k
+        if moved or points is not all_points:
+            labels = self._nearest(all_points)
         self.labels_ = counted.spread(labels, -1, np.int32)
-        self.inertia_ = everything.squared_error(labels, self.cluster_centers_)
+        self.inertia_ = all_points.squared_error(labels, self.cluster_centers_)
         return self
 
     def predict(self, X: ArrayLike) -> ndarray:
-        """The number of each row's nearest centre."""
+        """Return the index of each row's nearest centre.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with finite values.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
         counted = self._counted(X)
         return counted.spread(self._nearest(counted.points), -1, np.int32)
 
     def transform(self, X: ArrayLike) -> ndarray:
-        """Each row's distance to every centre."""
+        """Return each row's Euclidean distance to every centre.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with finite values.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_clusters)
+        """
         from scipy.spatial.distance import cdist
 
         check_is_fitted(self)
@@ -133,7 +179,22 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def score(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
-        """Minus the weighted sum of squared distances to the nearest centre."""
+        """Return minus the weighted sum of squared distances to the nearest centre.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with finite values.
+        y : ignored
+            Present for scikit-learn's interface.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight, as if it were repeated so often. `None` means 1.
+
+        Returns
+        -------
+        score : float
+            Higher is better.
+        """
         points = self._counted(X, sample_weight).points
         return -points.squared_error(self._nearest(points), self.cluster_centers_)
 
@@ -143,11 +204,13 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         return tags
 
     def _search_options(self) -> SearchOptions:
-        seed, population = self.random_state, None
+        """Check the parameters that concern the search, and return them as its options."""
+        seed = self.random_state
+        population = None
         if not isinstance(seed, numbers.Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
         if not (isinstance(self.n_init, str) and self.n_init == "auto"):
-            population = max(2, whole_number("n_init", self.n_init, 1, MOST_STARTS, ', or "auto"'))
+            population = max(2, whole_number("n_init", self.n_init, 1, MAX_STARTS, ', or "auto"'))
         if callable(self.init) or (isinstance(self.init, str) and self.init not in STARTS):
             raise OptionError('`init=` must be "k-means++", "random" or an array of centres')
         return SearchOptions(
@@ -158,36 +221,41 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         )
 
     def _stop(self) -> Stop:
+        """Check `max_iter` and `tol`, and return them as the closing k-means takes them."""
         tolerance = None if self.tol is None else real_number("tol", self.tol, 0, np.inf)
         return Stop(whole_number("max_iter", self.max_iter, 1, 2**31) - 1, tolerance)
 
     def _start(self, k: int) -> ndarray | None:
+        """Return the centres that `init` gives, checked, or `None` if it is a name."""
         if isinstance(self.init, str):
             return None
-        start, shape = check_array(self.init, dtype=float), (k, self.n_features_in_)
+        start = check_array(self.init, dtype=float)
+        shape = (k, self.n_features_in_)
         if start.shape != shape:
             raise OptionError(f"`init=` must have shape {shape}, not {start.shape}")
         return start
 
     def _nearest(self, points: Points) -> ndarray:
-        return any_units.nearest_from_afar(points, self.cluster_centers_, self._frame)
+        return any_units.predict(points, self.cluster_centers_, self._frame)
 
     def _counted(
         self, X: ArrayLike, sample_weight: ArrayLike | None = None, *, reset: bool = False
     ) -> Counted:
+        """Check the rows and weights, and merge equal rows. `reset` records the features' names."""
         if not reset:
             check_is_fitted(self)
         kinds = KERNEL_TYPES[::-1]  # Any other becomes the first, float64.
         rows = validate_data(self, X, reset=reset, dtype=kinds, order="C", ensure_all_finite=False)
         if rows.shape[1] > MOST_FEATURES:
             raise InputError(f"X has {rows.shape[1]:,} features; the limit is {MOST_FEATURES:,}")
-        if rows.dtype.kind == "f" and not float(max(rows.max(), -rows.min())) <= LARGEST_VALUE:
-            raise InputError(f"X contains NaN, infinity or a value beyond {LARGEST_VALUE:g}")
-        weights = None if sample_weight is None else _weights(sample_weight, len(rows))
+        if rows.dtype.kind == "f" and not float(max(rows.max(), -rows.min())) <= MAX_VALUE:
+            raise InputError(f"X contains NaN, infinity or a value beyond {MAX_VALUE:g}")
+        weights = None if sample_weight is None else _checked_weights(sample_weight, len(rows))
         return count(rows, weights=weights)
 
 
-def _weights(sample_weight: Any, rows: int) -> ndarray:
+def _checked_weights(sample_weight: Any, rows: int) -> ndarray:
+    """Return `sample_weight` as a new array with a non-negative weight for each of the `rows`."""
     if isinstance(sample_weight, numbers.Real):
         sample_weight = np.full(rows, sample_weight)
     weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
@@ -198,7 +266,8 @@ def _weights(sample_weight: Any, rows: int) -> ndarray:
     return np.array(weights)
 
 
-def _with_weight(points: Points) -> Points:
+def _without_weightless(points: Points) -> Points:
+    """Return the points whose weight is not zero."""
     if points.weights is None or points.weights.all():
         return points
     return points.take(np.flatnonzero(points.weights))

@@ -25,7 +25,7 @@ from glscluster.core.kernels.blocks import (
 )
 from glscluster.core.kernels.fuzzy import fuzzy_sums
 from glscluster.core.kernels.lloyd import NO_SHAKES, Clusters, clusters_at, lloyd
-from glscluster.core.kernels.nearest import assign, room_for_centres
+from glscluster.core.kernels.nearest import assign, empty_centres
 from glscluster.core.kernels.seeding import seed_centres
 from glscluster.core.kernels.terms import tally_population
 from glscluster.core.points import AS_GIVEN, Frame, Points, for_kernels
@@ -156,7 +156,7 @@ class Cloud:
             self._block_weights,
             self._block_variances,
             np.ascontiguousarray(population),
-            room_for_centres(k, self.width, self._dtype),
+            empty_centres(k, self.width, self._dtype),
             np.empty((k, 3, GROUP), self._dtype),
             tallies,
         )
@@ -195,7 +195,7 @@ class Cloud:
         """
         clusters, neighbourhood = self._workspace(centres)
         tolerance = swaps.TOLERANCE * min(1.0, swaps.NEIGHBOURS / len(centres))
-        max_steps = min(max_passes, len(shakes) + swaps.MOST_STEPS)
+        max_steps = min(max_passes, len(shakes) + swaps.MAX_STEPS)
         passes: float = self._lloyd(clusters, max_steps, tolerance, shakes)
         if len(draws) and max_passes - passes >= 1:
             passes += swaps.try_swaps(
@@ -247,7 +247,7 @@ class Cloud:
         key = (threading.get_ident(), len(centres))
         if key not in self._workspaces:
             clusters = clusters_at(centres, self._blocks)
-            self._workspaces[key] = clusters, swaps.room_for_swaps(clusters, self._blocks)
+            self._workspaces[key] = clusters, swaps.empty_neighbourhood(clusters, self._blocks)
         clusters, neighbourhood = self._workspaces[key]
         clusters.means[:] = centres
         return clusters, neighbourhood
@@ -310,7 +310,7 @@ def nearest_in(blocks: Blocks, count: int, centres: ndarray) -> tuple[ndarray, n
     dtype = blocks.values.dtype
     labels = np.empty(shape, np.int32)
     squared = np.empty(shape, dtype)
-    workspace = room_for_centres(len(centres), centres.shape[1], dtype)
+    workspace = empty_centres(len(centres), centres.shape[1], dtype)
     assign(blocks, np.array(centres, float, order="C"), workspace, labels, squared)
     return labels.ravel()[:count], squared.ravel()[:count]
 

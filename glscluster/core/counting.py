@@ -12,12 +12,13 @@ from glscluster.core.kernels.rows import number_rows
 from glscluster.core.points import Points, for_kernels, spread_over
 from glscluster.parallel.threads import allowed_threads, slices, thread_map
 
-MOST_DISTINCT = 1 << 16  # Past this, finding equal rows costs more than it saves.
-ALWAYS_COUNTED = 1 << 13  # Rows; of any more, a few are looked at first.
-ROWS_A_THREAD = 500_000
-MOST_PARTS = 8  # Each part has its own table of counts.
+MAX_DISTINCT = 1 << 16  # Past this, finding equal rows costs more than it saves.
+MAX_ROWS_WITHOUT_PROBE = 1 << 13  # Of any more, a sample is first checked for repeats.
+PROBED_ROWS = 2048
+ROWS_PER_THREAD = 500_000
+MAX_PARTS = 8  # Each part has its own table of counts.
 
-_ALL = np.empty(0, bool)
+_ALL_INCLUDED = np.empty(0, bool)
 
 
 @dataclass(frozen=True)
@@ -33,20 +34,26 @@ class Counted:
         return len(self.points if self.places is None else self.places)
 
     def spread(self, values: ndarray, excluded: int, dtype: type[np.integer]) -> ndarray:
-        """Each row's entry of `values`, which has one for each point."""
+        """Return each row's entry of `values`, which has one for each point.
+
+        Rows that have no point get the value `excluded`.
+        """
         places = self.places
         if places is None:
             return values.astype(dtype)
-        table, spread = np.empty(len(values) + 1, dtype), np.empty(len(places), dtype)
-        table[:-1], table[-1] = values, excluded
+        table = np.empty(len(values) + 1, dtype)
+        spread = np.empty(len(places), dtype)
+        table[:-1] = values
+        table[-1] = excluded
         thread_map(lambda part: counting.look_up(table, places[part], spread[part]), _parts(places))
         return spread
 
     def places_of(self, rows: ndarray) -> ndarray:
+        """Return the index of the point of each of the rows with these indices."""
         return rows if self.places is None else self.places[rows]
 
     def replaced(self, rows: ndarray) -> "Counted":
-        """With each point replaced by that row of `rows`."""
+        """Return these rows with point n replaced by `rows[n]`, merging any that become equal."""
         if not self.is_distinct:
             return Counted(Points(rows, self.points.weights), self.places)
         new = count(rows, weights=self.points.weights)
@@ -55,7 +62,7 @@ class Counted:
         return Counted(new.points, places, new.is_distinct)
 
     def only(self, kept: ndarray) -> "Counted":
-        """With the rows of all but the `kept` points excluded."""
+        """Return these rows with all excluded but those whose points are `kept`, a boolean mask."""
         chosen = np.flatnonzero(kept)
         numbers = np.full(len(kept), len(chosen), np.uint32)
         numbers[chosen] = np.arange(len(chosen), dtype=np.uint32)
@@ -66,19 +73,24 @@ class Counted:
 def count(
     rows: ndarray, included: ndarray | None = None, weights: ndarray | None = None
 ) -> Counted:
-    """Count (n, features) finite rows. Any that are not `included` may hold anything."""
+    """Merge equal rows into weighted points, unless nearly all rows differ.
+
+    `rows` has shape (n, features). Those that the boolean mask `included` leaves out get no point,
+    and may hold anything; the rest must be finite. `weights` has one for each row.
+    """
     _keep_freed_memory()
     rows = for_kernels(rows)
     counted = _count_colours(rows, included) if rows.shape[1] == 3 else None
     if counted is None:
-        listed = Counted(Points(rows, weights))
-        listed = listed if included is None else listed.only(included)
-        counted = _count_rows(listed.points.rows)
+        uncounted = Counted(Points(rows, weights))
+        if included is not None:
+            uncounted = uncounted.only(included)
+        counted = _count_rows(uncounted.points.rows)
         if counted is None:
-            return listed
+            return uncounted
         if included is not None:
             assert counted.places is not None
-            places = listed.spread(counted.places, len(counted.points), np.uint32)
+            places = uncounted.spread(counted.places, len(counted.points), np.uint32)
             counted = Counted(counted.points, places, is_distinct=True)
     if weights is None:
         return counted
@@ -90,7 +102,8 @@ def count(
 
 def count_as_three(grey: ndarray, included: ndarray | None) -> Counted:
     """Count (n, 1) rows as if each value stood three times, with no such copy of them all."""
-    if (counted := _count_colours(for_kernels(grey), included)) is not None:
+    counted = _count_colours(for_kernels(grey), included)
+    if counted is not None:
         return counted
     counted = count(grey, included)
     points = Points(counted.points.rows.repeat(3, axis=1), counted.points.weights)
@@ -98,26 +111,33 @@ def count_as_three(grey: ndarray, included: ndarray | None) -> Counted:
 
 
 def _count_colours(rows: ndarray, included: ndarray | None) -> Counted | None:
-    """`None` unless they are 8-bit: perhaps cast to another type, or divided by 255."""
+    """Count 8-bit colours, also as floats of 0-255 or 0-1. Returns `None` for any other rows."""
     if rows.dtype == np.uint8:
         return _count_bytes(rows, included)
-    whole = np.empty(rows.shape, np.uint8)
-    for scale in (1.0, 255.0) if rows.dtype.kind == "f" else ():
+    if rows.dtype.kind != "f":
+        return None
+    as_uint8 = np.empty(rows.shape, np.uint8)
+    for scale in (1.0, 255.0):
         rounding = 0.0 if scale == 1 else 2 * float(np.finfo(rows.dtype).eps)
-        if counting.as_bytes(rows.ravel(), scale, rounding, whole.ravel()):
-            counted = _count_bytes(for_kernels(whole), included)
+        if counting.as_bytes(rows.ravel(), scale, rounding, as_uint8.ravel()):
+            counted = _count_bytes(for_kernels(as_uint8), included)
             points = counted.points
             colours = points.rows if scale == 1 else points.rows / rows.dtype.type(scale)
-            return Counted(Points(colours, points.weights, points.codes), counted.places, True)
+            points = Points(colours, points.weights, points.codes)
+            return Counted(points, counted.places, is_distinct=True)
     return None
 
 
 def _count_bytes(rows: ndarray, included: ndarray | None) -> Counted:
-    places, parts = np.empty(len(rows), np.uint32), _parts(rows)
-    mask = _ALL if included is None else np.array(included, bool)
+    """Count rows of three bytes, or of one for grey, into colours along a space-filling curve."""
+    places = np.empty(len(rows), np.uint32)
+    parts = _parts(rows)
+    mask = _ALL_INCLUDED if included is None else np.array(included, bool)
 
+    # Each part marks its colours in a table with a bit for each, and the tables are merged.
     def mark(part: slice) -> tuple[ndarray, ndarray]:
-        seen, used = np.empty(counting.WORDS, np.uint64), np.zeros(counting.PAGES, bool)
+        seen = np.empty(counting.WORDS, np.uint64)
+        used = np.zeros(counting.PAGES, bool)
         counting.mark_codes(rows[part].ravel(), mask[part], places[part], seen, used)
         return seen.reshape(counting.PAGES, -1), used
 
@@ -126,12 +146,16 @@ def _count_bytes(rows: ndarray, included: ndarray | None) -> Counted:
         pages[also_used & ~used] = 0
         pages[also_used] |= other_pages[also_used]
         used |= also_used
-    seen, ranks = pages.ravel(), np.empty(counting.WORDS, np.uint32)
+
+    # The marked bits are the distinct colours, in order.
+    seen = pages.ravel()
+    ranks = np.empty(counting.WORDS, np.uint32)
     distinct = counting.rank_words(seen, used, ranks)
     codes = np.empty(distinct + counting.SPARE_CODES, np.uint32)
     colours = np.empty((distinct, 3), np.uint8)
     counting.list_colours(seen.view(np.int32), used, codes, colours.ravel())
 
+    # Each pixel's code becomes the index of its colour.
     def rank(part: slice) -> ndarray:
         counts = np.zeros(distinct + 1, np.uint32)
         counting.rank_codes(places[part], seen, ranks, counts)
@@ -143,35 +167,43 @@ def _count_bytes(rows: ndarray, included: ndarray | None) -> Counted:
 
 
 def _count_rows(rows: ndarray) -> Counted | None:
-    """`None` if too many differ. The points' order depends on neither the rows' nor the units."""
-    most, width = min(len(rows), MOST_DISTINCT), rows.shape[1]
-    if len(rows) > ALWAYS_COUNTED:
+    """Count rows of any type by hashing, or return `None` if too many differ.
+
+    The points' order depends on neither the rows' order nor their units.
+    """
+    max_distinct = min(len(rows), MAX_DISTINCT)
+    width = rows.shape[1]
+    if len(rows) > MAX_ROWS_WITHOUT_PROBE:
         # Among this many, some 32 pairs would be equal if there were few enough distinct rows.
-        hashes = np.sort(Points(rows.take(spread_over(len(rows), 2048), axis=0)).hashes())
+        probed = rows.take(spread_over(len(rows), PROBED_ROWS), axis=0)
+        hashes = np.sort(Points(probed).hashes())
         if not (hashes[1:] == hashes[:-1]).any():
             return None
-    table = np.zeros(2 << most.bit_length(), np.uint32)
-    met, counts = np.empty((most, width), rows.dtype), np.zeros(most, np.uint32)
+    table = np.zeros(2 << max_distinct.bit_length(), np.uint32)
+    distinct_rows = np.empty((max_distinct, width), rows.dtype)
+    counts = np.zeros(max_distinct, np.uint32)
     numbers = np.empty(len(rows), np.uint32)
-    found = number_rows(rows, axes_for(width), table, met, counts, numbers)
+    found = number_rows(rows, axes_for(width), table, distinct_rows, counts, numbers)
     if found < 0:
         return None
-    order = np.argsort(Points(met[:found]).hashes())
-    order = order[np.argsort(met[order, 0], kind="stable")]
-    points = Points(met.take(order, axis=0), counts[order].astype(float))
+    order = np.argsort(Points(distinct_rows[:found]).hashes())
+    order = order[np.argsort(distinct_rows[order, 0], kind="stable")]
+    points = Points(distinct_rows.take(order, axis=0), counts[order].astype(float))
     ranks = np.empty(found, np.uint32)
     ranks[order] = np.arange(found)
-    return Counted(points, Counted(points, numbers).spread(ranks, 0, np.uint32), is_distinct=True)
+    places = Counted(points, numbers).spread(ranks, 0, np.uint32)
+    return Counted(points, places, is_distinct=True)
 
 
 @functools.cache
 def _keep_freed_memory() -> None:
-    """glibc hands freed memory back to the system, unless it has seen a larger block freed.
+    """Make glibc keep freed memory, as it does once it has seen a larger block freed.
 
-    Without this one, a small image spends a quarter of its time faulting in the same few megabytes.
+    Otherwise a small image spends a quarter of its time faulting in the same few megabytes.
     """
     np.empty(30 << 20, np.uint8)
 
 
 def _parts(rows: ndarray) -> list[slice]:
-    return slices(len(rows), min(allowed_threads(), MOST_PARTS, len(rows) // ROWS_A_THREAD))
+    """Return a slice of the rows for each thread that is worth using."""
+    return slices(len(rows), min(allowed_threads(), MAX_PARTS, len(rows) // ROWS_PER_THREAD))

@@ -1,4 +1,4 @@
-"""Giving every point the number of its nearest centre, and leaving no centre idle."""
+"""Labelling every point with its nearest centre, and leaving no cluster empty."""
 
 from collections.abc import Callable
 
@@ -9,6 +9,8 @@ from glscluster.core.cloud import Cloud, blocks_of, nearest_in
 from glscluster.core.points import Frame, Points
 from glscluster.parallel.threads import thread_map
 
+QUICK_CHECK_STRIDE = 61  # Every so many labels usually show that no cluster is empty.
+
 
 def nearest(
     points: Points,
@@ -18,9 +20,10 @@ def nearest(
     *,
     cloud: Cloud | None = None,
 ) -> ndarray:
-    """Each point's nearest centre, both in the points' units. `errors` gets squared distances.
+    """Return the index of each point's nearest centre, measured in the frame's coordinates.
 
-    A `cloud` in this frame may spare laying the points out again.
+    The centres are in the points' units. `errors`, if given, is filled with the squared distances.
+    A `cloud` of these points in this frame spares laying them out again.
     """
     places = frame.inward(centres)
     if cloud is not None and cloud.source is points and errors is None:
@@ -41,7 +44,7 @@ def nearest(
 def at_exact_means(
     points: Points, centres: ndarray, frame: Frame, fixed: int, *, cloud: Cloud | None = None
 ) -> ndarray:
-    """One Lloyd step in float64, for all but the last `fixed` centres.
+    """Return the centres after one Lloyd step in float64. The last `fixed` do not move.
 
     The search works in float32. This makes the centre of points that are all 447 exactly that.
     """
@@ -64,42 +67,46 @@ def without_idle_centres(
     With `identify`, which gives each row a number, no two centres share theirs either. Returns the
     centres, the labels and how many were moved. Points too close to part may leave fewer centres.
     """
-    centres, moved = centres.copy(), 0
+    centres = centres.copy()
+    moved = 0
     while True:
         labels = nearest(points, centres, frame, cloud=cloud)
-        idle = np.bincount(labels[::61], minlength=len(centres)) == 0
-        if idle.any():
-            idle = np.bincount(labels, minlength=len(centres)) == 0
-        idle[len(centres) - fixed :] = False
+        must_move = np.bincount(labels[::QUICK_CHECK_STRIDE], minlength=len(centres)) == 0
+        if must_move.any():
+            must_move = np.bincount(labels, minlength=len(centres)) == 0
+        must_move[len(centres) - fixed :] = False
         if identify is not None:
-            idle |= _repeats(centres, identify(centres), idle, fixed)
-        (vacant,) = idle.nonzero()
-        if not len(vacant):
+            must_move |= _duplicates(centres, identify(centres), must_move, fixed)
+        (moving,) = must_move.nonzero()
+        if not len(moving):
             return centres, labels, moved
-        # A centre set on a point of its own is never idle again, so this ends within k rounds.
-        places = _worst_served(points, centres, frame, identify)[: len(vacant)]
+        # A centre set on a point of its own is never empty again, so this ends within k rounds.
+        places = _worst_served(points, centres, frame, identify)[: len(moving)]
         if not len(places) or moved > 2 * len(centres):
-            centres = np.delete(centres, vacant, axis=0)
+            centres = np.delete(centres, moving, axis=0)
             return centres, nearest(points, centres, frame), moved
-        centres[vacant[: len(places)]] = points.rows[places]
+        centres[moving[: len(places)]] = points.rows[places]
         moved += len(places)
 
 
-def _repeats(centres: ndarray, identities: ndarray, empty: ndarray, fixed: int) -> ndarray:
-    """Of centres with one identity, all but a fixed one or else the nearest to whole numbers."""
-    repeats, is_free = np.zeros(len(centres), bool), np.arange(len(centres)) < len(centres) - fixed
+def _duplicates(centres: ndarray, identities: ndarray, empty: ndarray, fixed: int) -> ndarray:
+    """Return a mask of the centres that share their identity with one that is preferred.
+
+    One of the last `fixed` is preferred, then one not `empty`, then the nearest to whole numbers.
+    """
+    is_duplicate = np.zeros(len(centres), bool)
+    is_free = np.arange(len(centres)) < len(centres) - fixed
     if len(set(identities.tolist())) < len(centres):
-        order = np.lexsort(
-            (np.abs(centres - np.rint(centres)).sum(axis=1), empty, is_free, identities)
-        )
-        repeats[order[1:]] = identities[order[1:]] == identities[order[:-1]]
-    return repeats & is_free
+        rounding = np.abs(centres - np.rint(centres)).sum(axis=1)
+        order = np.lexsort((rounding, empty, is_free, identities))
+        is_duplicate[order[1:]] = identities[order[1:]] == identities[order[:-1]]
+    return is_duplicate & is_free
 
 
 def _worst_served(
     points: Points, centres: ndarray, frame: Frame, identify: Callable[[ndarray], ndarray] | None
 ) -> ndarray:
-    """The point farthest from its centre in each cluster, worst first."""
+    """Return the index of the point farthest from its centre in each cluster, worst first."""
     errors = np.empty(len(points))
     labels = nearest(points, centres, frame, errors)
     if identify is not None:
@@ -107,5 +114,6 @@ def _worst_served(
     worst = np.zeros(len(centres))
     np.maximum.at(worst, labels, errors)
     places = np.flatnonzero((errors == worst[labels]) & (errors > 0))
-    places = places[np.unique(labels[places], return_index=True)[1]]
+    _, first_of_cluster = np.unique(labels[places], return_index=True)
+    places = places[first_of_cluster]
     return places[np.argsort(-errors[places], kind="stable")]

@@ -32,9 +32,11 @@ EFFORTS = ("fast", "normal", "best")
 STARTS = ("uniform", "kmeans++")
 
 # The paper's 50 iterations, with our choice of population.
-PAPER_POPULATION, PAPER_EVALUATIONS = 50, 2500
-MOST_POPULATION, MOST_EVALUATIONS = 2000, 10_000_000
-MOST_CENTRES_IN_A_POPULATION = 50_000
+PAPER_POPULATION = 50
+PAPER_EVALUATIONS = 2500
+MOST_POPULATION = 2000
+MOST_EVALUATIONS = 10_000_000
+MAX_CENTRES_IN_POPULATION = 50_000
 
 
 METHOD_NAMES = (
@@ -44,6 +46,7 @@ METHOD_NAMES = (
 
 
 def _parse_assignment(text: str) -> tuple[str, float]:
+    """Return the key and the number of a text such as "de.f=0.5"."""
     key, value = text.split("=")
     return key.strip().lower(), float(value)
 
@@ -63,6 +66,8 @@ def _parameters(name: str, given: Any) -> dict[str, float]:
 
 @dataclass(frozen=True, kw_only=True)
 class SearchOptions(Options):
+    """The method that places the centres, its objective and its budget."""
+
     section = "Searching"
 
     effort: str = option("normal", choice(EFFORTS), "How long to search.")
@@ -94,6 +99,7 @@ class SearchOptions(Options):
 
     @classmethod
     def asked(cls, keywords: Mapping[str, Any]) -> Self:
+        """Make the options from a caller's keywords, loading `method` if it is the user's own."""
         if "method" not in keywords:
             return super().asked(keywords)
         (name,), plugins = named_methods([keywords["method"]], METHODS)
@@ -111,34 +117,40 @@ class SearchOptions(Options):
 
     @property
     def searches(self) -> bool:
+        """Whether the method has a search with a budget, unlike k-means and fuzzy c-means."""
         return self.method not in DIRECT_METHODS
 
     @property
     def is_enhanced(self) -> bool:
-        """The enhanced GPC knows that its coordinates are centres, and has budgets of its own."""
+        """Whether the method is the enhanced GPC, which has budgets of its own."""
         return self.method.removeprefix(GUIDED) == "egpc"
 
     @property
     def is_default_search(self) -> bool:
+        """Whether this is the enhanced GPC under MSE, with its own start and closing k-means."""
         return self.is_enhanced and self.objective == "mse" and self.refine and not self.init
 
     @property
     def ends_at_means(self) -> bool:
+        """Whether the last step is k-means, which leaves each centre at its cluster's mean."""
         return self.refine if self.searches else self.method == "kmeans"
 
     @property
     def start(self) -> str:
+        """How the first centres are drawn: "uniform" or "kmeans++"."""
         return self.init or default_start(self.method)
 
     def check_size(self, k: int) -> None:
-        if self.population and self.population * k > MOST_CENTRES_IN_A_POPULATION:
+        """Raise `OptionError` if the population is too large for k centres."""
+        if self.population and self.population * k > MAX_CENTRES_IN_POPULATION:
             raise OptionError(
-                f"`population=` times k must be at most {MOST_CENTRES_IN_A_POPULATION:,}, "
+                f"`population=` times k must be at most {MAX_CENTRES_IN_POPULATION:,}, "
                 f"not {self.population:,} times {k}"
             )
 
 
 def check_method(option: str, name: Any, plugins: Mapping[str, Plugin]) -> None:
+    """Raise `OptionError`, naming the `option`, unless `name` is built in or among `plugins`."""
     if not (isinstance(name, str) and (name in METHODS or name.removeprefix(GUIDED) in plugins)):
         built_in = ", ".join(METHODS)
         raise OptionError(
@@ -147,13 +159,13 @@ def check_method(option: str, name: Any, plugins: Mapping[str, Plugin]) -> None:
 
 
 def owners_of(methods: Sequence[str]) -> set[str]:
-    """What the keys of their parameters start with."""
+    """Return what the keys of these methods' parameters start with, such as "de" and "gls"."""
     guided = {"gls" for name in methods if name.startswith(GUIDED)}
     return guided | {name.removeprefix(GUIDED).lower() for name in methods}
 
 
 def check_parameters_apply(parameters: Mapping[str, float], methods: Sequence[str]) -> None:
-    """A parameter of a method that does not run would be ignored in silence."""
+    """Raise `OptionError` for a parameter of a method that is not among `methods`."""
     for key in parameters:
         if key.partition(".")[0] not in owners_of(methods):
             raise OptionError(f"{key} belongs to no method in use ({', '.join(methods)})")

@@ -1,5 +1,6 @@
 """Weighted points: what the core is given."""
 
+import math
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -13,34 +14,42 @@ from glscluster.parallel.threads import chunks, thread_map
 
 MOST_FEATURES = 1024
 KERNEL_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
-VALUES_A_CHUNK = 200_000  # These stay in the cache from one kernel to the next.
+VALUES_PER_CHUNK = 200_000  # These stay in the cache from one kernel to the next.
 GOLDEN_RATIO = (5**0.5 - 1) / 2
-# A sample keeps whole what lies beyond this share at either end of a feature, by this share of the
-# widest feature's range.
-RARE, MARGIN = 2e-4, 0.1
+# A sample keeps every outlier: a point beyond the quantile `OUTLIER_TAIL` at either end of a
+# feature, by `OUTLIER_MARGIN` of the widest feature's range.
+OUTLIER_TAIL = 2e-4
+OUTLIER_MARGIN = 0.1
 
 _UNWEIGHTED = np.empty(0)
 
 
 class Frame:
-    """From rows to the coordinates in which distances are taken, and back.
+    """Maps rows to the coordinates in which distances are taken, and back.
 
-    That is a shift and a scale, made as the kernels read. A subclass may `convert` first.
+    Coordinates are `(convert(rows) - origin) * factor`, which the kernels hold as `dtype`. A colour
+    space is a subclass with its own `convert` and `restore`.
     """
 
     def __init__(self, origin: Any = 0.0, factor: float = 1.0, dtype: Any = np.float32) -> None:
-        self.origin, self.factor, self.dtype = origin, factor, dtype
+        self.origin = origin
+        self.factor = factor
+        self.dtype = dtype
 
     def convert(self, rows: ndarray) -> ndarray:
+        """Return the rows after any conversion that is not a shift and a scale."""
         return rows
 
     def restore(self, converted: ndarray) -> ndarray:
+        """Undo `convert`."""
         return converted
 
     def inward(self, rows: ndarray) -> ndarray:
+        """Return the coordinates of these rows."""
         return np.subtract(self.convert(rows), self.origin, dtype=float) * self.factor
 
     def outward(self, coordinates: ndarray) -> ndarray:
+        """Return the rows that have these coordinates."""
         return self.restore(coordinates / self.factor + self.origin)
 
 
@@ -49,6 +58,8 @@ AS_GIVEN = Frame()
 
 @dataclass(frozen=True)
 class Points:
+    """Rows of features, each with a weight."""
+
     rows: ndarray  # (n, features)
     weights: ndarray | None = None  # (n,) float64, all positive; `None` means 1 for each.
     codes: ndarray | None = None  # Set where the rows already lie along a space-filling curve.
@@ -61,68 +72,79 @@ class Points:
 
     @property
     def width(self) -> int:
+        """The number of features."""
         return self.rows.shape[1]
 
     @cached_property
     def total(self) -> float:
+        """The sum of the weights."""
         return len(self) if self.weights is None else float(self.weights.sum())
 
     def all_weights(self) -> ndarray:
+        """Return each point's weight, as an array even where all are 1."""
         return np.ones(len(self)) if self.weights is None else self.weights
 
     def kernel_weights(self, part: slice) -> ndarray:
+        """Return the weights of some points for a kernel: empty, if all are 1."""
         return _UNWEIGHTED if self.weights is None else self.weights[part]
 
     def take(self, chosen: ndarray) -> "Points":
-        """The points with these numbers, which ascend."""
-        weights, codes = (a if a is None else a[chosen] for a in (self.weights, self.codes))
+        """Return the points with these indices, which must ascend."""
+        weights = None if self.weights is None else self.weights[chosen]
+        codes = None if self.codes is None else self.codes[chosen]
         return Points(self.rows.take(chosen, axis=0), weights, codes)
 
     def chunks(self, least: int = 1024) -> list[slice]:
-        """The same however many threads there are, so that sums over them are too."""
-        return chunks(len(self), max(least, VALUES_A_CHUNK // self.width))
+        """Return slices to share among threads: the same for any number, so that sums are too."""
+        return chunks(len(self), max(least, VALUES_PER_CHUNK // self.width))
 
     def means(self, labels: ndarray, centres: ndarray) -> ndarray:
-        """The mean of each centre's points, or the centre if it has none."""
+        """Return the mean of the points with each label, or its centre if there are none."""
         # Sums about a nearby whole number are exact for integers, and lose nothing far from zero.
         near = centres if self.rows.dtype.kind == "f" else np.rint(centres)
-        sums, _ = self._offsets(labels, near)
+        sums, _ = self._sum_offsets(labels, near)
         sizes = sums[:, -1:]
         return np.where(sizes > 0, near + sums[:, :-1] / np.where(sizes > 0, sizes, 1), centres)
 
     def squared_error(self, labels: ndarray, centres: ndarray) -> float:
-        return self._offsets(labels, centres)[1]
+        """Return the weighted sum of the points' squared distances from their labels' centres."""
+        return self._sum_offsets(labels, centres)[1]
 
-    def _offsets(self, labels: ndarray, centres: ndarray) -> tuple[ndarray, float]:
-        axes, centres = axes_for(self.width), np.array(centres, float, order="C")
-        shape = 4 if self.width < 16 else 1, len(centres), self.width + 1
+    def _sum_offsets(self, labels: ndarray, centres: ndarray) -> tuple[ndarray, float]:
+        """Return each cluster's summed offsets from its centre, and the squared error of all.
+
+        The last column of the sums is the cluster's weight.
+        """
+        axes = axes_for(self.width)
+        centres = np.array(centres, float, order="C")
+        # With few features, rows take turns at several sums, so that additions can overlap.
+        turns = 4 if self.width < 16 else 1
+        shape = (turns, len(centres), self.width + 1)
 
         def add_up(part: slice) -> tuple[ndarray, float]:
-            sums, weights = np.zeros(shape), self.kernel_weights(part)
-            error = sum_offsets(
-                self.rows[part],
-                axes,
-                weights,
-                labels[part].astype(np.int32, copy=False),
-                centres,
-                sums,
-            )
+            sums = np.zeros(shape)
+            weights = self.kernel_weights(part)
+            its_labels = labels[part].astype(np.int32, copy=False)
+            error = sum_offsets(self.rows[part], axes, weights, its_labels, centres, sums)
             return sums.sum(axis=0), error
 
-        sums, errors = zip(*thread_map(add_up, self.chunks(least=64 * len(centres))), strict=True)
+        parts = self.chunks(least=64 * len(centres))
+        sums, errors = zip(*thread_map(add_up, parts), strict=True)
         return sum(sums[1:], sums[0]), sum(errors)
 
     def hashes(self) -> ndarray:
+        """Return a 64-bit hash of each row."""
         hashes = np.empty(len(self), np.uint64)
         hash_rows(self.rows, axes_for(self.width), hashes)
         return hashes
 
     def outside(self, low: ndarray, high: ndarray) -> ndarray:
-        """The numbers of the points that lie outside this box."""
+        """Return the indices of the points outside the box from `low` to `high`."""
         kind = self.rows.dtype
         limits: Any = np.finfo(kind) if kind.kind == "f" else np.iinfo(kind)
         corners = np.clip([low, high], limits.min, limits.max).astype(kind)
-        low, high = np.tile(corners, -(-512 // self.width))
+        # Repeated, so that the kernel's inner loop is long enough to vectorise.
+        low, high = np.tile(corners, math.ceil(512 / self.width))
 
         def find(part: slice) -> ndarray:
             values = self.rows[part].ravel()
@@ -134,41 +156,47 @@ class Points:
         return found[np.diff(found, prepend=-1) > 0]
 
     def sample(self, size: int) -> "Points":
-        """About `size` points that stand for all, with the outermost and the heaviest kept whole.
+        """Return about `size` points, weighted to stand for all.
 
-        Those can decide where a centre goes, however few they are. Counted colours all stay.
+        Outliers and very heavy points are all kept, since they can decide where a centre goes,
+        however few they are. Counted 8-bit colours are never thinned.
         """
         if len(self) <= 2 * size or self.codes is not None:
             return self
         drawn = spread_over(len(self), size)
-        whole = self._outermost(spread_over(len(self), max(size // 16, 128)), size // 2)
+        kept = self._outliers(spread_over(len(self), max(size // 16, 128)), size // 2)
         if self.weights is not None:
-            whole = np.union1d(whole, np.flatnonzero(self.weights > 2 * self.total / size))
-        drawn = drawn[~np.isin(drawn, whole, assume_unique=True)]
-        chosen = np.concatenate([drawn, whole])
+            kept = np.union1d(kept, np.flatnonzero(self.weights > 2 * self.total / size))
+        drawn = drawn[~np.isin(drawn, kept, assume_unique=True)]
+        chosen = np.concatenate([drawn, kept])
         weights = np.ones(len(chosen)) if self.weights is None else self.weights[chosen]
-        others = (
-            len(self) - len(whole) if self.weights is None else np.delete(self.weights, whole).sum()
-        )
-        weights[: len(drawn)] *= others / weights[: len(drawn)].sum()
+        if self.weights is None:
+            other_weight = len(self) - len(kept)
+        else:
+            other_weight = np.delete(self.weights, kept).sum()
+        weights[: len(drawn)] *= other_weight / weights[: len(drawn)].sum()
         return Points(self.rows.take(chosen, axis=0), weights)
 
-    def _outermost(self, typical: ndarray, most: int) -> ndarray:
-        """The numbers of at most so many points that lie well beyond the `typical` ones."""
+    def _outliers(self, typical: ndarray, max_count: int) -> ndarray:
+        """Return the indices of up to `max_count` points well beyond the `typical` ones."""
         tails = np.sort(self.rows.take(typical, axis=0), axis=0)
-        end = min(1 + int(RARE * len(tails)), (len(tails) - 1) // 2)
-        low, high = tails[end].astype(float), tails[-1 - end].astype(float)
-        margin = MARGIN * (high - low).max()
+        end = min(1 + int(OUTLIER_TAIL * len(tails)), (len(tails) - 1) // 2)
+        low = tails[end].astype(float)
+        high = tails[-1 - end].astype(float)
+        margin = OUTLIER_MARGIN * (high - low).max()
         found = self.outside(low - margin, high + margin)
-        if len(found) <= most:
+        if len(found) <= max_count:
             return found
         rows = self.rows.take(found, axis=0)
         beyond = np.maximum(low - rows, rows - high).max(axis=1)
-        return found[np.argsort(-beyond, kind="stable")[:most]]
+        return found[np.argsort(-beyond, kind="stable")[:max_count]]
 
 
 def spread_over(count: int, size: int) -> ndarray:
-    """At most `size` numbers below `count`: one from each stretch, never in step with a pattern."""
+    """Return up to `size` ascending indices below `count`, spread evenly.
+
+    Each has its own offset within its stride, so that they are never in step with a pattern.
+    """
     if count <= size:
         return np.arange(count)
     stride = count / size
@@ -179,7 +207,10 @@ def spread_over(count: int, size: int) -> ndarray:
 
 
 def for_kernels(array: ndarray) -> ndarray:
-    """Of one layout, read-only and of few types, since numba compiles again for each."""
+    """Return the array contiguous, read-only and of one of `KERNEL_TYPES`.
+
+    numba would compile a kernel again for each other layout and type.
+    """
     view = np.ascontiguousarray(array, _kernel_type(array.dtype)).view()
     view.setflags(write=False)
     return view
@@ -187,4 +218,5 @@ def for_kernels(array: ndarray) -> ndarray:
 
 @cache
 def _kernel_type(dtype: np.dtype) -> type[np.number]:
+    """Return the first of `KERNEL_TYPES` that holds every value of this type, or else float64."""
     return next((each for each in KERNEL_TYPES if np.can_cast(dtype, each)), np.float64)

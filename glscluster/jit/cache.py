@@ -28,7 +28,7 @@ KERNEL_IMPORT = re.compile(r"^from (glscluster[\w.]*\.(?:kernels|jit)[\w.]*) imp
 
 @functools.cache
 def _sources_digest(module: str) -> str:
-    """Of a kernel file, and of those that it imports from."""
+    """Return a digest of a kernel file, those that it imports from, and the compiler's version."""
     source = (PACKAGES / f"{module.replace('.', '/')}.py").read_text("utf-8")
     imported = KERNEL_IMPORT.findall(source)
     parts = numba.__version__, sys.implementation.cache_tag, source, *map(_sources_digest, imported)
@@ -36,25 +36,30 @@ def _sources_digest(module: str) -> str:
 
 
 class KernelCache(NullCache):
+    """Stores one function's compiled code: a file for each signature and processor."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
         self._module = function.__module__
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Return the stored code for this signature, or `None` if it must be compiled."""
         # Any failure, a damaged file or a change in numba, only means compiling again.
         with suppress(Exception):
             stored = self._path(signature, context.codegen()).read_bytes()
-            checksum, code = stored[:CHECKSUM_BYTES], stored[CHECKSUM_BYTES:]
+            checksum = stored[:CHECKSUM_BYTES]
+            code = stored[CHECKSUM_BYTES:]
             if hashlib.sha256(code).digest() == checksum:
                 # All that loading needs. numba would import its whole compiler, and SciPy with it.
                 rtsys.initialize(context)
-                return self._numbas.rebuild(context, pickle.loads(code))
+                return self._numba_cache.rebuild(context, pickle.loads(code))
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Store compiled code, and delete what was compiled from other sources."""
         with suppress(Exception):  # A full or read-only disk is no reason to lose the result.
             path = self._path(signature, compiled.codegen)
-            code = dumps(self._numbas.reduce(compiled))
+            code = dumps(self._numba_cache.reduce(compiled))
             for earlier in path.parent.glob(f"{self._name}.*.kernel"):
                 if _sources_digest(self._module) not in earlier.name:
                     earlier.unlink(missing_ok=True)
@@ -63,8 +68,8 @@ class KernelCache(NullCache):
             unfinished.replace(path)
 
     @functools.cached_property
-    def _numbas(self) -> Any:
-        """Finds a folder that can be written, and turns compiled code into plain data and back."""
+    def _numba_cache(self) -> Any:
+        """numba's helper that finds a writable folder, and turns code into plain data and back."""
         return CompileResultCacheImpl(self._function)
 
     @property
@@ -72,6 +77,7 @@ class KernelCache(NullCache):
         return f"{self._module.rpartition('.')[2]}.{self._function.__name__}"
 
     def _path(self, signature: Any, codegen: Any) -> Path:
+        """Return the file for this signature, on this processor, from these sources."""
         variant = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
         name = f"{self._name}.{_sources_digest(self._module)}.{variant}.kernel"
-        return Path(self._numbas.locator.get_cache_path(), name)
+        return Path(self._numba_cache.locator.get_cache_path(), name)

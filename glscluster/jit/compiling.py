@@ -35,7 +35,7 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A step of a kernel: part of its callers, with no entry point of its own."""
+    """Compile a step of a kernel into its callers, with no entry point of its own."""
     return cast(
         Function, numba.njit(function, forceinline=True, no_cpython_wrapper=True, **OPTIONS)
     )

@@ -20,18 +20,26 @@ from numpy import ndarray
 Lanes: TypeAlias = ndarray
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-BLOCK = 64  # The lanes of a row of points,
-GROUP = 16  # and of a row of centres or of partial sums.
+BLOCK = 64  # The lanes of a row of points.
+GROUP = 16  # The lanes of a row of centres, or of partial sums.
+
+_INT = ir.IntType(32)
+_FAST_MATH = ("contract", "reassoc", "nsz")
 
 
 class LanesType(types.Type):
+    """numba's type for `count` numbers of one `dtype` in vector registers."""
+
     def __init__(self, dtype: types.Type, count: int) -> None:
-        self.dtype, self.count = dtype, count
+        self.dtype = dtype
+        self.count = count
         super().__init__(f"Lanes({dtype}, {count})")
 
 
 @register_model(LanesType)
-class _InRegisters(models.PrimitiveModel):
+class _VectorModel(models.PrimitiveModel):
+    """Tells numba to hold `LanesType` as an LLVM vector."""
+
     def __init__(self, manager: Any, lanes: LanesType) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
@@ -41,11 +49,14 @@ class _Call:
     """One use of an operation in a kernel: its arguments, and the means to emit its code."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        self.context, self.builder, self.values = context, builder, values
-        self.kinds, self.result = signature.args, signature.return_type
+        self.context = context
+        self.builder = builder
+        self.values = values
+        self.kinds = signature.args
+        self.result = signature.return_type
 
     def lanes(self, position: int, kind: LanesType) -> Any:
-        """An argument, with a plain number repeated in every lane."""
+        """Return an argument as a vector of this `kind`; a plain number fills every lane."""
         if isinstance(self.kinds[position], LanesType):
             return self.values[position]
         number = self.context.cast(
@@ -55,18 +66,21 @@ class _Call:
         return self.pick(self.builder.insert_element(empty, number, _INT(0)), [0] * kind.count)
 
     def pick(self, vector: Any, lanes: Any) -> Any:
+        """Return a vector of these lanes of `vector`."""
         chosen = ir.Constant(ir.VectorType(_INT, len(lanes)), list(lanes))
         return self.builder.shuffle_vector(vector, vector, chosen)
 
     def halve(self, vector: Any, count: int, combine: Callable[[Any, Any], Any]) -> Any:
         """Combine the upper and lower halves until `count` lanes are left."""
-        while (whole := vector.type.count) > count:
-            halves = range(whole // 2), range(whole // 2, whole)
-            vector = combine(*(self.pick(vector, half) for half in halves))
+        while vector.type.count > count:
+            half = vector.type.count // 2
+            lower = self.pick(vector, range(half))
+            upper = self.pick(vector, range(half, 2 * half))
+            vector = combine(lower, upper)
         return vector
 
     def address(self, first_index: int, kind: LanesType) -> Any:
-        """Of the element of the first argument, an array, that the other arguments index."""
+        """Return a pointer into the array in argument 0, indexed from argument `first_index` on."""
         index = [
             self.context.cast(self.builder, value, given, types.intp)
             for value, given in list(zip(self.values, self.kinds, strict=True))[first_index:]
@@ -77,13 +91,13 @@ class _Call:
         return self.builder.bitcast(element, self.context.get_value_type(kind).as_pointer())
 
     def add(self, one: Any, other: Any) -> Any:
-        return self.builder.fadd(one, other, flags=_FUSED)
+        return self.builder.fadd(one, other, flags=_FAST_MATH)
 
-    def lesser(self, one: Any, other: Any) -> Any:
+    def minimum(self, one: Any, other: Any) -> Any:
         return self.builder.select(self.builder.fcmp_ordered("<", one, other), one, other)
 
     def builtin(self, name: str) -> Any:
-        """One of LLVM's functions, of the first argument."""
+        """Call one of LLVM's vector functions on the first argument."""
         vector = self.values[0].type
         full_name = f"llvm.{name}.v{vector.count}f{self.kinds[0].dtype.bitwidth}"
         declared = cgutils.get_or_insert_function(
@@ -92,13 +106,14 @@ class _Call:
         return self.builder.call(declared, [self.values[0]])
 
 
-_INT, _FUSED = ir.IntType(32), ("contract", "reassoc", "nsz")
-
-
 def _compiles_to(
     result: Callable[..., Any], emit: Callable[[_Call], Any], *patterns: tuple[Any, ...]
 ) -> Callable[[Function], Function]:
-    """Tell numba the type of a function's `result`, and how to `emit` its instructions."""
+    """Return a decorator that tells numba how to compile calls of a function.
+
+    `result` gives the result's type from those of the arguments, `emit` writes the instructions,
+    and `patterns` limit the argument types to which this applies.
+    """
 
     def register(function: Function) -> Function:
         type_callable(function)(lambda _: result)
@@ -109,11 +124,13 @@ def _compiles_to(
     return register
 
 
-def _among(*kinds: Any) -> LanesType | None:
+def _first_lanes_type(*kinds: Any) -> LanesType | None:
+    """Return the first of these types that is a `LanesType`, if any."""
     return next((kind for kind in kinds if isinstance(kind, LanesType)), None)
 
 
 def _loading(count: int) -> Callable[[Function], Function]:
+    """Return a decorator for a function that loads `count` lanes from an array."""
     return _compiles_to(
         lambda array, one=None, two=None, three=None: LanesType(array.dtype, count),
         lambda call: call.builder.load(call.address(1, call.result), align=1),
@@ -121,31 +138,31 @@ def _loading(count: int) -> Callable[[Function], Function]:
 
 
 def _span(array: ndarray, index: tuple[int, ...], count: int) -> ndarray:
+    """Return a view of `count` values along the last axis, from `index` on."""
     *outer, start = index if len(index) == array.ndim else (*index, 0)
     return array[tuple(outer)][start : start + count]
 
 
 @_loading(BLOCK)
 def row(array: ndarray, *index: int) -> Lanes:
-    """`BLOCK` values along the last axis, which must be contiguous, from `index` on."""
+    """Load `BLOCK` values along the last axis, which must be contiguous, from `index` on."""
     return _span(array, index, BLOCK).copy()
 
 
 @_loading(GROUP)
 def group(array: ndarray, *index: int) -> Lanes:
-    """As `row`, but `GROUP` values."""
+    """Load `GROUP` values along the last axis, which must be contiguous, from `index` on."""
     return _span(array, index, GROUP).copy()
 
 
-@_compiles_to(
-    lambda array, values, one=None, two=None, three=None: types.void,
-    lambda call: (
-        call.builder.store(call.values[1], call.address(2, call.kinds[1]), align=1)
-        and call.context.get_dummy_value()
-    ),
-)
+def _emit_store(call: _Call) -> Any:
+    call.builder.store(call.values[1], call.address(2, call.kinds[1]), align=1)
+    return call.context.get_dummy_value()
+
+
+@_compiles_to(lambda array, values, one=None, two=None, three=None: types.void, _emit_store)
 def store(array: ndarray, values: Lanes, *index: int) -> None:
-    """The inverse of `row` and `group`. The types must match."""
+    """Write `values` along the last axis, from `index` on. The types must match."""
     _span(array, index, len(values))[:] = values
 
 
@@ -154,35 +171,39 @@ def store(array: ndarray, values: Lanes, *index: int) -> None:
     lambda call: call.lanes(1, call.result),
 )
 def repeated(like: Lanes, number: Any) -> Lanes:
-    """`number` in as many lanes as `like` has, and of its type unless it is an int32."""
+    """Return `number` in as many lanes as `like` has, and of its type unless it is an int32."""
     return np.full(len(like), number, np.int32 if isinstance(number, np.int32) else like.dtype)
 
 
 @_compiles_to(
-    lambda mask, chosen, otherwise: _among(chosen, otherwise),
+    lambda mask, chosen, otherwise: _first_lanes_type(chosen, otherwise),
     lambda call: call.builder.select(
         call.values[0], call.lanes(1, call.result), call.lanes(2, call.result)
     ),
 )
 def where(mask: Lanes, chosen: Any, otherwise: Any) -> Lanes:
+    """Return `chosen` where the mask is true and `otherwise` elsewhere. One may be a number."""
     kind = (chosen if isinstance(chosen, ndarray) else otherwise).dtype
     return np.where(mask, chosen, otherwise).astype(kind)
 
 
 @_compiles_to(
-    lambda one, other: one, lambda call: call.lesser(call.values[0], call.lanes(1, call.result))
+    lambda one, other: one, lambda call: call.minimum(call.values[0], call.lanes(1, call.result))
 )
 def lesser(one: Lanes, other: Any) -> Lanes:
+    """Return the smaller value in each lane, as `np.minimum` does."""
     return where(one < other, one, other)
 
 
 @_compiles_to(lambda values: values, lambda call: call.builtin("sqrt"))
 def root(values: Lanes) -> Lanes:
+    """Return each lane's square root."""
     return np.sqrt(values)
 
 
 @_compiles_to(lambda values: values, lambda call: call.builtin("fabs"))
 def magnitude(values: Lanes) -> Lanes:
+    """Return each lane's absolute value."""
     return np.abs(values)
 
 
@@ -192,6 +213,7 @@ def magnitude(values: Lanes) -> Lanes:
     lambda call: call.builder.fpext(call.values[0], call.context.get_value_type(call.result)),
 )
 def as_float64(values: Lanes) -> Lanes:
+    """Return the lanes as float64."""
     return values.astype(np.float64)
 
 
@@ -200,7 +222,7 @@ def as_float64(values: Lanes) -> Lanes:
     lambda call: call.halve(call.values[0], GROUP, call.add),
 )
 def fold(values: Lanes) -> Lanes:
-    """A row added up into a group, which is far cheaper than its `total`."""
+    """Add a row up into `GROUP` partial sums, which is far cheaper than its `total`."""
     return values.reshape(-1, GROUP).sum(axis=0)
 
 
@@ -209,14 +231,16 @@ def fold(values: Lanes) -> Lanes:
     lambda call: call.builder.extract_element(call.halve(call.values[0], 1, call.add), _INT(0)),
 )
 def total(values: Lanes) -> float:
+    """Return the sum of the lanes."""
     return values.sum()
 
 
 @_compiles_to(
     lambda values: values.dtype,
-    lambda call: call.builder.extract_element(call.halve(call.values[0], 1, call.lesser), _INT(0)),
+    lambda call: call.builder.extract_element(call.halve(call.values[0], 1, call.minimum), _INT(0)),
 )
 def least(values: Lanes) -> float:
+    """Return the smallest value of any lane."""
     return values.min()
 
 
@@ -227,7 +251,7 @@ def _emit_bits(call: _Call) -> Any:
 
 @_compiles_to(lambda mask: types.uint64, _emit_bits)
 def bits(mask: Lanes) -> np.uint64:
-    """The outcome of a comparison, with lane n in bit n."""
+    """Return the outcome of a comparison as a number, with lane n in bit n."""
     return np.uint64(sum(1 << lane for lane in np.flatnonzero(mask).tolist()))
 
 
@@ -236,42 +260,43 @@ def bits(mask: Lanes) -> np.uint64:
     lambda call: call.builder.cttz(call.values[0], cgutils.false_bit),
 )
 def lowest_bit(word: np.uint64) -> int:
-    """The position of the lowest one in a uint64."""
+    """Return the position of the lowest one in a uint64."""
     return (int(word) & -int(word)).bit_length() - 1
 
 
 @_compiles_to(lambda word: types.int64, lambda call: call.builder.ctpop(call.values[0]))
 def count_bits(word: np.uint64) -> int:
+    """Return the number of ones in a uint64."""
     return int(word).bit_count()
 
 
 def _define_operators() -> None:
+    """Tell numba how to compile arithmetic and comparisons on lanes, or on lanes and a number."""
+
     def define(function: Any, emit: Callable[..., Any], *, compares: bool = False) -> None:
         def result(one: Any, other: Any) -> LanesType | None:
-            kind = _among(one, other)
+            kind = _first_lanes_type(one, other)
             return LanesType(types.boolean, kind.count) if kind and compares else kind
 
         def emit_on_lanes(call: _Call) -> Any:
-            kind: Any = _among(*call.kinds)
+            kind: Any = _first_lanes_type(*call.kinds)
             return emit(call.builder, call.lanes(0, kind), call.lanes(1, kind))
 
         mixed = (LanesType, types.Number), (types.Number, LanesType)
         _compiles_to(result, emit_on_lanes, (LanesType, LanesType), *mixed)(function)
 
     def arithmetic(name: str) -> Callable[..., Any]:
-        return lambda builder, one, other: getattr(builder, name)(one, other, flags=_FUSED)
+        return lambda builder, one, other: getattr(builder, name)(one, other, flags=_FAST_MATH)
 
     def comparison(symbol: str) -> Callable[..., Any]:
-        return lambda builder, one, other: (
-            builder.icmp_signed if one.type.element == _INT else builder.fcmp_ordered
-        )(symbol, one, other)
+        def emit(builder: Any, one: Any, other: Any) -> Any:
+            compare = builder.icmp_signed if one.type.element == _INT else builder.fcmp_ordered
+            return compare(symbol, one, other)
 
-    for name, instruction in {
-        "add": "fadd",
-        "sub": "fsub",
-        "mul": "fmul",
-        "truediv": "fdiv",
-    }.items():
+        return emit
+
+    instructions = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}
+    for name, instruction in instructions.items():
         define(getattr(operator, name), arithmetic(instruction))
         define(getattr(operator, f"i{name}"), arithmetic(instruction))
     for name, symbol in {"lt": "<", "le": "<=", "gt": ">", "eq": "==", "ne": "!="}.items():

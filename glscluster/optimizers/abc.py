@@ -12,9 +12,12 @@ from glscluster.optimizers.search import Population, Search
 
 @dataclass(frozen=True)
 class BeeColony:
+    """The better half of the start are food sources, which bees change a coordinate at a time."""
+
     limit: int = parameter(100, 1, 1_000_000_000)  # Failures before a source is abandoned.
 
     def generations(self, search: Search, population: Population) -> Iterator[None]:
+        """Run the employed bees, the onlookers and at most one scout, once a generation."""
         sources = max(1, len(population) // 2)
         population.keep_best(sources)
         failures = np.zeros(sources, int)
@@ -27,17 +30,18 @@ class BeeColony:
             for turn in range(onlookers.max()):
                 _forage(search, population, np.flatnonzero(onlookers > turn), failures)
 
-            spent = failures.argmax()
-            if failures[spent] >= self.limit:
+            stalest = failures.argmax()
+            if failures[stalest] >= self.limit:
                 scout = search.evaluate(search.uniform(1))
-                population.replace(np.arange(sources) == spent, scout)
-                failures[spent] = 0
+                population.replace(np.arange(sources) == stalest, scout)
+                failures[stalest] = 0
             yield
 
 
 def _forage(search: Search, population: Population, visited: ndarray, failures: ndarray) -> None:
     """Change one coordinate of each visited source, and keep the change if it is better."""
-    rng, (sources, length) = search.rng, population.positions.shape
+    rng = search.rng
+    sources, length = population.positions.shape
     partners = (visited + rng.integers(1, max(sources, 2), len(visited))) % sources
     changed = rng.integers(length, size=len(visited))
     gaps = population.positions[visited, changed] - population.positions[partners, changed]

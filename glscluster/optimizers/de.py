@@ -12,10 +12,13 @@ from glscluster.optimizers.search import Population, Search
 
 @dataclass(frozen=True)
 class DifferentialEvolution:
-    f: float = parameter(0.8, 0, 2)
-    cr: float = parameter(0.5, 0, 1)
+    """A trial mixes its parent with a mutant made from three other members."""
+
+    f: float = parameter(0.8, 0, 2)  # The weight of the difference between two members.
+    cr: float = parameter(0.5, 0, 1)  # The chance that a coordinate comes from the mutant.
 
     def generations(self, search: Search, population: Population) -> Iterator[None]:
+        """Give each member a trial, which replaces it if it is no worse."""
         while True:
             parents = population.positions
             size, length = parents.shape

@@ -13,21 +13,27 @@ from glscluster.optimizers.search import Population, Search
 
 @dataclass(frozen=True)
 class Grasshoppers:
+    """Members attract and repel each other around the best position, less and less."""
+
+    # The coefficient c falls linearly between these as the budget is spent.
     c_max: float = parameter(1.0, 0, 100)
     c_min: float = parameter(0.00004, 0, 100)
+    # s(r) = attraction * exp(-r / length_scale) - exp(-r)
     attraction: float = parameter(0.5, 0, 100)
     length_scale: float = parameter(1.5, 0.01, 100)
 
     def generations(self, search: Search, population: Population) -> Iterator[None]:
+        """Move every member, for better or worse, by the social forces on it."""
         while True:
             c = self.c_max + (self.c_min - self.c_max) * search.progress
             forces = self.social_forces(population.positions)
             swarm = search.evaluate(search.best + c * c * search.width / 2 * forces)
-            population.positions, population.scores = swarm.positions, swarm.scores
+            population.positions = swarm.positions
+            population.scores = swarm.scores
             yield
 
     def social_forces(self, positions: ndarray) -> ndarray:
-        """For each i, the sum over j of s(r_ij) (x_j - x_i) / dist_ij."""
+        """Return, for each i, the sum over j of s(r_ij) (x_j - x_i) / dist_ij."""
         distances = np.sqrt(squared_gaps(positions))
         r = 2 + distances - 2 * np.floor(distances / 2)  # `%` takes several times as long.
         strength = self.attraction * np.exp(-r / self.length_scale) - np.exp(-r)

@@ -18,14 +18,18 @@ class Ramp:
     """The physics of pushing a stone uphill."""
 
     gravity: float = parameter(9.8, 0.01, 1000)
-    angle: float = parameter(14.0, 0.1, 90)
+    angle: float = parameter(14.0, 0.1, 90)  # Of the ramp, in degrees.
     min_friction: float = parameter(1.0, 0, 1000)
     max_friction: float = parameter(10.0, 0, 1000)
-    substitution: float = parameter(0.5, 0, 1)
+    substitution: float = parameter(0.5, 0, 1)  # The chance that a trial takes a coordinate of q.
 
     def travel(self, draws: Any) -> tuple[Any, Any]:
-        """The stones' displacements d and the workers' movements x, from two rows of draws."""
-        sine, cosine = math.sin(math.radians(self.angle)), math.cos(math.radians(self.angle))
+        """Return the stones' displacements d and the workers' movements x.
+
+        `draws` is a pair of uniform numbers, or of arrays of them: for the speed and the friction.
+        """
+        sine = math.sin(math.radians(self.angle))
+        cosine = math.cos(math.radians(self.angle))
         friction = self.min_friction + draws[1] * (self.max_friction - self.min_friction)
         height = draws[0] ** 2 / (2 * self.gravity)
         return height / (sine + friction * cosine), height / sine
@@ -36,9 +40,11 @@ class GPC(Ramp):
     """The published, multiplicative move: q = (p + d) x e."""
 
     def push(self, displaced: ndarray, steps: ndarray) -> ndarray:
+        """Return q from `displaced`, which is p + d, and `steps`, which is x e."""
         return displaced * steps
 
     def generations(self, search: Search, population: Population) -> Iterator[None]:
+        """Push each worker, substitute some of its coordinates, and keep the best of all."""
         rng = search.rng
         while True:
             workers = population.positions
@@ -56,4 +62,5 @@ class AdditiveGPC(GPC):
     """The author's alternative move: q = (p + d) + x e."""
 
     def push(self, displaced: ndarray, steps: ndarray) -> ndarray:
+        """Return q from `displaced`, which is p + d, and `steps`, which is x e."""
         return displaced + steps

@@ -10,11 +10,25 @@ Configurable = TypeVar("Configurable")
 
 
 def parameter(default: float, lowest: float, highest: float) -> Any:
+    """Declare a field of an optimiser's dataclass that `--set NAME.FIELD=VALUE` may change.
+
+    Parameters
+    ----------
+    default : int or float
+        Its value unless it is set. If this is an int, only whole numbers are accepted.
+    lowest : float
+        The least value allowed.
+    highest : float
+        The greatest value allowed.
+    """
     return dataclasses.field(default=default, metadata={"range": (lowest, highest)})
 
 
 def configured(method: Configurable, name: str, given: Mapping[str, float]) -> Configurable:
-    """A copy of `method` with each of the `given` parameters whose key starts with `name`."""
+    """Return `method`, a dataclass, with each `given` value whose key is "`name`.field".
+
+    Raises `OptionError` for a field that it lacks, or a value out of range.
+    """
     if not given:
         return method
     dataclass: Any = method

@@ -19,15 +19,17 @@ class ParticleSwarm:
     max_speed: float = parameter(0.5, 0, 1)  # As a share of the box's width.
 
     def generations(self, search: Search, population: Population) -> Iterator[None]:
-        positions, limit = population.positions, self.max_speed * search.width
+        """Move each particle, pulled towards its own best position and that of all."""
+        positions = population.positions
+        max_velocity = self.max_speed * search.width
         velocities = np.zeros_like(positions)
         while True:
-            own, swarms = search.rng.random((2, *positions.shape))
+            own_pull, swarm_pull = search.rng.random((2, *positions.shape))
             velocities = (
                 self.inertia * velocities
-                + self.cognitive * own * (population.positions - positions)
-                + self.social * swarms * (search.best - positions)
-            ).clip(-limit, limit)
+                + self.cognitive * own_pull * (population.positions - positions)
+                + self.social * swarm_pull * (search.best - positions)
+            ).clip(-max_velocity, max_velocity)
             swarm = search.evaluate(positions + velocities)
             positions = swarm.positions
             population.replace(swarm.scores < population.scores, swarm)

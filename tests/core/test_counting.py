@@ -60,7 +60,7 @@ def test_grey_counts_as_three_equal_channels(dtype):
 
 
 def test_counting_in_parts_equals_counting_whole(monkeypatch):
-    monkeypatch.setattr(counting, "ROWS_A_THREAD", 100)
+    monkeypatch.setattr(counting, "ROWS_PER_THREAD", 100)
     with thread_limit(5):
         assert_counts(count(PIXELS, PIXELS[:, 0] > 90), PIXELS, PIXELS[:, 0] > 90)
 

@@ -14,7 +14,7 @@ from tests.samples import photo
 
 @pytest.mark.parametrize("width", WIDTHS)
 def test_labels_in_chunks(width, monkeypatch):
-    monkeypatch.setattr(points_module, "VALUES_A_CHUNK", 1)
+    monkeypatch.setattr(points_module, "VALUES_PER_CHUNK", 1)
     points, centres, errors = weighted(width, 5000), blobs(width, 9, seed=1), np.empty(5000)
     labels = nearest(points, centres, Frame(100.0, 0.5), errors, cloud=Cloud.of(points))
     expected = naive.squared_distances(points.rows, centres)

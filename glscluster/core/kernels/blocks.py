@@ -10,37 +10,47 @@ from numpy import ndarray
 from glscluster.jit.compiling import inlined, kernel
 from glscluster.jit.lanes import BLOCK, least, row, store
 
-MIDDLE, REACH = 0, 1
+# A bounding box is its middle, and its reach from there along each axis.
+MIDDLE = 0
+REACH = 1
+
 CACHE_LINE = 64
-AS_THEY_ARE = np.empty(0, np.int64)  # An order for `lay_out`.
+AS_THEY_ARE = np.empty(0, np.int64)  # The order in which `lay_out` leaves rows as they are.
 
 
 class Blocks(NamedTuple):
+    """Points in blocks of `BLOCK`, with a bounding box for each block."""
+
     values: ndarray  # [block, axis, point]. The last block is padded with its last point.
     boxes: ndarray  # [block, MIDDLE or REACH, axis]
-    axes: tuple[int, ...]  # See `axes_for`.
+    axes: tuple[int, ...]  # From `axes_for`: three long for colours, and otherwise empty.
 
 
 def axes_for(width: int) -> tuple[int, ...]:
-    """numba compiles for a tuple's length, so colours get unrolled loops and the rest share one."""
+    """Return a tuple that tells a kernel, by its length, whether there are three features.
+
+    numba compiles for a tuple's length, so colours get unrolled loops and the rest share one.
+    """
     return (0, 1, 2) if width == 3 else ()
 
 
 def empty_blocks(count: int, width: int, dtype: Any) -> Blocks:
-    blocks = -(-count // BLOCK)
+    """Return unfilled blocks for `count` points of `width` features."""
+    blocks = math.ceil(count / BLOCK)
     boxes = np.empty((blocks, 2, width), dtype)
     return Blocks(aligned((blocks, width, BLOCK), dtype), boxes, axes_for(width))
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> ndarray:
-    """`np.empty` that starts on a cache line: a row across two of them loads at half the speed."""
-    spare = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(spare))  # `spare.ctypes` is far slower.
-    return np.ndarray(shape, dtype, spare, -address % CACHE_LINE)
+    """Return an empty array that starts on a cache line; a row across two loads half as fast."""
+    buffer = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # `buffer.ctypes` is slower.
+    return np.ndarray(shape, dtype, buffer, -address % CACHE_LINE)
 
 
 @inlined
 def width_of(blocks: Blocks) -> int:
+    """Return the number of features, as a compile-time constant for colours."""
     return len(blocks.axes) or blocks.values.shape[1]
 
 
@@ -65,10 +75,12 @@ def lay_out(rows: ndarray, order: ndarray, origin: ndarray, factor: float, block
 
 @kernel
 def bound(blocks: Blocks) -> None:
+    """Fill in each block's bounding box."""
     for block in range(len(blocks.values)):
         for axis in range(width_of(blocks)):
             values = row(blocks.values, block, axis)
-            low, high = least(values), -least(0 - values)
+            low = least(values)
+            high = -least(0 - values)
             blocks.boxes[block, MIDDLE, axis] = (low + high) / 2
             # A little over half the width, to cover the rounding of the middle.
             blocks.boxes[block, REACH, axis] = (high - low) * 0.5001 + abs(low + high) * 1e-7
@@ -76,7 +88,7 @@ def bound(blocks: Blocks) -> None:
 
 @kernel
 def project(values: ndarray, basis: ndarray, projected: ndarray) -> None:
-    """The points' coordinates along each row of `basis`."""
+    """Fill the blocks `projected` with the points' coordinates along each row of `basis`."""
     for block in range(len(values)):
         for component in range(len(basis)):
             along = row(values, block, 0) * basis[component, 0]

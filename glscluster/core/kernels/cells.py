@@ -1,4 +1,4 @@
-"""Cutting points that lie along a space-filling curve into compact cells."""
+"""Coding points along a Z-shaped curve, and cutting points in that order into compact cells."""
 
 import numpy as np
 from numpy import ndarray
@@ -7,19 +7,51 @@ from glscluster.core.kernels.blocks import Blocks, width_of
 from glscluster.jit.compiling import inlined, kernel
 from glscluster.jit.lanes import BLOCK, as_float64, repeated, row, total, where
 
-WEIGHT, SQUARES, SUMS = 0, 1, 2  # The columns of a row of moments; the sums have one an axis.
-START, NEXT = 0, 1  # The columns of a cell's links: its first point, and the cell after it.
+AXIS_BITS = 20  # The curve's resolution along one axis.
+
+# The columns of a row of moments. The sums have one for each axis.
+WEIGHT = 0
+SQUARES = 1
+SUMS = 2
+
+# The columns of a cell's links: its first point, and the cell after it.
+START = 0
+NEXT = 1
+
 END = 1  # The cell that only marks where the last one stops.
 SPLIT_SHARE = 0.6  # Each round halves the cells with this share of the largest error, or more.
 
 _LANES = np.arange(BLOCK, dtype=np.int32)
 
 
+@kernel
+def interleave(
+    shares: ndarray, axis_of_bit: ndarray, shift_of_bit: ndarray, levels: ndarray, codes: ndarray
+) -> None:
+    """Fill `codes[block, point]` from `shares[block, axis, point]`, which run from 0 to 1.
+
+    From the top, bit b of a code is bit `shift_of_bit[b]` of the point's level along axis
+    `axis_of_bit[b]`. `levels` is a scratch array for one block.
+    """
+    last_level = np.float32(2**AXIS_BITS - 1)
+    for block in range(len(shares)):
+        for axis in range(shares.shape[1]):
+            for i in range(BLOCK):
+                level = shares[block, axis, i] * last_level
+                level = level if level < last_level else last_level
+                levels[axis, i] = np.int32(level if level > 0 else np.float32(0))
+        for bit in range(len(axis_of_bit)):
+            axis = axis_of_bit[bit]
+            shift = shift_of_bit[bit]
+            for i in range(BLOCK):
+                codes[block, i] = codes[block, i] << 1 | np.uint32(levels[axis, i] >> shift) & 1
+
+
 @inlined
 def _add_block(
     blocks: Blocks, weights: ndarray, block: int, count: int, before: ndarray, after: ndarray
 ) -> None:
-    """`after` is `before` plus the moments of the block's first `count` points."""
+    """Set `after` to `before` plus the moments of the block's first `count` points."""
     share = as_float64(where(row(_LANES, 0) < count, row(weights, block), 0))
     squares = repeated(share, 0.0)
     for axis in range(width_of(blocks)):
@@ -32,9 +64,11 @@ def _add_block(
 
 @inlined
 def _split_point(codes: ndarray, start: int, stop: int) -> int:
-    """Where the highest bit in which these codes differ turns on: a plane across their box."""
-    low, high = start, stop - 1
-    first, last = codes[low], codes[high]
+    """Return where the highest bit in which these codes differ turns on, halving their box."""
+    low = start
+    high = stop - 1
+    first = codes[low]
+    last = codes[high]
     if first == last:
         return (start + stop) // 2
     while high - low > 1:
@@ -48,7 +82,10 @@ def _split_point(codes: ndarray, start: int, stop: int) -> int:
 
 @inlined
 def _describe(before: ndarray, cell: int, following: int, described: ndarray) -> None:
-    """From the moments before a cell and before the next, to its weight, variance and mean."""
+    """Fill `described` with a cell's weight, variance and mean.
+
+    `before[cell]` has the summed moments of all the points before that cell.
+    """
     weight = before[following, WEIGHT] - before[cell, WEIGHT]
     per_weight = 1 / weight if weight > 0 else 0.0
     variance = (before[following, SQUARES] - before[cell, SQUARES]) * per_weight
@@ -68,45 +105,50 @@ def cut_cells(
     running: ndarray,
     before: ndarray,
     links: ndarray,
-    urgency: ndarray,
+    priority: ndarray,
     cells: ndarray,
 ) -> int:
     """Halve the cells of most squared error until `cells` is full; returns how many there are.
 
     Each row of `cells` gets a weight, a variance and a mean. With `by_size` weight counts for less,
-    so that rare, outlying points get cells of their own. The other arrays are zeroed room:
-    `running` for the moments before each block, and the rest for each cell and `END`.
+    so that rare, outlying points get cells of their own. The other arrays are scratch, and start
+    as zeros: `running` has the moments before each block; `before`, `links` and `priority` have a
+    row for each cell and one for `END`.
     """
     for block in range(len(blocks.values)):
         _add_block(blocks, weights, block, np.int64(BLOCK), running[block], running[block + 1])
     for column in range(before.shape[1]):
         before[END, column] = running[len(blocks.values), column]
-    links[0, NEXT], links[END, START], urgency[0] = END, len(codes), np.inf
-    made = 2
-    while made <= len(cells):
+    links[0, NEXT] = END
+    links[END, START] = len(codes)
+    priority[0] = np.inf
+    count = 2
+    while count <= len(cells):
         largest = 0.0
-        for cell in range(made):
-            largest = urgency[cell] if urgency[cell] > largest else largest
+        for cell in range(count):
+            largest = priority[cell] if priority[cell] > largest else largest
         if largest == 0:
             break
-        for cell in range(made):
-            if urgency[cell] < SPLIT_SHARE * largest or made > len(cells):
+        for cell in range(count):
+            if priority[cell] < SPLIT_SHARE * largest or count > len(cells):
                 continue
             split = _split_point(codes, links[cell, START], links[links[cell, NEXT], START])
             block = split // BLOCK
-            _add_block(blocks, weights, block, split % BLOCK, running[block], before[made])
-            links[made, START], links[made, NEXT] = split, links[cell, NEXT]
-            links[cell, NEXT] = made
-            for half in (cell, made):
+            _add_block(blocks, weights, block, split % BLOCK, running[block], before[count])
+            links[count, START] = split
+            links[count, NEXT] = links[cell, NEXT]
+            links[cell, NEXT] = count
+            for half in (cell, count):
                 _describe(before, half, links[half, NEXT], cells[0])
-                weight, variance = cells[0, WEIGHT], cells[0, SQUARES]
+                weight = cells[0, WEIGHT]
+                variance = cells[0, SQUARES]
                 error = variance * (np.sqrt(weight) if by_size else weight) + 1e-300
                 can_split = links[links[half, NEXT], START] - links[half, START] > 1
-                urgency[half] = error if can_split else 0.0
-            made += 1
+                priority[half] = error if can_split else 0.0
+            count += 1
 
     cell = np.int64(0)
-    for position in range(made - 1):
+    for position in range(count - 1):
         _describe(before, cell, links[cell, NEXT], cells[position])
         cell = links[cell, NEXT]
-    return made - 1
+    return count - 1

@@ -15,16 +15,18 @@ EXCLUDED_CODE = 1 << 24  # Sorts after every colour.
 PAGE = 64  # Words of the table. A photograph uses a tenth of its pages, and only those are read.
 PAGES = EXCLUDED_CODE // (64 * PAGE) + 1
 WORDS = PAGES * PAGE
-SPARE_CODES = 8
-STRETCH = 4096  # Pixels that stay in the first-level cache between two loops.
+SPARE_CODES = 8  # `list_colours` may write this many past the last.
+CHUNK = 4096  # Pixels that stay in the first-level cache between two loops.
 
 _ONE = np.uint64(1)
-# Neighbours have like colours, and each change to a word of a table waits for the one before.
-_LEAP = np.uint64(15)
+# Pixels are marked this far apart: neighbours have like colours, and each change to a word of the
+# table waits for the one before.
+_STRIDE = np.uint64(15)
 
 
 @inlined
 def _to_every_third_bit(value: int) -> np.uint32:
+    """Return a byte with its bit n moved to bit 3 n."""
     spread = np.uint32(value)
     spread = np.uint32((spread | spread << 8) & 0x00F00F)
     spread = np.uint32((spread | spread << 4) & 0x0C30C3)
@@ -33,6 +35,7 @@ def _to_every_third_bit(value: int) -> np.uint32:
 
 @inlined
 def _from_every_third_bit(code: int) -> np.uint32:
+    """Return the byte whose bit n is the code's bit 3 n."""
     packed = np.uint32(code & 0x249249)
     packed = np.uint32((packed | packed >> 2) & 0x0C30C3)
     packed = np.uint32((packed | packed >> 4) & 0x00F00F)
@@ -43,12 +46,13 @@ def _from_every_third_bit(code: int) -> np.uint32:
 def mark_codes(
     samples: ndarray, included: ndarray, codes: ndarray, seen: ndarray, used_pages: ndarray
 ) -> None:
-    """Write each pixel's code, and set that bit of `seen`, which starts as rubbish.
+    """Write each pixel's code, and set that bit of `seen`, which need not start as zeros.
 
     `samples` is flat, with three values a pixel or, for grey, one. An empty `included` means all.
     """
-    for first in range(0, len(codes), STRETCH):
-        start, stop = np.uint64(first), np.uint64(min(first + STRETCH, len(codes)))
+    for first in range(0, len(codes), CHUNK):
+        start = np.uint64(first)
+        stop = np.uint64(min(first + CHUNK, len(codes)))
         if len(samples) == len(codes):
             for i in range(start, stop):
                 codes[i] = _to_every_third_bit(samples[i]) * 7
@@ -61,8 +65,8 @@ def mark_codes(
         if len(included):
             for i in range(start, stop):
                 codes[i] = codes[i] if included[i] else EXCLUDED_CODE
-        for offset in range(_LEAP):
-            for i in range(start + offset, stop, _LEAP):
+        for offset in range(_STRIDE):
+            for i in range(start + offset, stop, _STRIDE):
                 code = np.uint64(codes[i])
                 page = code // np.uint64(64 * PAGE)
                 if not used_pages[page]:
@@ -74,7 +78,7 @@ def mark_codes(
 
 @kernel
 def rank_words(seen: ndarray, used_pages: ndarray, ranks: ndarray) -> int:
-    """Note how many colours come before each word of `seen`; returns how many there are."""
+    """Fill `ranks` with how many colours come before each word of `seen`; return the total."""
     found = 0
     for page in range(PAGES - 1):
         if used_pages[page]:
@@ -87,8 +91,9 @@ def rank_words(seen: ndarray, used_pages: ndarray, ranks: ndarray) -> int:
 
 @kernel
 def list_colours(seen: ndarray, used_pages: ndarray, codes: ndarray, colours: ndarray) -> None:
-    """The codes that were seen, in order, then `SPARE_CODES`; and three values for each colour."""
-    found, halves = np.uint64(0), 2 * PAGE
+    """Fill `codes` with those that were seen, in order, and `colours` with three bytes for each."""
+    found = np.uint64(0)
+    halves = 2 * PAGE
     for page in range(PAGES - 1):
         for first in range(page * halves, page * halves + halves * used_pages[page], 64):
             filled = bits(row(seen, first) != 0)  # `seen` is given as int32 here.
@@ -96,7 +101,8 @@ def list_colours(seen: ndarray, used_pages: ndarray, codes: ndarray, colours: nd
                 half = first + lowest_bit(filled)
                 filled &= filled - _ONE
                 word = np.uint64(np.uint32(seen[np.uint64(half)]))
-                place, found = found, found + np.uint64(count_bits(word))
+                place = found
+                found += np.uint64(count_bits(word))
                 while word:
                     for _ in range(SPARE_CODES):  # Writing too many is quicker than asking.
                         codes[place] = half * 32 + lowest_bit(word)
@@ -104,7 +110,7 @@ def list_colours(seen: ndarray, used_pages: ndarray, codes: ndarray, colours: nd
                         place += _ONE
     for colour in range(len(codes) - SPARE_CODES):
         for channel in range(3):
-            colours[3 * colour + channel] = _from_every_third_bit(codes[colour] >> 2 - channel)
+            colours[3 * colour + channel] = _from_every_third_bit(codes[colour] >> (2 - channel))
 
 
 @kernel
@@ -121,20 +127,21 @@ def rank_codes(codes: ndarray, seen: ndarray, ranks: ndarray, counts: ndarray) -
 
 @kernel
 def look_up(table: ndarray, places: ndarray, values: ndarray) -> None:
+    """Fill `values` with `table[places]`."""
     for pixel in range(len(places)):
         values[pixel] = table[places[pixel]]
 
 
 @kernel
-def as_bytes(values: ndarray, scale: float, tolerance: float, whole: ndarray) -> bool:
-    """Write `values * scale` to `whole`; false as soon as one is no whole number in 0-255."""
-    for first in range(0, len(values), STRETCH):
+def as_bytes(values: ndarray, scale: float, tolerance: float, as_uint8: ndarray) -> bool:
+    """Write `values * scale` to `as_uint8`, and return whether all are whole numbers in 0-255."""
+    for first in range(0, len(values), CHUNK):
         misses = 0
-        for i in range(np.uint64(first), np.uint64(min(first + STRETCH, len(values)))):
+        for i in range(np.uint64(first), np.uint64(min(first + CHUNK, len(values)))):
             scaled = np.float32(values[i]) * np.float32(scale)
             rounded = np.rint(scaled) if 0 <= scaled <= 255.5 else np.float32(0)
             misses += not abs(values[i] * scale - rounded) <= tolerance * rounded
-            whole[i] = np.int32(rounded)
+            as_uint8[i] = np.int32(rounded)
         if misses:
             return False
     return True

@@ -9,7 +9,8 @@ from glscluster.jit.lanes import BLOCK, as_float64, repeated, row, store, total
 
 
 @inlined
-def _raise(table: ndarray, line: int, exponent: float) -> None:
+def _raise_to_power(table: ndarray, line: int, exponent: float) -> None:
+    """Raise `table[line]` to a power, in place."""
     if exponent != 1:
         for i in range(BLOCK):
             table[line, i] **= exponent
@@ -17,24 +18,29 @@ def _raise(table: ndarray, line: int, exponent: float) -> None:
 
 @kernel
 def fuzzy_sums(
-    blocks: Blocks, weights: ndarray, places: ndarray, m: float, shares: ndarray, sums: ndarray
+    blocks: Blocks, weights: ndarray, places: ndarray, m: float, memberships: ndarray, sums: ndarray
 ) -> None:
-    """Add up the points, and last their weights, each times its membership to the power m.
+    """Add up the points in `sums[centre]`, each times its weight and its membership to the m.
 
-    `shares[centre, point]` is room for a block's memberships.
+    The last column gets the total of those factors. `places[axis, centre]` has the centres, and
+    `memberships[centre, point]` is a scratch array for one block.
     """
     width = width_of(blocks)
     for block in range(len(blocks.values)):
-        whole = repeated(row(shares, 0), 0.0)
+        total_membership = repeated(row(memberships, 0), 0.0)
         for centre in range(len(sums)):
             squared = as_float64(squared_distances(blocks, block, places, centre))
-            store(shares, 1 / (squared + 1e-24), centre)
-            _raise(shares, centre, 1 / (m - 1))
-            whole += row(shares, centre)
+            store(memberships, 1 / (squared + 1e-24), centre)
+            _raise_to_power(memberships, centre, 1 / (m - 1))
+            total_membership += row(memberships, centre)
         for centre in range(len(sums)):
-            store(shares, row(shares, centre) / whole, centre)
-            _raise(shares, centre, m / 2)
-            pull = row(shares, centre) * row(shares, centre) * as_float64(row(weights, block))
+            store(memberships, row(memberships, centre) / total_membership, centre)
+            _raise_to_power(memberships, centre, m / 2)
+            pull = (
+                row(memberships, centre)
+                * row(memberships, centre)
+                * as_float64(row(weights, block))
+            )
             for axis in range(width):
                 sums[centre, axis] += total(pull * as_float64(row(blocks.values, block, axis)))
             sums[centre, width] += total(pull)

@@ -8,10 +8,10 @@ from numpy import ndarray
 from glscluster.core.kernels.blocks import Blocks, aligned, width_of
 from glscluster.core.kernels.nearest import (
     Centres,
+    empty_centres,
     list_candidates,
     nearest_listed,
     place,
-    room_for_centres,
 )
 from glscluster.jit.compiling import inlined, kernel
 from glscluster.jit.lanes import (
@@ -28,10 +28,14 @@ from glscluster.jit.lanes import (
     where,
 )
 
-MOMENTUM = 0.7
-PATIENCE = 6
+MOMENTUM = 0.7  # The share of its last move by which a centre overshoots its mean.
+PATIENCE = 6  # In steps.
 NO_SHAKES = np.empty((0, 0, 0))
-WEIGHT, ERROR, OFFSETS = 0, 1, 2  # The rows of a cluster's sums; the offsets have one an axis.
+
+# The rows of a cluster's sums. The offsets have one for each axis.
+WEIGHT = 0
+ERROR = 1
+OFFSETS = 2
 
 
 class Clusters(NamedTuple):
@@ -39,31 +43,35 @@ class Clusters(NamedTuple):
 
     means: ndarray  # [cluster, axis], float64
     weights: ndarray
-    errors: ndarray  # About the means.
+    errors: ndarray  # Summed squared distances from the means.
     labels: ndarray  # [block, point]
     sums: ndarray  # [cluster, row, lane], each about the centre, where float32 is exact enough.
     centres: Centres
 
 
 def clusters_at(positions: ndarray, blocks: Blocks) -> Clusters:
-    (k, width), dtype = positions.shape, blocks.values.dtype
+    """Return clusters with their means at `positions`, and all else unfilled."""
+    k, width = positions.shape
+    dtype = blocks.values.dtype
     return Clusters(
         np.array(positions, float, order="C"),
         np.zeros(k),
         np.zeros(k),
         aligned((len(blocks.values), BLOCK), np.int32),
         aligned((k, OFFSETS + width, GROUP), dtype),
-        room_for_centres(k, width, dtype),
+        empty_centres(k, width, dtype),
     )
 
 
 @inlined
 def add_to(sums: ndarray, cluster: int, term: int, values: Lanes) -> None:
+    """Add a block's `values` to the partial sums `sums[cluster, term]`."""
     store(sums, group(sums, cluster, term) + fold(values), cluster, term)
 
 
 @inlined
 def clear(sums: ndarray) -> None:
+    """Set all the partial sums to zero."""
     for cluster in range(len(sums)):
         for term in range(sums.shape[1]):
             store(sums, repeated(group(sums, cluster, term), 0.0), cluster, term)
@@ -71,8 +79,10 @@ def clear(sums: ndarray) -> None:
 
 @inlined
 def _shake(clusters: Clusters, offsets: ndarray) -> None:
+    """Put each centre at its mean, plus its row of `offsets` times its cluster's radius."""
     for cluster in range(len(offsets)):
-        error, weight = clusters.errors[cluster], clusters.weights[cluster]
+        error = clusters.errors[cluster]
+        weight = clusters.weights[cluster]
         radius = np.sqrt(error / weight) if error > 0 and weight > 0 else 0.0
         for axis in range(offsets.shape[1]):
             moved = clusters.means[cluster, axis] + radius * offsets[cluster, axis]
@@ -87,24 +97,31 @@ def lloyd(
     visited: ndarray,
     clusters: Clusters,
     shakes: ndarray,
-    limit: int,
+    max_steps: int,
     tolerance: float,
     to_beat: float,
 ) -> tuple[int, float]:
-    """Step on the `visited` blocks; returns how many steps were taken, and the error.
+    """Take Lloyd's steps on the `visited` blocks. Returns how many, and the final error.
 
     A point joins no cluster that is further than its ceiling, which then is its error. The steps
-    end when no label changes, at `limit`, when one gains less than `tolerance` of the error, or
-    when `PATIENCE` more like the last would not bring the error below `to_beat`. Before any of
+    end when no label changes, at `max_steps`, when one gains less than `tolerance` of the error,
+    or when `PATIENCE` more like the last would not bring the error below `to_beat`. Before any of
     that, a step is taken for each of the `shakes`, which then moves each centre by so many radii.
     """
-    means, sums, centres = clusters.means, clusters.sums, clusters.centres
+    means = clusters.means
+    sums = clusters.sums
+    centres = clusters.centres
     place(means, centres)
-    error, momentum, steps = np.inf, 0.0, 0
-    while steps < limit:
+    error = np.inf
+    momentum = 0.0
+    steps = 0
+    while steps < max_steps:
         steps += 1
+
+        # Give each point to its nearest centre, and add up each cluster's points.
         clear(sums)
-        changed, errors = np.uint64(0), group(sums, 0, ERROR)
+        changed = np.uint64(0)
+        errors = group(sums, 0, ERROR)
         for position in range(len(visited)):
             block = visited[position]
             listed = list_candidates(blocks, block, centres, len(means))
@@ -122,10 +139,13 @@ def lloyd(
                         offset = row(blocks.values, block, axis) - centres.places[axis, cluster]
                         add_to(sums, cluster, OFFSETS + axis, share * offset)
 
-        previous, error, was_plain = error, np.float64(total(errors)), momentum == 0
+        # Move each centre to its mean and, with momentum, somewhat beyond.
+        previous = error
+        error = np.float64(total(errors))
+        was_plain = momentum == 0
         for cluster in range(len(means)):
             weight = clusters.weights[cluster] = total(group(sums, cluster, WEIGHT))
-            saved = 0.0
+            saved = 0.0  # The error that moving to the mean removes.
             for axis in range(width_of(blocks) if weight > 0 else 0):
                 move = total(group(sums, cluster, OFFSETS + axis)) / np.float64(weight)
                 saved += weight * move * move
@@ -135,11 +155,13 @@ def lloyd(
             clusters.errors[cluster] = total(group(sums, cluster, ERROR)) - saved
             error -= saved
 
+        # Shake, stop, or choose the next step's momentum.
         if steps <= len(shakes):
             _shake(clusters, shakes[steps - 1])
             error = np.inf
             continue
-        gain, is_first = previous - error, previous == np.inf
+        gain = previous - error
+        is_first = previous == np.inf
         if not is_first and was_plain and (not changed or (tolerance > 0 and gain <= 0)):
             break
         if gain > 0 and (gain < tolerance * error or error - to_beat > PATIENCE * gain):

@@ -4,6 +4,7 @@ Few centres can be nearest to any part of a block's box, so a pass over the poin
 more at k = 256 than at k = 8.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,15 +32,16 @@ FEW_CENTRES = 4  # Trying this many is quicker than ruling any out.
 
 
 class Centres(NamedTuple):
-    """Centres in the blocks' own type, and room to list those that matter to one block."""
+    """Centres in the blocks' own type, and scratch arrays for those that matter to one block."""
 
     places: ndarray  # [axis, centre], padded to whole groups.
-    gaps: ndarray  # From the middle of the box in hand.
-    candidates: ndarray
+    gaps: ndarray  # Each centre's squared distance from the middle of the current block's box.
+    candidates: ndarray  # The centres that may be nearest to a point of that block.
 
 
-def room_for_centres(k: int, width: int, dtype: Any) -> Centres:
-    padded = -(-k // GROUP) * GROUP
+def empty_centres(k: int, width: int, dtype: Any) -> Centres:
+    """Return unfilled `Centres` for k centres of `width` features."""
+    padded = math.ceil(k / GROUP) * GROUP
     places = np.empty((width + 1, padded), dtype)
     places.fill(np.inf)  # Twice as quick as `np.full`, and a search asks thousands of times.
     return Centres(places[:-1], places[-1], np.empty(padded, np.int32))
@@ -47,6 +49,7 @@ def room_for_centres(k: int, width: int, dtype: Any) -> Centres:
 
 @inlined
 def place(positions: ndarray, centres: Centres) -> None:
+    """Copy `positions[centre, axis]` into `centres`."""
     for centre in range(len(positions)):
         for axis in range(positions.shape[1]):
             centres.places[axis, centre] = positions[centre, axis]
@@ -54,7 +57,10 @@ def place(positions: ndarray, centres: Centres) -> None:
 
 @inlined
 def list_candidates(blocks: Blocks, block: int, centres: Centres, k: int) -> int:
-    """List the centres that beat the box's most central one at some corner of the box."""
+    """Fill `centres.candidates` for one block, and return how many there are.
+
+    They are the centres that beat the box's most central one at some corner of the box.
+    """
     places, gaps, candidates = centres
     if k <= FEW_CENTRES:
         for centre in range(k):
@@ -68,7 +74,8 @@ def list_candidates(blocks: Blocks, block: int, centres: Centres, k: int) -> int
             squared += offset * offset
         store(gaps, squared, first)
         smallest = lesser(squared, smallest)
-    to_beat, central = least(smallest), 0
+    to_beat = least(smallest)
+    central = 0
     for first in range(0, k, GROUP):
         found = bits(group(gaps, first) == to_beat)
         central = first + lowest_bit(found) if found else central
@@ -80,16 +87,17 @@ def list_candidates(blocks: Blocks, block: int, centres: Centres, k: int) -> int
             apart = magnitude(group(places, axis, first) - places[axis, central])
             slack += apart * blocks.boxes[block, REACH, axis]
         # Padding lies at infinity, where the difference is NaN and so fails the test.
-        hopeful = bits(group(gaps, first) * 0.5 - slack <= 0)
-        while hopeful:
-            candidates[listed] = first + lowest_bit(hopeful)
-            hopeful &= hopeful - np.uint64(1)
+        possible = bits(group(gaps, first) * 0.5 - slack <= 0)
+        while possible:
+            candidates[listed] = first + lowest_bit(possible)
+            possible &= possible - np.uint64(1)
             listed += 1
     return listed
 
 
 @inlined
 def squared_distances(blocks: Blocks, block: int, places: ndarray, centre: int) -> Lanes:
+    """Return the squared distances of a block's points from `places[:, centre]`."""
     offset = row(blocks.values, block, 0) - places[0, centre]
     squared = offset * offset
     for axis in range(1, width_of(blocks)):
@@ -102,8 +110,12 @@ def squared_distances(blocks: Blocks, block: int, places: ndarray, centre: int) 
 def nearest_listed(
     blocks: Blocks, block: int, centres: Centres, listed: int, ceiling: Lanes
 ) -> tuple[Lanes, Lanes]:
-    """Labels and squared distances. The first of any tie wins, and none that misses `ceiling`."""
-    labels, smallest = repeated(ceiling, NO_LABEL), ceiling
+    """Return each point's nearest among the first `listed` candidates, and its squared distance.
+
+    The first of any tie wins. A point with none nearer than its `ceiling` gets `NO_LABEL`.
+    """
+    labels = repeated(ceiling, NO_LABEL)
+    smallest = ceiling
     for entry in range(listed):
         centre = centres.candidates[entry]
         squared = squared_distances(blocks, block, centres.places, centre)
@@ -116,7 +128,7 @@ def nearest_listed(
 def assign(
     blocks: Blocks, positions: ndarray, centres: Centres, labels: ndarray, squared: ndarray
 ) -> None:
-    """Each point's nearest centre and its squared distance, by `[block, point]`."""
+    """Fill `labels` and `squared`, by `[block, point]`: nearest centres and squared distances."""
     place(positions, centres)
     for block in range(len(blocks.values)):
         listed = list_candidates(blocks, block, centres, len(positions))

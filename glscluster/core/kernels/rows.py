@@ -1,4 +1,7 @@
-"""Passes over points that are rows of an array of any real type."""
+"""Passes over points that are rows of an array of any real type.
+
+`axes` is (0, 1, 2) for three features, which unrolls the loops over them, and otherwise empty.
+"""
 
 import numpy as np
 from numpy import ndarray
@@ -10,7 +13,9 @@ _MIXER = np.uint64(0xD6E8FEB86659FD93)
 
 @inlined
 def _hash(rows: ndarray, i: int, width: int) -> np.uint64:
-    mixed, factor = np.uint64(0), _MIXER
+    """Return a hash of row `i` that depends on its values, and not on their type."""
+    mixed = np.uint64(0)
+    factor = _MIXER
     for axis in range(width):
         value = np.float64(rows[i, axis])
         pattern = np.float64(value).view(np.uint64) if value != 0 else np.uint64(0)  # -0.0 is 0.0.
@@ -22,34 +27,37 @@ def _hash(rows: ndarray, i: int, width: int) -> np.uint64:
 
 @kernel
 def hash_rows(rows: ndarray, axes: tuple, hashes: ndarray) -> None:
+    """Fill `hashes` with each row's hash."""
     for i in range(len(rows)):
         hashes[i] = _hash(rows, i, len(axes) or rows.shape[1])
 
 
 @kernel
 def number_rows(
-    rows: ndarray, axes: tuple, table: ndarray, met: ndarray, counts: ndarray, numbers: ndarray
+    rows: ndarray, axes: tuple, table: ndarray, distinct: ndarray, counts: ndarray, numbers: ndarray
 ) -> int:
-    """Number the distinct rows as they are met, and copy them to `met`; -1 if they do not fit.
+    """Number the distinct rows in order of appearance, and copy them to `distinct`.
 
-    `table`, a hash table of those numbers plus one, is a power of two long. It and `counts` start
-    as zeros.
+    Returns how many there are, or -1 if they do not fit. `table`, a hash table of those numbers
+    plus one, is a power of two long. It and `counts` start as zeros.
     """
-    width, found, last = len(axes) or rows.shape[1], 0, np.uint64(len(table) - 1)
+    width = len(axes) or rows.shape[1]
+    found = 0
+    last = np.uint64(len(table) - 1)
     for i in range(len(rows)):
-        slot = _hash(rows, i, width) >> np.uint64(40) & last
+        slot = (_hash(rows, i, width) >> np.uint64(40)) & last
         while table[slot]:
             differences = 0
             for axis in range(width):
-                differences += met[np.uint32(table[slot] - 1), axis] != rows[i, axis]
+                differences += distinct[np.uint32(table[slot] - 1), axis] != rows[i, axis]
             if not differences:
                 break
-            slot = slot + np.uint64(1) & last
+            slot = (slot + np.uint64(1)) & last
         if not table[slot]:
-            if found == len(met):
+            if found == len(distinct):
                 return -1
             for axis in range(width):
-                met[found, axis] = rows[i, axis]
+                distinct[found, axis] = rows[i, axis]
             found += 1
             table[slot] = found
         numbers[i] = table[slot] - 1
@@ -75,10 +83,13 @@ def sum_offsets(
     Rows take turns, a power of two of them, so that one addition need not wait for the last.
     Returns the squared error. No `weights` mean 1.
     """
-    width, error = len(axes) or rows.shape[1], 0.0
+    width = len(axes) or rows.shape[1]
+    error = 0.0
     for i in range(len(rows)):
-        label, weight = np.uint32(labels[i]), weights[i] if len(weights) else 1.0
-        turn, squared = np.uint64(i & len(sums) - 1), 0.0
+        label = np.uint32(labels[i])
+        weight = weights[i] if len(weights) else 1.0
+        turn = np.uint64(i & (len(sums) - 1))
+        squared = 0.0
         for axis in range(width):
             offset = rows[i, axis] - centres[label, axis]
             sums[turn, label, axis] += weight * offset
@@ -104,10 +115,13 @@ def tally_distances(
     `greys[cluster, level]` gets the weight at each grey level: a row's dot product with `to_grey`,
     plus the last entry of that.
     """
-    width, brightest = len(axes) or rows.shape[1], greys.shape[1] - 1.0
+    width = len(axes) or rows.shape[1]
+    brightest = greys.shape[1] - 1.0
     for i in range(len(rows)):
-        label, weight = np.uint32(labels[i]), weights[i] if len(weights) else 1.0
-        squared, grey = 0.0, to_grey[width]
+        label = np.uint32(labels[i])
+        weight = weights[i] if len(weights) else 1.0
+        squared = 0.0
+        grey = to_grey[width]
         for axis in range(width):
             offset = rows[i, axis] - centres[label, axis]
             squared += offset * offset
@@ -121,9 +135,10 @@ def tally_distances(
 
 @kernel
 def over_black_and_white(rgba: ndarray, factor: float, composed: ndarray) -> None:
-    """Each 0-255 colour over black and then over white, times `factor`."""
+    """Fill `composed` with each 0-255 colour over black and then over white, times `factor`."""
     for i in range(len(rgba)):
-        opacity, clear = rgba[i, 3] / 255, 255.0 - rgba[i, 3]
+        opacity = rgba[i, 3] / 255
+        clear = 255.0 - rgba[i, 3]
         for channel in range(3):
             over_black = rgba[i, channel] * opacity
             composed[i, channel] = over_black * factor

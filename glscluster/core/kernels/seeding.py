@@ -11,23 +11,28 @@ from glscluster.jit.lanes import BLOCK, least, lesser, row, store, total
 
 @inlined
 def draw_point(masses: ndarray, weights: ndarray, errors: ndarray, uniform: float) -> tuple:
-    """A block and a point in it, by weight times error. `masses` holds each block's total."""
-    whole = 0.0
+    """Draw a point in proportion to weight times error. Returns its block and its place there.
+
+    `masses` holds each block's total of that product, and `uniform` is a random number below 1.
+    """
+    total_mass = 0.0
     for block in range(len(masses)):
-        whole += masses[block]
-    left, block = uniform * whole, 0
-    while block < len(masses) - 1 and left >= masses[block]:
-        left -= masses[block]
+        total_mass += masses[block]
+    remaining = uniform * total_mass
+    block = 0
+    while block < len(masses) - 1 and remaining >= masses[block]:
+        remaining -= masses[block]
         block += 1
     i = 0
-    while i < BLOCK - 1 and left >= weights[block, i] * errors[block, i]:
-        left -= weights[block, i] * errors[block, i]
+    while i < BLOCK - 1 and remaining >= weights[block, i] * errors[block, i]:
+        remaining -= weights[block, i] * errors[block, i]
         i += 1
     return block, i
 
 
 @inlined
 def _to_box(blocks: Blocks, block: int, places: ndarray, centre: int) -> float:
+    """Return the squared distance from `places[:, centre]` to a block's bounding box."""
     squared = 0.0
     for axis in range(width_of(blocks)):
         offset = abs(blocks.boxes[block, MIDDLE, axis] - places[axis, centre])
@@ -46,14 +51,16 @@ def seed_centres(
     masses: ndarray,
     worst: ndarray,
 ) -> None:
-    """Fill `places[axis, centre]`: each centre is the best of a row of `draws`.
+    """Fill `places[axis, centre]`. Each centre is the best of the points that its `draws` pick.
 
-    `errors` start as the points' ceilings, which must be finite. `places` has one spare column;
-    `masses` and `worst` are room for each block's total and largest error.
+    `errors` start as the points' greatest possible squared distances, which must be finite.
+    `places` has one spare column, for trials. `masses` and `worst` are scratch arrays for each
+    block's total and largest error.
     """
     trial = len(draws)
     for block in range(len(masses)):
-        masses[block], worst[block] = total(row(weights, block) * row(errors, block)), np.inf
+        masses[block] = total(row(weights, block) * row(errors, block))
+        worst[block] = np.inf
     for centre in range(len(draws)):
         best_gain = -1.0
         for attempt in range(draws.shape[1] if centre else 1):
@@ -75,4 +82,5 @@ def seed_centres(
             if _to_box(blocks, block, places, centre) < worst[block]:
                 after = lesser(squared_distances(blocks, block, places, centre), row(errors, block))
                 store(errors, after, block)
-                masses[block], worst[block] = total(row(weights, block) * after), -least(0 - after)
+                masses[block] = total(row(weights, block) * after)
+                worst[block] = -least(0 - after)

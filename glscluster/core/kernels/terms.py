@@ -14,7 +14,10 @@ from glscluster.core.kernels.nearest import (
 from glscluster.jit.compiling import kernel
 from glscluster.jit.lanes import group, repeated, root, row, total, where
 
-WEIGHT, LENGTHS, SQUARES = 0, 1, 2  # A cluster's tally: its weight, and its summed distances.
+# The columns of a cluster's tally: its weight, summed distances and summed squared distances.
+WEIGHT = 0
+LENGTHS = 1
+SQUARES = 2
 
 
 @kernel
@@ -27,7 +30,10 @@ def tally_population(
     sums: ndarray,
     tallies: ndarray,
 ) -> None:
-    """Fill `tallies[member, cluster]`. A point's variance adds to its squared distances."""
+    """Fill `tallies[member, cluster]` for each set of centres in `population`.
+
+    A point's variance adds to its squared distances. `centres` and `sums` are scratch space.
+    """
     k = population.shape[1]
     for member in range(len(population)):
         place(population[member], centres)
@@ -52,27 +58,37 @@ def tally_population(
 
 @kernel
 def measure_terms(population: ndarray, tallies: ndarray, radii: ndarray, terms: ndarray) -> None:
-    """The fields of `Terms`, a row each, with a column for each set of centres.
+    """Fill `terms` from `tallies`, with a column for each set of centres in `population`.
 
-    With fewer than two filled clusters, d_min and DB are NaN. `radii` is room for k numbers.
+    The rows are the number of empty clusters, MSE, d_max, J_e, d_min and DB. With fewer than two
+    filled clusters, the last two are NaN. `radii` is a scratch array of k numbers.
     """
     count, k, width = population.shape
     for member in range(count):
-        filled, weight, squares, d_max, all_radii = 0, 0.0, 0.0, 0.0, 0.0
+        filled = 0
+        weight = 0.0
+        squares = 0.0
+        d_max = 0.0
+        all_radii = 0.0
         for i in range(k):
-            radii[i] = -1
+            radii[i] = -1  # Marks an empty cluster.
             if tallies[member, i, WEIGHT] > 0:
                 radius = radii[i] = tallies[member, i, LENGTHS] / tallies[member, i, WEIGHT]
-                filled, all_radii = filled + 1, all_radii + radius
+                filled = filled + 1
+                all_radii = all_radii + radius
                 d_max = radius if radius > d_max else d_max
                 weight += tallies[member, i, WEIGHT]
                 squares += tallies[member, i, SQUARES]
-        closest, overlaps = np.inf, 0.0  # Gaps and overlaps stay squared for as long as they can.
+
+        # Gaps and overlaps stay squared for as long as they can.
+        closest = np.inf
+        overlaps = 0.0
         for i in range(k):
             worst = 0.0
             for j in range(k if radii[i] >= 0 else 0):
                 if j != i and radii[j] >= 0:
-                    gap, reach = 0.0, radii[i] + radii[j]
+                    gap = 0.0
+                    reach = radii[i] + radii[j]
                     for axis in range(np.uint64(width)):
                         offset = population[member, i, axis] - population[member, j, axis]
                         gap += offset * offset
@@ -80,7 +96,9 @@ def measure_terms(population: ndarray, tallies: ndarray, radii: ndarray, terms: 
                     closest = gap if gap < closest else closest
                     worst = overlap if overlap > worst else worst
             overlaps += np.sqrt(worst)
-        terms[0, member], terms[1, member] = k - filled, squares / weight
-        terms[2, member], terms[3, member] = d_max, all_radii / filled
+        terms[0, member] = k - filled
+        terms[1, member] = squares / weight
+        terms[2, member] = d_max
+        terms[3, member] = all_radii / filled
         terms[4, member] = np.sqrt(closest) if filled > 1 else np.nan
         terms[5, member] = overlaps / filled if filled > 1 and closest > 0 else np.nan

@@ -5,11 +5,12 @@ from numpy import ndarray
 
 from glscluster.jit.compiling import inlined, kernel
 
-MOST_SWEEPS = 50
+MAX_SWEEPS = 50
 
 
 @inlined
 def _add(row: ndarray, weight: float, cluster: int, means: ndarray, sizes: ndarray) -> None:
+    """Update a cluster's mean and size for a point that joins it or, if `weight` < 0, leaves."""
     sizes[cluster] += weight
     for axis in range(len(row)):
         means[cluster, axis] += (row[axis] - means[cluster, axis]) * (weight / sizes[cluster])
@@ -17,6 +18,7 @@ def _add(row: ndarray, weight: float, cluster: int, means: ndarray, sizes: ndarr
 
 @inlined
 def _squared_gap(row: ndarray, means: ndarray, cluster: int) -> float:
+    """Return the squared distance from a point to a cluster's mean."""
     squared = 0.0
     for axis in range(len(row)):
         offset = row[axis] - means[cluster, axis]
@@ -34,10 +36,11 @@ def transfer_points(
     """
     for i in range(len(rows)):
         _add(rows[i], weights[i], labels[i], means, sizes)
-    for _ in range(MOST_SWEEPS):
+    for _ in range(MAX_SWEEPS):
         has_moved = False
         for i in range(len(rows)):
-            own, weight = labels[i], weights[i]
+            own = labels[i]
+            weight = weights[i]
             if sizes[own] - weight <= 1e-9 * sizes[own]:  # It is alone there.
                 continue
             best = own
@@ -45,11 +48,13 @@ def transfer_points(
             for other in range(len(means)):
                 cost = _squared_gap(rows[i], means, other) * sizes[other] / (sizes[other] + weight)
                 if other != own and cost < lowest * (1 - 1e-9):
-                    best, lowest = other, cost
+                    best = other
+                    lowest = cost
             if best != own:
                 _add(rows[i], -weight, own, means, sizes)
                 _add(rows[i], weight, best, means, sizes)
-                labels[i], has_moved = best, True
+                labels[i] = best
+                has_moved = True
         if not has_moved:
             break
     error = np.float64(0)
