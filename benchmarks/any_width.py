@@ -50,7 +50,7 @@ def photo_cases(folder):
 
 
 def blob_cases(seed=0):
-    """Blobs that lie well apart, and blobs that overlap."""
+    """Yield blobs that lie well apart, and blobs that overlap."""
     for width in BLOB_WIDTHS:
         for count, deviation in ((20, 1.0), (50, 4.0)):
             rows, _ = make_blobs(
@@ -71,13 +71,16 @@ def contestants():
 
 
 def measure(prepare, rows, k):
-    """Seconds from the array to its labels, and the error."""
+    """Return the seconds from the array to its labels, and the error."""
     seconds, (centres, labels) = timed(prepare(rows, k), seconds=0.2)
     return seconds, mean_squared_error(rows, centres, labels)
 
 
 def report(results, ours, peer):
-    """`results` has, for each case and k, its kind and each contestant's seconds and error."""
+    """Print one contestant's ratios to a peer's, for each kind of case.
+
+    `results` has, for each case and k, its kind and each contestant's seconds and error.
+    """
     kinds = dict.fromkeys(kind for kind, _ in results)
     groups = {kind: {kind} for kind in kinds} | {"all images": kinds.keys() - {BLOBS}}
     rows = []
@@ -91,10 +94,11 @@ def report(results, ours, peer):
 
 
 def deep_colour(path, ks):
-    """A photograph, and the same with random low bytes, so that nearly all its colours differ."""
+    """Time a photograph, and the same with random low bytes, so that its colours differ."""
     pixels = load(path)
     noise = np.random.default_rng(0).integers(256, size=pixels.shape, dtype=np.uint16)
-    deep, rows = pixels * np.uint16(256) + noise, []
+    deep = pixels * np.uint16(256) + noise
+    rows = []
     for k in ks:
         for image in (pixels, deep):
             glscluster.cluster(image[::4], k).labels  # noqa: B018 (compiles)
@@ -117,7 +121,8 @@ def main():
         return
 
     bands = band_cases(arguments.bands) if arguments.bands else ()
-    everyone, results = contestants(), []
+    everyone = contestants()
+    results = []
     for kind, _, rows in (*bands, *photo_cases(arguments.images), *blob_cases()):
         everyone["normal"](rows, 8)()  # Compiles.
         everyone["fast"](rows, 8)()

@@ -25,11 +25,12 @@ def cases(paths, work):
 def main():
     parser = parser_for(__doc__)
     parser.add_argument("-j", type=numbers, default=sorted({1, 2, available_cores()}))
-    arguments, rows = parser.parse_args(), []
+    arguments = parser.parse_args()
+    rows = []
     with tempfile.TemporaryDirectory() as work:
 
         def run(*words, cores=None):
-            """Held to its cores, since with -j 1 the writing would still use a second."""
+            """Run the program on so many cores only, since with -j 1 the writing would still use a second."""
             own = sorted(os.sched_getaffinity(0))[:cores]
             output = tempfile.mkdtemp(dir=work)
             run_command(
@@ -38,7 +39,8 @@ def main():
 
         for name, *words in cases(photo_paths(arguments.images), Path(work)):
             first = photo_paths(words[1])[0] if words[1].is_dir() else words[1]
-            run(words[0], first, *["--runs", 1] * (words[0] == "compare"))  # To compile.
+            briefly = ["--runs", 1] if words[0] == "compare" else []
+            run(words[0], first, *briefly)  # To compile.
             one, *more = (timed(lambda: run(*words, cores=j), seconds=3)[0] for j in arguments.j)
             rows.append([name, f"{one:.2f}", *(f"{one / each:.2f}" for each in more)])
     headers = ["", "One core, s", *(f"Times faster on {j}" for j in arguments.j[1:])]

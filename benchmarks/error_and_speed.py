@@ -17,8 +17,9 @@ from benchmarks.common import (
 
 
 def measure(contestants, photos, k):
-    """By contestant, each photo's seconds and its MSE over that of the better reference peer."""
-    seconds, errors = ({name: [] for name in contestants} for _ in range(2))
+    """Return, by contestant, each photo's seconds and its MSE over the better reference's."""
+    seconds = {name: [] for name in contestants}
+    errors = {name: [] for name in contestants}
     for pixels in photos:
         for name, prepare in contestants.items():
             time, (centres, labels) = timed(prepare(pixels, k))
@@ -29,7 +30,8 @@ def measure(contestants, photos, k):
 
 
 def report(k, results):
-    normal, fast = results["glscluster normal"][0], results["glscluster fast"][0]
+    normal = results["glscluster normal"][0]
+    fast = results["glscluster fast"][0]
     rows = [
         [
             name,

@@ -66,7 +66,8 @@ def breathing(pixels, k):
 def opencv(pixels, k):
     import cv2
 
-    rows, stop = floats(pixels), (cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_MAX_ITER, 100, 0.2)
+    rows = floats(pixels)
+    stop = (cv2.TERM_CRITERIA_EPS + cv2.TERM_CRITERIA_MAX_ITER, 100, 0.2)
     cv2.setRNGSeed(0)
 
     def run():
@@ -102,7 +103,7 @@ def pillow(method):
 
 
 def program(*words):
-    """Through pipes, so its time includes starting it and writing a PNG."""
+    """Return a contestant that runs a program through pipes, start-up and PNG included."""
 
     def prepare(pixels, k):
         png = io.BytesIO()
@@ -116,7 +117,7 @@ def program(*words):
 
 
 def available():
-    """The contestants that are installed, and the names of those that are not."""
+    """Return the contestants that are installed, and the names of those that are not."""
     has = importlib.util.find_spec
     everyone = {
         "glscluster fast": (True, ours("fast")),

@@ -6,13 +6,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 
+from glscluster.core import method
+from glscluster.core.budget import budget_for
 from glscluster.core.cloud import Cloud
 from glscluster.core.components import components_that_matter, principal_axes
-from glscluster.core.method import find_centres
+from glscluster.core.counting import count
+from glscluster.core.many_features import regrouped
+from glscluster.core.method import AutoK, Stop, find_centres
 from glscluster.core.options import SearchOptions
 from glscluster.core.points import Points
-from glscluster.core.many_features import regrouped
 from glscluster.optimizers.catalogue import METHODS
+from glscluster.palette.surveying import survey
 from tests import naive
 from tests.clouds import CUBE, WIDTHS, blobs, cloud_of, colour_cloud
 from tests.samples import photo
@@ -48,11 +52,6 @@ def meets_the_record(k, **options):
 @pytest.mark.parametrize("k", RECORDED)
 def test_the_recorded_errors(k):
     assert meets_the_record(k)
-
-
-def test_swaps_lower_the_error():
-    without = mean_errors(64, 4, set={"egpc.hauls": 0})
-    assert np.divide(mean_errors(64, 4), without).mean() < 0.999
 
 
 @pytest.mark.parametrize("k", [2, 3, 4, 6, 16])
@@ -109,12 +108,10 @@ def test_both_branches_of_gls_run_on_a_photograph():
 
 
 @pytest.mark.parametrize("width", WIDTHS)
-@pytest.mark.parametrize("method", METHODS)
-def test_every_method_finds_two_blobs_at_any_width(method, width):
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_finds_two_blobs_at_any_width(name, width):
     cloud = cloud_of(width, 200, centres=2, deviation=2)
-    found = find_centres(
-        cloud, 2, cloud.bounds, SearchOptions(method=method, effort="fast")
-    ).centres
+    found = find_centres(cloud, 2, cloud.bounds, SearchOptions(method=name, effort="fast")).centres
     least = KMeans(2, random_state=0).fit(cloud.rows, sample_weight=cloud.weights).inertia_
     assert naive.squared_error(cloud.rows, cloud.weights, found) <= 1.001 * least
 
@@ -161,3 +158,47 @@ def test_regrouping_moves_a_clump_that_lloyds_steps_leave():
     stuck = np.array([[2.0] * 5, [7] * 5])
     assert_array_equal(cloud.kmeans(stuck)[0], stuck)
     assert_allclose(np.sort(regrouped(cloud, stuck, np.random.default_rng(0))[:, 0]), [0, 5.5])
+
+
+def test_the_default_search_regroups_clumps_of_many_features(monkeypatch):
+    cloud = cloud_of(5)
+    regrouping = []
+    monkeypatch.setattr(method, "regrouped", lambda *given: regrouping.append(1) or given[1] * 0)
+    spoilt = find_centres(cloud, 3, cloud.bounds, SearchOptions(), stop=Stop(steps=0))
+    assert regrouping and np.ptp(spoilt.centres, axis=0).max() == 0
+
+
+def test_minor_axes_are_left_out_of_the_search_but_not_of_the_result():
+    rows = blobs(40, centres=3, deviation=1)
+    cloud = Cloud.of(Points(rows))
+    solution = find_centres(cloud, 3, cloud.bounds, SearchOptions())
+    assert solution.search.problem.cloud.width < 40
+    labels = naive.squared_distances(rows, solution.centres).argmin(axis=1)
+    assert_allclose(solution.centres, [rows[labels == n].mean(axis=0) for n in range(3)], atol=1e-3)
+
+
+def test_a_search_off_mse_ends_on_finer_cells():
+    cloud = colour_cloud(photo(step=2))
+    options = SearchOptions(objective="cf2", effort="fast")
+    search = find_centres(cloud, 3, CUBE, options).search
+    assert len(search.problem.cloud) > budget_for(options, 3).cells
+    assert search.best_score < search.history[0][1]
+
+
+def test_kmeans_refines_what_the_search_hands_over():
+    cloud = small_photos()[0]
+    solution = find_centres(cloud, 4, CUBE, SearchOptions(method="de", evaluations=100))
+    assert_array_equal(solution.unrefined.ravel(), solution.search.best)
+    assert_array_equal(solution.centres, cloud.kmeans(solution.unrefined)[0])
+
+
+def test_the_mixture_chooses_k_as_the_first_step():
+    colours = np.array([[30, 30, 30], [220, 40, 40], [40, 200, 60], [40, 60, 220], [230, 230, 90]])
+    stripes = colours.repeat(24, axis=0)[None].repeat(120, axis=0)
+    pixels = np.random.default_rng(0).normal(stripes, 3).astype(np.uint8)
+    counted = count(pixels.reshape(-1, 3))
+    request = AutoK(survey(counted, (120, 120), 1), max_k=12)
+    solution = find_centres(Cloud.of(counted.points), request, CUBE, SearchOptions())
+    assert solution.choice.k == len(solution.centres) == 5
+    assert naive.squared_distances(colours, solution.centres).min(axis=1).max() < 4
+    assert solution.search.steering

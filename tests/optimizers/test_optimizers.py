@@ -1,4 +1,6 @@
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -60,7 +62,22 @@ def test_the_contract(method, objective, width, size, budget, monkeypatch):
     assert (np.diff([best for _, best in search.history]) <= 0).all()
     assert search.best_score == score(positions).min() == score(search.best[None])[0]
     assert_array_equal(solve(method, problem, budget, size).best, search.best)
-    assert not np.array_equal(solve(method, problem, budget, size, seed=1).best, search.best)
+    asked.clear()
+    solve(method, problem, budget, size, seed=1)
+    assert not np.array_equal(np.concatenate(asked), positions)
+
+
+def test_the_history_has_each_improvement_at_the_evaluation_that_made_it():
+    search = Search(Function(sphere, 1), 100, np.random.default_rng(0))
+    search.evaluate(1 + np.array([[4.0], [-5], [3], [3.5]]))
+    search.evaluate(1 + np.array([[2.0], [4], [1], [2]]), extra_costs=[10, 20, 30, 5])
+    assert search.history == [(1, 16), (3, 9), (15, 4), (67, 1)]
+    assert (search.spent, search.best.tolist()) == (73, [2])
+
+
+def test_the_catalogue_imports_no_numpy():
+    code = "import sys, glscluster.optimizers.catalogue; sys.exit('numpy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_the_ramp_by_hand():

@@ -43,7 +43,7 @@ def empty_blocks(count: int, width: int, dtype: Any) -> Blocks:
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> ndarray:
     """Return an empty array that starts on a cache line; a row across two loads half as fast."""
-    buffer = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + CACHE_LINE, np.uint8)
+    buffer = np.empty(math.prod(shape) + CACHE_LINE, dtype)
     address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # `buffer.ctypes` is slower.
     return np.ndarray(shape, dtype, buffer, -address % CACHE_LINE)
 
@@ -58,18 +58,20 @@ def width_of(blocks: Blocks) -> int:
 def lay_out(rows: ndarray, order: ndarray, origin: ndarray, factor: float, blocks: Blocks) -> None:
     """Fill the blocks with `(rows - origin) * factor`, worked out in float64, in `order` if any."""
     last = len(rows) - 1
+    width = width_of(blocks)
+    flat = rows.flat  # For colours this has a constant stride, which loads twice as fast.
     for block in range(len(blocks.values)):
         if not len(order) and (block + 1) * BLOCK <= last:  # The usual case, which vectorises.
-            for axis in range(width_of(blocks)):
+            for axis in range(width):
                 shift = origin[axis]
                 for i in range(BLOCK):
-                    value = rows[np.uint64(block * BLOCK + i), axis]
+                    value = flat[np.uint64((block * BLOCK + i) * width + axis)]
                     blocks.values[block, axis, i] = (value - shift) * factor
             continue
         for i in range(BLOCK):
             point = block * BLOCK + i if block * BLOCK + i < last else last
             source = np.uint64(order[np.uint64(point)] if len(order) else point)
-            for axis in range(width_of(blocks)):
+            for axis in range(width):
                 blocks.values[block, axis, i] = (rows[source, axis] - origin[axis]) * factor
 
 
