@@ -30,7 +30,7 @@ def main():
     with tempfile.TemporaryDirectory() as work:
 
         def run(*words, cores=None):
-            """Run the program on so many cores only, since with -j 1 the writing would still use a second."""
+            """Run the program on so many cores; with -j 1, writing would still use a second."""
             own = sorted(os.sched_getaffinity(0))[:cores]
             output = tempfile.mkdtemp(dir=work)
             run_command(

@@ -65,7 +65,8 @@ def without_idle_centres(
     """Move each empty centre, but for the last `fixed`, to a point that is served worst.
 
     With `identify`, which gives each row a number, no two centres share theirs either. Returns the
-    centres, the labels and how many were moved. Points too close to part may leave fewer centres.
+    centres, the labels and how many were moved. Fewer centres remain if the points are too close
+    to tell apart.
     """
     centres = centres.copy()
     moved = 0

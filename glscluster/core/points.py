@@ -94,9 +94,9 @@ class Points:
         codes = None if self.codes is None else self.codes[chosen]
         return Points(self.rows.take(chosen, axis=0), weights, codes)
 
-    def chunks(self, least: int = 1024) -> list[slice]:
+    def chunks(self, min_size: int = 1024) -> list[slice]:
         """Return slices to share among threads: the same for any number, so that sums are too."""
-        return chunks(len(self), max(least, VALUES_PER_CHUNK // self.width))
+        return chunks(len(self), max(min_size, VALUES_PER_CHUNK // self.width))
 
     def means(self, labels: ndarray, centres: ndarray) -> ndarray:
         """Return the mean of the points with each label, or its centre if there are none."""
@@ -128,7 +128,7 @@ class Points:
             error = sum_offsets(self.rows[part], axes, weights, its_labels, centres, sums)
             return sums.sum(axis=0), error
 
-        parts = self.chunks(least=64 * len(centres))
+        parts = self.chunks(min_size=64 * len(centres))
         sums, errors = zip(*thread_map(add_up, parts), strict=True)
         return sum(sums[1:], sums[0]), sum(errors)
 

@@ -55,10 +55,10 @@ class LocalPool(Pool):
     """
 
     def __init__(
-        self, executor: Executor, workers: int, threads_a_job: int, jobs: int, stack: ExitStack
+        self, executor: Executor, workers: int, threads_per_job: int, jobs: int, stack: ExitStack
     ) -> None:
         """Expect batches of `jobs` jobs. Any processes end when `stack` is closed."""
-        super().__init__(executor, workers, threads_a_job)
+        super().__init__(executor, workers, threads_per_job)
         self._job_count = jobs
         self._stack = stack
         self._processes: Executor | None = None

@@ -14,12 +14,12 @@ BUNDLES_AHEAD = 3  # For each worker. A bundle is a list of jobs that are submit
 
 
 class Pool:
-    """Runs jobs on an executor's `workers`, and lets each job use `threads_a_job` threads."""
+    """Runs jobs on an executor's `workers`, and lets each job use `threads_per_job` threads."""
 
-    def __init__(self, executor: Executor, workers: int, threads_a_job: int = 1) -> None:
+    def __init__(self, executor: Executor, workers: int, threads_per_job: int = 1) -> None:
         self.executor = executor
         self.workers = workers
-        self.threads_a_job = threads_a_job
+        self.threads_per_job = threads_per_job
 
     def map(
         self,
@@ -33,7 +33,7 @@ class Pool:
         """
         waiting: deque[Future[list[Outcome]]] = deque()
         for executor, bundle in self._bundles(jobs, memory):
-            waiting.append(executor.submit(_run, function, bundle, self.threads_a_job))
+            waiting.append(executor.submit(_run, function, bundle, self.threads_per_job))
             if len(waiting) > BUNDLES_AHEAD * self.workers:
                 yield from self.wait_for(waiting.popleft())
         while waiting:
