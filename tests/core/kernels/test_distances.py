@@ -91,14 +91,14 @@ def test_one_lloyd_step(width):
     cloud = cloud_of(width)
     start = some_rows(cloud, 7)
     expected = naive.lloyd_step(cloud.rows, cloud.weights, start)
-    assert_allclose(cloud.kmeans(start, limit=1)[0], expected, atol=1e-4)
+    assert_allclose(cloud.kmeans(start, max_steps=1)[0], expected, atol=1e-4)
 
 
 def test_a_lloyd_step_leaves_pinned_centres_their_points(width):
     cloud = cloud_of(width)
     start = some_rows(cloud, 7)
     expected = naive.lloyd_step(cloud.rows, cloud.weights, start)[:5]
-    assert_allclose(cloud.around(start[5:]).kmeans(start[:5], limit=1)[0], expected, atol=1e-4)
+    assert_allclose(cloud.around(start[5:]).kmeans(start[:5], max_steps=1)[0], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("k", [3, 20])
@@ -127,10 +127,10 @@ def test_a_shake_moves_each_centre_by_its_radius_between_two_steps(width):
     cloud = cloud_of(width)
     start, shake = some_rows(cloud, 4), np.random.default_rng(0).normal(0, 0.3, (1, 4, width))
     labels = naive.squared_distances(cloud.rows, start).argmin(axis=1)
-    means, _ = cloud.kmeans(start, limit=1)
+    means, _ = cloud.kmeans(start, max_steps=1)
     squares = ((cloud.rows - means[labels]) ** 2).sum(axis=1) * cloud.weights
     radii = np.sqrt(np.bincount(labels, squares) / np.bincount(labels, cloud.weights))
-    expected, _ = cloud.kmeans(means + radii[:, None] * shake[0], limit=1)
+    expected, _ = cloud.kmeans(means + radii[:, None] * shake[0], max_steps=1)
     assert_allclose(cloud.improve(start, shake, np.empty((0, 3)), 2)[0], expected, rtol=1e-4)
 
 
