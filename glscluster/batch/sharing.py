@@ -42,12 +42,12 @@ class Sharing:
             elif len(self.inputs) == 1:
                 return sample
             else:
-                pool.add(self.inputs[position].name, sample, weight_by=weight_by)
+                pool.add(_name_of(self.inputs[position]), sample, weight_by=weight_by)
             self.watcher.advance()
         rejected = pool.rejected()
         for position, item in enumerate(self.inputs):
-            if item.name in rejected:
-                self.on_error(position, rejected[item.name])
+            if _name_of(item) in rejected:
+                self.on_error(position, rejected[_name_of(item)])
         return pool.total() if pool else None
 
 
@@ -63,6 +63,11 @@ def sharing_among(sources: Sequence[Source], reading: ReadingOptions) -> Iterato
 
     with open_pool(len(inputs)) as pool:
         yield Sharing(inputs, reading, pool, refuse)
+
+
+def _name_of(item: Input) -> str:
+    """Tell apart even the pages of one file."""
+    return f"{item.name} (page {item.reading.page})" if item.reading.page else item.name
 
 
 def _memory_needed(item: Input) -> int:

@@ -76,6 +76,7 @@ def _shape_for(shape: tuple[int, int], cells: int) -> tuple[int, int]:
 
 def _components(samples: ndarray, included: ndarray) -> ndarray:
     """Return three principal components of the bands, once each has the same spread."""
+    samples = np.pad(samples, [(0, 0), (0, max(0, 3 - samples.shape[1]))])  # Of two bands too.
     known = samples[included]
     sample = known[spread_over(len(known), 4000)]
     middle = sample.mean(axis=0)

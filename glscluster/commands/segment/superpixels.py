@@ -83,7 +83,7 @@ def _region_sums(
     colours = codebook.nearest(channels.reshape(3, -1).T)
     bins = np.array([colours, merging.COLOURS + textures], np.uint8)
     planes = np.zeros((merging.RIM - merging.AREA, *labels.shape), np.float32)
-    area, *_, height, frame = planes
+    area, _, _, _, height, frame = planes
     area[:] = 1
     planes[1:4] = channels
     height[:] = np.arange(len(labels))[:, None] * (unit / REFERENCE_CELLS**0.5)

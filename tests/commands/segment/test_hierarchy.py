@@ -150,3 +150,9 @@ def test_every_cue_has_a_say_in_the_order_of_merging(graph, cue):
         without[:, CUES.index(cue)] = 0
         pairs = Merges.of(graph, model.weights).pairs
         assert not np.array_equal(Merges.of(graph, without).pairs, pairs)
+
+
+def test_two_bands():
+    bands = np.zeros((40, 60, 2), np.float32)
+    bands[:, 25:] = -12, -20
+    assert glscluster.segment(bands, bands="all").counts.tolist() == [1000, 1400]
