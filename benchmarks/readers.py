@@ -1,7 +1,7 @@
 """A matrix of files that GDAL and vips write: our samples and exclusions must equal theirs.
 
-Each file is read whole and, if its format allows, in windows that cut across its tiles. The vips
-half needs the `vips` command.
+Each file is read whole and, if its format allows, in windows that cut across its tiles. It needs
+the commands `vips` and `gdal_translate`, built with libjpeg-turbo as Debian's are.
 """
 
 import argparse
@@ -122,8 +122,7 @@ def gdal_cases():
             yield Case("GTiff", dtype, bands, options, mask, overviews=overviews, **drawn())
     for layout, is_placed in itertools.product(("strips", "tiles"), (True, False)):
         ycbcr = LAYOUTS[layout] | {"compress": "jpeg", "photometric": "ycbcr"}
-        # With no grid and no mask it is a picture, whose chroma is upsampled as vips does it.
-        for mask in ("none", "internal") if is_placed else ("internal",):
+        for mask in ("none", "no-data", "internal", "external", "sparse"):
             yield Case("GTiff", "uint8", 3, ycbcr, mask, is_placed)
         for bits, bands in itertools.product((1, 2, 4, 7, 10, 12, 15), (1, 3)):
             options = LAYOUTS[layout] | {"nbits": bits}
@@ -307,7 +306,12 @@ def gdal_files(step):
         with tempfile.TemporaryDirectory() as folder:
             path = write_with_gdal(case, Path(folder))
             levels = (0,) if case.overviews == "none" else (0, 1, 2)
-            references = [read_with_gdal(path, level) for level in levels]
+            decoded = path
+            if case.options.get("photometric") == "ycbcr":
+                # rasterio's libjpeg 9 upsamples chroma in another way than libjpeg-turbo does.
+                decoded = path.with_name("decoded.tif")
+                run_command("gdal_translate", path, decoded)
+            references = [read_with_gdal(decoded, level) for level in levels]
             yield f"GDAL, {case.driver}", case, path, references
 
 
@@ -325,8 +329,9 @@ def main():
     parser.add_argument("--writer", choices=["gdal", "vips", "both"], default="both")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="only every Nth file")
     arguments = parser.parse_args()
-    if arguments.writer != "gdal" and not shutil.which("vips"):
-        parser.error("there is no vips command; install it, or pass --writer gdal")
+    for command in ("vips", "gdal_translate"):
+        if not shutil.which(command):
+            parser.error(f"there is no {command} command; Debian has libvips-tools and gdal-bin")
     warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
     writers = {"gdal": [gdal_files], "vips": [vips_files], "both": [gdal_files, vips_files]}
     files = Counter()

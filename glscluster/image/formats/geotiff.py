@@ -1,13 +1,15 @@
 """Which TIFF files GDAL reads. The others go to `tiff/`, which knows microscopes and pages."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFile
 
 from glscluster.errors import InputError
 from glscluster.image.formats.base import OpenFile, OpenImage
 from glscluster.image.formats.sidecars import has_map_sidecar
+from glscluster.image.formats.tiff import segments
 from glscluster.image.formats.tiff.colours import declared_profile
 from glscluster.image.formats.tiff.file import MAP_TAGS, open_tiff_or_slide
 from glscluster.image.options import ReadingOptions
@@ -58,7 +60,15 @@ def _only_gdal_decodes(page: Any) -> bool:
     return page.compression == COMPRESSION.LERC
 
 
+def _is_ycbcr_jpeg(page: Any) -> bool:
+    """Whether it is stored as most orthophotos are: 8-bit colour, in JPEG tiles or strips."""
+    is_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and page.planarconfig == PLANARCONFIG.CONTIG
+    is_plain = page.bitspersample == 8 and page.samplesperpixel == 3
+    return is_ycbcr and is_plain and page.compression == COMPRESSION.JPEG
+
+
 def _open_with_gdal(file: OpenFile, reading: ReadingOptions, pages: list[Any]) -> OpenImage:
+    """Open the chosen one of these directories as a map."""
     from glscluster.image.formats.maps import FormatTraits, MapImage
 
     page = pages[min(reading.page or 1, len(pages)) - 1]  # `MapImage` refuses one past the last.
@@ -76,4 +86,9 @@ def _open_with_gdal(file: OpenFile, reading: ReadingOptions, pages: list[Any]) -
         profile=declared_profile(page),
         orientation=page.tags.valueof("Orientation"),
     )
+    if _is_ycbcr_jpeg(page):
+        # The libjpeg in rasterio's wheels is four times slower than imagecodecs' libjpeg-turbo,
+        # which gives the samples of a GDAL that is built with it.
+        page.parent.filehandle.set_lock(True)
+        traits = traits._replace(read_window=partial(segments.read_window, page))
     return MapImage(file, reading, traits)

@@ -1,6 +1,7 @@
 """Images whose samples, masks and overviews all come from GDAL."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,8 @@ class FormatTraits(NamedTuple):
     is_lossy: bool = False
     profile: bytes | None = None
     orientation: object = None
+    # Fills an array with a window of the full size, where that is much faster than GDAL.
+    read_window: Callable[[Window, ndarray], None] | None = None
 
 
 class MapImage(OpenImage):
@@ -116,10 +119,11 @@ class MapImage(OpenImage):
         across = min(blocks, math.ceil(window.shape[1] / block_width))
         part_shape = (block_height * (blocks // across), block_width * across)
 
-        def read_part(part: Window) -> None:
-            self.raster.read(part.moved(*window.corner), samples[part])
-
-        thread_map(read_part, windows_over(window.shape, part_shape))
+        read = self._traits.read_window
+        if read is None or self.reading.level:
+            read = self.raster.read
+        parts = windows_over(window.shape, part_shape)
+        thread_map(lambda part: read(part.moved(*window.corner), samples[part]), parts)
         return samples
 
     def _describe(self, stored: ndarray, bits: int) -> Decoded:

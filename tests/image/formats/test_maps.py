@@ -263,6 +263,18 @@ def test_jpeg_bands_are_not_taken_for_ycbcr(count, placing):
     assert_array_equal(samples(path), by_gdal(path))
 
 
+def test_an_orthophoto_is_decoded_by_the_faster_library_and_masked_by_gdal(monkeypatch):
+    ramps = np.dstack([*np.indices((70, 90)), np.full((70, 90), 99)]).astype("u1") + 60
+    kept = ramps[..., 0] > 70
+    options = {"tiled": True, "blockxsize": 32, "blockysize": 32, "photometric": "ycbcr"}
+    path = raster(ramps, mask=kept, compress="jpeg", **options)
+    monkeypatch.setattr(maps.Raster, "read", pytest.fail)
+    monkeypatch.setattr(maps, "BYTES_PER_READ", 4000)
+    assert_array_equal(included(path), kept)
+    # libjpeg 9 and libjpeg-turbo upsample chroma a little differently.
+    assert_allclose(samples(path)[kept], by_gdal(path)[kept].astype(int), atol=4)
+
+
 def test_a_map_in_memory_has_its_grid_and_no_data():
     image = read(Path(raster(stripes(5, 7, 7), nodata=7)).read_bytes())
     assert image.placement.transform == UTM
