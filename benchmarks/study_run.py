@@ -5,17 +5,17 @@ import numpy as np
 import glscluster
 from benchmarks.common import load, parser_for, photo_paths, show, timed
 
+RUNS = 50  # A study reads each image once, for all its runs.
+
 
 def cf2(radii, centres):
+    """Return CF2 of three centres, from their clusters' mean distances."""
     gap = np.linalg.norm(centres - np.roll(centres, 1, axis=0), axis=1).min()
     return float((radii.max() + radii.mean()) / gap) if gap and np.isfinite(radii).all() else 1e9
 
 
-RUNS = 50  # A study reads each image once, for all its runs.
-
-
 def broadcasting(pixels):
-    """The vectorised objective as it is usually written."""
+    """Return the vectorised objective as it is usually written."""
     rows = pixels.reshape(-1, 3).astype(np.float32)
 
     def objective(position):
@@ -30,7 +30,7 @@ def broadcasting(pixels):
 
 
 def matrix_products(pixels):
-    """The fastest that we could write in NumPy: channel-major, float32, on BLAS."""
+    """Return our fastest objective in NumPy: channel-major, float32, on BLAS."""
     channels = np.ascontiguousarray(pixels.reshape(-1, 3).T, np.float32)
     norms = (channels**2).sum(axis=0)
 

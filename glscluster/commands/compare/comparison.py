@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from glscluster.batch.inputs import Input
+from glscluster.batch.inputs import Input, shared_grids
 from glscluster.batch.matching import gather_inputs
 from glscluster.commands.compare.folder import StudyFolder
 from glscluster.commands.compare.options import CompareOptions, StudyOptions
@@ -119,6 +119,9 @@ class Comparison:
         self, scheduler: str | None, store: Callable[[list[Run]], None] = lambda runs: None
     ) -> Study:
         """Do the runs that are not finished, passing them to `store` as they come, and measure."""
+        files = [each.path for each in self.inputs if each.array is None and not each.error]
+        for _, note in shared_grids(files):
+            self.note(note)
         self._do_missing_runs(scheduler, store)
         self._measure_pictures()
         options = self.options.without(self._failures)

@@ -169,7 +169,7 @@ class StudyFolder:
             for (image, k), drawn in zip(cases, pool.map(draw_plots, jobs), strict=True):
                 case = f"{stems[image]}-k{k}" if len(study.options.k) > 1 else stems[image]
                 room_in_page = MAX_PLOT_BYTES / len(cases)
-                contents = {}
+                contents: dict[str, bytes] = {}
                 for kind, files in drawn.items():
                     stem = f"plots/{case}-{kind}"
                     contents |= {f"{stem}.{suffix}": files[suffix] for suffix in PLOT_SUFFIXES}

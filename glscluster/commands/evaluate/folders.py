@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from glscluster.batch.inputs import Input, walk
+from glscluster.batch.inputs import Input, shared_grids, walk
 from glscluster.batch.matching import NameMatcher, gather_inputs
 from glscluster.commands.evaluate.centres import centres_asked
 from glscluster.commands.evaluate.options import EvaluateFlags
@@ -59,7 +59,19 @@ def evaluate_files(
             _report(of_one_image, watcher)
             summaries += of_one_image
             watcher.advance()
+    _note_shared_grids(inputs, summaries, watcher)
     return summaries
+
+
+def _note_shared_grids(inputs: Sequence[Input], summaries: list[Summary], watcher: Watcher) -> None:
+    """Mark the maps that cover the same ground, whose areas must not be added up."""
+    for paths, note in shared_grids([image.path for image in inputs if not image.error]):
+        watcher.notice(note)
+        names = set(map(printable, paths))
+        for summary in summaries:
+            if summary["image"] in names:
+                summary["shares_grid"] = True
+                summary["notes"].append(watcher.worded(note))
 
 
 def _report(summaries: list[Summary], watcher: Watcher) -> None:

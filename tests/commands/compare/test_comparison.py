@@ -197,7 +197,7 @@ def test_a_k_that_an_image_cannot_fill_leaves_the_lower_ones():
         ("--set de.nothing=1", "no parameter"),
         ("--runs 2 --runs 3", "twice"),
         ("--against de --against ga", "twice"),
-        ("--page 1-3", "one page"),
+        ("--page 1-3", "--page"),
     ],
 )
 def test_limits_and_clashes_are_refused_before_anything_is_written(call, words, cause):

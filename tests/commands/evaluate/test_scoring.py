@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score, davies_bouldin_score, rand_scor
 import glscluster
 from glscluster.measures import agreement
 from tests import naive
+from tests.maps import land, save_map
 from tests.samples import BLUE, RED, ROOT, photo, rows, save, stripes, tallied, wide_gamut_profile
 
 ROWS = photo().reshape(-1, 3)
@@ -326,3 +327,13 @@ def test_each_object_has_its_own_notes_even_where_the_terminal_abridges_them(cal
     done = call("evaluate in -k 2,3 --format json")
     assert [len(each["notes"]) for each in done.json] == [0, 1] * 7
     assert "only 2 distinct" in done.json[-1]["notes"][0] and done.err.count("only 2") < 7
+
+
+def test_maps_on_one_grid_get_a_note_and_their_areas_are_not_added_up(call, ok):
+    Path("in").mkdir()
+    for band in range(2):
+        save_map(f"in/{band}.tif", land()[0][..., band : band + 1])
+    Path("centres.txt").write_text("900\n1700\n")
+    assert all("--stack" in each["notes"][-1] for each in ok("evaluate in --centers centres.txt"))
+    assert "Area" not in call("evaluate in --centers centres.txt").out
+    assert "stack=True" in glscluster.compare("in", methods="kmeans", runs=1).notes[0]
