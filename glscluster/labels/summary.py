@@ -45,6 +45,7 @@ class Summary(TypedDict, total=False):
     band_names: list[str]
     guidance_rounds: int
     notes: list[str]
+    shares_grid: bool  # With another input, so that their areas must not be added up.
     excluded_pixels: int
     metrics: Metrics
     search: Metrics  # Before k-means, where that undoes the search's objective.

@@ -57,7 +57,7 @@ def _grown(
     included: ndarray, count: int, steps: ndarray, slopes: ndarray
 ) -> tuple[ndarray, ndarray]:
     """Give each cell to the seed with the cheapest path. Returns framed labels, and the seeds."""
-    labels = np.full(np.add(included.shape, 2), kernels.WALL, np.int32)
+    labels = np.full((included.shape[0] + 2, included.shape[1] + 2), kernels.WALL, np.int32)
     labels[1:-1, 1:-1][included] = kernels.FREE
     width = labels.shape[1]
     roughness = np.add(*steps).reshape(-1, width)
