@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +26,21 @@ def set_up_own_process() -> None:
         # Such as Pillow's on odd EXIF: nothing for a user to act on.
         warnings.simplefilter("ignore")
     logging.disable()  # Dask logs a traceback for each failure that we report in one line.
+
+
+def call_on_large_stack(function: Callable[[], int]) -> int:
+    """Return `function()`, with room on Python's frame stack for all the calls inside it.
+
+    CPython maps that stack in 16 KB chunks, and unmaps each as soon as it is empty. If the loops of
+    numba's import happen to straddle a chunk's end, they take 0.1 s longer. A frame that asks for
+    just over 512 KB gets a chunk of 1 MB, whose other half serves the frames after it.
+    """
+
+    def call() -> int:
+        return function()
+
+    call.__code__ = call.__code__.replace(co_stacksize=70_000)  # In words of 8 bytes.
+    return call()
 
 
 def can_start_processes() -> bool:
