@@ -11,7 +11,7 @@ from contextlib import suppress
 import click
 
 from glscluster.errors import GlsclusterError, OptionError, printable
-from glscluster.parallel.processes import set_up_own_process
+from glscluster.parallel.processes import call_on_large_stack, set_up_own_process
 from glscluster.terminal.commands import with_flags
 from glscluster.version import __version__
 
@@ -93,7 +93,7 @@ def run() -> None:
         # One that is ignored, as under nohup, stays so.
         if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
-    status = main()
+    status = call_on_large_stack(main)
     if status == INTERRUPTED:
         os._exit(status)  # A normal exit would wait for the kernels that are still running.
     gc.freeze()  # Spares the collections at exit.

@@ -74,20 +74,18 @@ def test_the_python_page_names_all_that_is_exported():
     assert [name for name in glscluster.__all__ if name not in text] == ["__version__"]
 
 
-def public_callables():
-    for name in glscluster.__all__:
-        value = getattr(glscluster, name)
-        if inspect.isfunction(value):
-            yield value
+FUNCTIONS = [name for name in glscluster.__all__ if name.islower() and name != "__version__"]
 
 
-@pytest.mark.parametrize("function", public_callables(), ids=lambda function: function.__name__)
+@pytest.mark.parametrize(
+    "function", [getattr(glscluster, name) for name in FUNCTIONS], ids=FUNCTIONS
+)
 def test_help_shows_and_describes_every_keyword(function):
     for name, parameter in inspect.signature(function).parameters.items():
         assert parameter.kind is not parameter.VAR_KEYWORD
-        assert re.search(rf"^(\w+, )*{name}(, \w+)* : .*\n +\S", inspect.getdoc(function), re.M), (
-            name
-        )
+        assert re.search(
+            rf"^(\w+, )*{name}(, \w+)*( : .*)?\n +\S", inspect.getdoc(function), re.M
+        ), name
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from glscluster.image.formats.grids import Grid
 
 
+MAX_SEGMENT_BYTES = 150_000_000  # A larger tile or strip makes reading in windows pointless.
+
+
 class Header(NamedTuple):
     """The size of one page at one level, as it is stored: before any orientation turns it."""
 

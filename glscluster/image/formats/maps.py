@@ -9,13 +9,12 @@ from numpy import ndarray
 
 from glscluster.errors import InputError
 from glscluster.image.decoded import Decoded, Model
-from glscluster.image.formats.base import Header, OpenFile, OpenImage, with_white
+from glscluster.image.formats.base import MAX_SEGMENT_BYTES, Header, OpenFile, OpenImage, with_white
 from glscluster.image.formats.gdal import Raster
 from glscluster.image.options import ReadingOptions
 from glscluster.image.windows import Shape, Window, windows_over
 from glscluster.parallel.threads import thread_map
 
-MAX_SEGMENT_BYTES = 150_000_000  # A larger tile or strip makes reading in windows pointless.
 BYTES_PER_READ = 8_000_000  # A whole image is read in parts of about this size, side by side.
 RGB = ["red", "green", "blue"]
 

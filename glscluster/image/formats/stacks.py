@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from glscluster.image.formats.grids import Grid
 
 MAX_ROTATION = 1e-9  # Between two grids, as the tangent of the angle.
-MAX_SEGMENT_BYTES = 64_000_000  # Of all the bands together.
+MAX_JOINT_SEGMENT_BYTES = 64_000_000  # Of all the bands together.
 
 
 class Layer(NamedTuple):
@@ -89,7 +89,7 @@ class StackImage(OpenImage):
             return None
         height, width = np.max(np.array(shapes), axis=0).tolist()
         row_bytes = width * self.header.bands * self.header.itemsize
-        return min(height, max(1, MAX_SEGMENT_BYTES // row_bytes)), width
+        return min(height, max(1, MAX_JOINT_SEGMENT_BYTES // row_bytes)), width
 
     @property
     def grid(self) -> "Grid | None":

@@ -13,7 +13,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
 from glscluster.errors import InputError, printable
 from glscluster.image.decoded import Decoded, upright
 from glscluster.image.formats import exif
-from glscluster.image.formats.base import Header, OpenFile, OpenImage, check_size
+from glscluster.image.formats.base import MAX_SEGMENT_BYTES, Header, OpenFile, OpenImage, check_size
 from glscluster.image.formats.tiff import colours, microscopes, segments
 from glscluster.image.formats.tiff.pages import open_pages
 from glscluster.image.options import PixelArea, ReadingOptions
@@ -23,7 +23,6 @@ from glscluster.parallel.threads import allowed_threads
 # ModelPixelScale, ModelTiepoint, ModelTransformation, GeoKeyDirectory, GDAL's metadata, its
 # no-data value, and RPCs.
 MAP_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)
-MAX_SEGMENT_BYTES = 150_000_000
 NOT_UPRIGHT = range(2, 9)  # EXIF's orientations that flip or turn.
 TRANSPOSED = range(5, 9)  # Those that swap the sides.
 
