@@ -18,10 +18,10 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_random_
 
 from glscluster.core import any_units
 from glscluster.core.counting import Counted, count
-from glscluster.core.labelling import without_idle_centres
+from glscluster.core.labelling import without_empty_clusters
 from glscluster.core.method import Stop
 from glscluster.core.options import SearchOptions
-from glscluster.core.points import KERNEL_TYPES, MOST_FEATURES, Points
+from glscluster.core.points import KERNEL_TYPES, MAX_FEATURES, Points
 from glscluster.errors import InputError, OptionError
 from glscluster.options import real_number, whole_number
 from glscluster.palette.palette import darkest_first
@@ -130,7 +130,7 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             return centres[darkest_first(centres)] if start is None else centres
 
         found, frame, self.n_iter_ = any_units.fit(points, k, options, stop, start)
-        centres, labels, moved = without_idle_centres(points, in_order(found), frame)
+        centres, labels, moved = without_empty_clusters(points, in_order(found), frame)
         if len(centres) < k:
             message = f"Only {len(centres)} distinct points for n_clusters={k}, so centres repeat."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -246,8 +246,8 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
             check_is_fitted(self)
         kinds = KERNEL_TYPES[::-1]  # Any other becomes the first, float64.
         rows = validate_data(self, X, reset=reset, dtype=kinds, order="C", ensure_all_finite=False)
-        if rows.shape[1] > MOST_FEATURES:
-            raise InputError(f"X has {rows.shape[1]:,} features; the limit is {MOST_FEATURES:,}")
+        if rows.shape[1] > MAX_FEATURES:
+            raise InputError(f"X has {rows.shape[1]:,} features; the limit is {MAX_FEATURES:,}")
         if rows.dtype.kind == "f" and not float(max(rows.max(), -rows.min())) <= MAX_VALUE:
             raise InputError(f"X contains NaN, infinity or a value beyond {MAX_VALUE:g}")
         weights = None if sample_weight is None else _checked_weights(sample_weight, len(rows))

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | os.PathLike[str] | bytes | ArrayLike | Stack"
 
 AUTO = "auto"
-MOST_CLUSTERS = 256  # The entries of a PNG's palette.
+MAX_CLUSTERS = 256  # The entries of a PNG's palette.
 MAX_SEED = 2**63 - 1
 
 Group = TypeVar("Group", bound="Options")

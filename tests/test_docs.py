@@ -12,7 +12,7 @@ import pytest
 import glscluster
 from glscluster.cli import COMMANDS
 from glscluster.cli import glscluster as program
-from glscluster.core.methods import build
+from glscluster.core.factory import build
 from glscluster.optimizers.catalogue import CATALOGUE
 from tests.samples import ROOT, photo, save
 

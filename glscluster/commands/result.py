@@ -161,7 +161,7 @@ class Result:
             files[OVERLAY] = png.overlay_png(self.overlay, record)
         if self.label_map.is_streamed:
             return files
-        link = record.for_a_companion()
+        link = record.for_a_sidecar()
         if LABELS in suffixes:
             files[LABELS] = png.grey_png(self.label_map.read(), self._excluded_value, link)
         if MASKS in suffixes:

@@ -8,10 +8,10 @@ from numpy import ndarray
 
 from glscluster.core.budget import sample_size
 from glscluster.core.cloud import Cloud
-from glscluster.core.labelling import at_exact_means, nearest, without_idle_centres
+from glscluster.core.labelling import at_exact_means, nearest, without_empty_clusters
 from glscluster.core.method import Stop, find_centres, refine
 from glscluster.core.options import SearchOptions
-from glscluster.core.points import AS_GIVEN, Frame, Points, spread_over
+from glscluster.core.points import IDENTITY_FRAME, Frame, Points, spread_over
 
 EXTENT_BITS = 20  # Values are scaled to span this many, so that no square overflows float32.
 # How many times wider than a cluster the data may be, before rounding blurs the clusters:
@@ -42,7 +42,7 @@ def fit(
         return Model(points.rows.astype(float), _in_float64(frame))
     sample = points.sample(sample_size(options.effort, k))
     if start is not None:
-        start, _, _ = without_idle_centres(sample, start, _in_float64(frame))
+        start, _, _ = without_empty_clusters(sample, start, _in_float64(frame))
 
     def fit_in(frame: Frame, *, exact: bool = False) -> tuple[Model, float]:
         """Return the model in this frame, and the cloud's extent in typical cluster radii."""
@@ -87,7 +87,7 @@ def _frame_around(points: Points) -> Frame:
     """
     if points.codes is not None:
         is_whole = points.rows.dtype.kind != "f" or not (points.rows % 1).any()
-        return AS_GIVEN if is_whole else Frame(factor=255.0)
+        return IDENTITY_FRAME if is_whole else Frame(factor=255.0)
     ordered = np.sort(points.rows.take(spread_over(len(points), MEDIAN_SAMPLE), axis=0), axis=0)
     extent = float(points.rows.max()) - float(points.rows.min())
     # A power of two rounds nothing, so the result is the same at any scale.

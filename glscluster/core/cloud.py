@@ -13,9 +13,9 @@ from numpy import ndarray
 from glscluster.core.curve import order_along_a_curve
 from glscluster.core.kernels import cells, swaps
 from glscluster.core.kernels.blocks import (
-    AS_THEY_ARE,
     MIDDLE,
     REACH,
+    SAME_ORDER,
     Blocks,
     aligned,
     bound,
@@ -28,7 +28,7 @@ from glscluster.core.kernels.lloyd import NO_SHAKES, Clusters, clusters_at, lloy
 from glscluster.core.kernels.nearest import assign, empty_centres
 from glscluster.core.kernels.seeding import seed_centres
 from glscluster.core.kernels.terms import tally_population
-from glscluster.core.points import AS_GIVEN, Frame, Points, for_kernels
+from glscluster.core.points import IDENTITY_FRAME, Frame, Points, for_kernels
 from glscluster.jit.lanes import BLOCK, GROUP
 
 MAX_LLOYD_STEPS = 300
@@ -83,7 +83,7 @@ class Cloud:
         self._workspaces: dict[tuple[int, int], tuple[Clusters, swaps.Neighbourhood]] = {}
 
     @classmethod
-    def of(cls, points: Points, frame: Frame = AS_GIVEN) -> "Cloud":
+    def of(cls, points: Points, frame: Frame = IDENTITY_FRAME) -> "Cloud":
         """Lay out the points in the frame's coordinates, in order along a space-filling curve."""
         rows = frame.convert(points.rows)
         if points.codes is not None:  # They are in that order already.
@@ -291,7 +291,7 @@ class Cloud:
         return padded
 
 
-def blocks_of(rows: ndarray, frame: Frame = AS_GIVEN, order: ndarray = AS_THEY_ARE) -> Blocks:
+def blocks_of(rows: ndarray, frame: Frame = IDENTITY_FRAME, order: ndarray = SAME_ORDER) -> Blocks:
     """Lay out rows for the kernels, in `order` if any, shifted and scaled as the frame says.
 
     The rows must have been through `frame.convert` already.

@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.core.components import principal_axes
-from glscluster.core.kernels.blocks import AS_THEY_ARE, empty_blocks, lay_out, project
+from glscluster.core.kernels.blocks import SAME_ORDER, empty_blocks, lay_out, project
 from glscluster.core.kernels.cells import AXIS_BITS, interleave
 from glscluster.core.points import Frame, Points, spread_over
 from glscluster.jit.lanes import BLOCK
@@ -40,7 +40,7 @@ def order_along_a_curve(points: Points, frame: Frame) -> tuple[ndarray, ndarray]
     def codes_of(part: slice) -> ndarray:
         rows = points.rows[part]
         blocks = empty_blocks(len(rows), points.width, np.float32)
-        lay_out(rows, AS_THEY_ARE, corner, frame.factor, blocks)
+        lay_out(rows, SAME_ORDER, corner, frame.factor, blocks)
         shares = empty_blocks(len(rows), len(basis), np.float32).values
         project(blocks.values, basis, shares)
         codes = np.zeros((len(shares), BLOCK), np.uint32)

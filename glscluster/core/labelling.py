@@ -53,7 +53,7 @@ def at_exact_means(
     return np.vstack([means[:free], centres[free:]])
 
 
-def without_idle_centres(
+def without_empty_clusters(
     points: Points,
     centres: ndarray,
     frame: Frame,

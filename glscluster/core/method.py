@@ -19,8 +19,8 @@ from glscluster.core.auto.choice import NO_CONVERSION, Choice, Conversion, choos
 from glscluster.core.auto.survey import Survey
 from glscluster.core.budget import EFFORTS, budget_for
 from glscluster.core.cloud import MAX_LLOYD_STEPS, Cloud
+from glscluster.core.factory import build
 from glscluster.core.many_features import Projection, regrouped
-from glscluster.core.methods import build
 from glscluster.core.options import SearchOptions
 from glscluster.core.problem import CentreProblem
 from glscluster.optimizers.catalogue import METHODS

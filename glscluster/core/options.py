@@ -34,8 +34,8 @@ STARTS = ("uniform", "kmeans++")
 # The paper's 50 iterations, with our choice of population.
 PAPER_POPULATION = 50
 PAPER_EVALUATIONS = 2500
-MOST_POPULATION = 2000
-MOST_EVALUATIONS = 10_000_000
+MAX_POPULATION = 2000
+MAX_EVALUATIONS = 10_000_000
 MAX_CENTRES_IN_POPULATION = 50_000
 
 
@@ -76,10 +76,10 @@ class SearchOptions(Options):
     objective: str = option("mse", choice(OBJECTIVES), "What the search minimises.")
     refine: bool = option(True, SWITCH, "Finish the search's centres with k-means.")
     population: int | None = option(
-        None, integer(2, MOST_POPULATION), "Workers in the search.", default_text="by effort"
+        None, integer(2, MAX_POPULATION), "Workers in the search.", default_text="by effort"
     )
     evaluations: int | None = option(
-        None, integer(2, MOST_EVALUATIONS), "The search's exact budget.", default_text="by effort"
+        None, integer(2, MAX_EVALUATIONS), "The search's exact budget.", default_text="by effort"
     )
     init: str | None = option(
         None, choice(STARTS), "How the method starts.", default_text="its own way"
@@ -111,7 +111,7 @@ class SearchOptions(Options):
         super().__post_init__()
         check_method("method", self.method, self.plugins)
         if self.population and self.evaluations:
-            whole_number("evaluations", self.evaluations, self.population, MOST_EVALUATIONS)
+            whole_number("evaluations", self.evaluations, self.population, MAX_EVALUATIONS)
         if min(self.weights) < 0 or not any(self.weights):
             raise OptionError("`weights=` must not be negative or all zero")
 

@@ -12,7 +12,7 @@ from glscluster.core.kernels.blocks import axes_for
 from glscluster.core.kernels.rows import flag_outside, hash_rows, sum_offsets
 from glscluster.parallel.threads import chunks, thread_map
 
-MOST_FEATURES = 1024
+MAX_FEATURES = 1024
 KERNEL_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 VALUES_PER_CHUNK = 200_000  # These stay in the cache from one kernel to the next.
 GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -53,7 +53,7 @@ class Frame:
         return self.restore(coordinates / self.factor + self.origin)
 
 
-AS_GIVEN = Frame()
+IDENTITY_FRAME = Frame()
 
 
 @dataclass(frozen=True)

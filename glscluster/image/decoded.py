@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from glscluster.errors import InputError, printable
 from glscluster.image.colour.scale import Depth
-from glscluster.image.options import MOST_BANDS
+from glscluster.image.options import MAX_BANDS
 from glscluster.options import folded
 
 # "channels" are a microscope's, and "bands" any others that have no colour meaning.
@@ -130,9 +130,9 @@ class Decoded:
             bands = every
         else:
             bands = [self.band_index(band, "bands") for band in asked]
-        if len(bands) > MOST_BANDS:
+        if len(bands) > MAX_BANDS:
             raise InputError(
-                f"it has {len(every):,} bands; choose up to {MOST_BANDS:,} with `bands=`"
+                f"it has {len(every):,} bands; choose up to {MAX_BANDS:,} with `bands=`"
             )
         return bands
 

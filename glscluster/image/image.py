@@ -123,7 +123,7 @@ class Image:
         The lowest and highest values, not counting outliers.
     scale
         The values that are black and white.
-    strays
+    outliers
         The indices of the points, such as hot pixels, that a fit should ignore.
     notices
         Notes for the user.
@@ -138,7 +138,7 @@ class Image:
     layout: Layout
     extent: Extent
     scale: Scale
-    strays: ndarray
+    outliers: ndarray
     notices: list[str]
     placement: Placement | None = None
     corner: tuple[int, int] = (0, 0)
@@ -152,14 +152,14 @@ class Image:
         return len(self.counted) - round(self.points.total)
 
     @property  # Caching `self` would be a cycle, which keeps the pixels until a collection.
-    def without_strays(self) -> "Image":
+    def without_outliers(self) -> "Image":
         """The image with its outliers excluded."""
-        return self._inliers if len(self.strays) else self
+        return self._inliers if len(self.outliers) else self
 
     @cached_property
     def _inliers(self) -> "Image":
         kept = np.ones(len(self.points), bool)
-        kept[self.strays] = False
+        kept[self.outliers] = False
         return self.only(kept)
 
     @cached_property
@@ -176,10 +176,10 @@ class Image:
 
     def only(self, kept: ndarray) -> "Image":
         """Return the image with the pixels excluded whose points are false in `kept`."""
-        indices = self.strays[kept[self.strays]]
+        indices = self.outliers[kept[self.outliers]]
         if len(indices):
             indices = (kept.cumsum() - 1)[indices]
-        return dataclasses.replace(self, counted=self.counted.only(kept), strays=indices)
+        return dataclasses.replace(self, counted=self.counted.only(kept), outliers=indices)
 
     def paint(self, values: ndarray, excluded: int, dtype: type[np.integer]) -> ndarray:
         """Return a (height, width) array of each pixel's value.
@@ -202,7 +202,7 @@ class Image:
             counted = counted.only(self.included[window].ravel())
         corner = window.moved(*self.corner).corner
         return dataclasses.replace(
-            self, counted=counted, shape=window.shape, strays=self.strays[:0], corner=corner
+            self, counted=counted, shape=window.shape, outliers=self.outliers[:0], corner=corner
         )
 
     def shown(self, scale: Scale, step: int = 1) -> ndarray:

@@ -12,7 +12,7 @@ from glscluster.image.colour.profiles import inks_to_srgb
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.opening import open_image
 from glscluster.image.options import ReadingOptions
-from glscluster.image.preparing import LEAST_ALPHA
+from glscluster.image.preparing import MIN_ALPHA
 from glscluster.image.windows import Shape, Window
 
 MaskReader = Callable[[Window], ndarray | None]
@@ -65,7 +65,7 @@ def _pixels_in_use(mask: Decoded) -> ndarray:
         samples = inks_to_srgb(samples, mask.white, None)
     alpha = mask.opacity()
     if alpha is not None:
-        mask.include_only(alpha >= LEAST_ALPHA["cut"])
+        mask.include_only(alpha >= MIN_ALPHA["cut"])
     # Lossy compression sprinkles the black around every edge with faint specks.
     black = samples.max() / 2 if mask.is_lossy else 0
     shown = np.logical_or.reduce([np.abs(band) > black for band in np.moveaxis(samples, 2, 0)])

@@ -26,11 +26,11 @@ from glscluster.options import (
     several_numbers,
 )
 
-MOST_BANDS = 1024
+MAX_BANDS = 1024
 MAX_SHOWN_BANDS = 7
-MOST_PAGES = 100_000
-MOST_PIXELS = 400_000_000
-MOST_SCENE_PIXELS = 100_000_000_000  # Of an image that is read a window at a time.
+MAX_PAGES = 100_000
+MAX_PIXELS = 400_000_000
+MAX_SCENE_PIXELS = 100_000_000_000  # Of an image that is read a window at a time.
 PIXEL_CEILING = 2**31 - 1  # Pixels that are read at once are numbered in 31 bits.
 ALPHA_MODES = ("soft", "cut", "all")
 ALL = "all"
@@ -81,7 +81,7 @@ class PixelArea(NamedTuple):
     aspect: float = 1.0
 
 
-def _band_list(name: str, value: Any, most: int = MOST_BANDS) -> tuple[int | str, ...]:
+def _band_list(name: str, value: Any, most: int = MAX_BANDS) -> tuple[int | str, ...]:
     """Check a list of bands, each a number from 1, a range of numbers or a name."""
     bands: list[int | str] = []
     for item in [value] if isinstance(value, range) else listed(value):
@@ -149,7 +149,7 @@ class ReadingOptions(Options):
         Kind("4,3,2", partial(_band_list, most=MAX_SHOWN_BANDS)),
         "The bands that pictures show.",
     )
-    page: int | None = option(None, integer(1, MOST_PAGES), "A page, slice or frame, from 1.")
+    page: int | None = option(None, integer(1, MAX_PAGES), "A page, slice or frame, from 1.")
     level: int = option(0, integer(0, 64), "A pyramid's level; 0 is the largest.")
     pixel_size: str | None = option(None, Kind("LENGTH"), "Such as 0.5um or 30m, for areas.")
     range: Sequence[float] | None = option(
@@ -162,10 +162,10 @@ class ReadingOptions(Options):
         "Fit opacity with the colour (soft leaves out the faintest pixels), or cut it at half.",
     )
     max_pixels: int = option(
-        MOST_PIXELS,
+        MAX_PIXELS,
         integer(1, PIXEL_CEILING)._replace(parse=_parse_count, example="500000000"),
         "The most pixels to read at once.",
-        default_text=f"{MOST_PIXELS:,}",
+        default_text=f"{MAX_PIXELS:,}",
     )
     # Take samples as a picture viewer shows them: with no declared scale, inverted where the file
     # says so, clipped at white, and two bands as red and green. Palettes set this; users do not.
@@ -236,4 +236,4 @@ def pages_asked(value: Any) -> tuple[int, ...] | str | None:
         return None
     if isinstance(value, str) and value.strip().lower() == ALL:
         return ALL
-    return tuple(dict.fromkeys(number_list("page", value, 1, MOST_PAGES, MOST_PAGES)))
+    return tuple(dict.fromkeys(number_list("page", value, 1, MAX_PAGES, MAX_PAGES)))

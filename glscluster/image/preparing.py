@@ -21,7 +21,7 @@ from glscluster.measures.formulas import PEAK
 # Floats this large stand for no data, like netCDF's 9.97e36 or GDAL's -3.4e38.
 MIN_FILL_VALUE = 1e30
 # For each `alpha=`, the opacity under which a pixel is excluded.
-LEAST_ALPHA = {"all": 1, "soft": 16, "cut": 128}
+MIN_ALPHA = {"all": 1, "soft": 16, "cut": 128}
 MAX_COMPOSITE_CHANNELS = 7
 MAX_MULTISPECTRAL_BANDS = 16
 # A declared scale or offset beyond this, or a scale under its inverse, is a writer's mistake.
@@ -136,7 +136,7 @@ def _split_alpha(
         return samples, None
     if decoded.is_premultiplied:
         samples = decoded.unmultiplied(samples)
-    visible = alpha >= LEAST_ALPHA[reading.alpha]
+    visible = alpha >= MIN_ALPHA[reading.alpha]
     if reading.alpha == "soft" and is_whole and not visible.any():
         visible = alpha > 0  # A faint image is all that there is to see.
     if not visible.all():

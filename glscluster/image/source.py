@@ -16,7 +16,7 @@ from glscluster.image.formats.base import OpenImage
 from glscluster.image.formats.opening import open_image
 from glscluster.image.image import Image
 from glscluster.image.masks import MaskReader, open_mask
-from glscluster.image.options import MOST_SCENE_PIXELS, ReadingOptions
+from glscluster.image.options import MAX_SCENE_PIXELS, ReadingOptions
 from glscluster.image.preparing import prepare
 from glscluster.image.reading import bytes_needed, read_opened
 from glscluster.image.windows import Shape, Window, windows_over
@@ -86,10 +86,10 @@ class StreamedSource(ImageSource):
     def __init__(self, opened: OpenImage, read_mask: MaskReader) -> None:
         """Read the whole file once, for its `sample`."""
         height, width, bands, itemsize, _ = opened.header
-        if height * width > MOST_SCENE_PIXELS:
+        if height * width > MAX_SCENE_PIXELS:
             raise InputError(
                 f"{width}x{height} is {width * height:,} pixels, over the limit of "
-                f"{MOST_SCENE_PIXELS:,}; try a smaller `level=`"
+                f"{MAX_SCENE_PIXELS:,}; try a smaller `level=`"
             )
         assert opened.segment_shape is not None
         self.shape = height, width

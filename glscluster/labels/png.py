@@ -38,7 +38,7 @@ def overlay_png(rgba: ndarray, record: Record) -> bytes:
     is_opaque = rgba[..., 3].min() == 255
     pixels = Image.fromarray(rgba).tobytes("raw", "RGB") if is_opaque else rgba.tobytes()
     rows = np.frombuffer(pixels, np.uint8).reshape(height, -1)
-    return encode(rows, width, 8, RGB if is_opaque else RGBA, {}, record.for_a_companion())
+    return encode(rows, width, 8, RGB if is_opaque else RGBA, {}, record.for_a_sidecar())
 
 
 def palette_chunks(rgba: ndarray) -> dict[bytes, bytes]:

@@ -14,7 +14,7 @@ from glscluster.image.decoded import Decoded
 from glscluster.image.image import Image
 from glscluster.image.masks import check_same_size
 from glscluster.image.options import ReadingOptions
-from glscluster.image.preparing import LEAST_ALPHA
+from glscluster.image.preparing import MIN_ALPHA
 from glscluster.image.reading import decode
 from glscluster.labels import berkeley
 from glscluster.measures.agreement import Partition
@@ -53,7 +53,7 @@ def read_labels(
     is_grey = samples.shape[2] == 1
     alpha = decoded.opacity()
     if alpha is not None:
-        decoded.include_only(alpha >= LEAST_ALPHA["soft" if is_translucent else "cut"])
+        decoded.include_only(alpha >= MIN_ALPHA["soft" if is_translucent else "cut"])
         if is_translucent:
             samples = np.dstack([samples, alpha])
     if decoded.included is not None and not decoded.included.any():

@@ -140,7 +140,7 @@ class Record:
         implied = {"alpha": "cut"} if self.version < 2 else {}
         return implied | self.job.reading
 
-    def for_a_companion(self) -> "Record":
+    def for_a_sidecar(self) -> "Record":
         """Return the short record of a sidecar of this picture."""
         return Record(Provenance(path=self.job.path, task=self.job.task), stored_link=self.link)
 

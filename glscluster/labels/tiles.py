@@ -14,7 +14,7 @@ from glscluster.parallel.threads import thread_map
 STRIP_PIXELS = 2**18
 OVERVIEW_FACTOR = 4
 MAX_SIDE_WITHOUT_OVERVIEW = 512
-MOST_IN_MEMORY = 32_000_000
+MAX_BYTES_IN_MEMORY = 32_000_000
 
 
 class LabelTiles:
@@ -42,7 +42,7 @@ class LabelTiles:
         self.size = 0  # Bytes, once compressed.
         self._folder = folder
         directory = str(folder) if folder else None
-        self._file = SpooledTemporaryFile(MOST_IN_MEMORY, dir=directory)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(MAX_BYTES_IN_MEMORY, dir=directory)  # noqa: SIM115
         self._spans: dict[tuple[int, int], tuple[int, int]] = {}  # Each tile's start and length.
         self._lock = threading.Lock()
 

@@ -18,7 +18,7 @@ from glscluster.palette.decimal_rows import DecimalRows, parse_decimal_rows
 from glscluster.palette.palette import Palette
 
 MAX_TEXT_BYTES = 1_000_000
-MOST_JSON_BYTES = 10_000_000  # Room for the most clusters in the most bands.
+MAX_JSON_BYTES = 10_000_000  # Room for the most clusters in the most bands.
 
 PaletteSource = (
     Palette | str | os.PathLike[str] | Sequence[str] | Sequence[Sequence[float]] | np.ndarray
@@ -31,7 +31,7 @@ class _Format(NamedTuple):
     max_bytes: int = MAX_TEXT_BYTES
 
 
-JSON = _Format(json_format.from_json, json_format.as_json, MOST_JSON_BYTES)
+JSON = _Format(json_format.from_json, json_format.as_json, MAX_JSON_BYTES)
 HEX = _Format(swatches.from_hex, swatches.as_hex)
 FORMATS = {
     ".json": JSON,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.core.cloud import Cloud
-from glscluster.core.labelling import at_exact_means, nearest, without_idle_centres
+from glscluster.core.labelling import at_exact_means, nearest, without_empty_clusters
 from glscluster.core.method import Solution, refine
 from glscluster.core.options import SearchOptions
 from glscluster.core.points import Points
@@ -84,7 +84,7 @@ class Finaliser:
         is_8_bit_colour = space.scale.is_plain and centres.shape[1] == 3 + space.has_alpha
         identify = packed if is_8_bit_colour else None
         return FinalCentres(
-            *without_idle_centres(
+            *without_empty_clusters(
                 self.points, centres, space, len(pinned), identify, cloud=self.cloud
             )
         )

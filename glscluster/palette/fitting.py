@@ -11,13 +11,13 @@ from glscluster.core.budget import sample_size
 from glscluster.core.cloud import Cloud
 from glscluster.core.method import Solution, find_centres, find_chosen_centres
 from glscluster.errors import InputError
-from glscluster.image.colour.display import Composite, told_apart
+from glscluster.image.colour.display import Composite, distinct_colours
 from glscluster.image.colour.spaces import Space
 from glscluster.image.image import Image
 from glscluster.image.options import ReadingOptions
 from glscluster.measures.formulas import PEAK
 from glscluster.optimizers.search import Search
-from glscluster.options import MOST_CLUSTERS
+from glscluster.options import MAX_CLUSTERS
 from glscluster.palette.finalising import Finaliser
 from glscluster.palette.options import FittingOptions
 from glscluster.palette.palette import Palette, darkest_first
@@ -49,8 +49,8 @@ def fit_image(
     `has_excluded` is for an image that is a sample, and may have missed the excluded pixels.
     """
     is_auto = options.k == "auto"
-    has_few_colours = not is_auto and len(image.points) - len(image.strays) < int(options.k)
-    pixels = PixelSet.of(image, surveyed=is_auto, with_strays=has_few_colours)
+    has_few_colours = not is_auto and len(image.points) - len(image.outliers) < int(options.k)
+    pixels = PixelSet.of(image, surveyed=is_auto, with_outliers=has_few_colours)
     if has_excluded is not None:
         pixels = dataclasses.replace(pixels, has_excluded=has_excluded)
     fitted = fit_pixels(pixels, options, reading)
@@ -62,7 +62,7 @@ def fit_pixels(pixels: PixelSet, options: FittingOptions, reading: ReadingOption
     fitted = Fitter(pixels, options).fit(options)
     palette = with_reading(fitted.palette, reading)
     notices = list(fitted.notices)
-    if not reading.range and palette.colors is None and not palette.scale.says_what_white_is:
+    if not reading.range and palette.colors is None and not palette.scale.has_known_range:
         black, white = palette.scale.view
         notices.append(f"shown with {black:g} as black and {white:g} as white; `range=` sets those")
     return dataclasses.replace(fitted, palette=palette, notices=notices)
@@ -90,7 +90,7 @@ class Fitter:
         self.pixels = pixels
         self.exact = exact
         self.space = Space(options.color_space, pixels.scale, has_alpha=layout.has_alpha)
-        size = sample_size(options.effort, MOST_CLUSTERS if options.k == "auto" else options.k)
+        size = sample_size(options.effort, MAX_CLUSTERS if options.k == "auto" else options.k)
         self.sample = pixels.points if exact else pixels.points.sample(size)
         self.cloud = Cloud.of(self.sample, self.space)
         bounds = self.space.bounds(self.sample)
@@ -104,7 +104,7 @@ class Fitter:
         """Fit k colours, of which `keep` gives some. An image with no more gets its own."""
         kept = self._kept_samples(options)
         pinned = np.vstack([kept, self._transparent])
-        room = MOST_CLUSTERS - self.pixels.has_excluded
+        room = MAX_CLUSTERS - self.pixels.has_excluded
         if len(kept) > room:
             raise InputError(f"excluded pixels take an entry, so `keep=` has room for {room}")
 
@@ -193,7 +193,7 @@ class Fitter:
         colours = Composite.of(self.pixels.points, self.pixels.layout.shown).shown(palette.centers)
         places = self.space.inward(palette.rows(with_alpha=has_alpha))
         sizes = np.bincount(self.cloud.nearest(places)[0], self.cloud.weights, len(palette))
-        return dataclasses.replace(palette, colors=told_apart(colours, sizes))
+        return dataclasses.replace(palette, colors=distinct_colours(colours, sizes))
 
     def _kept_samples(self, options: FittingOptions) -> ndarray:
         """Return the colours of `keep` in the image's units."""
@@ -208,7 +208,7 @@ class Fitter:
     def _points_other_than(self, kept: ndarray) -> ndarray:
         """Return the distinct samples that are not kept, or all if there are plenty anyway."""
         rows = self.pixels.points.rows
-        if not len(kept) or len(rows) > 2 * MOST_CLUSTERS:
+        if not len(kept) or len(rows) > 2 * MAX_CLUSTERS:
             return rows
         if rows.dtype.kind == "f":
             kept = kept.astype(rows.dtype)
@@ -222,7 +222,7 @@ def _notices_on_k(
     if k == distinct < wanted and options.k != "auto":
         return [f"there are only {distinct} distinct colour(s), so k is {k}, not {wanted}"]
     if k == room < wanted:
-        return [f"excluded pixels take one of the {MOST_CLUSTERS} palette entries, so k is {k}"]
+        return [f"excluded pixels take one of the {MAX_CLUSTERS} palette entries, so k is {k}"]
     if k < min(wanted, distinct):
         return [f"its colours are too close, for their range, to make {wanted} clusters"]
     if options.k == "auto" and k == options.max_k < distinct:

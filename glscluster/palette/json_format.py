@@ -13,7 +13,7 @@ from glscluster.errors import InputError, printable
 from glscluster.files import check_version
 from glscluster.image.colour.display import false_colours
 from glscluster.image.colour.scale import Scale
-from glscluster.image.options import MOST_BANDS, ReadingOptions
+from glscluster.image.options import MAX_BANDS, ReadingOptions
 from glscluster.measures.formulas import PEAK
 from glscluster.palette.options import COLOR_SPACES
 from glscluster.palette.palette import Palette, translucent
@@ -187,7 +187,7 @@ def _cluster(entry: Any, scale: Scale, where: str) -> _Cluster:
     centre = entry.get("center", scale.samples_shown_as(np.array(channels[:3])).tolist())
     if not (
         isinstance(centre, list)
-        and 2 <= len(centre) <= MOST_BANDS
+        and 2 <= len(centre) <= MAX_BANDS
         and all(isinstance(each, int | float) and abs(each) < MAX_CENTRE_VALUE for each in centre)
     ):
         raise InputError(f'{where}: "center" must be three numbers, or one for each band')

@@ -8,7 +8,7 @@ from glscluster.core.options import SearchOptions, check_parameters_apply
 from glscluster.errors import OptionError
 from glscluster.options import (
     AUTO,
-    MOST_CLUSTERS,
+    MAX_CLUSTERS,
     Options,
     choice,
     comma_list,
@@ -41,13 +41,13 @@ class FittingOptions(SearchOptions):
 
     k: int | Literal["auto"] = option(
         AUTO,
-        integer_or_auto(1, MOST_CLUSTERS),
+        integer_or_auto(1, MAX_CLUSTERS),
         "The number of clusters, from 1 to 256.",
         flags="-k",
         section="Options",
     )
     _: KW_ONLY
-    max_k: int = option(12, integer(1, MOST_CLUSTERS), "The most that auto picks.")
+    max_k: int = option(12, integer(1, MAX_CLUSTERS), "The most that auto picks.")
     keep: str | Sequence[str] = option(
         (), comma_list("HEX,HEX", _hex_colours), "Make these colours centres, exactly."
     )

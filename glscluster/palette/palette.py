@@ -116,7 +116,7 @@ class Palette:
         """Return the name of the cluster with this `index`, or "" if it has none."""
         return printable(self.names[index]) if self.names else ""
 
-    def suited_to(self, scale: Scale, width: int, *, range_given: bool) -> "Palette":
+    def rescaled_to_image(self, scale: Scale, width: int, *, range_given: bool) -> "Palette":
         """Return the same centres in an image's units, which must be clear.
 
         Parameters
@@ -149,7 +149,7 @@ def _needs_rescaling(fitted: Scale, scale: Scale, *, range_given: bool) -> bool:
         return scale.view != fitted.view
     if scale.depth == fitted.depth:
         return False
-    if scale.says_what_white_is and fitted.says_what_white_is:
+    if scale.has_known_range and fitted.has_known_range:
         return scale.view != fitted.view
     black, white = scale.view
     raise InputError(

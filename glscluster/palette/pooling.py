@@ -62,7 +62,7 @@ class PixelSet:
     factor: float = 1.0
 
     @classmethod
-    def of(cls, image: Image, *, surveyed: bool, with_strays: bool = False) -> "PixelSet":
+    def of(cls, image: Image, *, surveyed: bool, with_outliers: bool = False) -> "PixelSet":
         """Return the pixels of one image.
 
         Parameters
@@ -71,10 +71,10 @@ class PixelSet:
             The image.
         surveyed
             Whether k is to be chosen.
-        with_strays
+        with_outliers
             Whether to keep the outliers.
         """
-        fitted = image if with_strays else image.without_strays
+        fitted = image if with_outliers else image.without_outliers
         found = survey(fitted.counted, image.shape, image.scale.step) if surveyed else None
         has_excluded = image.excluded_pixels > 0
         return cls(fitted.points, image.layout, image.extent, image.scale, has_excluded, found)
@@ -97,7 +97,7 @@ class _Kind(NamedTuple):
     @classmethod
     def of(cls, pixels: PixelSet) -> "_Kind":
         white = pixels.layout.depth.white
-        can_rescale = white is not None and pixels.scale.says_what_white_is
+        can_rescale = white is not None and pixels.scale.has_known_range
         return cls(pixels.layout.width, white or math.inf, can_rescale, pixels.layout.has_alpha)
 
 
@@ -235,7 +235,7 @@ class PixelPool:
         """Return the units that suit the most images. In a tie, ordinary pictures win."""
 
         def merit(units: _Units) -> tuple[int, bool, bool]:
-            return len(units.members), units.layout.width == 3, units.scale.says_what_white_is
+            return len(units.members), units.layout.width == 3, units.scale.has_known_range
 
         choices = sorted({(kind.width, kind.white) for kind in self._groups}, reverse=True)
         return max((self._units(width, white) for width, white in choices), key=merit)
@@ -248,7 +248,7 @@ class PixelPool:
         extent = functools.reduce(Extent.joined, (member.extent for member in members))
         depth = _joint_depth([member.layout.depth for member in members])
         scale = Scale.of(depth, extent, self._range)
-        if self._range or scale.says_what_white_is:
+        if self._range or scale.has_known_range:
             shallower = [group for group in as_wide if group.kind.white < white]
             groups = [group for group in shallower if group.kind.can_rescale] + groups
         layout = max((member.layout for member in members), key=_layout_rank)
@@ -347,12 +347,12 @@ def _band_order_notices(members: list[_Member]) -> list[str]:
     ]
 
 
-def far_from(palette: Palette, image: Image) -> list[str]:
+def mismatch_notices(palette: Palette, image: Image) -> list[str]:
     """Return notes, if an `image`'s values may not mean what those of its `palette` do."""
     notices = []
     if image.scale.is_inverted != palette.scale.is_inverted:
         notices.append(f"either it or the palette's image stores white as 0, {NOT_RESCALED}")
-    if image.scale.says_what_white_is and image.scale.view == palette.scale.view:
+    if image.scale.has_known_range and image.scale.view == palette.scale.view:
         return notices
     peak = _peak(image.extent)
     fitted = float(np.abs(palette.centers).max())

@@ -12,7 +12,7 @@ from glscluster.errors import InputError, printable
 from glscluster.image.colour.scale import as_bytes
 from glscluster.image.colour.spaces import LAB_D50, OKLAB, to_srgb
 from glscluster.measures.formulas import PEAK
-from glscluster.options import MOST_CLUSTERS, parse_hex
+from glscluster.options import MAX_CLUSTERS, parse_hex
 from glscluster.palette.palette import Palette, translucent
 
 MARK = "glscluster palette"
@@ -79,8 +79,8 @@ def hex_colour(text: object, where: str) -> tuple[int, ...]:
 
 def check_count(count: int) -> None:
     """Raise an error unless a palette may have `count` colours."""
-    if count > MOST_CLUSTERS:
-        raise InputError(f"it has over {MOST_CLUSTERS} colours, the most that a palette may have")
+    if count > MAX_CLUSTERS:
+        raise InputError(f"it has over {MAX_CLUSTERS} colours, the most that a palette may have")
     if not count:
         raise InputError("it has no colours")
 
@@ -92,7 +92,7 @@ def _codes(palette: Palette) -> list[str]:
 
 def _palette_of(found: Iterable[_Swatch]) -> Palette:
     """Return a palette of colours, which are matched with images as a viewer displays those."""
-    listed = list(itertools.islice(found, MOST_CLUSTERS + 1))
+    listed = list(itertools.islice(found, MAX_CLUSTERS + 1))
     check_count(len(listed))
     rgba = np.array([(*channels, PEAK)[:4] for channels, _ in listed], float)
     names = [printable(name) for _, name in listed]

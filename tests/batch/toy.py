@@ -56,7 +56,7 @@ class Result:
     def sidecars(self, suffixes, record):
         files = {
             ".objects.csv": stored_rows(columns_of(self.source), record.link),
-            ".overlay.png": self.encode(".png", record.for_a_companion()),
+            ".overlay.png": self.encode(".png", record.for_a_sidecar()),
             ".geojson": f'{{"sum": {self.pixels.sum()}}}'.encode(),
         }
         return {suffix: files[suffix] for suffix in suffixes}

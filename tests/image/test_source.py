@@ -22,7 +22,7 @@ STREAMED = {"max_pixels": 10}
 def small_windows(monkeypatch):
     for name, value in (("WINDOW_PIXELS", 5000), ("MIN_TILE_SIDE", 32), ("SAMPLE_PIXELS", 30_000)):
         monkeypatch.setattr(scenes, name, value)
-    monkeypatch.setattr(label_tiles, "MOST_IN_MEMORY", 1000)
+    monkeypatch.setattr(label_tiles, "MAX_BYTES_IN_MEMORY", 1000)
 
 
 def rgb():
@@ -129,6 +129,6 @@ def test_the_limits_are_checked_from_the_header(call, monkeypatch):
     tifffile.imwrite("a.tif", rgb(), **TILED)
     call("cluster --max-pixels 10", save("a.png", rgb())).fails_with(1, "--max-pixels")
     call("cluster a.tif --max-pixels 10 --masks").fails_with(1, "--max-pixels")
-    monkeypatch.setattr(scenes, "MOST_SCENE_PIXELS", 1000)
+    monkeypatch.setattr(scenes, "MAX_SCENE_PIXELS", 1000)
     monkeypatch.setattr(scenes.StreamedSource, "map", pytest.fail)
     call("cluster a.tif --max-pixels 10").fails_with(1, "limit of 1,000", "--level")

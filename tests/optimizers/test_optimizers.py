@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import differential_evolution
 
 from glscluster.core.cloud import Cloud
-from glscluster.core.methods import build
+from glscluster.core.factory import build
 from glscluster.core.problem import CentreProblem
 from glscluster.optimizers.catalogue import SEARCHES
 from glscluster.optimizers.gls import GLS, Guidance

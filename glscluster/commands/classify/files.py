@@ -11,11 +11,11 @@ from numpy import ndarray
 
 from glscluster.commands.classify.features import Logarithm
 from glscluster.commands.classify.model import Classes
-from glscluster.commands.classify.options import MOST_CLASSES, ClassOptions
+from glscluster.commands.classify.options import MAX_CLASSES, ClassOptions
 from glscluster.errors import InputError, OptionError, OutputError, printable
 from glscluster.files import about, check_target, check_version, marked, write_whole
 from glscluster.palette import json_format
-from glscluster.palette.files import MOST_JSON_BYTES, read_text
+from glscluster.palette.files import MAX_JSON_BYTES, read_text
 
 MARK = "glscluster classes"
 VERSION = 2  # In version 1, samples were as a viewer displays them, not the values a file declares.
@@ -42,7 +42,7 @@ def load_classes(source: ClassesSource) -> Classes:
     if not isinstance(source, str | os.PathLike):
         raise OptionError("`classes=` must be a file that was saved, or a result's classes")
     with about(source, "the classes"):
-        stored = json_format.parsed(read_text(Path(source), 2 * MOST_JSON_BYTES))
+        stored = json_format.parsed(read_text(Path(source), 2 * MAX_JSON_BYTES))
         if not isinstance(stored, dict) or stored.get("format") != MARK:
             raise InputError("it is not a file of saved classes; a palette goes with `cluster`")
         check_version(stored, VERSION)
@@ -63,7 +63,7 @@ def check_classes_target(path: Path, inputs: Container[Hashable] = (), *, force:
         raise OptionError(f"`save_classes=` must end in .json, not {printable(path)}")
     if path.is_file() and not force:
         with about(path, "the classes"):  # Ours in another encoding is not someone else's file.
-            read_text(path, 2 * MOST_JSON_BYTES)
+            read_text(path, 2 * MAX_JSON_BYTES)
     check_target(path, marked(MARK), inputs, force=force)
 
 
@@ -136,7 +136,7 @@ def _from_stored(stored: dict[str, Any]) -> Classes:
     ClassOptions(**labelling)
     logarithm = Logarithm(_numbers(stored["black"], width), _numbers(stored["offset"], width))
     shares = _numbers([each["share"] for each in listed], k)
-    if k > MOST_CLASSES or min(logarithm.offset.min(), shares.min()) <= 0:
+    if k > MAX_CLASSES or min(logarithm.offset.min(), shares.min()) <= 0:
         raise ValueError
     weights = _numbers([each["weights"] for each in listed], k, width + 1)
     return Classes(members, logarithm, weights, shares, bool(stored["is_colour"]), labelling)

@@ -17,7 +17,7 @@ from glscluster.commands.classify.neighbourhoods import Neighbourhoods, sample_n
 from glscluster.commands.classify.options import ClassOptions
 from glscluster.core.auto.classes import find_classes
 from glscluster.core.points import Points
-from glscluster.image.colour.display import Composite, told_apart
+from glscluster.image.colour.display import Composite, distinct_colours
 from glscluster.image.colour.spaces import Space
 from glscluster.image.options import ReadingOptions
 from glscluster.image.preparing import NoPixelsError
@@ -52,7 +52,7 @@ def pixels_for_classes(found: ImageSource, images: int = 1) -> PixelSet:
     image = found.sample
     count = max(LEAST_SAMPLE, min(SAMPLE, SAMPLE_VALUES // image.points.width) // images)
     lighting = Lighting.of(image)
-    image = in_even_light(image.without_strays, lighting, image.shape)
+    image = in_even_light(image.without_outliers, lighting, image.shape)
     pixels = PixelSet.of(image, surveyed=True)
     if not found.is_streamed:
         return dataclasses.replace(pixels, points=sample_neighbourhoods(image, count))
@@ -92,7 +92,7 @@ def fit_classes_to(pixels: PixelSet, options: ClassOptions, reading: ReadingOpti
             members.centers
         )
     shares = found.shares[order]
-    members = dataclasses.replace(members, colors=told_apart(shown, shares))
+    members = dataclasses.replace(members, colors=distinct_colours(shown, shares))
     labelling = {name: getattr(options, name) for name in options.given & {*LABELLING_KEYS}}
     classes = Classes(
         members, found.logarithm, found.weights[order], shares, layout.depth.is_colour, labelling

@@ -11,9 +11,9 @@ from glscluster.core.points import Points, spread_over
 from glscluster.image.image import Image
 from glscluster.image.windows import Shape
 
-SAMPLE, LEAST_PIXELS, MOST_BANDS = 3000, 2500, 4
+SAMPLE, LEAST_PIXELS, MAX_BANDS = 3000, 2500, 4
 BACKGROUND_SHARE, TRIMMINGS = 0.6, 8
-# The background is plain if it strays from a smooth surface by at most this many times its noise,
+# The background is plain if it outliers from a smooth surface by at most this many times its noise,
 # or by this share of the surface's rise. That rise must be this many times the noise to matter.
 PLAIN_OF_NOISE, PLAIN_OF_RISE, LEAST_RISE = 2.0, 0.03, 3.0
 OBJECT_DEVIATIONS, LEAST_OBJECTS = 5, 0.0003
@@ -31,7 +31,7 @@ class Lighting:
     def of(cls, image: Image) -> "Lighting | None":
         """`None` unless most of the image is a plain, unevenly lit background for some things."""
         counted, points, width = image.counted, image.points, image.shape[1]
-        if points.width > MOST_BANDS or points.total < LEAST_PIXELS or min(image.shape) < 16:
+        if points.width > MAX_BANDS or points.total < LEAST_PIXELS or min(image.shape) < 16:
             return None
         chosen = spread_over(len(counted) - 1, SAMPLE)
         places = counted.places_of(chosen), counted.places_of(chosen + 1)
@@ -77,7 +77,7 @@ class Lighting:
         counted = Counted(Points(rows.reshape(-1, rows.shape[2])))
         if image.included is not None:
             counted = counted.only(image.included.ravel())
-        return dataclasses.replace(image, counted=counted, strays=image.strays[:0])
+        return dataclasses.replace(image, counted=counted, outliers=image.outliers[:0])
 
 
 def in_even_light(image: Image, lighting: Lighting | None, whole: Shape) -> Image:

@@ -37,7 +37,7 @@ class Neighbourhoods(NamedTuple):
 
 def sample_neighbourhoods(image: Image, count: int) -> Points:
     """About `count` rows, each the three parts end to end, that weigh as much as the image."""
-    image = image.without_strays
+    image = image.without_outliers
     counted, points, (height, width) = image.counted, image.points, image.shape
     chosen = spread_over(len(counted), round(count * len(counted) / points.total))
     chosen = chosen[counted.places_of(chosen) < len(points)]

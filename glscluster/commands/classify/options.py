@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from glscluster.batch.options import BatchOptions, SidecarOptions, overlay_option
 from glscluster.image.options import ReadingOptions
 from glscluster.options import (
-    MOST_CLUSTERS,
+    MAX_CLUSTERS,
     SWITCH,
     ThreadOptions,
     integer,
@@ -23,7 +23,7 @@ from glscluster.terminal.options import TerminalOptions, verbose_option
 if TYPE_CHECKING:
     from glscluster.commands.classify.files import ClassesSource
 
-MOST_CLASSES = MOST_CLUSTERS - 1  # One value is kept for excluded pixels.
+MAX_CLASSES = MAX_CLUSTERS - 1  # One value is kept for excluded pixels.
 # Saved classes are fitted already, so these cannot go with them.
 FITTING_NAMES = ("max_k", "brightness", "seed", "weight_by")
 
@@ -35,7 +35,7 @@ class ClassOptions(PoolingOptions):
     section = "Classes"
 
     k: int | Literal["auto"] = FittingOptions.like(
-        "k", kind=integer_or_auto(1, MOST_CLASSES), help="The number of classes, from 1 to 255."
+        "k", kind=integer_or_auto(1, MAX_CLASSES), help="The number of classes, from 1 to 255."
     )
     _: KW_ONLY
     objects: bool = option(
@@ -51,7 +51,7 @@ class ClassOptions(PoolingOptions):
         "How much light and shade count beside hue and saturation, from 0 to 1.",
         default_text="as little as parts the classes",
     )
-    max_k: int = FittingOptions.like("max_k", kind=integer(1, MOST_CLASSES))
+    max_k: int = FittingOptions.like("max_k", kind=integer(1, MAX_CLASSES))
     seed: int = FittingOptions.like("seed")
 
     @property

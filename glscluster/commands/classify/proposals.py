@@ -11,7 +11,7 @@ from glscluster.core.cloud import Cloud
 from glscluster.core.labelling import nearest
 from glscluster.core.method import find_centres
 from glscluster.core.options import SearchOptions
-from glscluster.core.points import AS_GIVEN, Points
+from glscluster.core.points import IDENTITY_FRAME, Points
 
 CELLS, SPARE_COMPONENTS, MIXTURE_AXES = 600, 6, 6
 MOST_MIXED = 24  # Past this many classes, the search alone proposes them.
@@ -103,7 +103,7 @@ class Proposals:
         return find_centres(cloud, k, cloud.bounds, options).centres
 
     def _nearest(self, centres: ndarray) -> ndarray:
-        return without_gaps(nearest(Points(self._rows), centres, AS_GIVEN))
+        return without_gaps(nearest(Points(self._rows), centres, IDENTITY_FRAME))
 
 
 def without_gaps(labels: ndarray) -> ndarray:

@@ -8,7 +8,7 @@ from numpy import ndarray
 from glscluster.commands.classify.kernels import SURE, score_classes, vote
 from glscluster.commands.classify.lighting import Lighting, in_even_light
 from glscluster.commands.classify.model import Classes
-from glscluster.core.kernels.blocks import AS_THEY_ARE, empty_blocks, lay_out
+from glscluster.core.kernels.blocks import SAME_ORDER, empty_blocks, lay_out
 from glscluster.core.points import for_kernels, spread_over
 from glscluster.image.colour.scale import Scale, rescaled
 from glscluster.image.image import Image
@@ -78,7 +78,7 @@ class Scorer:
         (own, fitted), (black, offset) = self._views, self._logarithm
         blocks = empty_blocks(len(rows), rows.shape[1], np.float32)
         origin = rescaled(black - offset, fitted, own)
-        lay_out(for_kernels(rows), AS_THEY_ARE, origin, np.ptp(fitted) / np.ptp(own), blocks)
+        lay_out(for_kernels(rows), SAME_ORDER, origin, np.ptp(fitted) / np.ptp(own), blocks)
         logs = blocks.values
         np.log(np.fmax(logs, (offset / 2).astype(np.float32)[:, None], out=logs), out=logs)
         evidence = np.empty((self.k, len(logs) * BLOCK), np.uint8)

@@ -27,7 +27,7 @@ from glscluster.labels.object_rows import stored_rows
 from glscluster.labels.objects import Objects, measure_objects
 from glscluster.labels.records import Provenance, Record
 from glscluster.labels.summary import Summary
-from glscluster.palette.pooling import far_from
+from glscluster.palette.pooling import mismatch_notices
 
 OBJECTS = ".objects.csv"
 MAX_STREAMED_MARGIN = 2000
@@ -141,10 +141,10 @@ def classify_image(request: ClassifyRequest) -> Classification:
         else:
             classes = request.classes
             range_given = bool(reading.range)
-            palette = classes.palette.suited_to(
+            palette = classes.palette.rescaled_to_image(
                 image.scale, image.layout.width, range_given=range_given
             )
-            notices = far_from(palette, image)
+            notices = mismatch_notices(palette, image)
             k_scores = {}
         scorer = Scorer(classes, image, palette.scale, options.smooth, options.min_size)
         if source.is_streamed and scorer.reach > MAX_STREAMED_MARGIN:

@@ -12,7 +12,7 @@ from glscluster.commands.cluster.options import ClusterFlags
 from glscluster.commands.cluster.tables import LAYOUT
 from glscluster.commands.cluster.task import Clustering, ClusterRequest, cluster_image
 from glscluster.commands.result import sidecars_asked
-from glscluster.core.methods import build
+from glscluster.core.factory import build
 from glscluster.errors import OptionError
 from glscluster.files import identity, paths_of
 from glscluster.image.options import ReadingOptions

@@ -15,11 +15,11 @@ from glscluster.labels.assigning import label_fitted, label_nearest, label_sourc
 from glscluster.labels.label_map import PointLabels
 from glscluster.labels.records import Provenance
 from glscluster.labels.summary import Summary, describe_search
-from glscluster.options import MOST_CLUSTERS
+from glscluster.options import MAX_CLUSTERS
 from glscluster.palette.fitting import Fit, fit_image
 from glscluster.palette.options import FittingOptions
 from glscluster.palette.palette import Palette
-from glscluster.palette.pooling import far_from
+from glscluster.palette.pooling import mismatch_notices
 
 
 @dataclass(frozen=True)
@@ -104,12 +104,14 @@ def _reading_for(request: ClusterRequest) -> ReadingOptions:
 
 def _with_given_palette(request: ClusterRequest, palette: Palette, source: ImageSource) -> Fit:
     """Put the palette into the image's units, with a note if it seems not to suit them."""
-    if len(palette) + source.may_exclude > MOST_CLUSTERS:
+    if len(palette) + source.may_exclude > MAX_CLUSTERS:
         raise InputError(
-            f"excluded pixels need an entry of their own, and the palette has all {MOST_CLUSTERS}; "
+            f"excluded pixels need an entry of their own, and the palette has all {MAX_CLUSTERS}; "
             "remove one colour"
         )
     image = source.sample
     range_given = bool(request.reading.range)
-    palette = palette.suited_to(image.scale, image.layout.width, range_given=range_given)
-    return Fit(palette, notices=far_from(palette, image), guidance_rounds=request.guidance_rounds)
+    palette = palette.rescaled_to_image(image.scale, image.layout.width, range_given=range_given)
+    return Fit(
+        palette, notices=mismatch_notices(palette, image), guidance_rounds=request.guidance_rounds
+    )

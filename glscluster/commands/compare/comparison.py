@@ -22,7 +22,7 @@ from glscluster.commands.compare.running import (
 from glscluster.commands.compare.runs import Group, Run, groups_of
 from glscluster.commands.compare.stored import Design, StoredStudy
 from glscluster.commands.request import sources_in
-from glscluster.core.methods import build
+from glscluster.core.factory import build
 from glscluster.errors import InputError, OptionError, OutputError
 from glscluster.files import content_digest, digest, locked
 from glscluster.image.options import ReadingOptions

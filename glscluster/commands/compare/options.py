@@ -36,8 +36,8 @@ from glscluster.optimizers.catalogue import (
 )
 from glscluster.optimizers.plugins import Plugin, named_methods
 from glscluster.options import (
+    MAX_CLUSTERS,
     MAX_SEED,
-    MOST_CLUSTERS,
     SWITCH,
     Kind,
     Options,
@@ -75,7 +75,7 @@ PICTURE_RUNS = 3
 
 
 def _check_ks(name: str, value: Any) -> tuple[int, ...]:
-    return tuple(sorted(set(number_list(name, value, 2, MOST_CLUSTERS, MOST_CLUSTERS))))
+    return tuple(sorted(set(number_list(name, value, 2, MAX_CLUSTERS, MAX_CLUSTERS))))
 
 
 def _distinct(name: str, items: Iterable[str]) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from glscluster.commands.evaluate.options import CENTRE_SOURCES, EvaluateOptions
 from glscluster.errors import InputError, OptionError
-from glscluster.image.colour.display import told_apart
+from glscluster.image.colour.display import distinct_colours
 from glscluster.image.colour.scale import rescaled
 from glscluster.image.colour.spaces import Space
 from glscluster.image.image import Image
@@ -65,7 +65,7 @@ def given_palette(centres: Palette | ndarray, image: Image, reading: ReadingOpti
     """Return the user's own centres as a palette in the image's units."""
     layout = image.layout
     if isinstance(centres, Palette):
-        return centres.suited_to(image.scale, layout.width, range_given=bool(reading.range))
+        return centres.rescaled_to_image(image.scale, layout.width, range_given=bool(reading.range))
     values = centres.shape[1]
     if values == layout.band_count == 1:
         return palette_of(centres.repeat(3, axis=1), image)
@@ -85,7 +85,7 @@ def palette_of(rows: ndarray, image: Image) -> Palette:
     palette = dataclasses.replace(Palette.of_rows(rows, space), color_space=None)
     if image.composite is None:
         return palette
-    colours = told_apart(image.composite.shown(palette.centers), np.ones(len(rows)))
+    colours = distinct_colours(image.composite.shown(palette.centers), np.ones(len(rows)))
     return dataclasses.replace(palette, colors=colours)
 
 

@@ -10,7 +10,7 @@ from glscluster.image.options import ReadingOptions
 from glscluster.measures.options import ReferenceOptions
 from glscluster.options import (
     AUTO,
-    MOST_CLUSTERS,
+    MAX_CLUSTERS,
     Kind,
     ThreadOptions,
     comma_list,
@@ -94,7 +94,7 @@ def _list_of_ks(value: Any) -> tuple[Any, ...]:
         if isinstance(item, str) and item.lower() == AUTO:
             ks.append(AUTO)
         else:
-            ks += number_list("k", item, 1, MOST_CLUSTERS, MOST_CLUSTERS)
+            ks += number_list("k", item, 1, MAX_CLUSTERS, MAX_CLUSTERS)
     if not ks:
         raise OptionError("`k=` must name at least one")
     return tuple(ks)

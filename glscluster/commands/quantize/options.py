@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from glscluster.batch.options import BatchOptions
 from glscluster.errors import OptionError
 from glscluster.image.options import ReadingOptions
-from glscluster.options import MOST_CLUSTERS, Options, ThreadOptions, integer, number, option
+from glscluster.options import MAX_CLUSTERS, Options, ThreadOptions, integer, number, option
 from glscluster.palette.options import FittingOptions, palette_option
 from glscluster.terminal.options import TerminalOptions
 
@@ -21,7 +21,7 @@ class QuantizingOptions(Options):
     """How an image is brought down to a few colours."""
 
     k: int = option(
-        MOST_CLUSTERS, integer(1, MOST_CLUSTERS), "The most colours, with transparency.", flags="-k"
+        MAX_CLUSTERS, integer(1, MAX_CLUSTERS), "The most colours, with transparency.", flags="-k"
     )
     _: KW_ONLY
     quality: float | None = option(

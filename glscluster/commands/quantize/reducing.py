@@ -9,7 +9,7 @@ from numpy import ndarray
 from glscluster.commands.quantize.dithering import dithered, flat_colours
 from glscluster.commands.quantize.options import QuantizingOptions
 from glscluster.core.labelling import nearest
-from glscluster.core.points import AS_GIVEN, Points
+from glscluster.core.points import IDENTITY_FRAME, Points
 from glscluster.errors import InputError
 from glscluster.image.colour.scale import Scale, packed
 from glscluster.image.colour.spaces import Space
@@ -80,7 +80,7 @@ class Reducer:
         if self.space.has_alpha and image.excluded_pixels:
             centres = np.vstack([centres, TRANSPARENT])
         places = self.space.inward(centres)
-        closest = nearest(Points(self._points[:-1]), places, AS_GIVEN)
+        closest = nearest(Points(self._points[:-1]), places, IDENTITY_FRAME)
         if len(centres) > k:
             closest = without_holes(image.points, closest, centres[:k], self.space)
         is_exact = packed(image.points.rows) == packed(centres).take(closest)
@@ -112,7 +112,7 @@ class Reducer:
 
     @cached_property
     def _fitter(self) -> Fitter:
-        return Fitter(PixelSet.of(self.image, surveyed=False, with_strays=True), self._fitting)
+        return Fitter(PixelSet.of(self.image, surveyed=False, with_outliers=True), self._fitting)
 
     @cached_property
     def _points(self) -> ndarray:

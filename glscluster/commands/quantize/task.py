@@ -16,7 +16,7 @@ from glscluster.image.reading import decode, read_image
 from glscluster.labels.assigning import with_alpha, with_alpha_if_needed
 from glscluster.labels.label_map import PointLabels
 from glscluster.measures.formulas import psnr
-from glscluster.options import MOST_CLUSTERS
+from glscluster.options import MAX_CLUSTERS
 from glscluster.palette.palette import Palette
 
 DECIBELS_PER_DOUBLING = 2.8  # Of the colours, in a photograph.
@@ -84,7 +84,7 @@ def _with_given_palette(request: QuantizeRequest, palette: Palette, image: Image
     if palette.alpha is None and image.layout.has_alpha and "alpha" not in request.reading.given:
         to_label = read_as_shown(request.source, request.reading.opaque())
         notices.append("the palette is opaque, so opacity is cut at half")
-    if len(palette) + (to_label.excluded_pixels > 0) > MOST_CLUSTERS:
+    if len(palette) + (to_label.excluded_pixels > 0) > MAX_CLUSTERS:
         raise InputError("transparency needs an entry of its own; remove one colour")
     label_map = Reducer(to_label, request.options).labels(palette)
     return Quantized(request, image, label_map, palette, notices)

@@ -12,7 +12,7 @@ from glscluster.core.cloud import Cloud
 from glscluster.core.labelling import nearest
 from glscluster.core.method import find_centres
 from glscluster.core.options import SearchOptions
-from glscluster.core.points import AS_GIVEN, Points, spread_over
+from glscluster.core.points import IDENTITY_FRAME, Points, spread_over
 
 SAMPLE_SIZE = 1500
 # A count is shared with like colours, by a Gaussian whose variance is this share of the squared gap
@@ -45,7 +45,7 @@ class Codebook(NamedTuple):
 
     def nearest(self, colours: ndarray) -> ndarray:
         """Return the number of each colour's nearest centre."""
-        return nearest(Points(colours), self.centres, AS_GIVEN)
+        return nearest(Points(colours), self.centres, IDENTITY_FRAME)
 
     def smooth(self, histograms: ndarray) -> None:
         """Share each count in the first columns with like colours, in place."""

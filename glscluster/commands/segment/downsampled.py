@@ -32,9 +32,9 @@ class Downsampled:
         rows, columns = _shape_for(image.shape, cells)
         cell_side = max(image.shape[0] / rows, image.shape[1] / columns)
         taps = min(MAX_TAPS, math.ceil(cell_side - 0.1))
-        sums = area_sums(image.without_strays.counted, image.shape, (rows, columns), taps)
+        sums = area_sums(image.without_outliers.counted, image.shape, (rows, columns), taps)
         counts = sums[..., -1:]
-        means = sums[..., :-2] / np.maximum(counts, 1) + image.without_strays.points.rows[0]
+        means = sums[..., :-2] / np.maximum(counts, 1) + image.without_outliers.points.rows[0]
         if not counts.any():  # The taps missed the few pixels that are included.
             counts = np.ones_like(counts)
         samples = means.reshape(rows * columns, -1)

@@ -15,7 +15,7 @@ MIDDLE = 0
 REACH = 1
 
 CACHE_LINE = 64
-AS_THEY_ARE = np.empty(0, np.int64)  # The order in which `lay_out` leaves rows as they are.
+SAME_ORDER = np.empty(0, np.int64)  # The order in which `lay_out` leaves rows as they are.
 
 
 class Blocks(NamedTuple):

@@ -68,10 +68,10 @@ def false_colours(centres: ndarray) -> ndarray:
     """Return distinct uint8 colours for `centres`, where no image says how their bands look."""
     columns = tuple(range(min(3, centres.shape[1])))
     composite = Composite.of(Points(centres), columns)
-    return told_apart(composite.shown(centres), np.ones(len(centres)))
+    return distinct_colours(composite.shown(centres), np.ones(len(centres)))
 
 
-def told_apart(colours: ndarray, sizes: ndarray) -> ndarray:
+def distinct_colours(colours: ndarray, sizes: ndarray) -> ndarray:
     """Return the colours, each changed as little as it takes to differ from larger clusters'.
 
     `colours` is (k, 3) uint8, and `sizes` are those of the k clusters.

@@ -133,7 +133,7 @@ class Scale:
         return self.range == self.view == BYTE_RANGE and not self.is_inverted
 
     @property
-    def says_what_white_is(self) -> bool:
+    def has_known_range(self) -> bool:
         """Whether black and white follow from a convention, not from the samples' own values."""
         return self.view in USUAL_FLOAT_RANGES if self.depth == FLOAT else self.view == self.range
 

@@ -12,7 +12,7 @@ from glscluster.errors import InputError
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.sidecars import has_map_sidecar
 from glscluster.image.image import EvenPixels, Placement
-from glscluster.image.options import MOST_BANDS, PixelArea, ReadingOptions
+from glscluster.image.options import MAX_BANDS, PixelArea, ReadingOptions
 from glscluster.image.windows import Shape, Window
 
 if TYPE_CHECKING:
@@ -99,8 +99,8 @@ class OpenImage(ABC):
             raise InputError("it has no pixels")
         if whole:
             check_size(width, height, reading.max_pixels)
-        if bands > MOST_BANDS and not isinstance(reading.bands, tuple | list):
-            raise InputError(f"it has {bands:,} bands; choose up to {MOST_BANDS:,} with `bands=`")
+        if bands > MAX_BANDS and not isinstance(reading.bands, tuple | list):
+            raise InputError(f"it has {bands:,} bands; choose up to {MAX_BANDS:,} with `bands=`")
 
     def decode(self, *, indices: bool = False, window: Window | None = None) -> Decoded:
         """Return the samples, upright, with all that the file declares about them.

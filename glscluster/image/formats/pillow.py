@@ -13,7 +13,7 @@ from glscluster.image.formats import exif
 from glscluster.image.formats.animation import Animation, shared_animation
 from glscluster.image.formats.base import Header, OpenFile, OpenImage
 from glscluster.image.options import ReadingOptions
-from glscluster.image.preparing import LEAST_ALPHA
+from glscluster.image.preparing import MIN_ALPHA
 
 DEEP_GREY_BYTES = {"I;16": 2, "I;16B": 2, "I;16L": 2, "I;16N": 2, "I": 4, "F": 4}
 LOSSY_FORMATS = ("JPEG", "MPO", "AVIF", "HEIF")
@@ -196,5 +196,5 @@ def _palette_indices(image: Image.Image) -> Decoded:
     decoded = Decoded.plain(np.asarray(image))
     if image.has_transparency_data:
         alpha = np.asarray(image.convert("RGBA").getchannel("A"))
-        decoded.include_only(alpha >= LEAST_ALPHA["soft"])
+        decoded.include_only(alpha >= MIN_ALPHA["soft"])
     return decoded

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.cluster import KMeans
 
 from glscluster.core.cloud import Cloud, blocks_of
-from glscluster.core.kernels.blocks import AS_THEY_ARE, MIDDLE, REACH
+from glscluster.core.kernels.blocks import MIDDLE, REACH, SAME_ORDER
 from glscluster.core.kernels.lloyd import NO_SHAKES
 from glscluster.core.points import Frame, Points
 from glscluster.core.problem import terms_of
@@ -25,7 +25,7 @@ def some_rows(cloud, k):
 def test_blocks_hold_the_points_in_tight_boxes(width, size, is_reversed):
     rows, frame = blobs(width, size), Frame(np.arange(width), 0.5)
     order = np.arange(size)[::-1].copy()
-    values, boxes, _ = blocks_of(rows, frame, order if is_reversed else AS_THEY_ARE)
+    values, boxes, _ = blocks_of(rows, frame, order if is_reversed else SAME_ORDER)
     expected = frame.inward(rows[order] if is_reversed else rows).astype(np.float32)
     padded = np.pad(expected, [(0, -size % 64), (0, 0)], "edge")
     assert_array_equal(values.swapaxes(1, 2).reshape(-1, width), padded)
