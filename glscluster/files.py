@@ -7,6 +7,7 @@ import io
 import itertools
 import os
 import re
+import shutil
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -91,6 +92,31 @@ def write_together(contents: Mapping[Path, Content], *, remove: Iterable[Path] =
         for part in parts.values():
             with suppress(OSError):
                 part.unlink()
+
+
+def replace_in_place(path: Path, content: Content) -> None:
+    """Give an existing file new `content`, in one step, with its owner and permissions.
+
+    A symbolic link stays, and its target is replaced. Other hard links keep the old content.
+    """
+    target = Path(os.path.realpath(path))
+    part = target.with_name(f".{os.urandom(8).hex()}.part")
+    try:
+        with writing(path):
+            status = target.stat()
+            with open(part, "xb", opener=functools.partial(os.open, mode=0o600)) as file:
+                write_content(file, content)
+                file.flush()
+                os.fsync(file.fileno())  # The only copy must not be lost to a power cut.
+            own = part.stat()
+            if (own.st_uid, own.st_gid) != (status.st_uid, status.st_gid):
+                os.chown(part, status.st_uid, status.st_gid)
+            shutil.copystat(target, part)  # Its mode, and extended attributes such as ACLs.
+            os.utime(part)  # Caches and backups must see that it has changed.
+            part.replace(target)
+    finally:
+        with suppress(OSError):
+            part.unlink()
 
 
 def _write_new(path: Path, content: Content) -> None:
