@@ -1,7 +1,6 @@
 """The work on one image of a batch. It writes nothing, so it can run anywhere, and run twice."""
 
 import dataclasses
-import time
 from collections.abc import Callable, Set
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ from glscluster.batch.command import Request, Result
 from glscluster.errors import GlsclusterError, InputError, printable
 from glscluster.files import TIFF_SUFFIXES, Content
 from glscluster.image.source import memory_needed
+from glscluster.jit.waiting import work_clock
 from glscluster.labels.records import LABEL_MAP, LASTING_SIDECARS, Record
 from glscluster.parallel.memory import room_for
 
@@ -79,7 +79,7 @@ def contents_of(
 
 
 def _carry_out(job: Job) -> Outcome:
-    started = time.perf_counter()
+    started = work_clock()
     provenance = job.request.provenance()
     finished = job.finished if job.finished and job.finished.job == provenance else None
     if finished and not job.previews:
@@ -94,5 +94,5 @@ def _carry_out(job: Job) -> Outcome:
     if finished and finished.result == record.result:
         return Outcome(finished, previews=previews, kept=kept)
     contents = contents_of(result, record, job.suffix, job.sidecars)
-    seconds = round(time.perf_counter() - started, 6)
+    seconds = round(work_clock() - started, 6)
     return Outcome(record, contents, seconds, previews, kept)

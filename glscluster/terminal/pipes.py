@@ -2,7 +2,6 @@
 
 import dataclasses
 import sys
-import time
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from glscluster.batch.options import PIPE, BatchOptions
 from glscluster.errors import InputError, OptionError, naming, printable
+from glscluster.jit.waiting import work_clock
 from glscluster.parallel.progress import Watcher
 from glscluster.terminal.commands import with_flags
 from glscluster.terminal.options import TerminalOptions
@@ -68,7 +68,7 @@ class Piped:
         summary = {
             "image": printable(self.source),
             "output": printable(self.target),
-            "seconds": round(time.perf_counter() - self.started, 6),
+            "seconds": round(work_clock() - self.started, 6),
             **result.summary(),
             "notes": [with_flags(note) for note in result.notices],
         }
@@ -83,7 +83,7 @@ def run_piped(
     """Carry out the request on one file, or on standard input, in this process."""
     from glscluster.batch.saving import named_picture
 
-    started = time.perf_counter()
+    started = work_clock()
     target = options.output
     if target != PIPE:
         target = named_picture(target, command.suffixes) or target / "stdin.png"

@@ -106,7 +106,7 @@ def watching(
 
     For a command that `searches`, a second core helps with any compiling.
     """
-    from glscluster.jit.compiling import announcing_compilation
+    from glscluster.jit.waiting import announcing_compilation
     from glscluster.parallel.threads import allowed_threads, thread_limit
 
     def on_compiling() -> None:

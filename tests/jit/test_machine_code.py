@@ -1,4 +1,4 @@
-"""Compiled code on disk, tried on a tiny kernel beside copies of `compiling.py` and `cache.py`."""
+"""Compiled code on disk, tried on a tiny kernel beside a copy of `jit/`."""
 
 import os
 import shutil
@@ -21,13 +21,16 @@ def advance(x):
     return x + STEP * {factor}
 """
 CALL = """
-from glscluster.jit.compiling import announcing_compilation
+from glscluster.jit.waiting import announcing_compilation
 from glscluster.jit.tiny import advance
 compiled = []
 with announcing_compilation(lambda: compiled.append(1)):
     print(advance(100), "compiled" if compiled else "loaded")
 """
+OTHER_PLATFORM = "import glscluster.jit.compiling as c; c.STORES_MACHINE_CODE = False"
 FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({0}, {0}))"
+
+stored_here = pytest.mark.skipif(not compiling.STORES_MACHINE_CODE, reason="numba's cache is used")
 
 
 def python(code, folder, **variables):
@@ -42,10 +45,11 @@ def python(code, folder, **variables):
 
 class Package:
     def __init__(self, folder):
-        self.folder, self.kernels = folder, folder / "glscluster" / "jit"
+        self.folder = folder
+        self.kernels = folder / "glscluster" / "jit"
         self.kernels.mkdir(parents=True)
-        for name in ("compiling.py", "cache.py", "__init__.py"):
-            shutil.copy(Path(compiling.__file__).with_name(name), self.kernels)
+        for source in Path(compiling.__file__).parent.glob("*.py"):
+            shutil.copy(source, self.kernels)
         (self.kernels.parent / "__init__.py").touch()
         self.edit()
 
@@ -66,6 +70,7 @@ def package(tmp_path):
     return Package(tmp_path)
 
 
+@stored_here
 def test_a_damaged_file_is_compiled_again_and_mended(package):
     assert package.run() == "101 compiled"
     (path,) = package.stored
@@ -73,9 +78,10 @@ def test_a_damaged_file_is_compiled_again_and_mended(package):
     for damaged in (b"", whole[: len(whole) // 2], whole[:500] + bytes(500) + whole[1000:]):
         path.write_bytes(damaged)
         assert package.run() == "101 compiled"
-    assert package.run() == "101 loaded"
+    assert package.run("import sys; sys.modules['numba'] = None") == "101 loaded"
 
 
+@stored_here
 def test_an_edit_to_a_file_that_the_kernel_imports_counts_and_old_code_goes(package):
     package.run()
     package.edit(step=5)
@@ -83,8 +89,8 @@ def test_an_edit_to_a_file_that_the_kernel_imports_counts_and_old_code_goes(pack
     assert len(package.stored) == 1
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
-@pytest.mark.parametrize("room", [0, 2000])
+@stored_here
+@pytest.mark.parametrize("room", [0, 500])
 def test_a_full_disk_never_gives_stale_code(package, room):
     package.run()
     package.edit(factor=2)
@@ -92,13 +98,32 @@ def test_a_full_disk_never_gives_stale_code(package, room):
     assert package.run() == "102 compiled"
 
 
-def test_without_numbas_internals_its_own_cache_serves(package):
-    without = "import numba.core.caching; del numba.core.caching.CompileResultCacheImpl"
-    assert [package.run(without) for _ in range(2)] == ["101 compiled", "101 loaded"]
+@stored_here
+def test_code_for_another_processor_is_not_run(package):
+    package.run()
+    other = "import llvmlite.binding as llvm; llvm.get_host_cpu_name = lambda: 'x86-64'"
+    assert package.run(other) == "101 compiled"
+    assert package.run() == "101 loaded"
+
+
+@pytest.mark.parametrize(
+    ("first", "variables"), [(OTHER_PLATFORM, {}), ("", {"NUMBA_CPU_NAME": "generic"})]
+)
+def test_on_other_platforms_and_with_its_settings_numbas_own_cache_serves(
+    package, first, variables
+):
+    assert [package.run(first, **variables) for _ in range(2)] == ["101 compiled", "101 loaded"]
     assert {path.suffix for path in package.stored} == {".nbi", ".nbc"}
 
 
-@pytest.mark.parametrize("first", ["", "import sys; sys.modules['glscluster.jit.cache'] = None"])
+@stored_here
+def test_the_users_cache_serves_a_read_only_installation(package, tmp_path):
+    (package.kernels / "__pycache__").touch()
+    home = {"XDG_CACHE_HOME": str(tmp_path / "home")}
+    assert [package.run(**home) for _ in range(2)] == ["101 compiled", "101 loaded"]
+
+
+@pytest.mark.parametrize("first", ["", OTHER_PLATFORM])
 def test_no_folder_can_be_written(package, first):
     # A file in the folder's place stops even root.
     blocked = package.kernels / "__pycache__"
