@@ -57,7 +57,7 @@ def describe(value: Any) -> str:
     if isinstance(value, tuple):
         return f"{name}({', '.join(map(describe, value))})"
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.dtype.isnative:
-        return f"{name}[{value.dtype.char} {value.ndim} {value.flags.num & _flag_mask(value)}]"
+        return f"{name}[{value.dtype.num} {value.ndim} {value.flags.num & _flag_mask(value)}]"
     if isinstance(value, int) and value.bit_length() > 63:
         return "?"
     return name if isinstance(value, SCALARS) else "?"

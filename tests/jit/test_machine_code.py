@@ -143,3 +143,20 @@ print(*glscluster.GLSKMeans(2, 0).fit(rows).cluster_centers_[:, 0])
     printed = python(code, ROOT, NUMBA_DISABLE_JIT="1")
     expected = [20, 40, 200, 220, 30, 30, 30, 200, 60, 2.5, 102.5]
     assert np.array(printed.split(), float).tolist() == expected
+
+
+@stored_here
+def test_no_picture_command_needs_numba_once_it_has_run(tmp_path):
+    code = """
+import sys
+from glscluster.cli import main
+for command in ("cluster", "classify", "segment", "quantize"):
+    assert not main([command, "sample_images/cat.png", "-o", f"{folder}/{{command}}"])
+print("numba" in sys.modules)
+"""
+    cache = {name: value for name, value in os.environ.items() if name == "NUMBA_CACHE_DIR"}
+    for run in ("first", "second"):
+        printed = python(code.format(folder=tmp_path / run), ROOT, **cache)
+        if printed.endswith("False"):
+            return
+    pytest.fail("numba was imported")
