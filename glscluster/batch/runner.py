@@ -32,6 +32,7 @@ from glscluster.files import (
     is_folder,
     locked,
     paths_of,
+    replace_in_place,
     write_whole,
     writing,
 )
@@ -179,7 +180,10 @@ class Batch:
 
     def _find_inputs(self, paths: Sequence[Path], reading: ReadingOptions) -> list[Input]:
         options = self._options
-        files = gather_inputs(paths, reading, recursive=options.recursive, skipped=options.output)
+        skipped = None if self._command.in_place else options.output
+        files = gather_inputs(paths, reading, recursive=options.recursive, skipped=skipped)
+        if self._command.in_place:
+            return self._replaceable(files, paths)
         # A search passes over our other pictures by the records that they carry.
         if self._command.plain and self._folder.manifest.receipts:
             named = set(paths)
@@ -187,6 +191,18 @@ class Batch:
             none = Input(paths[0], Path(), "no images in this folder but earlier results")
             files = others or [none]
         return [page for item in files for page in with_pages(item, options.pages)]
+
+    def _replaceable(self, files: Sequence[Input], paths: Sequence[Path]) -> list[Input]:
+        """Return each file once, less those of other formats that a search found."""
+        found: dict[str, Input] = {}
+        for item in files:
+            if (
+                item.error
+                or item.path in paths
+                or item.path.suffix.lower() in self._command.suffixes
+            ):
+                found.setdefault(os.path.realpath(item.path), item)
+        return list(found.values()) or [Input(paths[0], Path(), "no PNG or GIF in this folder")]
 
     def _is_ours(self, path: Path) -> bool:
         """Return whether a file that a search found is a plain picture in the output folder."""
@@ -289,7 +305,7 @@ class Batch:
     def _store(self, item: Input, entry: Entry, outcome: Outcome) -> Path:
         """Write a job's files, list its picture, and return the picture's path."""
         if self._command.in_place:
-            return _replace_source(item, outcome)
+            return self._replace_source(item, outcome)
         folder = self._folder
         with self._lock():
             picture = self._picture_for(item, entry)  # Another source may have taken its name.
@@ -304,6 +320,17 @@ class Batch:
                 folder.manifest.add(entry._replace(picture=name, is_named=is_named))
                 self._tables.made(name, outcome.seconds)
         return picture
+
+    def _replace_source(self, item: Input, outcome: Outcome) -> Path:
+        """Put a complete picture in the place of its source, unless it is the same."""
+        assert outcome.contents is not None
+        content = outcome.contents[item.path.suffix]
+        self._folder.tidy(item.path.resolve().parent)
+        with writing(item.path):
+            is_same = item.path.read_bytes() == content
+        if not is_same:
+            replace_in_place(item.path, content)
+        return item.path
 
     def _write_tables(self, *, with_objects: bool, summaries: Sequence[Summary] = ()) -> None:
         """Write the folder's tables, if it has any. `summaries` come at the end of a whole run."""
@@ -381,14 +408,3 @@ class Batch:
 
     def _lock(self) -> AbstractContextManager[None]:
         return locked(self._folder.root) if self._folder.has_tables else nullcontext()
-
-
-def _replace_source(item: Input, outcome: Outcome) -> Path:
-    """Put a complete picture in the place of its source, with the same permissions."""
-    assert outcome.contents is not None
-    source = Path(os.path.realpath(item.path))
-    with writing(source):
-        mode = source.stat().st_mode
-        write_whole(source, outcome.contents[item.path.suffix])
-        source.chmod(mode)
-    return item.path

@@ -167,5 +167,8 @@ def print_batch(
         counts = {verb: len(times) - skipped, "already finished": skipped, "failed": failed}
         tally = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
         elapsed = duration(time.perf_counter() - watcher.started)
-        click.echo(f"{tally} in {elapsed}; results are in {printable(options.output)}", err=True)
+        closing = f"{tally} in {elapsed}"
+        if not getattr(options, "in_place", False):
+            closing += f"; results are in {printable(options.output)}"
+        click.echo(closing, err=True)
     return int(watcher.failures > 0)
