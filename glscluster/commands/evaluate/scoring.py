@@ -1,7 +1,6 @@
 """Scoring one image: another tool's clustering of it, some centres, or our own fits."""
 
 import dataclasses
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -24,6 +23,7 @@ from glscluster.files import about, check_version, content_digest, path_of, path
 from glscluster.image.image import Image
 from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import read_image
+from glscluster.jit.waiting import work_clock
 from glscluster.labels.assigning import label_fitted, tally_of, with_alpha_if_needed
 from glscluster.labels.label_map import PointLabels
 from glscluster.labels.reading import StoredLabels, read_labels, read_references
@@ -98,7 +98,7 @@ class Scoring:
 
     def _of_clustering(self, clustering: "Source | Result", centres: Centres | None) -> Evaluation:
         """Score labels as they are. The centres are by default the record's, or else the means."""
-        started = time.perf_counter()
+        started = work_clock()
         record = _record_of(clustering)
         if centres is None:
             _check_made_from(self.source, clustering, record)
@@ -126,7 +126,7 @@ class Scoring:
 
     def _of_centres(self, centres: Palette | ndarray) -> Evaluation:
         """Score centres, giving each pixel the nearest as a study does."""
-        started = time.perf_counter()
+        started = work_clock()
         reading = reading_for(centres, self.reading)
         image = read_image(self.source, reading)
         palette = self._in_colour_space(given_palette(centres, image, reading))
@@ -151,7 +151,7 @@ class Scoring:
         measures = PictureMeasures(image, references)
 
         def evaluate(options: FittingOptions) -> Evaluation:
-            started = time.perf_counter()
+            started = work_clock()
             fit = fit_image(image, options, self.reading)
             labels = label_fitted(image, fit)
             summary = describe(labels, fit.palette, tally_of(labels, fit.palette), options.weights)
@@ -179,7 +179,7 @@ class Scoring:
 
 def _first_fields(origin: str, started: float) -> Summary:
     """Return where the centres came from, and the time so far. SSIM can take longer than a fit."""
-    return Summary(centers=origin, seconds=round(time.perf_counter() - started, 6))
+    return Summary(centers=origin, seconds=round(work_clock() - started, 6))
 
 
 def _with_pixel_measures(
