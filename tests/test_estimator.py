@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
@@ -54,7 +55,9 @@ def test_scikit_learns_checks(model, check):
 )
 def test_it_is_the_function_in_the_units_given(colours, unit):
     model, result = GLSKMeans(5, 3).fit(colours), glscluster.cluster(photo(), 5, seed=3)
-    assert_allclose(model.cluster_centers_, result.centers * unit, rtol=1e-12)
+    dtype = np.float32 if colours.dtype == np.float32 else np.float64
+    assert model.cluster_centers_.dtype == model.transform(colours).dtype == dtype
+    assert_allclose(model.cluster_centers_, (result.centers * unit).astype(dtype), rtol=1e-12)
     assert_array_equal(model.labels_, result.labels.ravel())
     squared = naive.squared_distances(colours, model.cluster_centers_)
     assert model.inertia_ == pytest.approx(squared.min(axis=1).sum()) == -model.score(colours)
@@ -63,7 +66,7 @@ def test_it_is_the_function_in_the_units_given(colours, unit):
 
 
 @pytest.mark.parametrize("k", [4, 16])
-@pytest.mark.parametrize("width", [1, 2, 4, 8, 32, 1024])
+@pytest.mark.parametrize("width", [1, 2, 4, 8, 32, 1100])
 def test_the_error_at_any_width_is_that_of_ten_starts_of_kmeans(width, k):
     rows, _ = make_blobs(600, width, centers=20, random_state=width)
     model = fitted(rows, k)
@@ -155,6 +158,20 @@ def test_from_given_centres_it_is_kmeans_and_keeps_their_order():
     assert_allclose(fitted(NORMAL, 5, init=settled[::-1]).cluster_centers_, settled[::-1])
 
 
+def test_it_takes_every_keyword_of_kmeans():
+    theirs = KMeans(3, n_init=500, random_state=0, verbose=1, copy_x=False, algorithm="elkan")
+    model = GLSKMeans(**theirs.get_params()).fit(NORMAL[:200])
+    assert model.inertia_ <= 1.001 * inertia_of_kmeans(NORMAL[:200], 3)
+
+
+def test_a_callable_gives_the_start():
+    def draw(rows, k, random_state):
+        return rows[random_state.permutation(len(rows))[:k]]
+
+    start = draw(NORMAL, 8, np.random.RandomState(0))
+    assert_array_equal(fitted(NORMAL, init=draw).labels_, fitted(NORMAL, init=start).labels_)
+
+
 def test_given_centres_that_serve_no_row_are_put_to_use():
     assert fitted(NORMAL, init=NORMAL[:8] + 1e6).inertia_ < 1.05 * fitted(NORMAL).inertia_
 
@@ -203,7 +220,7 @@ def test_more_clusters_than_distinct_rows(rows):
         (PIXELS[:1], None, "n_samples=1"),
         (PIXELS * [1, np.nan, 1], None, "NaN"),
         (NORMAL * 1e200, None, "beyond 1e"),
-        (np.ones((3, 1025)), None, "limit is 1,024"),
+        (csr_array(NORMAL), None, r"sparse.*X.toarray\(\)"),
         (PIXELS, -1, "negative"),
         (PIXELS, [1, 2], "shape"),
     ],
@@ -221,7 +238,8 @@ def test_bad_input(rows, weights, words):
         ("effort", "most"),
         ("n_init", "warn"),
         ("init", "kmeans"),
-        ("init", len),
+        ("init", lambda rows, k, random_state: rows[:2]),
+        ("algorithm", "full"),
         ("init", np.zeros((2, 3))),
         ("max_iter", 0),
         ("tol", -1),

@@ -13,6 +13,7 @@ def principal_axes(centred: ndarray, weights: ndarray, max_axes: int) -> tuple[n
     if centred.shape[1] > 2 * max_axes:
         # Subspace iteration, since all the eigenvectors of a thousand features take long.
         basis = np.random.default_rng(0).normal(size=(centred.shape[1], max_axes + 4))
+        basis = basis.astype(scaled.dtype)
         for _ in range(2):
             basis = np.linalg.qr(scaled.T @ (scaled @ basis)).Q
         scaled = scaled @ basis

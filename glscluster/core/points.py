@@ -12,7 +12,6 @@ from glscluster.core.kernels.blocks import axes_for
 from glscluster.core.kernels.rows import flag_outside, hash_rows, sum_offsets
 from glscluster.parallel.threads import chunks, thread_map
 
-MAX_FEATURES = 1024
 KERNEL_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 VALUES_PER_CHUNK = 200_000  # These stay in the cache from one kernel to the next.
 GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -93,6 +92,12 @@ class Points:
         weights = None if self.weights is None else self.weights[chosen]
         codes = None if self.codes is None else self.codes[chosen]
         return Points(self.rows.take(chosen, axis=0), weights, codes)
+
+    def without_weightless(self) -> "Points":
+        """Return the points whose weight is not zero."""
+        if self.weights is None or self.weights.all():
+            return self
+        return self.take(np.flatnonzero(self.weights))
 
     def chunks(self, min_size: int = 1024) -> list[slice]:
         """Return slices to share among threads: the same for any number, so that sums are too."""

@@ -1,0 +1,117 @@
+"""`GLSKMeans` beside one start of `KMeans` and faiss, on embeddings and descriptors."""
+
+from statistics import geometric_mean
+
+import numpy as np
+from sklearn.cluster import KMeans
+
+import glscluster
+from benchmarks import peers
+from benchmarks.common import load, numbers, parser_for, photo_paths, show, timed
+
+PATCH = 16
+PAIRS = {"normal": "KMeans", "fast": "faiss"}
+
+
+def embeddings(count, width, rng):
+    """Unit vectors with a decaying spectrum, in 400 overlapping topics of very unequal sizes."""
+    spectrum = np.arange(1, width + 1) ** -0.5
+    themes = rng.normal(size=(25, width)) * spectrum
+    topics = themes[rng.integers(25, size=400)] * 0.6 + rng.normal(size=(400, width)) * spectrum / 2
+    shares = 1 / np.arange(3, 403)
+    topic = rng.choice(400, count, p=shares / shares.sum())
+    spread = rng.uniform(0.6, 1.2, 400)[topic, None] * spectrum**0.8 * 0.7
+    rows = topics[topic] + rng.normal(size=(count, width)) * spread + 2 * themes[0]
+    rotation = np.linalg.qr(rng.normal(size=(width, width))).Q.astype(np.float32)
+    rows = rows.astype(np.float32) @ rotation
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def isotropic(count, width, rng):
+    """200 faint clusters in noise, with no direction that matters more than another."""
+    centres = rng.standard_normal((200, width), np.float32) * 0.35
+    return centres[rng.integers(200, size=count)] + rng.standard_normal((count, width), np.float32)
+
+
+def patches(photos, count, rng):
+    """Squares of 16 by 16 pixels, which have 768 values."""
+    rows = []
+    for pixels in photos:
+        windows = np.lib.stride_tricks.sliding_window_view(pixels, (PATCH, PATCH, 3))[:, :, 0]
+        places = rng.integers(windows.shape[:2], size=(count // len(photos) + 1, 2))
+        rows.append(windows[*places.T].reshape(len(places), -1))
+    return rng.permutation(np.vstack(rows))[:count].astype(np.float32)
+
+
+def sift(photos, count, rng):
+    """SIFT descriptors at random places, which have 128 values."""
+    import cv2
+
+    rows = []
+    for pixels in photos:
+        places = rng.uniform(8, np.array(pixels.shape[1::-1]) - 8, (count // len(photos) + 1, 2))
+        keypoints = [cv2.KeyPoint(x, y, 3, 0) for x, y in places]
+        rows.append(cv2.SIFT_create().compute(pixels, keypoints)[1])
+    return rng.permutation(np.vstack(rows))[:count]
+
+
+def data_sets(folder):
+    """Return, by name, functions from a random generator to the rows."""
+    photos = [load(path) for path in photo_paths(folder)[:20]]
+    return {
+        "embeddings-768": lambda rng: embeddings(20_000, 768, rng),
+        "sift-128": lambda rng: sift(photos, 100_000, rng),
+        "isotropic-768": lambda rng: isotropic(20_000, 768, rng),
+        "patches-768": lambda rng: patches(photos, 20_000, rng),
+        "embeddings-128": lambda rng: embeddings(100_000, 128, rng),
+        "isotropic-128": lambda rng: isotropic(100_000, 128, rng),
+    }
+
+
+def contestants(rows, k):
+    """Return, by name, functions that fit the rows and return centres and labels."""
+    return {
+        "normal": peers.estimator(glscluster.GLSKMeans(k, 0), rows),
+        "fast": peers.estimator(glscluster.GLSKMeans(k, 0, effort="fast"), rows),
+        "KMeans": peers.estimator(KMeans(k, n_init=1, random_state=0), rows),
+        "faiss": peers.faiss_kmeans(rows, k),
+    }
+
+
+def measure(fit, rows):
+    """Return the seconds from the array to its labels, and the inertia."""
+    seconds, (centres, labels) = timed(fit, seconds=0.2)
+    return seconds, float(np.square(rows - centres[np.ravel(labels)]).sum(dtype=float))
+
+
+def main():
+    parser = parser_for(__doc__)
+    parser.add_argument("-k", type=numbers, default=[10, 100, 1000])
+    parser.add_argument("--quick", action="store_true", help="only the first three data sets")
+    parser.add_argument("--seed", type=int, default=0, help="of the data")
+    arguments = parser.parse_args()
+
+    for fit in contestants(embeddings(5000, 128, np.random.default_rng(0)), 20).values():
+        fit()  # Compiles.
+    table = []
+    speedups = []
+    for name, make in list(data_sets(arguments.images).items())[: 3 if arguments.quick else None]:
+        rows = make(np.random.default_rng(arguments.seed))
+        for k in arguments.k:
+            results = {who: measure(fit, rows) for who, fit in contestants(rows, k).items()}
+            line = [name, k]
+            for ours, peer in PAIRS.items():
+                time, inertia = np.divide(results[ours], results[peer])
+                line += [f"{results[ours][0]:.3f}", f"{1 / time:.1f}", f"{inertia:.4f}"]
+                speedups.append(1 / time)
+            table.append(line)
+    normal, fast = (f"{geometric_mean(speedups[start::2]):.1f}" for start in (0, 1))
+    table.append(["Geometric mean", "", "", normal, "", "", fast, ""])
+    headers = ["Data", "k"]
+    for ours, peer in PAIRS.items():
+        headers += [f"{ours}, s", f"Times faster than {peer}", "Inertia over its"]
+    show("From the array to its labels", headers, table)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,199 @@
+"""The paper's steps for wide rows: a search along a few principal axes, then k-means in all."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.core import labelling
+from glscluster.core.budget import MIN_PASSES, budget_for
+from glscluster.core.cloud import Cloud
+from glscluster.core.components import principal_axes
+from glscluster.core.many_features import regrouped
+from glscluster.core.method import Stop, search_centres
+from glscluster.core.options import SearchOptions
+from glscluster.core.points import IDENTITY_FRAME, Points, for_kernels, spread_over
+from glscluster.core.wide.distances import Distances, project, serial_blas
+from glscluster.core.wide.partition import Partition
+
+MIN_FEATURES = 32
+MIN_VALUES = 500_000
+# The sum of all the squared values must lie between these, for float32 to hold what follows.
+MIN_SQUARES = 1e-15
+MAX_SQUARES = 1e24
+MAX_ROUNDING = 0.1  # Of the matrix product, as a share of the mean squared error.
+
+SEARCH_ROWS_PER_CENTRE = 40
+MIN_SEARCH_ROWS_PER_CENTRE = 8
+MIN_CENTRES_FOR_DISCOUNTS = 24  # Among fewer, the search has tried such swaps already.
+NO_DISCOUNTS = (1.0, 1.0, 1.0)
+
+
+class Plan(NamedTuple):
+    """The sizes that one value of `effort` stands for."""
+
+    # The search:
+    axes: int
+    axes_rows: int  # How many rows the principal axes are fitted to.
+    search_rows: tuple[int, int]  # The fewest and, but for very many centres, the most.
+    search_passes: (
+        float  # Its cost for two workers, in passes over all the features of the fitted rows.
+    )
+    # The closing k-means:
+    min_rows: float  # It fits a sample of at least so many rows,
+    rows_per_centre: float  # and of so many for each centre.
+    sweeps: int  # The most after one matrix product.
+    tolerance: float  # It stops at this relative gain.
+    discounts: tuple[float, ...]  # One for each round of swaps; see `Partition.swap`.
+
+
+PLANS = {
+    "fast": Plan(
+        axes=16,
+        axes_rows=256,
+        search_rows=(2000, 8000),
+        search_passes=1.5,
+        min_rows=5000,
+        rows_per_centre=300,
+        sweeps=4,
+        tolerance=6e-3,
+        discounts=(),
+    ),
+    "normal": Plan(
+        axes=32,
+        axes_rows=1024,
+        search_rows=(4000, 12_000),
+        search_passes=3,
+        min_rows=math.inf,
+        rows_per_centre=math.inf,
+        sweeps=16,
+        tolerance=1e-5,
+        discounts=(0.35, 0.5, 0.7, 1.0, 1.0),
+    ),
+    "best": Plan(
+        axes=64,
+        axes_rows=4096,
+        search_rows=(16_000, 32_000),
+        search_passes=10,
+        min_rows=math.inf,
+        rows_per_centre=math.inf,
+        sweeps=24,
+        tolerance=1e-6,
+        discounts=(*np.linspace(0.3, 1, 16).tolist(), 1.0, 1.0),
+    ),
+}
+
+
+class Fit(NamedTuple):
+    """Centres in the rows' floating-point type, and how they serve the rows."""
+
+    centres: ndarray
+    labels: ndarray
+    errors: ndarray  # Each row's squared distance from its centre.
+    steps: int  # Of the closing k-means.
+
+
+def is_wide(rows: ndarray) -> bool:
+    """Return whether there are enough rows and features for matrix products to pay."""
+    return rows.shape[1] >= MIN_FEATURES and rows.size >= MIN_VALUES
+
+
+def fit(
+    points: Points,
+    k: int,
+    options: SearchOptions,
+    stop: Stop,
+    start: ndarray | None,
+    in_order: Callable[[ndarray], ndarray],
+) -> Fit | None:
+    """Fit k centres: by the paper's steps or, from a `start`, by k-means alone.
+
+    Weights may be zero. `in_order` sorts the centres. Returns `None` if matrix products cannot
+    tell k clusters apart, as with values that are not finite, or of wildly different sizes.
+    """
+    plan = PLANS[options.effort]
+    if stop.tolerance is not None:
+        plan = plan._replace(tolerance=stop.tolerance)
+    points = Points(_as_floats(points.rows), points.weights)
+    sample = weighted = points.without_weightless()
+    if points.weights is None and start is None:
+        sample = _sample(points, max(plan.min_rows, plan.rows_per_centre * k))
+
+    def settled(partition: Partition, discounts: Sequence[float]) -> Fit:
+        steps = partition.settle(stop.steps, plan.tolerance, plan.sweeps, discounts)
+        centres = in_order(partition.means.astype(points.rows.dtype))
+        return Fit(centres, *nearest(points.rows, centres), steps + 1)
+
+    with serial_blas():
+        if len(sample) <= k or not MIN_SQUARES < np.vdot(sample.rows, sample.rows) < MAX_SQUARES:
+            return None
+        if start is None:
+            partition = _search(sample, k, options, plan)
+        else:
+            partition = Partition(sample, nearest(sample.rows, start)[0], start)
+        found = settled(partition, _discounts(plan, k) if start is None else ())
+        total = found.errors.sum()
+        if not total < MAX_SQUARES:
+            return None
+
+        if start is None and not plan.discounts:
+            # Samples miss a lone outlier, which may be worth a centre of its own.
+            cheapest = partition.cheapest_merges()[1].min() * len(weighted) / len(sample)
+            if found.errors.max() - cheapest > plan.tolerance * total:
+                labels, _ = nearest(weighted.rows, found.centres)
+                found = settled(Partition(weighted, labels, found.centres), NO_DISCOUNTS)
+
+        is_precise = Distances(found.centres).rounding < MAX_ROUNDING * found.errors.mean()
+        return found if is_precise and np.bincount(found.labels, points.weights, k).all() else None
+
+
+def nearest(rows: ndarray, centres: ndarray) -> tuple[ndarray, ndarray]:
+    """Return each row's nearest centre and its squared distance, infinite if that overflows."""
+    rows = _as_floats(rows)
+    with serial_blas(), np.errstate(all="ignore"):
+        return Distances(np.array(centres, rows.dtype, order="C")).nearest(rows)
+
+
+def _search(points: Points, k: int, options: SearchOptions, plan: Plan) -> Partition:
+    """Steps two and three: search on a sample along its principal axes, and label all points so."""
+    few = _sample(points, plan.axes_rows)
+    mean = few.rows.mean(axis=0)
+    if k == 1:
+        return Partition(points, np.zeros(len(points), np.int32), mean[None])
+    _, axes = principal_axes(few.rows - mean, np.ones(len(few), mean.dtype), plan.axes)
+    projected = Points(project(points.rows, axes, mean), points.weights)
+
+    fewest, most = plan.search_rows
+    size = min(max(SEARCH_ROWS_PER_CENTRE * k, fewest), most)
+    sample = _sample(projected, max(size, MIN_SEARCH_ROWS_PER_CENTRE * k))
+    cloud = Cloud.of(sample)
+    affordable = int(plan.search_passes * points.rows.size / sample.rows.size)
+    budget = budget_for(options, k)
+    evaluations = min(max(affordable, MIN_PASSES) * budget.population // 2, budget.evaluations)
+    options = dataclasses.replace(options, evaluations=evaluations)
+
+    found = search_centres(cloud, k, cloud.bounds, options, exact=True).best.reshape(k, -1)
+    if options.effort != "fast":
+        found = regrouped(cloud, found, np.random.default_rng(options.seed))
+    labels = labelling.nearest(projected, found, IDENTITY_FRAME)
+    return Partition(points, labels, mean + found @ axes)
+
+
+def _discounts(plan: Plan, k: int) -> Sequence[float]:
+    """Return the discount on a merge's cost in each round of swaps."""
+    return plan.discounts if k >= MIN_CENTRES_FOR_DISCOUNTS else [1.0] * len(plan.discounts)
+
+
+def _sample(points: Points, size: float) -> Points:
+    """Return `size` of the points, or all of them if there are hardly more."""
+    if len(points) <= 1.2 * size:
+        return points
+    return points.take(spread_over(len(points), int(size)))
+
+
+def _as_floats(rows: ndarray) -> ndarray:
+    """Return the rows as float32 if that holds their type, or else as float64."""
+    return for_kernels(rows.astype(np.result_type(rows, np.float32), copy=False))
