@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TypeVar
 
 from glscluster.batch.inputs import Input
 from glscluster.batch.matching import gather_inputs
@@ -17,7 +18,7 @@ from glscluster.parallel.memory import room_for
 from glscluster.parallel.pool import Pool
 from glscluster.parallel.progress import Watcher
 
-Sampler = Callable[[ImageSource], PixelSet]
+Sampled = TypeVar("Sampled")
 
 
 @dataclass(frozen=True)
@@ -30,25 +31,37 @@ class Sharing:
     on_error: Callable[[int, str], None]  # Hears of each input that is left out, by its position.
     watcher: Watcher = field(default_factory=Watcher)
 
-    def pooled(self, sampler: Sampler, weight_by: str, *, counting: bool) -> PixelSet | None:
+    def pooled(
+        self, sampler: Callable[[ImageSource], PixelSet], weight_by: str, *, counting: bool
+    ) -> PixelSet | None:
         """Pool what `sampler` takes from each input. Returns `None` if none can be read."""
-        self.watcher.begin("Gathering colours", len(self.inputs))
         pool = PixelPool(self.reading.range)
+        for name, sample in self.samples(sampler, counting=counting):
+            if len(self.inputs) == 1:
+                return sample
+            pool.add(name, sample, weight_by=weight_by)
+        self.leave_out(pool.rejected())
+        return pool.total() if pool else None
+
+    def samples(
+        self, sampler: Callable[[ImageSource], Sampled], *, counting: bool
+    ) -> Iterator[tuple[str, Sampled]]:
+        """Yield the name of each input that can be read, and what `sampler` takes from it."""
+        self.watcher.begin("Gathering colours", len(self.inputs))
         inputs = (item.absolute() for item in self.inputs)
         samples = self.workers.map(partial(_sample, sampler, counting), inputs, _memory_needed)
         for position, sample in enumerate(samples):
             if isinstance(sample, GlsclusterError):
                 self.on_error(position, str(sample))
-            elif len(self.inputs) == 1:
-                return sample
             else:
-                pool.add(_name_of(self.inputs[position]), sample, weight_by=weight_by)
+                yield self.inputs[position].name, sample
             self.watcher.advance()
-        rejected = pool.rejected()
+
+    def leave_out(self, errors: dict[str, str]) -> None:
+        """Report the inputs of these names as failed."""
         for position, item in enumerate(self.inputs):
-            if _name_of(item) in rejected:
-                self.on_error(position, rejected[_name_of(item)])
-        return pool.total() if pool else None
+            if item.name in errors:
+                self.on_error(position, errors[item.name])
 
 
 @contextmanager
@@ -74,7 +87,9 @@ def _memory_needed(item: Input) -> int:
     return 0 if item.error else memory_needed(item.source, item.reading)
 
 
-def _sample(sampler: Sampler, counting: bool, item: Input) -> PixelSet | GlsclusterError:
+def _sample(
+    sampler: Callable[[ImageSource], Sampled], counting: bool, item: Input
+) -> Sampled | GlsclusterError:
     if item.error:
         return InputError(item.error)
     try:

@@ -129,9 +129,9 @@ class StreamedSource(ImageSource):
 
     def _sampled(self) -> tuple[Decoded, ndarray | None]:
         """Return the pixels where some rows and columns cross, and their mask. None is a blend."""
-        wanted = min(SAMPLE_PIXELS, SAMPLE_BYTES / self._pixel_bytes)
-        share = math.sqrt(wanted / math.prod(self.shape))
-        rows, columns = (spread_over(side, math.ceil(side * share)) for side in self.shape)
+        rows, columns = sampled_lines(
+            self.shape, min(SAMPLE_PIXELS, SAMPLE_BYTES / self._pixel_bytes)
+        )
 
         def sample_window(window: Window) -> tuple[Window, Decoded, ndarray | None]:
             own_rows, within_rows = _falling_in(rows, window.rows)
@@ -177,6 +177,12 @@ def open_source(
             image = read_opened(opened, counting=counting)
             files.close()
             yield ImageSource(image)
+
+
+def sampled_lines(shape: Shape, pixels: float = SAMPLE_PIXELS) -> list[ndarray]:
+    """Return the rows and the columns whose crossings are a streamed image's sample."""
+    share = math.sqrt(pixels / math.prod(shape))
+    return [spread_over(side, math.ceil(side * share)) for side in shape]
 
 
 def should_stream(opened: OpenImage) -> bool:

@@ -44,6 +44,7 @@ class Summary(TypedDict, total=False):
     bands: list[int]  # Where a centre's values are not red, green and blue: what they are.
     band_names: list[str]
     guidance_rounds: int
+    misfit: float | None
     notes: list[str]
     shares_grid: bool  # With another input, so that their areas must not be added up.
     excluded_pixels: int

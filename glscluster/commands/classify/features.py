@@ -1,85 +1,188 @@
-"""What tells classes apart: logarithms, in which a change of light shifts all bands alike."""
-
-from typing import NamedTuple
+"""The space in which classes are found: logarithms, scaled by what a difference in them means."""
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.classify.neighbourhoods import Neighbourhoods
+from glscluster.commands.classify.discriminant import MAX_CAST, Discriminant, Logarithm
+from glscluster.commands.classify.sampling import MIN_RIM_PURITY, Sample
 
-# Added before the logarithm, lest it magnify the dark: this share of a usual sample, or this
-# many times the noise.
-OFFSET_OF_USUAL, OFFSET_OF_NOISE = 0.5, 2.0
-# Differences below these mean little: in a colour's logarithms, and as a share of a band's spread.
-COLOUR_GRAIN, BAND_GRAIN = 0.03, 0.3
+# Added before the logarithm, lest it magnify the dark: this share of a usual sample, or this many
+# times the noise.
+OFFSET_OF_USUAL = 0.5
+OFFSET_OF_NOISE = 2.0
+# Differences below these mean little: in a colour's logarithms, as a share of the spread of all
+# the bands, and in levels of an 8-bit picture.
+COLOUR_RESOLUTION = 0.02
+BAND_RESOLUTION = 0.3
+LEVEL_RESOLUTION = 1.0
+SHADE = 0.15  # Of the spread of brightness, the share that is put down to light and shade.
+NOISE_IN_MEANS = 0.2  # The variance of a mean that is put down to noise, over that of a step.
+# Images' hues are put down to their casts where they differ by this many times their own variance.
+CAST_RATIO = 2.5
+CAST_DISCOUNT = 9.0
 EDGE_SHARE = 0.1  # Of the differences between neighbours, the largest are edges and not noise.
-MOST_AXES = 12
+MAX_AXES = 10
+MAX_COORDINATE = 300  # Any further out, and float32 would lose a class's own variance.
+# In labelling, brightness counts the first of these that keeps classes so many deviations apart.
+BRIGHTNESSES = (0.07, 0.15, 0.4, 1.0)
+FAR_ENOUGH = 5.0
 
 
-class Logarithm(NamedTuple):
-    """log(sample - black + offset), with a value of each for every band."""
-
-    black: ndarray
-    offset: ndarray
-
-    @classmethod
-    def suiting(cls, sample: Neighbourhoods, *, is_colour: bool) -> "Logarithm":
-        low, high = np.quantile(sample.pixels, [0.001, 0.99], axis=0)
-        black = np.minimum(low, 0)
-        usual = np.minimum(sample.weights @ sample.pixels - black, (high - black) / 2.5)
-        noise = np.median(np.abs(sample.pixels - sample.neighbours), axis=0)
-        offset = np.maximum(OFFSET_OF_USUAL * usual, OFFSET_OF_NOISE * noise)
-        offset = np.where(offset > 0, offset, np.abs(sample.pixels).max() / 20 or 1.0)
-        if is_colour:  # Grey must stay grey.
-            return cls(np.full(3, black.min()), np.full(3, offset.mean()))
-        return cls(black, offset)
-
-    def __call__(self, samples: ndarray) -> ndarray:
-        return np.log(np.maximum(samples - self.black + self.offset, self.offset / 2))
+def logarithm_for(sample: Sample, *, is_colour: bool) -> Logarithm:
+    """Return the logarithm that suits the range and the noise of a sample."""
+    step = 1 + len(sample.weights) // 4000
+    pixels = sample.pixels[::step]
+    low, high = np.quantile(pixels, [0.001, 0.99], axis=0)
+    black = np.minimum(low, 0)
+    mean = np.average(pixels, axis=0, weights=sample.weights[::step])
+    usual = np.minimum(mean - black, (high - black) / 2.5)
+    noise = np.median(np.abs(pixels - sample.neighbours[::step]), axis=0)
+    offset = np.maximum(OFFSET_OF_USUAL * usual, OFFSET_OF_NOISE * noise)
+    offset = np.where(offset > 0, offset, np.abs(sample.pixels).max() / 20 or 1.0)
+    if is_colour:  # Grey must stay grey.
+        return Logarithm(np.full(3, black.min()), np.full(3, offset.mean()))
+    return Logarithm(black, offset)
 
 
 class Features:
-    """A sample's logarithms, and how much of their variation is of no account."""
+    """A sample's logarithms, and how much of their variation is of no account.
 
-    def __init__(self, sample: Neighbourhoods, *, is_colour: bool) -> None:
-        self.weights, self.logarithm = (
-            sample.weights,
-            Logarithm.suiting(sample, is_colour=is_colour),
-        )
-        self.pixels, neighbours, self.means = (self.logarithm(part) for part in sample[:3])
-        self.middle = self.weights @ self.means
-        self.spread = covariance(self.means - self.middle, self.weights)
+    Parameters
+    ----------
+    sample
+        In even light.
+    logarithm
+        The one to take.
+    step
+        One level of a picture, in the sample's units.
+    brightness
+        How much light and shade count, if the user has said.
+    is_colour
+        Whether the bands are red, green and blue, or all one grey.
+    """
 
-        steps = self.pixels - neighbours
+    def __init__(
+        self,
+        sample: Sample,
+        logarithm: Logarithm,
+        step: float,
+        brightness: float | None,
+        *,
+        is_colour: bool,
+    ) -> None:
+        self.weights = sample.weights * sample.purity
+        self.weights /= self.weights.sum()
+        self.purity = sample.purity
+        self.areas = sample.weights * np.minimum(1, sample.purity / MIN_RIM_PURITY)
+        self.pixels = logarithm(sample.pixels)
+        self.means = logarithm(sample.means)
+        self._brightness = brightness
+        self._middle = self.weights @ self.means
+        self._spread = _covariance(self.means - self._middle, self.weights)
+
+        steps = self.pixels - logarithm(sample.neighbours)
         sizes = steps**2 @ (1 / np.maximum(self.weights @ steps**2, 1e-20))
         is_noise = sizes <= np.quantile(sizes, 1 - EDGE_SHARE)
-        self.noise = covariance(steps[is_noise], self.weights[is_noise]) / 2
-        deviations = np.sqrt(self.spread.diagonal())
-        grain = BAND_GRAIN / len(deviations) ** 0.5 * deviations + 1e-6
+        noise_in_means = _covariance(steps, sample.weights * is_noise) * NOISE_IN_MEANS
+        deviations = np.sqrt(self._spread.diagonal())
+        finest = BAND_RESOLUTION / len(deviations) ** 0.5 * deviations + 1e-6
         if is_colour:
-            grain[:] = min(COLOUR_GRAIN, grain.max())
-        self.grain = np.diag(grain**2)
-        # Light scales the samples but not the offset.
-        light = 1 - self.logarithm.offset * (self.weights @ np.exp(-self.pixels))
-        self._light = light / max(np.abs(light).mean(), 1e-9)
-        self._shade = float(np.median(grain))
+            finest[:] = min(COLOUR_RESOLUTION, finest.max())
+        finest = np.maximum(finest, LEVEL_RESOLUTION * step * np.exp(-self._middle))
+        self._resolution = noise_in_means + np.diag(finest**2)
+        self._finest = float(np.median(finest))
+        light = 1 - logarithm.offset * np.exp(-self._middle)  # It does not scale the offset.
+        self._light = light / max(np.linalg.norm(light), 1e-9)
+        brightness_variance = self._light @ self._spread @ self._light
+        self._hue_variance = self._spread.trace() - brightness_variance
+        self._shade_variance = SHADE**2 * brightness_variance
 
-    def shade(self, brightness: float) -> ndarray:
-        """The covariance of changes in the light, where those count this much beside others."""
-        variance = self._shade**2 / 3 * (max(brightness, 1e-3) ** -2 - 1)
+    def allow_for_images(self, images: ndarray, gains: ndarray) -> None:
+        """Count little what may be a difference between the images and not between materials.
+
+        That is any hue in which they differ more from each other than within themselves, and
+        brightness as far as their exposures differ. `images` has the number of each row's image,
+        and `gains` each image's exposure.
+        """
+        hues = self.means - self._middle
+        hues -= np.outer(hues @ self._light, self._light)
+        sizes = np.bincount(images, self.weights)
+        sums = np.column_stack([np.bincount(images, self.weights * band) for band in hues.T])
+        between = sums.T / np.maximum(sizes, 1e-30) @ sums
+        within = _covariance(hues, self.weights) - between
+        excess, directions = np.linalg.eigh(between - CAST_RATIO * within)
+        excess = excess.clip(0, MAX_CAST**2 / 3)
+        self._resolution = self._resolution + CAST_DISCOUNT * directions * excess @ directions.T
+        self._hue_variance -= excess.sum()
+        self._shade_variance += np.var(np.log(gains))
+
+    def remove_casts(self, discriminant: Discriminant, images: ndarray) -> None:
+        """Take each image's cast out of its rows. `images` has the number of each row's image."""
+        casts = discriminant.casts(self.means, self.purity, images).take(images, axis=0)
+        self.pixels -= casts
+        self.means -= casts
+
+    def coordinates(self, evening: float = 0) -> ndarray:
+        """Return the means along their leading axes, where 1 is a difference of no account.
+
+        Parameters
+        ----------
+        evening
+            The share of each axis's own spread that is of no account. The more it is, the
+                more a narrow axis counts beside a wide one.
+        """
+        if self._brightness is not None:
+            shade = self._shade(self._brightness)
+        else:
+            # Where only brightness varies, discounting it would leave nothing to go by.
+            variance = min(self._shade_variance, 4 * max(self._hue_variance, 0))
+            shade = variance * np.outer(self._light, self._light)
+        axes = self._leading_axes(self._resolution + shade + evening**2 * self._spread)
+        return ((self.means - self._middle) @ axes).clip(-MAX_COORDINATE, MAX_COORDINATE)
+
+    def discriminant(self, labels: ndarray) -> Discriminant:
+        """Return the linear one for these labels. With no prior, it shrinks no rare class."""
+        means = class_means(labels, self.areas, self.means)
+        within = _covariance(self.pixels - means[labels], self.areas) + self._resolution
+        tried = BRIGHTNESSES if self._brightness is None else [self._brightness]
+        whitenings = [_whitening(within + self._shade(each)) for each in tried]
+        gaps = [_least_gap(means @ whitening) for whitening in whitenings]
+        enough = min(FAR_ENOUGH, 0.8 * gaps[-1])
+        whitening = next(each for each, gap in zip(whitenings, gaps, strict=True) if gap >= enough)
+        places = (means - self._middle) @ whitening
+        weights = places @ whitening.T
+        biases = -(places**2).sum(axis=1) / 2 - weights @ self._middle
+        return Discriminant(np.column_stack([weights, biases]), means, self._leading_axes(within))
+
+    def _shade(self, brightness: float) -> ndarray:
+        """Return the covariance of changes in the light, where they count this much."""
+        variance = 2.25 * self._finest**2 * (max(brightness, 1e-3) ** -2 - 1)
         return variance * np.outer(self._light, self._light)
 
-    def axes(self, brightness: float) -> ndarray:
-        """(bands, axes): the leading directions, scaled so that noise and shade measure 1."""
-        whitening = whitening_of(self.noise / 9 + self.grain + self.shade(brightness))
-        _, directions = np.linalg.eigh(whitening.T @ self.spread @ whitening)
-        return whitening @ directions[:, ::-1][:, :MOST_AXES]
+    def _leading_axes(self, covariance: ndarray) -> ndarray:
+        """Return [band, axis]: the axes of most spread, in deviations of this `covariance`."""
+        whitening = _whitening(covariance)
+        _, directions = np.linalg.eigh(whitening.T @ self._spread @ whitening)
+        return whitening @ directions[:, ::-1][:, :MAX_AXES]
 
 
-def covariance(centred: ndarray, weights: ndarray) -> ndarray:
+def class_means(labels: ndarray, weights: ndarray, rows: ndarray) -> ndarray:
+    """Return the weighted mean of the `rows` of each label."""
+    members = (labels == np.arange(labels.max() + 1)[:, None]) * weights
+    return members @ rows / members.sum(axis=1, keepdims=True)
+
+
+def _covariance(centred: ndarray, weights: ndarray) -> ndarray:
+    """Return the weighted covariance of rows whose mean is 0."""
     return centred.T * (weights / weights.sum()) @ centred
 
 
-def whitening_of(matrix: ndarray) -> ndarray:
-    """Rows with this covariance, times the result, have the identity for theirs."""
-    return np.linalg.inv(np.linalg.cholesky(matrix)).T
+def _whitening(covariance: ndarray) -> ndarray:
+    """Return the matrix that gives rows of this `covariance` the identity for theirs."""
+    return np.linalg.inv(np.linalg.cholesky(covariance)).T
+
+
+def _least_gap(rows: ndarray) -> float:
+    """Return the distance between the two nearest rows."""
+    gaps = np.linalg.norm(rows[:, None] - rows, axis=2)
+    return float(gaps[np.triu_indices(len(gaps), 1)].min(initial=np.inf))

@@ -9,21 +9,24 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.classify.features import Logarithm
+from glscluster.commands.classify.discriminant import Discriminant, Logarithm
+from glscluster.commands.classify.exposure import BINS, Histogram
+from glscluster.commands.classify.features import MAX_AXES
 from glscluster.commands.classify.model import Classes
-from glscluster.commands.classify.options import MAX_CLASSES, ClassOptions
+from glscluster.commands.classify.options import AUTO, MAX_CLASSES, ClassOptions
 from glscluster.errors import InputError, OptionError, OutputError, printable
 from glscluster.files import about, check_target, check_version, marked, write_whole
 from glscluster.palette import json_format
 from glscluster.palette.files import MAX_JSON_BYTES, read_text
 
 MARK = "glscluster classes"
-VERSION = 2  # In version 1, samples were as a viewer displays them, not the values a file declares.
+# Version 1 had no model of the light, and took samples as displayed, not as a file declares them.
+VERSION = 2
 HEADING_KEYS = (
-    *("format", "version", "smooth", "min_size", "scale", "reading", "is_colour"),
-    *("black", "offset", "classes"),
+    *("format", "version", "smooth", "min_size", "light", "scale", "reading", "is_colour"),
+    *("black", "offset", "fill", "usual_error", "whitening", "histogram", "classes"),
 )
-CLASS_KEYS = ("name", "hex", "share", "center", "weights")
+CLASS_KEYS = ("name", "hex", "share", "center", "weights", "log_mean")
 LABELLING_KEYS = ("smooth", "min_size")
 
 ClassesSource = Classes | str | os.PathLike[str]
@@ -103,17 +106,25 @@ def save_classes(classes: Classes, path: str | os.PathLike[str], *, force: bool 
 
 def _as_json(classes: Classes) -> str:
     members = classes.members
+    histogram = classes.histogram
     heading = {
         "format": MARK,
         "version": VERSION,
         **{key: classes.labelling.get(key, getattr(ClassOptions, key)) for key in LABELLING_KEYS},
+        "light": classes.light,
         "scale": json_format.scale_to_json(members.scale),
         "reading": json_format.reading_to_json(members.reading),
         "is_colour": classes.is_colour,
         "black": classes.logarithm.black.tolist(),
         "offset": classes.logarithm.offset.tolist(),
+        "fill": classes.fill,
+        "usual_error": classes.usual_error,
+        "whitening": classes.discriminant.whitening.tolist(),
+        "histogram": histogram
+        and {"low": histogram.low, "white": histogram.white, "heights": histogram.heights.tolist()},
     }
-    numbers = classes.shares.tolist(), members.centers.tolist(), classes.weights.tolist()
+    columns = classes.shares, members.centers, classes.weights, classes.discriminant.means
+    numbers = [column.tolist() for column in columns]
     listed = [
         dict(zip(CLASS_KEYS, row, strict=True))
         for row in zip(classes.names, members.hex, *numbers, strict=True)
@@ -133,13 +144,45 @@ def _from_stored(stored: dict[str, Any]) -> Classes:
     members = json_format.from_stored({**shared, "false_color": True, "clusters": clusters})
     k, width = members.centers.shape
     labelling = {key: stored[key] for key in LABELLING_KEYS if key in stored}
-    ClassOptions(**labelling)
+    light: Any = stored.get("light") or AUTO
+    ClassOptions(**labelling, light=light)
     logarithm = Logarithm(_numbers(stored["black"], width), _numbers(stored["offset"], width))
     shares = _numbers([each["share"] for each in listed], k)
     if k > MAX_CLASSES or min(logarithm.offset.min(), shares.min()) <= 0:
         raise ValueError
     weights = _numbers([each["weights"] for each in listed], k, width + 1)
-    return Classes(members, logarithm, weights, shares, bool(stored["is_colour"]), labelling)
+    unlit = Classes(
+        members,
+        shares,
+        logarithm,
+        Discriminant(weights, logarithm(members.centers), np.empty((width, 0))),
+        bool(stored["is_colour"]),
+        labelling,
+        light,
+    )
+    if stored["version"] == 1 or stored["histogram"] is None:
+        return unlit
+    return _with_light_model(unlit, stored)
+
+
+def _with_light_model(classes: Classes, stored: dict[str, Any]) -> Classes:
+    """Return the classes with all that version 1 lacked."""
+    k, width = classes.members.centers.shape
+    means = _numbers([each["log_mean"] for each in stored["classes"]], k, width)
+    whitening = _numbers(stored["whitening"], width, min(width, MAX_AXES))
+    histogram = stored["histogram"]
+    low, white, error = _numbers([histogram["low"], histogram["white"], stored["usual_error"]], 3)
+    heights = _numbers(histogram["heights"], BINS)
+    fill = stored["fill"]
+    if low >= white or error <= 0 or heights.min() < 0 or not heights.any():
+        raise ValueError
+    return dataclasses.replace(
+        classes,
+        discriminant=Discriminant(classes.weights, means, whitening),
+        histogram=Histogram(float(low), float(white), heights),
+        usual_error=float(error),
+        fill=None if fill is None else range(k).index(fill),
+    )
 
 
 def _numbers(values: Any, *shape: int) -> ndarray:

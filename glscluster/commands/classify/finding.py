@@ -1,151 +1,93 @@
-"""Finding the classes in a sample: a mixture proposes them, and a discriminant parts them."""
+"""Finding the classes in a sample: a mixture counts them, and the search parts any overlap."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.classify.features import Features, Logarithm, covariance, whitening_of
-from glscluster.commands.classify.neighbourhoods import Neighbourhoods
-from glscluster.commands.classify.options import ClassOptions
-from glscluster.commands.classify.proposals import Proposals, without_gaps
-from glscluster.core.auto.hues import Hues
-from glscluster.core.auto.survey import Survey
-from glscluster.core.points import Points
+from glscluster.commands.classify.features import Features, class_means
+from glscluster.core.choosing_k.rules import MATERIALS
+from glscluster.core.choosing_k.selection import Selection, select_mixture
+from glscluster.core.cloud import Cloud
+from glscluster.core.labelling import nearest
+from glscluster.core.method import find_centres
+from glscluster.core.options import SearchOptions
+from glscluster.core.points import IDENTITY_FRAME, Points
 
-# Brightness counts the first of these that leaves every two classes this many deviations apart.
-BRIGHTNESSES, FAR_ENOUGH = (0.07, 0.15, 0.4, 1.0), 5.0
-# A class is worth having if it adds this to the mean logarithm of the likelihood of those pixels
-# that are not of a flat class, such as a slide's glass, and no less than this to that of all.
-LEAST_GAIN, LEAST_OVERALL_GAIN = 0.03, 0.004
-FINDING_BRIGHTNESS, BARELY_APART = 0.14, 2.5
-CLEAN_GAP = 7  # In deviations of the noise.
-MOST_HUES, HUE_SPREAD = 2, 0.8  # Hues are judged as for a palette of an image of this less spread.
-
-
-class Found(NamedTuple):
-    logarithm: Logarithm
-    weights: (
-        ndarray  # A row a class: its log-likelihood is these times the logarithms, plus the last.
-    )
-    centres: ndarray  # As samples.
-    shares: ndarray
-    k_scores: dict[int, float]
+MAX_COMPONENTS = 24  # Past this many classes, the search alone parts them.
+MIN_AXIS_VARIANCE = 0.5
+MIN_SEARCH_AXES = 4
+GIVEN_K_NOISE = 0.6  # Where the user knows k, the mixture may part what it would not dare to count.
+EVENING = 0.3  # See `Features.coordinates`.
+# See `_gaps`. The halves of one peak have 1.3, and those of an even spread 1.7.
+DISTINCT = 1.9
+APART = 2.8
+MAX_RARE_SHARE = 0.02
 
 
-def find_materials(
-    sample: Neighbourhoods, flat_colours: ndarray | None, options: ClassOptions, *, is_colour: bool
-) -> Found:
-    """`flat_colours` are those that single pixels fall into, where the images are so clean."""
-    features = Features(sample, is_colour=is_colour)
-    scores: dict[int, float] = {}
-    labels = _flat_classes(sample, features, flat_colours, options)
-    if labels is None:
-        brightness = FINDING_BRIGHTNESS if options.brightness is None else options.brightness
-        labels, scores = _varied_classes(sample, features, brightness, options)
-        if options.brightness is None and (gap := _gap(features, labels)) < BARELY_APART:
-            # Hue has only noise left to part, so brightness has its turn.
-            by_brightness = _varied_classes(sample, features, 1.0, options)
-            if _gap(features, by_brightness[0]) > gap:
-                labels, scores = by_brightness
-    weights = _discriminants(features, labels, options.brightness)
-    centres = _members(labels, sample.weights) @ sample.pixels
-    return Found(features.logarithm, weights, centres, np.bincount(labels, sample.weights), scores)
+class Count(NamedTuple):
+    """The mixtures of a sample with their scores, and the coordinates that they were fitted in."""
+
+    selection: Selection
+    rows: ndarray
 
 
-def _flat_classes(
-    sample: Neighbourhoods, features: Features, colours: ndarray | None, options: ClassOptions
-) -> ndarray | None:
-    """Where each class is one colour but for noise, two greys are two classes."""
-    if options.brightness is not None:
-        return None
-    if colours is not None and options.k in ("auto", len(colours)) and _are_clean(colours, sample):
-        closeness = sample.pixels @ colours.T - (colours**2).sum(axis=1) / 2
-        return without_gaps(closeness.argmax(axis=1))
-    plain = Proposals(features, 1.0, options.most, options.seed)
-    flat = [k for k in plain.mixtures if options.k in ("auto", k) and plain.are_flat(k)]
-    return plain.likeliest(max(flat)) if flat else None
+def count_classes(features: Features, max_k: int, *, is_given: bool) -> Count:
+    """Fit and score the mixtures of up to `max_k` components. k `is_given` or to be chosen."""
+    rows = features.coordinates()
+    # Shades along one axis are told apart with fewer classes than those that fill three.
+    axes = np.clip((features.weights @ rows**2 > MIN_AXIS_VARIANCE).sum(), 1, 3)
+    rule = MATERIALS._replace(width_charge=MATERIALS.width_charge * axes / 3)
+    points = Points(rows, features.areas)
+    max_k = min(max_k, MAX_COMPONENTS)
+    noise = GIVEN_K_NOISE if is_given else 1.0
+    return Count(select_mixture(points, noise, max_k, purity=features.purity, rule=rule), rows)
 
 
-def _are_clean(colours: ndarray, sample: Neighbourhoods) -> bool:
-    """Whether the noise is too slight to hide one more among them."""
-    noise = np.median(np.abs(sample.pixels - sample.neighbours))
-    return _least_gap(colours) > CLEAN_GAP * noise
+def find_classes(features: Features, count: Count, k: int, seed: int) -> ndarray:
+    """Return one of at most `k` classes for each row, from 0 with no gaps.
+
+    Components of the mixture that overlap may differ only in their variances, so the search parts
+    their rows afresh. It would lose a rare class, so those that stand apart are kept.
+    """
+    rows = features.coordinates(EVENING)[:, : max(MIN_SEARCH_AXES, k // 2)]
+    mixtures = count.selection.mixtures
+    if k not in mixtures:
+        return _searched(rows, features.weights, k, seed)
+
+    labels = _without_gaps(mixtures[k].labels(count.rows))
+    gaps = _gaps(count.rows, features.weights, labels)
+    if gaps.min() >= DISTINCT and (len(gaps) == k or k == count.selection.k):
+        return labels
+    shares = np.bincount(labels, features.areas) / features.areas.sum()
+    is_kept = (gaps >= APART) & (shares < MAX_RARE_SHARE)
+    others = ~is_kept[labels]
+    free = k - int(is_kept.sum())
+    labels[others] = k + _searched(rows[others], features.weights[others], free, seed)
+    return _without_gaps(labels)
 
 
-def _gap(features: Features, labels: ndarray) -> float:
-    """Between the two nearest classes, in deviations of the noise in a mean."""
-    return _least_gap(_members(labels, features.weights) @ features.means @ features.axes(1.0))
+def _gaps(rows: ndarray, weights: ndarray, labels: ndarray) -> ndarray:
+    """Return, for each label, its least distance from another over the sum of their deviations."""
+    means = class_means(labels, weights, rows)
+    squared_steps = ((means[:, None] - means) ** 2).sum(axis=2)
+    # [a, b]: the deviation of a's rows along the line to b, times the length of that line.
+    along = (rows - means[labels]) @ means.T
+    along -= along[np.arange(len(rows)), labels, None]
+    reaches = np.sqrt(class_means(labels, weights, along**2))
+    np.fill_diagonal(squared_steps, np.inf)
+    return (squared_steps / (reaches + reaches.T + 1e-9)).min(axis=1)
 
 
-def _least_gap(rows: ndarray) -> float:
-    gaps = np.linalg.norm(rows[:, None] - rows, axis=2)
-    return float(gaps[np.triu_indices(len(gaps), 1)].min(initial=np.inf))
+def _searched(rows: ndarray, weights: ndarray, k: int, seed: int) -> ndarray:
+    """Return the labels of least squared error, of which there may be fewer than `k`."""
+    if k == 1 or (rows == rows[0]).all():
+        return np.zeros(len(rows), np.int32)
+    cloud = Cloud.of(Points(rows, weights))
+    found = find_centres(cloud, min(k, len(cloud)), cloud.bounds, SearchOptions(seed=seed))
+    return _without_gaps(nearest(Points(rows), found.centres, IDENTITY_FRAME))
 
 
-def _varied_classes(
-    sample: Neighbourhoods, features: Features, brightness: float, options: ClassOptions
-) -> tuple[ndarray, dict[int, float]]:
-    """A label for each of the sample's rows, and the score of each number of classes."""
-    proposals = Proposals(features, brightness, options.most, options.seed)
-    mixtures = proposals.mixtures
-    price = max(LEAST_GAIN * (1 - proposals.flat_share(min(2, max(mixtures)))), LEAST_OVERALL_GAIN)
-    scores = {k: 1000 * (price * k - mixture.likelihood) for k, mixture in mixtures.items()}
-    plenty = min(scores.keys() - {1} or {1}, key=scores.__getitem__)
-
-    # A faint stain is a small step in likelihood, but a hue that no class has.
-    labels = proposals.labels(plenty)
-    hues = _missing_hues(sample, labels, min(options.most - plenty, MOST_HUES))
-    if options.k != "auto" and options.k - len(hues) != plenty:
-        more = proposals.labels(options.k)
-        hues = hues and _missing_hues(sample, more, len(hues))
-        labels = proposals.labels(options.k - len(hues)) if hues else more
-    for hue in hues:
-        to_hue = ((sample.means - hue) ** 2).sum(axis=1)
-        host = labels == labels[to_hue.argmin()]
-        own = np.average(sample.means[host], axis=0, weights=sample.weights[host])
-        is_nearer = host & (to_hue < ((sample.means - own) ** 2).sum(axis=1))
-        labels = without_gaps(np.where(is_nearer, labels.max() + 1, labels))
-    return labels, scores
-
-
-def _missing_hues(sample: Neighbourhoods, labels: ndarray, most: int) -> list[ndarray]:
-    means, weights = sample.means, sample.weights
-    areas = Points(means, weights)
-    hues: list[ndarray] = []
-    spread = float(np.sqrt(covariance(means - weights @ means, weights).trace()))
-    noise = float(np.median(np.abs(sample.pixels - sample.neighbours)))
-    # A mean of nine has a third of the noise, and a hue must be eight of these steps off.
-    finder = Hues(Survey(areas, areas, np.empty(0), noise, noise / 6, True), HUE_SPREAD * spread)
-    centres = _members(labels, weights) @ means
-    while (
-        len(hues) < most
-        and (hue := finder.missing(np.vstack([centres, *hues]), by_nearest=False)) is not None
-    ):
-        hues.append(hue)
-    return hues
-
-
-def _discriminants(features: Features, labels: ndarray, brightness: float | None) -> ndarray:
-    """Linear ones, with no prior: a border lies where a pixel is half of each class."""
-    means = _members(labels, features.weights) @ features.pixels
-    within = covariance(features.pixels - means[labels], features.weights) + features.grain
-    within += features.noise / 9
-
-    def whitened(weight: float) -> tuple[ndarray, float]:
-        """Also the gap between the two nearest classes."""
-        whitening = whitening_of(within + features.shade(weight))
-        return whitening, _least_gap(means @ whitening)
-
-    tried = [whitened(each) for each in (BRIGHTNESSES if brightness is None else [brightness])]
-    enough = min(FAR_ENOUGH, 0.8 * tried[-1][1])
-    whitening = next(whitening for whitening, gap in tried if gap >= enough)
-    places = (means - features.middle) @ whitening
-    weights = places @ whitening.T
-    return np.column_stack([weights, -(places**2).sum(axis=1) / 2 - weights @ features.middle])
-
-
-def _members(labels: ndarray, weights: ndarray) -> ndarray:
-    """A row a label, which times any rows gives their mean over that label."""
-    members = (labels == np.arange(labels.max() + 1)[:, None]) * weights
-    return members / members.sum(axis=1, keepdims=True)
+def _without_gaps(labels: ndarray) -> ndarray:
+    """Return the labels renumbered from 0, in the same order."""
+    return ((np.bincount(labels) > 0).cumsum() - 1).astype(np.int32)[labels]

@@ -1,107 +1,365 @@
-"""Fitting classes: from a sample of some images to a model that labels any."""
+"""Fitting classes: from samples of some images to a model that labels any."""
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 from numpy import ndarray
 
 from glscluster.batch.sharing import Sharing
+from glscluster.commands.classify.discriminant import Discriminant, Logarithm
+from glscluster.commands.classify.exposure import Exposure, Histogram, match_exposures
+from glscluster.commands.classify.features import Features, class_means, logarithm_for
 from glscluster.commands.classify.files import LABELLING_KEYS
-from glscluster.commands.classify.finding import find_materials
-from glscluster.commands.classify.lighting import Lighting, in_even_light
+from glscluster.commands.classify.finding import count_classes, find_classes
+from glscluster.commands.classify.light import conversion
 from glscluster.commands.classify.model import Classes
-from glscluster.commands.classify.neighbourhoods import Neighbourhoods, sample_neighbourhoods
-from glscluster.commands.classify.options import ClassOptions
-from glscluster.core.auto.classes import find_classes
+from glscluster.commands.classify.options import AUTO, FIXED, ClassOptions
+from glscluster.commands.classify.sampling import Sample, sample_image, usual_range
+from glscluster.commands.classify.sketch import Sketch
+from glscluster.core.choosing_k.selection import Selection
 from glscluster.core.points import Points
 from glscluster.image.colour.display import Composite, distinct_colours
-from glscluster.image.colour.spaces import Space
+from glscluster.image.image import Image
 from glscluster.image.options import ReadingOptions
 from glscluster.image.preparing import NoPixelsError
 from glscluster.image.source import ImageSource
 from glscluster.image.windows import Window
 from glscluster.palette.fitting import with_reading
 from glscluster.palette.palette import Palette, darkest_first
-from glscluster.palette.pooling import PixelSet
-from glscluster.palette.totals import stacked
+from glscluster.palette.pooling import PixelPool, PixelSet
 
-SAMPLE, SAMPLE_VALUES, LEAST_SAMPLE = 24_000, 2_400_000, 1500
+SAMPLE = 24_000
+SAMPLE_VALUES = 2_400_000
+MIN_IMAGE_SHARE = 1 / 80  # Of the sample. With more images than that, it is thinned once pooled.
+MAX_SPECK_SHARE = 0.02
+MIN_FILL_SHARE = 0.02  # A smaller fill gets no class beside the k that were asked for.
+LARGE_STEP = 150  # In the scores of k.
+NEVER = -1e6  # The score of the fill class.
+
+
+class ImageSample(NamedTuple):
+    """What the fit keeps of one image, in the image's own units.
+
+    Attributes
+    ----------
+    units
+        Its layout and scale, with one pixel.
+    sample
+        With its shading taken out.
+    levels
+        See `Sketch`.
+    tint
+        See `Sketch`.
+    fill
+        See `Sketch`.
+    pixels
+        How many it has, with those that hold the fill.
+    is_fixed
+        Whether its light is to be left as it is.
+    """
+
+    units: PixelSet
+    sample: Sample
+    levels: ndarray
+    tint: ndarray
+    fill: ndarray | None
+    pixels: float
+    is_fixed: bool
+
+
+def sketch_for(image: Image, options: ClassOptions) -> Sketch:
+    """Return the sketch of an image that classes are to be fitted to."""
+    return Sketch.of(image, with_shading=not _is_fixed(image, options))
+
+
+def _is_fixed(image: Image, options: ClassOptions) -> bool:
+    """Return whether an image's light is to be left as it is. A map's samples are calibrated."""
+    is_map = hasattr(image.placement, "crs")
+    return options.light == FIXED or (options.light is None and is_map)
+
+
+def sample_for_classes(
+    found: ImageSource, options: ClassOptions, images: int = 1, sketch: Sketch | None = None
+) -> ImageSample:
+    """Return one image's share of the sample, where there are so many `images`."""
+    image = found.sample
+    sketch = sketch or sketch_for(image, options)
+    count = math.ceil(_sample_size(image.points.width) * max(1 / images, MIN_IMAGE_SHARE))
+    usual = usual_range(sketch.sample.pixels, sketch.sample.weights)
+    pixels = image.points.total
+    if found.is_streamed:
+        pixels *= found.pixels_per_sample
+
+        def sampled(window: Window) -> Sample | None:
+            with suppress(NoPixelsError):
+                part = found.read(window, counting=False)
+                share = math.ceil(count * part.points.total / pixels)
+                return sample_image(part, found.shape, share, usual, sketch.fill)
+            return None
+
+        # The pixels of its `sample` have lost their neighbours, so this takes a pass of its own.
+        sample = Sample.joined([part for part in found.map(sampled, "Sampling") if part])
+    else:
+        sample = sample_image(image, image.shape, count, usual, sketch.fill)
+    if not len(sample.weights):
+        sample = sketch.sample
+    one_pixel = Points(image.points.rows[:1].copy())
+    return ImageSample(
+        PixelSet(one_pixel, image.layout, image.extent, image.scale, has_excluded=False),
+        sample.scaled(*sketch.shading.at(sample.places)),
+        sketch.levels.astype(np.float32),
+        sketch.tint,
+        sketch.fill,
+        pixels,
+        _is_fixed(image, options),
+    )
+
+
+def _sample_size(bands: int) -> int:
+    """Return how many pixels a fit looks at."""
+    return min(SAMPLE, SAMPLE_VALUES // bands)
+
+
+class _Pool(NamedTuple):
+    """The samples of all the images, in one set of units and at one exposure.
+
+    Attributes
+    ----------
+    sample
+        Its weights are shares of all the pixels.
+    images
+        The number of each row's image.
+    gains
+        Each image's exposure.
+    histogram
+        What the exposures were matched to.
+    fill
+        The fill value that most pixels hold.
+    fill_share
+        Their share of all the pixels.
+    """
+
+    sample: Sample
+    images: ndarray
+    gains: ndarray
+    histogram: Histogram
+    fill: ndarray | None = None
+    fill_share: float = 0.0
+
+    def without_specks(self) -> "_Pool":
+        """Return it without its saturated pixels, if those are few among noisy ones."""
+        sample = self.sample
+        share = sample.weights @ sample.is_saturated / sample.weights.sum()
+        if not 0 < share < MAX_SPECK_SHARE or (sample.pixels == sample.neighbours).mean() > 0.5:
+            return self
+        kept = ~sample.is_saturated
+        return self._replace(sample=sample.take(kept), images=self.images[kept])
+
+
+def _pooled(images: Sequence[ImageSample], units: PixelSet, weight_by: str, light: str) -> _Pool:
+    """Return the pool of some images, whatever their order, in these `units`."""
+    images = sorted(images, key=lambda each: (each.levels.mean(), each.sample.pixels.sum()))
+    conversions = [
+        conversion(each.units.scale.view, units.scale.view)
+        if each.units.scale.depth != units.scale.depth
+        else (1.0, 0.0)
+        for each in images
+    ]
+    levels = [
+        each.levels.astype(float) * factor + shift
+        for each, (factor, shift) in zip(images, conversions, strict=True)
+    ]
+    if light == FIXED:
+        histogram = Histogram.of(levels)
+        exposures = [Exposure()] * len(images)
+    else:
+        histogram, exposures = match_exposures(levels)
+
+    sizes = np.array([each.pixels if weight_by == "pixel" else 1.0 for each in images])
+    parts = []
+    fills: dict[tuple[float, ...], float] = {}
+    for image, (factor, shift), (gain, black), size in zip(
+        images, conversions, exposures, sizes / sizes.sum(), strict=True
+    ):
+        sample = image.sample.scaled(factor / gain, (shift - black * image.tint) / gain)
+        parts.append(sample._replace(weights=sample.weights * size / image.pixels))
+        if image.fill is not None:
+            value = tuple(image.fill.astype(float) * factor + shift)
+            fills[value] = fills.get(value, 0) + max(size - parts[-1].weights.sum(), 1e-6)
+    numbers = np.repeat(np.arange(len(parts)), [len(part.weights) for part in parts])
+    sample, kept = Sample.joined(parts).thinned(_sample_size(units.layout.width))
+    pool = _Pool(sample, numbers[kept], np.array([each.gain for each in exposures]), histogram)
+    if not fills:
+        return pool
+    fill = max(fills, key=fills.__getitem__)
+    return pool._replace(fill=np.array(fill), fill_share=fills[fill])
 
 
 class ClassFit(NamedTuple):
+    """Classes, with the notes on their fit and the score of each k that was tried."""
+
     classes: Classes
     notices: list[str]
     k_scores: dict[int, float]
 
 
 def fit_shared_classes(sharing: Sharing, options: ClassOptions) -> ClassFit | None:
-    """Fit classes to the pooled pixels of all inputs. Returns `None` if none can be read."""
+    """Fit classes to all the inputs. Returns `None` if none can be read."""
     opaque = [item._replace(reading=item.reading.opaque()) for item in sharing.inputs]
-    sampler = partial(pixels_for_classes, images=len(opaque))
-    pixels = dataclasses.replace(sharing, inputs=opaque).pooled(
-        sampler, options.weight_by, counting=False
-    )
-    return None if pixels is None else fit_classes_to(pixels, options, sharing.reading)
-
-
-def pixels_for_classes(found: ImageSource, images: int = 1) -> PixelSet:
-    """Take an image's share of the sample, where there are this many images."""
-    image = found.sample
-    count = max(LEAST_SAMPLE, min(SAMPLE, SAMPLE_VALUES // image.points.width) // images)
-    lighting = Lighting.of(image)
-    image = in_even_light(image.without_outliers, lighting, image.shape)
-    pixels = PixelSet.of(image, surveyed=True)
-    if not found.is_streamed:
-        return dataclasses.replace(pixels, points=sample_neighbourhoods(image, count))
-
-    def sampled(window: Window) -> Points | None:
-        with suppress(NoPixelsError):
-            part = in_even_light(found.read(window, counting=False), lighting, found.shape)
-            share = part.points.total / found.pixels_per_sample / image.points.total
-            return sample_neighbourhoods(part, math.ceil(count * share))
+    sharing = dataclasses.replace(sharing, inputs=opaque)
+    sampler = partial(sample_for_classes, options=options, images=len(opaque))
+    named = list(sharing.samples(sampler, counting=False))
+    pool = PixelPool(sharing.reading.range)  # It only settles the units.
+    for name, image in named:
+        pool.add(name, image.units)
+    rejected = pool.rejected()
+    sharing.leave_out(rejected)
+    images = [image for name, image in named if name not in rejected]
+    if not images:
         return None
-
-    # The sample's pixels have lost their neighbours, so this takes a pass of its own.
-    points = stacked([part for part in found.map(sampled, "Sampling") if part])
-    points = Points(points.rows, points.all_weights() / found.pixels_per_sample)
-    return dataclasses.replace(pixels, points=points, factor=found.pixels_per_sample)
+    units = pool.total() if len(opaque) > 1 else images[0].units
+    return fit_classes_to(images, units, options, sharing.reading)
 
 
-def _flat_colours(pixels: PixelSet, options: ClassOptions) -> ndarray | None:
-    assert pixels.survey is not None
-    space = Space("rgb", pixels.scale)
-    found = find_classes(
-        pixels.survey.converted(space.inward, space.factor), max(options.most, options.max_k)
-    )
-    return space.outward(found.means) if found.are_flat else None
+def fit_classes_to(
+    images: Sequence[ImageSample], units: PixelSet, options: ClassOptions, reading: ReadingOptions
+) -> ClassFit:
+    """Return the classes of some images, and what there is to say of the fit.
 
-
-def fit_classes_to(pixels: PixelSet, options: ClassOptions, reading: ReadingOptions) -> ClassFit:
-    layout = pixels.layout
-    sample = Neighbourhoods.of(pixels.points.sample(SAMPLE))
-    is_colour = layout.depth.is_colour or len(layout.bands) == 1
-    found = find_materials(sample, _flat_colours(pixels, options), options, is_colour=is_colour)
-    order = darkest_first(found.centres)
-    members = with_reading(Palette(found.centres[order], pixels.scale, "rgb"), reading)
-    shown = members.shown
-    if layout.shown is not None:
-        shown = Composite.of(Points(sample.pixels, sample.weights), layout.shown).shown(
-            members.centers
-        )
-    shares = found.shares[order]
-    members = dataclasses.replace(members, colors=distinct_colours(shown, shares))
-    labelling = {name: getattr(options, name) for name in options.given & {*LABELLING_KEYS}}
+    Parameters
+    ----------
+    images
+        The sample of each.
+    units
+        The layout and the scale that they share.
+    options
+        How to find the classes.
+    reading
+        How the images were read, which is saved with the classes.
+    """
+    light = FIXED if any(each.is_fixed for each in images) else AUTO
+    pool = _pooled(images, units, options.weight_by, light)
+    found = _find(pool.without_specks(), units, options, light)
+    if found.selection.k == 1 and len(found.pool.images) < len(pool.images):
+        found = _find(pool, units, options, light)  # The specks are all that there is to find.
+    pool, logarithm, features, labels, discriminant, selection, has_fill = found
+    sample = pool.sample
+    layout = units.layout
+    errors = discriminant.errors(features.means, features.weights, pool.images)
+    centres = class_means(labels, features.weights, sample.means)
+    shares = np.bincount(labels, sample.weights)
+    weights = discriminant.weights
+    means = discriminant.means
+    if has_fill:
+        assert pool.fill is not None
+        centres = np.vstack([centres, pool.fill])
+        shares = np.append(shares, pool.fill_share)
+        weights = np.vstack([weights, np.append(np.zeros(layout.width), NEVER)])
+        means = np.vstack([means, logarithm(pool.fill)])
+    order = darkest_first(centres)
+    shares = shares[order] / shares.sum()
     classes = Classes(
-        members, found.logarithm, found.weights[order], shares, layout.depth.is_colour, labelling
+        _members(centres[order], shares, sample, units, reading),
+        shares,
+        logarithm,
+        Discriminant(weights[order], means[order], discriminant.whitening),
+        layout.depth.is_colour,
+        {name: getattr(options, name) for name in options.given & {*LABELLING_KEYS}},
+        light,
+        pool.histogram,
+        float(np.median(errors)),
+        int(order.argmax()) if has_fill else None,
     )
-    notices = list(pixels.notices)
-    if options.k != "auto" and len(classes) < options.k:
+    scores = selection.scores if options.k == AUTO else {}
+    scores = {count + has_fill: score for count, score in scores.items()}
+    # Shades can always be split further. Only a large last step suggests another material.
+    is_full = scores.get(options.max_k - 1, 0) - scores.get(options.max_k, np.inf) > LARGE_STEP
+    notices = [*units.notices, *_notices(classes, options, is_full)]
+    return ClassFit(classes, notices, scores)
+
+
+class _Found(NamedTuple):
+    """The classes of a pool's materials, and whether its fill is to get one more."""
+
+    pool: _Pool
+    logarithm: Logarithm
+    features: Features
+    labels: ndarray
+    discriminant: Discriminant
+    selection: Selection
+    has_fill: bool
+
+
+def _find(pool: _Pool, units: PixelSet, options: ClassOptions, light: str) -> _Found:
+    """Find the classes; with several images, take out the casts that those show and find anew."""
+    is_colour = units.layout.depth.is_colour or units.layout.band_count == 1
+    logarithm = logarithm_for(pool.sample, is_colour=is_colour)
+    step = units.scale.step
+    features = Features(pool.sample, logarithm, step, options.brightness, is_colour=is_colour)
+
+    # One more than was asked for shows whether that is too few.
+    max_k = (
+        max(1, options.max_k - (pool.fill is not None)) if options.k == AUTO else options.most + 1
+    )
+
+    def find() -> _Found:
+        count = count_classes(features, max_k, is_given=options.k != AUTO)
+        k, has_fill = _number_of_classes(count.selection.k, pool, options)
+        labels = find_classes(features, count, k, options.seed)
+        discriminant = features.discriminant(labels)
+        return _Found(pool, logarithm, features, labels, discriminant, count.selection, has_fill)
+
+    if light == AUTO and len(pool.gains) > 1:
+        features.allow_for_images(pool.images, pool.gains)
+        features.remove_casts(find().discriminant, pool.images)
+    return find()
+
+
+def _number_of_classes(chosen: int, pool: _Pool, options: ClassOptions) -> tuple[int, bool]:
+    """Return how many classes the materials get, and whether the fill gets one more.
+
+    `chosen` is the number that the mixture finds among the materials.
+    """
+    if pool.fill is None or options.most == 1:
+        return (chosen if options.k == AUTO else options.most), False
+    if options.k == AUTO:
+        return chosen, True
+    if chosen < options.most:  # It was counted among the k.
+        return options.most - 1, True
+    return options.most, pool.fill_share >= MIN_FILL_SHARE
+
+
+def _members(
+    centres: ndarray, shares: ndarray, sample: Sample, units: PixelSet, reading: ReadingOptions
+) -> Palette:
+    """Return the palette of some classes, in colours that can be told apart."""
+    members = with_reading(Palette(centres, units.scale, "rgb"), reading)
+    shown = members.shown
+    if units.layout.shown is not None:
+        shown = Composite.of(Points(sample.pixels, sample.weights), units.layout.shown).shown(
+            centres
+        )
+    return dataclasses.replace(members, colors=distinct_colours(shown, shares))
+
+
+def _notices(classes: Classes, options: ClassOptions, is_full: bool) -> list[str]:
+    """Return the notes on the number of classes, which `is_full` if more seem to be there."""
+    notices = []
+    if classes.fill is not None:
+        value = classes.members.centers[classes.fill]
+        notices.append(
+            f"class {classes.fill} is the pixels that are exactly {value[0]:g}; "
+            "if that is padding, exclude it with `nodata=`"
+        )
+    if options.k != AUTO and len(classes) < options.most:
         notices.append(f"only {len(classes)} class(es) can be told apart, not {options.k}")
-    elif options.k == "auto" and len(classes) == options.max_k:
+    elif is_full:
         notices.append(
             f"k came out at its limit of {options.max_k}; a higher `max_k=` may find more"
         )
-    return ClassFit(classes, notices, found.k_scores)
+    return notices

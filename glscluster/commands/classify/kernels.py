@@ -4,43 +4,89 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.jit.compiling import inlined, kernel
-from glscluster.jit.lanes import BLOCK, lesser, row, store
+from glscluster.jit.lanes import BLOCK, lesser, magnitude, repeated, row, store, where
 
-# In `vote`: a pixel's own evidence at most, and the lead past which a neighbour is sure.
-OWN, SURE = 100, 32
+OWN = 100  # In `vote`, the most evidence that a pixel has of its own,
+SURE = 32  # and the lead past which a neighbour is sure.
+RIM = 3  # How far `settle_rims` looks.
 
 
 @kernel
-def even_means(
-    squares: ndarray, is_inside: ndarray, precisions: ndarray, means: ndarray, sums: ndarray
-) -> None:
-    """The mean of the evenest 3 x 3 in each 5 x 5 square, so that no edge is blurred (Kuwahara).
+def kuwahara_means(squares: ndarray, precisions: ndarray, means: ndarray, sums: ndarray) -> None:
+    """Find the mean of the evenest 3 x 3 in each 5 x 5 square, so that no edge is blurred.
 
-    `squares` is [square, 25, band]. Of the nine, those nearly as even count too, and those with
-    a pixel that is not inside do not. With none left, the mean is the middle pixel.
+    Of the nine, those nearly as even count too.
+
+    Parameters
+    ----------
+    squares
+        [pixel of the square, band, square], for whole blocks of squares.
+    precisions
+        One over each band's variance of noise.
+    means
+        Takes the result, as [band, square].
+    sums
+        Room for a block of each band.
     """
-    for i in range(len(squares)):
-        total = 0.0
-        means[i] = 0
+    means[:] = 0
+    for start in range(0, squares.shape[2], BLOCK):
+        zero = repeated(row(means, 0, start), 0.0)
+        total = zero
         for part in range(9):
-            corner, inside, variance = part // 3 * 5 + part % 3, 0, 1e-3
-            for place in range(9):
-                inside += is_inside[i, corner + place // 3 * 5 + place % 3]
-            if inside < 9:
-                continue
-            for band in range(squares.shape[2]):
-                middle, first, second = squares[i, 12, band], 0.0, 0.0
+            corner = part // 3 * 5 + part % 3
+            variance = zero + 1e-3
+            for band in range(squares.shape[1]):
+                first = zero
+                second = zero
                 for place in range(9):
-                    offset = squares[i, corner + place // 3 * 5 + place % 3, band] - middle
-                    first, second = first + offset, second + offset * offset
-                sums[band] = first / 9
-                variance += max(second - first * first / 9, 0.0) * precisions[band]
-            weight = 1 / (variance * variance) ** 2
-            total += weight
-            for band in range(squares.shape[2]):
-                means[i, band] += weight * sums[band]
-        for band in range(squares.shape[2]):
-            means[i, band] = squares[i, 12, band] + (means[i, band] / total if total else 0.0)
+                    pixel = row(squares, corner + place // 3 * 5 + place % 3, band, start)
+                    offset = pixel - row(squares, 12, band, start)
+                    first = first + offset
+                    second = second + offset * offset
+                store(sums, first / 9, band)
+                variance = variance + magnitude(second - first * first / 9) * precisions[band]
+            variance = lesser(variance, 1e8)  # Its fourth power must fit a float32.
+            weight = (zero + 1) / (variance * variance * variance * variance)
+            total = total + weight
+            for band in range(squares.shape[1]):
+                store(means, row(means, band, start) + weight * row(sums, band), band, start)
+        for band in range(squares.shape[1]):
+            mean = row(squares, 12, band, start) + row(means, band, start) / total
+            store(means, mean, band, start)
+
+
+@kernel
+def even_light(
+    values: ndarray, lights: ndarray, nodes: ndarray, shares: ndarray, floors: ndarray
+) -> None:
+    """Multiply the values of a tile by their gains and add their biases, in place.
+
+    Parameters
+    ----------
+    values
+        [block, band, pixel]. Each row of the tile is a whole number of blocks.
+    lights
+        [row of nodes, gain or bias and then band, column of the tile].
+    nodes
+        For each row of the tile, the row of nodes above it.
+    shares
+        For each row of the tile, how far it lies towards the next row of nodes.
+    floors
+        The least result in each band.
+    """
+    bands = values.shape[1]
+    across = lights.shape[2] // BLOCK
+    for block in range(len(values)):
+        node = nodes[block // across]
+        share = shares[block // across]
+        start = block % across * BLOCK
+        for band in range(bands):
+            gain = row(lights, node, band, start)
+            gain = gain + (row(lights, node + 1, band, start) - gain) * share
+            bias = row(lights, node, bands + band, start)
+            bias = bias + (row(lights, node + 1, bands + band, start) - bias) * share
+            evened = row(values, block, band) * gain + bias
+            store(values, where(evened > floors[band], evened, floors[band]), block, band)
 
 
 @kernel
@@ -62,7 +108,7 @@ def score_classes(
             store(scores, lesser(row(scores, len(evidence)), cost), len(evidence))
         for label in range(len(evidence)):
             lead = lesser(row(scores, label) - row(scores, len(evidence)), OWN)
-            store(scores, OWN - lead, label)
+            store(scores, (OWN + 0.5) - lead, label)
             for i in range(BLOCK):
                 evidence[label, np.uint64(block * BLOCK + i)] = np.uint8(np.int32(scores[label, i]))
 
@@ -112,3 +158,88 @@ def vote(
     for label in range(len(evidence) - 1, -1, -1):
         for i in range(count):
             labels[i] = np.uint8(label) if totals[label, i] == best[i] else labels[i]
+
+
+@inlined
+def _spread_extremes(lows: ndarray, highs: ndarray, step: int, room: ndarray) -> None:
+    """Give each entry the least or the greatest of itself and of the entry `step` further on."""
+    count = len(lows) - step
+    later = lows[step:]
+    for i in range(count):
+        room[i] = min(lows[i], later[i])
+    for i in range(count):
+        lows[i] = room[i]
+    later = highs[step:]
+    for i in range(count):
+        room[i] = max(highs[i], later[i])
+    for i in range(count):
+        highs[i] = room[i]
+
+
+@kernel
+def settle_rims(
+    labels: ndarray,
+    limits: ndarray,
+    width: int,
+    logs: ndarray,
+    weights: ndarray,
+    is_between: ndarray,
+    room: ndarray,
+) -> None:
+    """Give a pixel whose class is a blend of two that lie around it to the likelier of those.
+
+    The two are the darkest and the lightest class within `RIM` pixels. Only pixels whose four
+    neighbours agree with them count, or a texture would be taken for a mass of rims.
+
+    Parameters
+    ----------
+    labels
+        Each pixel's class, numbered from dark to light, in rows of `width`.
+    limits
+        0 for a pixel that does not count.
+    width
+        The length of a row.
+    logs
+        As for `score_classes`.
+    weights
+        As for `score_classes`.
+    is_between
+        [darker class, lighter class, class].
+    room
+        Three arrays like `labels`.
+    """
+    lows = room[0]
+    highs = room[1]
+    is_level = room[2]
+    is_level[:] = 0
+    count = len(labels) - 2 * width
+    above = labels
+    left = labels[width - 1 :]
+    own = labels[width:]
+    right = labels[width + 1 :]
+    below = labels[2 * width :]
+    inner = is_level[width:]
+    for i in range(count):
+        differences = (own[i] ^ above[i]) | (own[i] ^ left[i]) | (own[i] ^ right[i])
+        inner[i] = (differences | (own[i] ^ below[i])) == 0
+    for i in range(len(labels)):
+        counts = (limits[i] > 0) & (is_level[i] > 0)
+        lows[i] = labels[i] if counts else np.uint8(255)
+        highs[i] = labels[i] if counts else np.uint8(0)
+    for step in (1, 2, 3, width, 2 * width, 3 * width):  # Each three make a window of seven.
+        _spread_extremes(lows, highs, step, room[2])
+    centres = labels[RIM * width + RIM :]
+    is_middle = room[2]
+    count = len(labels) - 2 * RIM * (width + 1)
+    for i in range(count):
+        is_middle[i] = (lows[i] < centres[i]) & (centres[i] < highs[i])
+    for i in range(count):
+        if is_middle[i] and is_between[lows[i], highs[i], centres[i]]:
+            pixel = np.uint64(i + RIM * width + RIM)
+            low = lows[i]
+            high = highs[i]
+            lead = weights[high, -1] - weights[low, -1]
+            for band in range(logs.shape[1]):
+                value = logs[pixel // np.uint64(BLOCK), band, pixel % np.uint64(BLOCK)]
+                lead += (weights[high, band] - weights[low, band]) * value
+            centres[i] = high if lead > 0 else low

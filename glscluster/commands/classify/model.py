@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.classify.features import Logarithm
+from glscluster.commands.classify.discriminant import Discriminant, Logarithm
+from glscluster.commands.classify.exposure import Histogram
+from glscluster.commands.classify.options import AUTO
 from glscluster.errors import OptionError
 from glscluster.options import folded
 from glscluster.palette.palette import Palette
@@ -20,14 +22,42 @@ BACKGROUND = "background"
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """Class n is the same material in every image that these label."""
+    """Class n is the same material in every image that these label.
 
-    members: Palette  # Each class's mean, colour and name, before those of one name are merged.
+    Attributes
+    ----------
+    members
+        Each class's mean, colour and name, before those of one name are merged.
+    shares
+        Each member's share of the pixels that they were fitted to.
+    logarithm
+        What is taken of the samples, once their light is evened.
+    discriminant
+        What scores the logarithms.
+    is_colour
+        Whether the bands are red, green and blue.
+    labelling
+        The options that were saved with them, such as `smooth`.
+    light
+        "auto" if each image's light is fitted and taken out, or else "fixed".
+    histogram
+        What an image's exposure is matched to; `None` if they are of version 1.
+    usual_error
+        The median of `discriminant.errors` over the images that they were fitted to.
+    fill
+        The member that holds the pixels of exactly its value, such as padding, and no others.
+    """
+
+    members: Palette
+    shares: ndarray
     logarithm: Logarithm
-    weights: ndarray  # A row a member. Its score is these times the logarithms, plus the last.
-    shares: ndarray  # Of the pixels that they were fitted to.
+    discriminant: Discriminant
     is_colour: bool
-    labelling: Mapping[str, Any] = field(default_factory=dict)  # Its `smooth` and `min_size`.
+    labelling: Mapping[str, Any] = field(default_factory=dict)
+    light: str = AUTO
+    histogram: Histogram | None = None
+    usual_error: float | None = None
+    fill: int | None = None
 
     def __len__(self) -> int:
         return len(self.members)
@@ -37,11 +67,17 @@ class Classes:
         return f"Classes({', '.join(shown)})"
 
     @property
+    def weights(self) -> ndarray:
+        """A row a member. Its score is these times the logarithms, plus the last."""
+        return self.discriminant.weights
+
+    @property
     def names(self) -> list[str]:
+        """Each member's name, or "" if it has none."""
         return [self.members.name(index) for index in range(len(self))]
 
     def named(self, names: Sequence[str]) -> "Classes":
-        """With these names, one for each. Those of one name become one class."""
+        """Return them with these `names`, one for each. Those of one name become one class."""
         if isinstance(names, str) or len(names) != len(self):
             raise OptionError(f"there must be a name for each of the {len(self)} classes")
         members = dataclasses.replace(self.members, names=[str(name).strip() for name in names])
@@ -73,6 +109,21 @@ class Classes:
             names=[members.name(first) for first in (shares > 0).argmax(axis=1)],
             origin="p" + hashlib.sha256(merging).hexdigest()[:11],
         )
+
+    @cached_property
+    def blends(self) -> ndarray:
+        """[one member, another, a third]: whether a blend of the two may be taken for the third."""
+        k = len(self)
+        centres = self.members.centers
+        one, other = np.indices((k, k))
+        table = np.zeros((k, k, k), bool)
+        for share in np.linspace(0.1, 0.9, 17):
+            mixed = (centres[one] * share + centres[other] * (1 - share)).reshape(k * k, -1)
+            table[one, other, self.discriminant.labels(self.logarithm(mixed)).reshape(k, k)] = True
+        if self.fill is not None:
+            table[self.fill] = False
+            table[:, self.fill] = False
+        return table
 
     @property
     def background(self) -> list[int]:

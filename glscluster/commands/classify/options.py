@@ -11,6 +11,7 @@ from glscluster.options import (
     MAX_CLUSTERS,
     SWITCH,
     ThreadOptions,
+    choice,
     integer,
     integer_or_auto,
     number,
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from glscluster.commands.classify.files import ClassesSource
 
 MAX_CLASSES = MAX_CLUSTERS - 1  # One value is kept for excluded pixels.
+AUTO = "auto"
+FIXED = "fixed"
 # Saved classes are fitted already, so these cannot go with them.
 FITTING_NAMES = ("max_k", "brightness", "seed", "weight_by")
 
@@ -41,6 +44,12 @@ class ClassOptions(PoolingOptions):
     objects: bool = option(
         False, SWITCH, "Count each class's connected pieces, and measure them.", section="Options"
     )
+    light: Literal["auto", "fixed"] | None = option(
+        None,
+        choice((AUTO, FIXED)),
+        "Fit each image's exposure and shading and take them out, or compare samples as they are.",
+        default_text="auto, but fixed for maps",
+    )
     smooth: float = option(1.0, number(0, 10, "S"), "How much neighbours count; 0 is none.")
     min_size: int = option(
         0, integer(0, 10**9), "Pieces under this many pixels join their surroundings."
@@ -51,7 +60,7 @@ class ClassOptions(PoolingOptions):
         "How much light and shade count beside hue and saturation, from 0 to 1.",
         default_text="as little as parts the classes",
     )
-    max_k: int = FittingOptions.like("max_k", kind=integer(1, MAX_CLASSES))
+    max_k: int = FittingOptions.like("max_k", kind=integer(1, MAX_CLASSES), default=8)
     seed: int = FittingOptions.like("seed")
 
     @property

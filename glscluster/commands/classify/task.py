@@ -10,10 +10,10 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.commands.classify.files import LABELLING_KEYS
-from glscluster.commands.classify.fitting import fit_classes_to, pixels_for_classes
+from glscluster.commands.classify.fitting import fit_classes_to, sample_for_classes, sketch_for
+from glscluster.commands.classify.labelling import Labeller
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import FITTING_NAMES, ClassOptions
-from glscluster.commands.classify.scoring import Scorer
 from glscluster.commands.request import Request
 from glscluster.commands.result import Result
 from glscluster.errors import InputError, OptionError
@@ -31,6 +31,7 @@ from glscluster.palette.pooling import mismatch_notices
 
 OBJECTS = ".objects.csv"
 MAX_STREAMED_MARGIN = 2000
+MAX_MISFIT = 2.5
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,14 @@ class Classification(Result):
     ----------
     classes : Classes
         To name, to save, or to label other images with.
+    misfit : float or None
+        How far its pixels lie from their classes, where 1 is as in the images that those were
+        fitted to. Classes of version 1 give none.
     """
 
     request: ClassifyRequest
     classes: Classes
+    misfit: float | None = None
     k_scores: dict[int, float] = field(default_factory=dict)
     measured_objects: Objects | None = None
 
@@ -106,7 +111,7 @@ class Classification(Result):
         return measure_objects(self.label_map, source, self.names, skipped=self.classes.background)
 
     def summary(self) -> Summary:
-        summary = super().summary() | Summary(method="classes")
+        summary = super().summary() | Summary(method="classes", misfit=self.misfit)
         fractions = self.fractions.tolist()
         for index, cluster in enumerate(summary["clusters"]):
             is_background = index in self.classes.background
@@ -134,9 +139,11 @@ def classify_image(request: ClassifyRequest) -> Classification:
         request.source, reading, may_stream=request.may_stream, counting=False
     ) as source:
         image = source.sample
+        sketch = None
         if request.classes is None:
-            pixels = pixels_for_classes(source)
-            classes, notices, k_scores = fit_classes_to(pixels, options, request.reading)
+            sketch = sketch_for(image, options)
+            own = sample_for_classes(source, options, sketch=sketch)
+            classes, notices, k_scores = fit_classes_to([own], own.units, options, request.reading)
             palette = classes.palette
         else:
             classes = request.classes
@@ -146,8 +153,13 @@ def classify_image(request: ClassifyRequest) -> Classification:
             )
             notices = mismatch_notices(palette, image)
             k_scores = {}
-        scorer = Scorer(classes, image, palette.scale, options.smooth, options.min_size)
-        if source.is_streamed and scorer.reach > MAX_STREAMED_MARGIN:
+        labeller = Labeller(classes, image, palette.scale, options, sketch)
+        if labeller.misfit is not None and labeller.misfit > MAX_MISFIT:
+            notices.append(
+                f"the classes fit it badly, with a misfit of {labeller.misfit:.1f}; "
+                "it may hold another material, or be lit quite otherwise"
+            )
+        if source.is_streamed and labeller.reach > MAX_STREAMED_MARGIN:
             raise InputError(
                 "`min_size=` is at most 240 for an image that is read in parts; "
                 "sort its objects by their size instead"
@@ -155,10 +167,10 @@ def classify_image(request: ClassifyRequest) -> Classification:
 
         def label(window: Window) -> PointLabels:
             """Read all that can sway the window's labels, so that there are no seams."""
-            outer = window.grown(scorer.reach).within(Window.whole(source.shape))
+            outer = window.grown(labeller.reach).within(Window.whole(source.shape))
             inner = window.within(outer)
             part = source.read(outer, counting=False)
-            labels = scorer.labels(part, source.shape)[inner]
+            labels = labeller.labels(part, source.shape)[inner]
             return PointLabels.of_pixels(part.cropped(inner), len(palette), labels)
 
         label_map, tally = label_source(source, palette, label, request.scratch)
@@ -173,6 +185,7 @@ def classify_image(request: ClassifyRequest) -> Classification:
         own_notices=notices,
         streamed_tally=tally,
         classes=classes,
+        misfit=labeller.misfit,
         k_scores=k_scores,
         measured_objects=objects,
     )

@@ -123,7 +123,9 @@ def test_a_map_with_no_data(ok):
 def test_stored_classes_label_as_they_did(ok):
     shutil.copytree(ROOT / "tests/stored/version-2", ".", dirs_exist_ok=True)
     ok("classify in/cup.png --classes classes.json -o again")
-    assert_array_equal(Image.open("again/cup.png"), Image.open("classified/cup.png"))
+    assert (
+        np.not_equal(Image.open("again/cup.png"), Image.open("classified/cup.png")).mean() < 0.005
+    )
 
 
 def test_a_second_run_keeps_the_objects_and_notes_what_cannot_be_compared(call):

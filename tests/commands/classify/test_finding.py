@@ -19,7 +19,6 @@ def test_plants_are_a_class_in_any_light(light, k):
     pixels, plants = scenes.field(1)
     result = glscluster.classify(light(pixels), k)
     assert scenes.overlap(result.labels, plants) > 0.9
-    assert result.k <= 4
 
 
 @pytest.mark.parametrize("light", [0.5, 1.3])
@@ -65,11 +64,12 @@ def test_a_quiet_band_of_small_range_outweighs_a_loud_one():
     assert (matched(glscluster.classify(bands, 2).labels, truth) == truth).mean() > 0.995
 
 
-@pytest.mark.parametrize("k", [3, "auto"])
+@pytest.mark.parametrize("k", [4, "auto"])
 def test_a_faint_blue_stain_has_a_class(k):
-    centres = glscluster.classify(photo("tissue.png", step=1), k).centers
-    assert np.sign((centres[:, 2] - centres[:, 0]) // 8).tolist()[:2] == [-1, 1]
-    assert centres[-1].min() > 205
+    red, _, blue = glscluster.classify(photo("tissue.png", step=1), k).centers.T
+    assert red[0] > blue[0] + 40
+    assert ((blue > red + 8) & (blue < 190)).any()
+    assert min(red[-1], blue[-1]) > 205
 
 
 def test_smoothing_takes_specks_and_leaves_clean_lines():

@@ -1,0 +1,94 @@
+"""Classes as linear functions of the logarithms of the samples."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+CAST_STEPS = 3
+CAST_PRIOR = 50.0  # No cast counts as much as this many pixels of a sample.
+MAX_CAST = 0.15
+CAST_DEVIATIONS = 3.0  # A pixel that is farther from its class says little of the cast.
+MAX_ERROR = 20.0  # In deviations, so that a few specks do not make an image a misfit.
+
+
+class Logarithm(NamedTuple):
+    """log(sample - black + offset), with a value of each for every band."""
+
+    black: ndarray
+    offset: ndarray
+
+    def __call__(self, samples: ndarray) -> ndarray:
+        """Return the logarithms of some rows of `samples`."""
+        return np.log(np.maximum(samples + (self.offset - self.black), self.offset / 2))
+
+
+class Discriminant(NamedTuple):
+    """What tells classes apart, and how near to them pixels usually lie.
+
+    Each method takes the `logs` of a sample's means, a row each.
+
+    Attributes
+    ----------
+    weights
+        A row a class. Its score is these times the logarithms, plus the last.
+    means
+        A row a class: the mean of its logarithms.
+    whitening
+        [band, axis], to the leading axes along which a class has a deviation of 1.
+    """
+
+    weights: ndarray
+    means: ndarray
+    whitening: ndarray
+
+    def labels(self, logs: ndarray) -> ndarray:
+        """Return the class of each row."""
+        return (logs @ self.weights[:, :-1].T + self.weights[:, -1]).argmax(axis=1)
+
+    def casts(self, logs: ndarray, purity: ndarray, images: ndarray) -> ndarray:
+        """Return [image, band]: by how much each image's logarithms exceed their classes' means.
+
+        That is its white balance, and what its histogram left of its exposure.
+
+        Parameters
+        ----------
+        logs
+            Of one image or of several.
+        purity
+            How much each row counts, up to 1.
+        images
+            The number of each row's image.
+        """
+        casts = np.zeros((images.max() + 1, logs.shape[1]))
+        for _ in range(CAST_STEPS):
+            offsets = self._offsets(logs - casts.take(images, axis=0))
+            weights = purity / (1 + self._squares(offsets) / CAST_DEVIATIONS**2) ** 2
+            sums = np.column_stack([np.bincount(images, weights * band) for band in offsets.T])
+            casts += sums / (np.bincount(images, weights)[:, None] + CAST_PRIOR)
+            casts = casts.clip(-MAX_CAST, MAX_CAST)
+        return casts
+
+    def errors(self, logs: ndarray, weights: ndarray, images: ndarray) -> ndarray:
+        """Return, for each image, the root mean square distance of its rows from their classes.
+
+        Parameters
+        ----------
+        logs
+            Of one image or of several.
+        weights
+            How much each row counts.
+        images
+            The number of each row's image.
+        """
+        squares = self._squares(self._offsets(logs)).clip(0, MAX_ERROR**2)
+        totals = np.bincount(images, weights)
+        # The 1 is a class's own spread, without which clean images would differ wildly.
+        return np.sqrt(1 + np.bincount(images, weights * squares)[totals > 0] / totals[totals > 0])
+
+    def _offsets(self, logs: ndarray) -> ndarray:
+        return logs - self.means.take(self.labels(logs), axis=0)
+
+    def _squares(self, offsets: ndarray) -> ndarray:
+        whitened = offsets @ self.whitening
+        return np.einsum("na,na->n", whitened, whitened)

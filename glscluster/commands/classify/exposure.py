@@ -1,0 +1,240 @@
+"""Exposure: the gain and black level under which an image's histogram matches a folder's.
+
+Only the places of the peaks have to match, not their heights, so an image may hold any amount of
+each material. Where several exposures match, as in an image of one material, the usual one wins.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.core.points import spread_over
+
+BINS = 64
+MARGIN = 0.2  # The histogram reaches this share of its range past either end.
+TAIL = 0.002
+OFFSET = 0.15  # Of white: the bins are even in the logarithm of the brightness plus this.
+BLUR = 1.2  # In bins.
+SHARE_BLUR = 6.0  # Peaks this many bins apart may differ in height,
+SHARE_FREEDOM = 0.8  # by this power of what the image would like.
+VALLEY = 0.75  # Between two peaks, a histogram falls below this share of the lower one.
+MAX_GAIN = 3.0
+# A full mismatch costs 1. These are the prices
+BLACK_PRICE = 1.0  # of a shift of black by all of white,
+GAIN_PRICE = 0.01  # of the squared log of a change of contrast,
+UNSEEN_PRICE = 2.0  # of lying where the folder has nothing,
+LEVEL_PRICE = 0.05  # of the log of a change of level,
+DOUBT_PRICE = 0.6  # and of that for an image with a single peak,
+SINGLE_PEAK = 0.15  # which is one with less `peak_entropy` than about this.
+MAX_UNSEEN = 0.05  # Any more is a material of the image's own.
+MUCH_MISSING = 0.3
+MAX_BLACK_SHIFT = 0.5
+MAX_REFERENCE_IMAGES = 24
+
+
+class Exposure(NamedTuple):
+    """An image's brightness is `gain` times the folder's, plus `black`."""
+
+    gain: float = 1.0
+    black: float = 0.0
+
+    def undone(self, brightness: ndarray) -> ndarray:
+        """Return an image's `brightness` as it would be at the folder's exposure."""
+        return (brightness - self.black) / self.gain
+
+
+def _blurring(deviation: float) -> ndarray:
+    """Return the matrix that blurs a histogram by a Gaussian of this `deviation` in bins."""
+    distances = np.subtract.outer(np.arange(BINS), np.arange(BINS)) / deviation
+    kernel = np.exp(-0.5 * distances**2) * (np.abs(distances) < 4)
+    return (kernel / kernel[BINS // 2].sum()).astype(np.float32)
+
+
+_LOG_GAINS = np.linspace(-1, 1, 15) * np.log(MAX_GAIN)
+_BLURRING = _blurring(BLUR)
+_SHARE_BLURRING = _blurring(SHARE_BLUR)
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """How bright some images are, once their light is evened.
+
+    Each method takes an image's `levels`: the brightness at many places, in ascending order.
+
+    Attributes
+    ----------
+    low
+        The darkest brightness but for a few.
+    white
+        The brightest but for a few.
+    heights
+        The square root of each bin's share, which lets small peaks count. They sum to 1.
+    """
+
+    low: float
+    white: float
+    heights: ndarray
+
+    @classmethod
+    def of(cls, images: Sequence[ndarray], spanning: Sequence[ndarray] = ()) -> "Histogram":
+        """Return that of the levels of some `images`, with room for those of others too."""
+        every = [*images, *spanning]
+        low = min(float(levels[int(TAIL * len(levels))]) for levels in every)
+        white = max(float(levels[-1 - int(TAIL * len(levels))]) for levels in every)
+        white = max(white, low + (abs(low) or 1.0) / 200)
+        edges = cls(low, white, np.empty(0))._edges
+        shares = np.sum([_shares(levels, edges[None]) for levels in images], axis=0)
+        return cls(low, white, _heights(shares)[0].astype(float))
+
+    @cached_property
+    def _span(self) -> float:
+        return self.white - min(self.low, 0)
+
+    @cached_property
+    def _offset(self) -> float:
+        return OFFSET * self._span - min(self.low, 0)
+
+    @cached_property
+    def _edges(self) -> ndarray:
+        first, last = np.log(np.array([self.low, self.white]) + self._offset)
+        margin = MARGIN * (last - first)
+        return np.exp(np.linspace(first - margin, last + margin, BINS + 1)) - self._offset
+
+    def exposure_of(self, levels: ndarray) -> Exposure:
+        """Return the exposure under which an image matches it best."""
+        median = float(levels[len(levels) // 2])
+        widths = np.diff(self._edges)
+        targets = self._edges[:-1] + widths / 2  # Where the image's median may belong.
+        costs, log_gains = self._costs(levels, targets, _LOG_GAINS, SHARE_FREEDOM)
+        if not np.isfinite(costs).any():
+            return Exposure()
+        best, missing = self._likeliest_minimum(levels, targets, costs, log_gains)
+
+        # An image that shows all that the folder does is placed more surely by heights as well.
+        freedom = SHARE_FREEDOM * min(1, missing / MUCH_MISSING)
+        width = widths[best]
+        for steps in np.linspace(-1, 1, 7) * 0.3 ** np.arange(4)[:, None]:
+            targets = targets[best] + 3 * width * steps
+            nearby = log_gains[best] + (_LOG_GAINS[1] - _LOG_GAINS[0]) * steps
+            costs, log_gains = self._costs(levels, targets, nearby, freedom)
+            best = int(costs.argmin())
+        gain = float(np.exp(log_gains[best]))
+        return Exposure(gain, median - gain * float(targets[best]))
+
+    def _likeliest_minimum(
+        self, levels: ndarray, targets: ndarray, costs: ndarray, log_gains: ndarray
+    ) -> tuple[int, float]:
+        """Return the index of a minimum of `_costs`, and the share of the peaks that it lacks.
+
+        The usual light is favoured only here. Within a minimum, it would drag the gain towards 1.
+        """
+        median = levels[len(levels) // 2]
+        padded = np.pad(costs, 1, constant_values=np.inf)
+        (minima,) = ((costs <= padded[2:]) & (costs <= padded[:-2]) & np.isfinite(costs)).nonzero()
+        edges = (self._edges - targets[minima, None]) * np.exp(log_gains[minima, None]) + median
+        heights = _heights(_shares(levels, edges))
+        unseen = heights @ (self.heights < self.heights.max() / 100)
+
+        # An image that shows just one of the folder's peaks cannot tell which it is.
+        closest = heights[costs[minima].argmin()]
+        missing = max(0.0, 1 - (self.heights @ self.heights) / (closest @ closest))
+        doubt = missing * np.exp(-peak_entropy(closest) / SINGLE_PEAK)
+        ratios = max(median + self._offset, 1e-9 * self._span) / (targets[minima] + self._offset)
+        priors = (LEVEL_PRICE + DOUBT_PRICE * doubt) * np.abs(np.log(ratios)).clip(0, np.log(2))
+        return int(
+            minima[(costs[minima] + priors + UNSEEN_PRICE * unseen.clip(0, MAX_UNSEEN)).argmin()]
+        ), missing
+
+    def _costs(
+        self, levels: ndarray, targets: ndarray, log_gains: ndarray, freedom: float
+    ) -> tuple[ndarray, ndarray]:
+        """Return the least cost of putting the median at each target, and the log gain for it."""
+        median = levels[len(levels) // 2]
+        keeps_black = np.ones(len(targets))  # The gain that needs no shift of black, if any.
+        np.divide(median, targets, out=keeps_black, where=median * targets > 0)
+        tried = np.column_stack([np.tile(log_gains, (len(targets), 1)), np.log(keeps_black)])
+        tried = tried.clip(-np.log(MAX_GAIN), np.log(MAX_GAIN))
+        gains = np.exp(tried)
+        blacks = median - gains * targets[:, None]
+        shifts = np.abs(blacks / gains) / self._span
+        stretches = np.minimum(np.abs(tried), np.abs(tried - tried[:, -1:]))
+        is_near = shifts < MAX_BLACK_SHIFT
+        edges = self._edges * gains[is_near, None] + blacks[is_near, None]
+        costs = np.where(is_near, BLACK_PRICE * shifts + GAIN_PRICE * stretches**2, np.inf)
+        costs[is_near] += self._mismatch(_heights(_shares(levels, edges)), freedom)
+        return costs.min(axis=1), tried[np.arange(len(targets)), costs.argmin(axis=1)]
+
+    def _mismatch(self, heights: ndarray, freedom: float) -> ndarray:
+        """Return the squared Hellinger distance of each row from this, with its peaks resized."""
+        own = self.heights.astype(np.float32)
+        ratios = (heights @ _SHARE_BLURRING + 1e-4) / (own @ _SHARE_BLURRING + 1e-4)
+        resized = own * ratios**freedom
+        return 1 - np.sqrt(heights * resized).sum(axis=1) / np.sqrt(resized.sum(axis=1))
+
+
+def peak_entropy(heights: ndarray) -> float:
+    """Return the collision entropy of the shares of a histogram's peaks: 0 for a single peak."""
+    highest_before = np.maximum.accumulate(heights)
+    highest_after = np.maximum.accumulate(heights[::-1])[::-1]
+    is_valley = heights < VALLEY * np.minimum(highest_before, highest_after)
+    shares = np.bincount(np.diff(is_valley, prepend=False).cumsum() // 2, heights * ~is_valley)
+    return float(-np.log(shares @ shares / shares.sum() ** 2))
+
+
+def _shares(levels: ndarray, edges: ndarray) -> ndarray:
+    """Return the share of `levels` in each bin, for each row of `edges`. The end bins are open."""
+    below = levels.searchsorted(edges[:, 1:-1].T).T.astype(np.float32) / len(levels)
+    return np.diff(below, prepend=np.float32(0), append=np.float32(1))
+
+
+def _heights(shares: ndarray) -> ndarray:
+    """Return `Histogram.heights` for each row of `shares`."""
+    roots = np.sqrt(shares @ _BLURRING)
+    return roots / roots.sum(axis=1, keepdims=True)
+
+
+def match_exposures(images: Sequence[ndarray]) -> tuple[Histogram, list[Exposure]]:
+    """Return the histogram of a folder, and each image's exposure against it.
+
+    Parameters
+    ----------
+    images
+        For each, the brightness at many places, in ascending order.
+    """
+    if len(images) == 1:
+        return Histogram.of(images), [Exposure()]
+    references = [images[index] for index in spread_over(len(images), MAX_REFERENCE_IMAGES)]
+
+    # Images of many materials show best where the peaks are. The very widest may be an oddity.
+    def narrowness(levels: ndarray) -> float:
+        return float((_heights(_shares(levels, edges)) ** 2).sum())
+
+    edges = Histogram.of(references)._edges[None]
+    references.sort(key=narrowness)
+    references.insert(0, references.pop(len(references) // 4))
+    exposures = [Exposure()]
+    matched = references[:1]
+    for levels in references[1:]:
+        exposures.append(Histogram.of(matched, references).exposure_of(levels))
+        matched.append(exposures[-1].undone(levels))
+
+    matched = _at_median_exposure(references, exposures)
+    for index, levels in enumerate(references):
+        others = Histogram.of(matched[:index] + matched[index + 1 :], matched)
+        exposures[index] = others.exposure_of(levels)
+        matched[index] = exposures[index].undone(levels)
+
+    histogram = Histogram.of(_at_median_exposure(references, exposures))
+    return histogram, [histogram.exposure_of(levels) for levels in images]
+
+
+def _at_median_exposure(images: Sequence[ndarray], exposures: Sequence[Exposure]) -> list[ndarray]:
+    """Return the levels of the images as they would be if all had the median exposure."""
+    gain = np.median([each.gain for each in exposures])
+    black = np.median([each.black for each in exposures])
+    pairs = zip(images, exposures, strict=True)
+    return [exposure.undone(levels) * gain + black for levels, exposure in pairs]

@@ -1,0 +1,260 @@
+"""Fitting full-covariance Gaussian mixtures of every size to weighted points.
+
+A point is extended by a leading 1, and given as its *terms*: the products of every two of its
+coordinates. A component is its *moments*, the weighted sums of those, as a symmetric matrix. So two
+components merge by addition, and a log-density is a weighted sum of a point's terms.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.core.kernels.lloyd import add_to, clear
+from glscluster.jit.compiling import inlined, kernel
+from glscluster.jit.lanes import Lanes, group, lesser, repeated, root, row, store, total
+
+WARM_UP_STEPS = 2  # Of EM, for a mixture that is larger than any that is wanted.
+# Runnalls' bound on the cost of a merger is right for components that coincide. Those that lie far
+# apart also save the entropy of their shares. A merger is credited with this much of it.
+SAVED_ENTROPY = 0.6
+
+
+class Problem(NamedTuple):
+    """The points in blocks, and what EM minimises on them."""
+
+    terms: ndarray  # [block, term, point]
+    weights: ndarray  # [block, point]; they sum to one.
+    background_costs: ndarray  # [block, point]: of belonging to no component.
+    temperature: float  # Memberships follow exp(-cost / temperature).
+    width_charge: float  # Added to a point's cost, times its squared distance from the mean.
+    max_steps: int
+    tolerance: float
+
+
+class Room(NamedTuple):
+    """Scratch arrays, since kernels allocate nothing."""
+
+    inverse: ndarray  # [i, j]
+    coefficients: ndarray  # [component, term]
+    memberships: ndarray  # [component, point of a block]
+    sums: ndarray  # [component, term, lane]
+    costs: ndarray  # [component]
+
+
+@inlined
+def exponential(x: Lanes) -> Lanes:
+    """Return exp(x) for x <= 0, to about 1e-9: a series for x / 256, squared eight times."""
+    t = lesser(0 - x, 40.0) * (-1 / 256)  # Any smaller would soon be subnormal, and slow.
+    power = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120)))))
+    for _ in range(8):
+        power = power * power
+    return power
+
+
+@inlined
+def logarithm(x: Lanes) -> Lanes:
+    """Return log(x) for x from 1 to some hundreds: eight times a series for its eighth root."""
+    eighth = root(root(root(x)))
+    t = (eighth - 1) / (eighth + 1)
+    square = t * t
+    return t * (16 + square * (16 / 3 + square * (16 / 5 + square * (16 / 7))))
+
+
+@inlined
+def _invert(moments: ndarray, one: int, other: int, inverse: ndarray) -> float:
+    """Invert two components' joint moments, per weight, and return the log-determinant.
+
+    That is also their joint covariance's. A component joined with itself is that component.
+    """
+    size = len(inverse)
+    per_weight = 1 / (moments[one, 0, 0] + moments[other, 0, 0])
+    for i in range(size):
+        for j in range(size):
+            inverse[i, j] = (moments[one, i, j] + moments[other, i, j]) * per_weight
+    determinant = 1.0
+    for pivot in range(size):  # Gauss-Jordan, in place.
+        determinant *= inverse[pivot, pivot]
+        scale = 1 / inverse[pivot, pivot]
+        inverse[pivot, pivot] = 1.0
+        for j in range(size):
+            inverse[pivot, j] *= scale
+        for i in range(size):
+            if i != pivot:
+                factor = inverse[i, pivot]
+                inverse[i, pivot] = 0.0
+                for j in range(size):
+                    inverse[i, j] -= factor * inverse[pivot, j]
+    return np.log(determinant)
+
+
+@inlined
+def _set_coefficients(problem: Problem, moments: ndarray, c: int, room: Room) -> None:
+    """Work out what each term adds to a point's cost in component `c`, over the temperature."""
+    form = room.inverse
+    log_determinant = _invert(moments, c, c, form)
+    # The quadratic form of an extended point is its squared Mahalanobis distance plus one.
+    form[0, 0] += log_determinant - 1 - 2 * np.log(moments[c, 0, 0])
+    charge = 2 * problem.width_charge
+    for i in range(1, len(form)):
+        mean = moments[c, 0, i] / moments[c, 0, 0]
+        form[0, 0] += charge * mean * mean
+        form[0, i] -= charge * mean
+        form[i, i] += charge
+    term = 0
+    for i in range(len(form)):
+        for j in range(i, len(form)):
+            room.coefficients[c, term] = form[i, j] * (0.5 if i == j else 1.0) / problem.temperature
+            term += 1
+
+
+@inlined
+def _expect(problem: Problem, k: int, room: Room) -> float:
+    """Share the points among k components, add their terms up, and return the misfit."""
+    terms = problem.terms
+    misfit = 0.0
+    clear(room.sums[:k])
+    for block in range(len(terms)):
+        background = row(problem.background_costs, block) * (1 / problem.temperature)
+        lowest = background
+        for c in range(k):
+            costs = repeated(lowest, 0.0)
+            for term in range(terms.shape[1]):
+                costs += row(terms, block, term) * room.coefficients[c, term]
+            store(room.memberships, costs, c)
+            lowest = lesser(costs, lowest)
+        whole = exponential(lowest - background)
+        for c in range(k):
+            store(room.memberships, exponential(lowest - row(room.memberships, c)), c)
+            whole += row(room.memberships, c)
+        scale = row(problem.weights, block) / whole
+        for c in range(k):
+            share = row(room.memberships, c) * scale
+            for term in range(terms.shape[1]):
+                add_to(room.sums, c, term, share * row(terms, block, term))
+        misfit += total(row(problem.weights, block) * (lowest - logarithm(whole)))
+    return problem.temperature * misfit
+
+
+@inlined
+def _expect_and_maximise(problem: Problem, moments: ndarray, steps: int, room: Room) -> float:
+    """Run EM in place, and return the misfit at its last E-step."""
+    misfit = np.inf
+    for _ in range(steps):
+        for c in range(len(moments)):
+            _set_coefficients(problem, moments, c, room)
+        previous = misfit
+        misfit = _expect(problem, len(moments), room)
+        for c in range(len(moments)):
+            term = 0
+            for i in range(moments.shape[1]):
+                for j in range(i, moments.shape[1]):
+                    moments[c, i, j] = moments[c, j, i] = total(group(room.sums, c, term))
+                    term += 1
+        if previous - misfit < problem.tolerance:
+            break
+    return misfit
+
+
+@inlined
+def _joint_cost(problem: Problem, moments: ndarray, one: int, other: int, room: Room) -> float:
+    """Return the cost of two components as one, less a part that no merger changes."""
+    half = 0.5 if one == other else 1.0
+    weight = (moments[one, 0, 0] + moments[other, 0, 0]) * half
+    explained = 0.0
+    for i in range(1, moments.shape[1]):
+        explained += ((moments[one, 0, i] + moments[other, 0, i]) * half) ** 2 / weight
+    entropy = _invert(moments, one, other, room.inverse) / 2 - SAVED_ENTROPY * np.log(weight)
+    return weight * entropy - problem.width_charge * explained
+
+
+@inlined
+def _merge_closest(problem: Problem, moments: ndarray, room: Room) -> None:
+    """Merge the two components that add least to the misfit so. The last is then spare."""
+    kept = 0
+    dropped = 1
+    smallest = np.inf
+    for one in range(len(moments)):
+        room.costs[one] = _joint_cost(problem, moments, one, one, room)
+        for other in range(one):
+            apart = room.costs[one] + room.costs[other]
+            loss = _joint_cost(problem, moments, one, other, room) - apart
+            if loss < smallest:
+                kept = other
+                dropped = one
+                smallest = loss
+    for i in range(moments.shape[1]):
+        for j in range(moments.shape[1]):
+            moments[kept, i, j] += moments[dropped, i, j]
+            moments[dropped, i, j] = moments[len(moments) - 1, i, j]
+
+
+@kernel
+def descend(
+    problem: Problem, moments: ndarray, room: Room, mixtures: ndarray, misfits: ndarray
+) -> None:
+    """Fit the mixture of these `moments`, merge two components, and so on down to one.
+
+    For each k that they have room for, `mixtures[k - 1, :k]` get the moments and `misfits[k - 1]`
+    the misfit.
+    """
+    for k in range(len(moments), 0, -1):
+        is_wanted = k <= len(misfits)
+        steps = problem.max_steps if is_wanted else WARM_UP_STEPS
+        misfit = _expect_and_maximise(problem, moments[:k], steps, room)
+        if is_wanted:
+            misfits[k - 1] = misfit
+            for c in range(k):
+                for i in range(moments.shape[1]):
+                    for j in range(moments.shape[1]):
+                        mixtures[k - 1, c, i, j] = moments[c, i, j]
+        if k > 1:
+            _merge_closest(problem, moments[:k], room)
+
+
+@kernel
+def group_by_farthest(
+    rows: ndarray, weights: ndarray, max_groups: int, errors: ndarray, labels: ndarray
+) -> int:
+    """Label the rows by k-means++ without chance, and return the number of groups.
+
+    The first seed is the heaviest row, and each next one the row of most weighted squared error.
+    `errors` is room, full of infinities.
+    """
+    seed = 0
+    for i in range(len(rows)):
+        if weights[i] > weights[seed]:
+            seed = i
+    for label in range(max_groups):
+        worst = 0
+        for i in range(len(rows)):
+            error = 0.0
+            for axis in range(rows.shape[1]):
+                error += weights[i] * (rows[i, axis] - rows[seed, axis]) ** 2
+            if error < errors[i]:
+                errors[i] = error
+                labels[i] = label
+            if errors[i] > errors[worst]:
+                worst = i
+        if errors[worst] == 0:
+            return label + 1
+        seed = worst
+    return max_groups
+
+
+@kernel
+def estimate_density(values: ndarray, weights: ndarray, rows: ndarray, densities: ndarray) -> None:
+    """Sum, for each of the `rows`, the points' weights over (1 + their squared distance) ** 4.
+
+    The points are `values[block, axis, point]` and `weights[block, point]`.
+    """
+    for i in range(len(rows)):
+        density = repeated(row(weights, 0), 0.0)
+        for block in range(len(values)):
+            divisor = repeated(density, 1.0)
+            for axis in range(rows.shape[1]):
+                offsets = row(values, block, axis) - rows[i, axis]
+                divisor += offsets * offsets
+            divisor = lesser(divisor * divisor, 1e10)  # Lest the quotient be subnormal, and slow.
+            density += row(weights, block) / (divisor * divisor)
+        densities[i] = total(density)

@@ -1,0 +1,178 @@
+"""Gaussian mixtures with full covariances, on weighted points that are each a little blurred."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.core.choosing_k import kernels
+from glscluster.core.kernels.blocks import aligned
+from glscluster.jit.lanes import BLOCK, GROUP
+
+SPARE_COMPONENTS = 8  # The first mixture has these beyond the largest k, to find small classes.
+MIN_START_COMPONENTS = 20
+MAX_EM_STEPS = 50
+EM_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class View:
+    """The few coordinates in which a mixture sees rows: centred, turned and scaled."""
+
+    origin: ndarray
+    axes: ndarray  # Orthonormal rows.
+    unit: float
+
+    def inward(self, rows: ndarray) -> ndarray:
+        """Return the coordinates of these rows."""
+        return (rows - self.origin) @ self.axes.T / self.unit
+
+    def outward(self, coordinates: ndarray) -> ndarray:
+        """Return the rows that have these coordinates."""
+        return self.origin + self.unit * coordinates @ self.axes
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """A fitted mixture. Its properties and methods are in the units of the rows that it was given.
+
+    `moments[c]` holds component c's weighted sums of the products of 1 and the view's coordinates.
+    """
+
+    moments: ndarray
+    view: View
+
+    def __len__(self) -> int:
+        return len(self.moments)
+
+    @property
+    def shares(self) -> ndarray:
+        """The components' shares of the tempered weights."""
+        return self.moments[:, 0, 0] / self.moments[:, 0, 0].sum()
+
+    @functools.cached_property
+    def means(self) -> ndarray:
+        """The components' means, as rows."""
+        return self.view.outward(self.moments[:, 0, 1:] / self.moments[:, 0, :1])
+
+    @property
+    def covariances(self) -> ndarray:
+        """The components' covariances, with the blur. They are zero outside the view's axes."""
+        products = self.moments / self.moments[:, :1, :1]
+        inner = products[:, 1:, 1:] - products[:, 1:, :1] * products[:, :1, 1:]
+        basis = self.view.unit * self.view.axes
+        return basis.T @ inner @ basis
+
+    def squared_distances(self, rows: ndarray) -> ndarray:
+        """Return the squared Mahalanobis distances, by component and row."""
+        extended = np.column_stack([np.ones(len(rows)), self.view.inward(rows)])
+        forms = np.linalg.inv(self.moments / self.moments[:, :1, :1])
+        return np.einsum("cni,ni->cn", extended @ forms, extended) - 1
+
+    def labels(self, rows: ndarray) -> ndarray:
+        """Return each row's likeliest component."""
+        log_determinants = np.linalg.slogdet(self.moments / self.moments[:, :1, :1])[1]
+        constants = log_determinants - 2 * np.log(self.shares)
+        return (self.squared_distances(rows) + constants[:, None]).argmin(axis=0)
+
+
+def fit_mixtures(
+    rows: ndarray,
+    weights: ndarray,
+    blurs: ndarray,
+    max_k: int,
+    *,
+    background: ndarray,
+    temperature: float = 1.0,
+    width_charge: float = 0.0,
+) -> tuple[list[ndarray], ndarray]:
+    """Fit mixtures of `max_k` components and of each smaller number, with no random choice.
+
+    They go from many components down, so that a small class, once found, is kept.
+
+    Parameters
+    ----------
+    rows : ndarray of shape (n, width)
+        The points, within some hundred blurs of the origin, since the fit is in float32.
+    weights : ndarray of shape (n,)
+        They sum to one.
+    blurs : ndarray of shape (n, width, width)
+        Each point's own covariance.
+    max_k : int
+        The largest mixture. It is smaller if there are fewer distinct points.
+    background : ndarray of shape (n,)
+        For each point, the weight of one more Gaussian, which is that of all the points.
+    temperature : float
+        At 1 the misfit is the negated mean log-likelihood, less a constant. A lower one adds that
+        much of the memberships' entropy.
+    width_charge : float
+        Adds to the misfit this multiple of the variance within the components.
+
+    Returns
+    -------
+    moments : list of ndarray
+        Those of the mixtures of 1, 2, ... components, as in `Mixture`.
+    misfits : ndarray
+        One for each mixture.
+    """
+    extended = np.column_stack([np.ones(len(rows)), rows])
+    products = extended[:, :, None] * extended[:, None, :]
+    products[:, 1:, 1:] += blurs
+    start = _start(rows, weights, products, max(max_k + SPARE_COMPONENTS, MIN_START_COMPONENTS))
+
+    costs = _costs_in(start.sum(axis=0), products, width_charge) - np.log(background)
+    size = extended.shape[1]
+    terms = products[:, *_upper_triangle(size)]
+    problem = kernels.Problem(
+        in_blocks(terms),
+        in_blocks(weights),
+        in_blocks(costs),
+        float(temperature),
+        float(width_charge),
+        MAX_EM_STEPS,
+        EM_TOLERANCE,
+    )
+    room = kernels.Room(
+        np.empty((size, size)),
+        np.empty((len(start), terms.shape[1])),
+        aligned((len(start), BLOCK), np.float32),
+        aligned((len(start), terms.shape[1], GROUP), np.float32),
+        np.empty(len(start)),
+    )
+    largest = min(max_k, len(start))
+    mixtures = np.empty((largest, largest, size, size))
+    misfits = np.empty(largest)
+    kernels.descend(problem, start, room, mixtures, misfits)
+    return [mixtures[k, : k + 1] for k in range(largest)], misfits
+
+
+def in_blocks(values: ndarray) -> ndarray:
+    """Lay `values[point, ...]` out as float32 `[block, ..., point]`, padded with zeros."""
+    padded = np.zeros((-(-len(values) // BLOCK) * BLOCK, *values.shape[1:]), np.float32)
+    padded[: len(values)] = values
+    turned = padded.reshape(-1, BLOCK, *values.shape[1:]).swapaxes(1, -1)
+    blocks = aligned(turned.shape, np.float32)
+    blocks[:] = turned
+    return blocks
+
+
+def _start(rows: ndarray, weights: ndarray, products: ndarray, max_groups: int) -> ndarray:
+    """Return the moments of some compact groups of the points."""
+    labels = np.empty(len(rows), np.int64)
+    errors = np.full(len(rows), np.inf)
+    groups = kernels.group_by_farthest(rows, weights, max_groups, errors, labels)
+    members = (labels == np.arange(groups)[:, None]) * weights
+    return (members @ products.reshape(len(rows), -1)).reshape(groups, *products.shape[1:])
+
+
+def _costs_in(moments: ndarray, products: ndarray, width_charge: float) -> ndarray:
+    """Return each point's cost in one Gaussian, with the width charge of its average point."""
+    squares = products.reshape(len(products), -1) @ np.linalg.inv(moments).ravel() - 1
+    variance = moments.trace() - moments[0] @ moments[0]
+    return (squares + np.linalg.slogdet(moments)[1]) / 2 + width_charge * variance
+
+
+@functools.cache
+def _upper_triangle(size: int) -> tuple[ndarray, ...]:
+    return np.triu_indices(size)
