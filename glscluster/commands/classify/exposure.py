@@ -24,11 +24,13 @@ SHARE_FREEDOM = 0.8  # by this power of what the image would like.
 VALLEY = 0.75  # Between two peaks, a histogram falls below this share of the lower one.
 MAX_GAIN = 3.0
 # A full mismatch costs 1. These are the prices
-BLACK_PRICE = 1.0  # of a shift of black by all of white,
+BLACK_PRICE = 1.5  # of a shift of black by all of white,
 GAIN_PRICE = 0.01  # of the squared log of a change of contrast,
 UNSEEN_PRICE = 2.0  # of lying where the folder has nothing,
 LEVEL_PRICE = 0.05  # of the log of a change of level,
-DOUBT_PRICE = 0.6  # and of that for an image with a single peak,
+FAR_PRICE = 3.0  # of the square of what that has over
+USUAL_CHANGE = 0.5  # this,
+DOUBT_PRICE = 0.6  # and of the change again for an image with a single peak,
 SINGLE_PEAK = 0.15  # which is one with less `peak_entropy` than about this.
 MAX_UNSEEN = 0.05  # Any more is a material of the image's own.
 MUCH_MISSING = 0.3
@@ -144,10 +146,11 @@ class Histogram:
         missing = max(0.0, 1 - (self.heights @ self.heights) / (closest @ closest))
         doubt = missing * np.exp(-peak_entropy(closest) / SINGLE_PEAK)
         ratios = max(median + self._offset, 1e-9 * self._span) / (targets[minima] + self._offset)
-        priors = (LEVEL_PRICE + DOUBT_PRICE * doubt) * np.abs(np.log(ratios)).clip(0, np.log(2))
-        return int(
-            minima[(costs[minima] + priors + UNSEEN_PRICE * unseen.clip(0, MAX_UNSEEN)).argmin()]
-        ), missing
+        changes = np.abs(np.log(ratios))
+        priors = (LEVEL_PRICE + DOUBT_PRICE * doubt) * changes
+        priors += FAR_PRICE * (changes - USUAL_CHANGE).clip(0) ** 2
+        priors += UNSEEN_PRICE * unseen.clip(0, MAX_UNSEEN)
+        return int(minima[(costs[minima] + priors).argmin()]), missing
 
     def _costs(
         self, levels: ndarray, targets: ndarray, log_gains: ndarray, freedom: float

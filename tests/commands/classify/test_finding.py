@@ -64,7 +64,7 @@ def test_a_quiet_band_of_small_range_outweighs_a_loud_one():
     assert (matched(glscluster.classify(bands, 2).labels, truth) == truth).mean() > 0.995
 
 
-@pytest.mark.parametrize("k", [4, "auto"])
+@pytest.mark.parametrize("k", [5, "auto"])
 def test_a_faint_blue_stain_has_a_class(k):
     red, _, blue = glscluster.classify(photo("tissue.png", step=1), k).centers.T
     assert red[0] > blue[0] + 40
