@@ -11,7 +11,7 @@ from contextlib import suppress
 import click
 
 from glscluster.errors import GlsclusterError, OptionError, printable
-from glscluster.parallel.processes import call_on_large_stack, set_up_own_process
+from glscluster.parallel.processes import call_on_large_stack, set_up_own_process, stop_signals
 from glscluster.terminal.commands import with_flags
 from glscluster.version import __version__
 
@@ -89,10 +89,8 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    for name in ("SIGTERM", "SIGHUP"):
-        # One that is ignored, as under nohup, stays so.
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
+    for number in stop_signals():
+        signal.signal(number, signal.default_int_handler)
     status = call_on_large_stack(main)
     if status == INTERRUPTED:
         os._exit(status)  # A normal exit would wait for the kernels that are still running.

@@ -1,21 +1,29 @@
 """Where jobs run: on threads, on processes, or on a Dask cluster. The jobs are the same for all."""
 
 import itertools
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 from glscluster.parallel.memory import SMALL_JOB_BYTES, processes_that_fit, room_for_processes
 from glscluster.parallel.pool import BUNDLES_AHEAD, Job, Pool
-from glscluster.parallel.processes import can_start_processes, started_processes
+from glscluster.parallel.processes import (
+    can_fork,
+    can_start_processes,
+    forked_processes,
+    started_processes,
+)
 from glscluster.parallel.threads import allowed_threads
 
-# Processes take over half a second to start. A batch repays that if it has this many jobs,
+MIN_JOBS_TO_FORK = 16  # Forking takes about as long as a few small jobs.
+# Other processes take far longer to start. A batch repays that if it has this many jobs,
 MANY_JOBS = 500
 # or is not half done after this long.
 LONG_SECONDS = 2.0
-BUNDLE_SIZE = 16  # Many jobs are sent to processes this many at a time.
+MAX_BUNDLE_SIZE = 16  # Jobs are sent to processes several at a time,
+MIN_BUNDLES = 20  # while that leaves this many bundles for each.
 
 
 @contextmanager
@@ -70,34 +78,56 @@ class LocalPool(Pool):
             yield from super()._bundles(jobs, memory)
             return
         jobs = iter(jobs)
-        start = time.monotonic()
-        for sent, job in enumerate(jobs, 1):
-            yield self.executor, [job]
-            if self._is_long(sent, time.monotonic() - start):
-                break
-        small_size = BUNDLE_SIZE if self._job_count >= MANY_JOBS else 1
+        if self._job_count >= MIN_JOBS_TO_FORK and (self._processes is not None or can_fork()):
+            yield from self._first_alone(jobs, memory)
+        if self._processes is None:
+            yield from self._until_long(jobs)
+        small_size = min(max(1, self._job_count // (MIN_BUNDLES * self.workers)), MAX_BUNDLE_SIZE)
         for is_small, alike in itertools.groupby(jobs, lambda job: memory(job) <= SMALL_JOB_BYTES):
-            executor = self._small_job_executor() if is_small else self.executor
+            executor = self._small_job_executor(started_processes) if is_small else self.executor
             size = 1 if executor is self.executor else small_size
             while bundle := list(itertools.islice(alike, size)):
                 yield executor, bundle
 
-    def _is_long(self, sent: int, seconds: float) -> bool:
-        """Return whether the batch should go on in processes, with `sent` jobs handed out."""
-        if sent <= BUNDLES_AHEAD * self.workers:
-            return False  # The first job may still be compiling the kernels that they would load.
-        if self._processes is not None or self._job_count >= MANY_JOBS:
-            return True
-        return seconds > LONG_SECONDS and sent < self._job_count / 2
+    def _first_alone(
+        self, jobs: Iterator[Job], memory: Callable[[Job], int]
+    ) -> Iterator[tuple[Executor, list[Job]]]:
+        """Run the first job here, and if it is small, fork workers once it is done.
 
-    def _small_job_executor(self) -> Executor:
-        """Return the worker processes, started if need be, or the threads if there can be none."""
+        So its modules and kernels are loaded, or compiled, only once.
+        """
+        first = list(itertools.islice(jobs, 1))
+        if any(memory(job) > SMALL_JOB_BYTES for job in first):
+            yield self.executor, first
+            return
+        with ThreadPoolExecutor(1) as alone:
+            thread = alone.submit(threading.get_native_id).result()
+            yield alone, first
+        if can_fork(ended=thread):
+            with suppress(OSError):  # The threads can do the work.
+                self._small_job_executor(forked_processes)
+
+    def _until_long(self, jobs: Iterator[Job]) -> Iterator[tuple[Executor, list[Job]]]:
+        """Give jobs to the threads until the batch proves long enough to start processes."""
+        start = time.monotonic()
+        for sent, job in enumerate(jobs, 1):
+            yield self.executor, [job]
+            if sent <= BUNDLES_AHEAD * self.workers:
+                continue  # The first job may still be compiling the kernels that they would load.
+            is_slow = time.monotonic() - start > LONG_SECONDS and sent < self._job_count / 2
+            if is_slow or self._job_count >= MANY_JOBS:
+                return
+
+    def _small_job_executor(
+        self, start: Callable[[int], AbstractContextManager[Executor]]
+    ) -> Executor:
+        """Return the worker processes, made by `start` if need be, or else the threads."""
         if self._processes is None:
             count = _possible_processes(self.workers)
             if count == 1:
                 return self.executor
+            self._processes = self._stack.enter_context(start(count))
             self._stack.enter_context(room_for_processes(count))
-            self._processes = self._stack.enter_context(started_processes(count))
         return self._processes
 
 

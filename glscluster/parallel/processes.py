@@ -1,5 +1,6 @@
 """Worker processes, for jobs that spend their time in Python."""
 
+import functools
 import gc
 import logging
 import os
@@ -21,11 +22,17 @@ if TYPE_CHECKING:
 def set_up_own_process() -> None:
     """Make the command's process, or a worker, start quickly and run quietly."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here gains from its threads.
-    gc.set_threshold(200_000)  # Importing numba makes many objects and no garbage.
+    gc.set_threshold(200_000)  # Imports make many objects and no garbage.
     if not sys.warnoptions:
         # Such as Pillow's on odd EXIF: nothing for a user to act on.
         warnings.simplefilter("ignore")
     logging.disable()  # Dask logs a traceback for each failure that we report in one line.
+
+
+def stop_signals() -> list[int]:
+    """Return the signals beside Ctrl-C that ask a process to stop, less any that nohup ignores."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    return [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
 
 
 def call_on_large_stack(function: Callable[[], int]) -> int:
@@ -50,25 +57,84 @@ def can_start_processes() -> bool:
     return not multiprocessing.current_process().daemon
 
 
+def can_fork(ended: int | None = None) -> bool:
+    """Return whether this process has only one thread, so that a fork can inherit no held lock.
+
+    `ended` is the native id of a thread that has been joined, which Linux may list a little longer.
+    """
+    try:
+        threads = set(map(int, os.listdir("/proc/self/task")))  # noqa: PTH208
+    except OSError:  # Other systems' libraries are not safe to fork.
+        return False
+    return len(threads - {ended}) == 1
+
+
+@contextmanager
+def forked_processes(count: int) -> "Iterator[Executor]":
+    """Fork `count` worker processes, which start with all that this one has loaded.
+
+    `can_fork` must hold. Raises `OSError` if the system allows no more processes, or no semaphores.
+    """
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    import cloudpickle
+
+    class Forks(ProcessPoolExecutor):
+        """Takes closures too, as loky's executor does."""
+
+        def submit(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+            call = functools.partial(function, *arguments, **keywords)
+            return super().submit(_call_pickled, cloudpickle.dumps(call))
+
+    others = set(multiprocessing.active_children())
+    executor = Forks(count, multiprocessing.get_context("fork"), _set_up_worker, (os.getpid(),))
+    try:
+        executor.submit(int)  # The first job forks them all, before the executor starts threads.
+    except OSError:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+        raise
+    try:
+        with _noticing_kills():
+            yield executor
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
+
+
+def _call_pickled(call: bytes) -> Any:
+    import pickle
+
+    return pickle.loads(call)()
+
+
 @contextmanager
 def started_processes(count: int) -> "Iterator[Executor]":
     """Start `count` worker processes, and kill them at the end.
 
     Unlike `multiprocessing`, loky neither forks threads nor runs the user's script again.
     """
-    from concurrent.futures import BrokenExecutor
-
     import loky
 
     executor = loky.ProcessPoolExecutor(count, initializer=_set_up_worker, initargs=(os.getpid(),))
     try:
-        yield executor
+        with _noticing_kills():
+            yield executor
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _noticing_kills() -> Iterator[None]:
+    """Turn the loss of a worker process into an error of ours."""
+    from concurrent.futures import BrokenExecutor
+
+    try:
+        yield
     except BrokenExecutor as error:
         raise GlsclusterError(
             "a worker process was killed; try a lower `jobs=`, with `resume=True`"
         ) from error
-    finally:
-        executor.shutdown(kill_workers=True)
 
 
 @contextmanager
@@ -94,7 +160,11 @@ def _set_up_worker(parent: int) -> None:
         os._exit(1)
 
     set_up_own_process()
+    gc.freeze()  # A collection would copy the memory that a fork shares.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    for number in stop_signals():
+        signal.signal(number, signal.SIG_DFL)
+    sys.stdout = sys.stderr = sys.__stderr__
     with suppress(OSError):
         os.dup2(2, 1)  # Whatever a user's optimiser prints is no result.
     if os.name == "posix":  # Elsewhere a launcher may stand between the two.

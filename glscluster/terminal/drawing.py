@@ -19,12 +19,19 @@ MIN_NAME_WIDTH = 14
 
 
 def progress_bar() -> Any:
-    """Return rich's display of progress, on standard error."""
+    """Return rich's display of progress, on standard error.
+
+    The caller refreshes it: with a thread for that, the command could not fork its workers.
+    """
     from rich import progress
 
     columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
     return progress.Progress(
-        "{task.description}", *columns, console=Console(stderr=True), transient=True
+        "{task.description}",
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        auto_refresh=False,
     )
 
 

@@ -1,6 +1,7 @@
 """All printing: results to standard output, everything else to standard error."""
 
 import json
+import os
 import re
 import sys
 import time
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 COMPILING = "compiling for this machine, which takes a few seconds; later runs reuse the code"
 MAX_SIMILAR_NOTES = 5
+MIN_SECONDS_BETWEEN_DRAWS = 0.1
 
 
 class TerminalWatcher(Watcher):
@@ -35,6 +37,13 @@ class TerminalWatcher(Watcher):
         self._verbose = verbose
         self._progress: Any = None
         self._task: Any = None
+        self._drawn = 0.0
+        self._process = os.getpid()
+
+    @property
+    def is_in_worker(self) -> bool:
+        """Whether this is the copy in a forked worker, which shows nothing."""
+        return os.getpid() != self._process
 
     def begin(self, activity: str, steps: int) -> None:
         if self._task is not None:
@@ -42,21 +51,29 @@ class TerminalWatcher(Watcher):
         self._task = self._bar(activity, steps)
 
     def advance(self, steps: int = 1) -> None:
-        if self._task is not None:
-            self._progress.advance(self._task, steps)
+        self._advance(self._task, steps)
 
     @contextmanager
     def part(self, activity: str, steps: int) -> Iterator[Callable[[], None]]:
         task = self._bar(activity, steps)
         try:
-            yield lambda: None if task is None else self._progress.advance(task)
+            yield lambda: self._advance(task, 1)
         finally:
             if task is not None:
                 self._progress.remove_task(task)
 
+    def _advance(self, task: Any, steps: int) -> None:
+        """Move the bar with this id, if it is shown."""
+        if task is None:
+            return
+        self._progress.advance(task, steps)
+        if time.perf_counter() > self._drawn + MIN_SECONDS_BETWEEN_DRAWS:
+            self._drawn = time.perf_counter()
+            self._progress.refresh()
+
     def _bar(self, activity: str, steps: int) -> Any:
         """Add a progress bar and return its id, or `None` where none is shown."""
-        if steps <= 1 or not sys.stderr.isatty():
+        if steps <= 1 or self.is_in_worker or not sys.stderr.isatty():
             return None
         if self._progress is None:
             from glscluster.terminal.drawing import progress_bar
@@ -110,6 +127,8 @@ def watching(
     from glscluster.parallel.threads import allowed_threads, thread_limit
 
     def on_compiling() -> None:
+        if watcher.is_in_worker:
+            return
         if sys.stderr.isatty():
             watcher.notice(COMPILING)
         if has_help:

@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import time
 
 import psutil
@@ -22,6 +24,7 @@ def eager(monkeypatch):
     counts = []
     start = executors.started_processes
     monkeypatch.setattr(executors, "started_processes", lambda n: counts.append(n) or start(n))
+    monkeypatch.setattr(executors, "can_fork", lambda ended=None: False)
     monkeypatch.setattr(executors, "MANY_JOBS", 20)
     monkeypatch.setattr(executors, "LONG_SECONDS", 1e9)
     return counts
@@ -61,6 +64,46 @@ def test_a_slow_batch_of_few_jobs_moves_unless_it_is_half_done(eager, monkeypatc
     assert where_each_ran(range(18))[-1][1] != os.getpid()
 
 
+FORKING = """
+import errno, os, threading
+from glscluster.parallel.executors import open_pool
+from glscluster.parallel.threads import thread_limit
+{first}
+inherited = []
+def job(number):
+    import __main__
+    if number == 0:
+        __main__.inherited.append(os.getpid())
+    return os.getpid() != __main__.inherited[0]
+with thread_limit(2), open_pool(20) as pool:
+    print(sum(pool.map(job, range(20), lambda number: 10**9 * (number == 7))))
+"""
+REFUSED_SECOND_FORK = """
+forks = [os.fork]
+def fork():
+    if not forks:
+        raise OSError(errno.EAGAIN, "no more")
+    return forks.pop()()
+os.fork = fork
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
+@pytest.mark.parametrize(
+    ("first", "in_workers"),
+    [
+        ("", 18),
+        ("threading.Thread(target=threading.Event().wait, daemon=True).start()", 0),
+        (REFUSED_SECOND_FORK, 0),
+    ],
+    ids=["alone", "beside a thread", "at a limit"],
+)
+def test_workers_are_forked_after_the_first_job_where_that_is_safe(first, in_workers):
+    program = [sys.executable, "-c", FORKING.format(first=first)]
+    done = subprocess.run(program, capture_output=True, text=True, timeout=60)
+    assert done.stdout == f"{in_workers}\n", done.stderr
+
+
 def in_a_daemon(image):
     study = glscluster.compare(image, k=2, methods=["de", "ga"], runs=30, evaluations=100, jobs=2)
     with thread_limit(2), open_pool(2, processes=True) as pool:
@@ -85,6 +128,9 @@ def test_a_batch_has_the_same_bytes_in_processes(call, eager, command):
     for jobs in (1, 2):
         call(f"{command} in -j {jobs} -o out{jobs}").fails_with(1, "20.png")
     assert eager == [2] and snapshot("out1") == snapshot("out2")
+    with running(f"{command} in -j 2 -o forked") as process:
+        assert process.wait() == 1
+    assert snapshot("forked") == snapshot("out1")
 
 
 @pytest.mark.skipif(os.name != "posix", reason="only there do workers watch their parent")
