@@ -148,7 +148,7 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         def in_order(centres: ndarray) -> ndarray:
             return centres[darkest_first(centres)] if start is None else centres
 
-        if wide.is_wide(rows):
+        if wide.is_wide(rows, k):
             fit = wide.fit(Points(rows, weights), k, options, stop, start, in_order)
             if fit is not None:
                 self._frame: Frame | None = None  # Matrix products need none.

@@ -25,7 +25,7 @@ def clumps(count, width, k, noise=1.0):
     return rows.astype(np.float32), numbers
 
 
-ROWS, _ = clumps(7000, 75, 60, noise=2)
+ROWS, _ = clumps(7000, 100, 60, noise=2)
 
 
 def fitted(rows, k=12, weights=None, *, is_wide=True, **options):
@@ -75,7 +75,7 @@ def test_gls_steers_a_search_whose_result_is_the_start(monkeypatch, effort):
         return searches[-1]
 
     monkeypatch.setattr(fitting, "search_centres", recorded)
-    rows, numbers = clumps(7000, 75, 10)
+    rows, numbers = clumps(7000, 100, 10)
     model = fitted(rows, 10, effort=effort, max_iter=1)
     assert searches[0].steering
     assert model.inertia_ <= 1.005 * error_of(rows, numbers)
@@ -174,7 +174,7 @@ def test_a_step_saves_what_it_says_and_the_last_leaves_no_move():
 
 
 def test_a_swap_parts_merged_clumps_and_joins_a_divided_one():
-    rows, numbers = clumps(600, 75, 6, noise=0.3)
+    rows, numbers = clumps(600, 100, 6, noise=0.3)
     labels = np.where(numbers == 1, 0, numbers)
     labels[(numbers == 2) & (rows[:, 0] > np.median(rows[numbers == 2, 0]))] = 1
     partition = Partition(Points(rows), labels, rows[:6])

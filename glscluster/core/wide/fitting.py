@@ -19,13 +19,17 @@ from glscluster.core.points import IDENTITY_FRAME, Points, for_kernels, spread_o
 from glscluster.core.wide.distances import Distances, project, serial_blas
 from glscluster.core.wide.partition import Partition
 
-MIN_FEATURES = 32
+# Matrix products pay from this many features, or from fewer if there are many centres.
+MIN_FEATURES = 96
+MIN_FEATURES_FOR_MANY_CENTRES = 32
+MANY_CENTRES = 48
 MIN_VALUES = 500_000
 # The sum of all the squared values must lie between these, for float32 to hold what follows.
 MIN_SQUARES = 1e-15
 MAX_SQUARES = 1e24
 MAX_ROUNDING = 0.1  # Of the matrix product, as a share of the mean squared error.
 
+SEARCH_SHARE = 0.1  # Of the rows.
 SEARCH_ROWS_PER_CENTRE = 40
 MIN_SEARCH_ROWS_PER_CENTRE = 8
 MIN_CENTRES_FOR_DISCOUNTS = 24  # Among fewer, the search has tried such swaps already.
@@ -36,12 +40,14 @@ class Plan(NamedTuple):
     """The sizes that one value of `effort` stands for."""
 
     # The search:
+    budget: str  # The effort whose evaluations it may have at most.
     axes: int
     axes_rows: int  # How many rows the principal axes are fitted to.
     search_rows: tuple[int, int]  # The fewest and, but for very many centres, the most.
     search_passes: (
         float  # Its cost for two workers, in passes over all the features of the fitted rows.
     )
+    min_search_products: float  # Of a feature and a centre. So many take no time to speak of.
     # The closing k-means:
     min_rows: float  # It fits a sample of at least so many rows,
     rows_per_centre: float  # and of so many for each centre.
@@ -52,21 +58,25 @@ class Plan(NamedTuple):
 
 PLANS = {
     "fast": Plan(
+        budget="normal",
         axes=16,
         axes_rows=256,
         search_rows=(2000, 8000),
         search_passes=1.5,
+        min_search_products=0,
         min_rows=5000,
-        rows_per_centre=300,
-        sweeps=4,
+        rows_per_centre=360,
+        sweeps=3,
         tolerance=6e-3,
         discounts=(),
     ),
     "normal": Plan(
+        budget="normal",
         axes=32,
         axes_rows=1024,
         search_rows=(4000, 12_000),
         search_passes=3,
+        min_search_products=1e9,
         min_rows=math.inf,
         rows_per_centre=math.inf,
         sweeps=16,
@@ -74,10 +84,12 @@ PLANS = {
         discounts=(0.35, 0.5, 0.7, 1.0, 1.0),
     ),
     "best": Plan(
+        budget="best",
         axes=64,
         axes_rows=4096,
         search_rows=(16_000, 32_000),
         search_passes=10,
+        min_search_products=2e10,
         min_rows=math.inf,
         rows_per_centre=math.inf,
         sweeps=24,
@@ -96,9 +108,10 @@ class Fit(NamedTuple):
     steps: int  # Of the closing k-means.
 
 
-def is_wide(rows: ndarray) -> bool:
-    """Return whether there are enough rows and features for matrix products to pay."""
-    return rows.shape[1] >= MIN_FEATURES and rows.size >= MIN_VALUES
+def is_wide(rows: ndarray, k: int) -> bool:
+    """Return whether there are enough rows, features and centres for matrix products to pay."""
+    min_features = MIN_FEATURES if k < MANY_CENTRES else MIN_FEATURES_FOR_MANY_CENTRES
+    return rows.shape[1] >= min_features and rows.size >= MIN_VALUES
 
 
 def fit(
@@ -167,11 +180,12 @@ def _search(points: Points, k: int, options: SearchOptions, plan: Plan) -> Parti
     projected = Points(project(points.rows, axes, mean), points.weights)
 
     fewest, most = plan.search_rows
-    size = min(max(SEARCH_ROWS_PER_CENTRE * k, fewest), most)
+    size = min(max(SEARCH_ROWS_PER_CENTRE * k, SEARCH_SHARE * len(points), fewest), most)
     sample = _sample(projected, max(size, MIN_SEARCH_ROWS_PER_CENTRE * k))
     cloud = Cloud.of(sample)
-    affordable = int(plan.search_passes * points.rows.size / sample.rows.size)
-    budget = budget_for(options, k)
+    values = max(plan.search_passes * points.rows.size, plan.min_search_products / k)
+    affordable = int(values / sample.rows.size)
+    budget = budget_for(dataclasses.replace(options, effort=plan.budget), k)
     evaluations = min(max(affordable, MIN_PASSES) * budget.population // 2, budget.evaluations)
     options = dataclasses.replace(options, evaluations=evaluations)
 
