@@ -2,6 +2,7 @@
 
 import io
 import struct
+from collections.abc import Iterable
 
 import numpy as np
 from numpy import ndarray
@@ -10,7 +11,7 @@ from PIL import Image, PngImagePlugin
 from glscluster.labels.records import RECORD_KEY, Record
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-GREY, RGB, INDEXED, RGBA = 0, 2, 3, 6  # PNG's colour types.
+GREY, RGB, INDEXED, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6  # PNG's colour types.
 UP_FILTER = 2
 MAX_CHUNK_BYTES = 1 << 24
 
@@ -52,7 +53,6 @@ def encode(
     colour_type: int,
     chunks: dict[bytes, bytes],
     record: Record | None = None,
-    level: int = 1,
 ) -> bytes:
     """Encode rows of packed pixels, with these `chunks` and the record before them."""
     from imagecodecs import deflate_encode
@@ -64,21 +64,30 @@ def encode(
     if colour_type in (RGB, RGBA):  # Labels gain nothing from filters.
         view[1:, 0] = UP_FILTER
         view[1:, 1:] -= rows[:-1]
-    packed = deflate_encode(filtered, level=level)
+    packed = deflate_encode(filtered, level=1)
 
-    chunks = {b"IHDR": struct.pack(">IIBBxxx", width, height, bits, colour_type)} | chunks
     if record is not None:
         text = record.as_text()
         info = PngImagePlugin.PngInfo()
         # Pillow refuses to open a picture whose compressed text grows past its limit.
         info.add_text(RECORD_KEY, text, zip=len(text) < PngImagePlugin.MAX_TEXT_CHUNK)
-        chunks |= {name: content for name, content, _ in info.chunks}
+        chunks = chunks | {name: content for name, content, _ in info.chunks}
+    head = header(width, height, bits, colour_type)
+    return file_of([head, *chunks.items(), (b"IDAT", bytes(packed))])
+
+
+def header(width: int, height: int, bits: int, colour_type: int) -> tuple[bytes, bytes]:
+    """Return the name and the content of a PNG's first chunk."""
+    return b"IHDR", struct.pack(">IIBBxxx", width, height, bits, colour_type)
+
+
+def file_of(chunks: Iterable[tuple[bytes, bytes]]) -> bytes:
+    """Return a PNG of these chunks, each a name and a content. Empty ones are left out."""
     file = io.BytesIO()
     file.write(SIGNATURE)
-    for name, content in chunks.items():
-        if content:
-            PngImagePlugin.putchunk(file, name, content)
-    for start in range(0, len(packed), MAX_CHUNK_BYTES):
-        PngImagePlugin.putchunk(file, b"IDAT", bytes(packed[start : start + MAX_CHUNK_BYTES]))
+    for name, content in chunks:
+        step = MAX_CHUNK_BYTES if name == b"IDAT" else len(content) or 1
+        for start in range(0, len(content), step):
+            PngImagePlugin.putchunk(file, name, content[start : start + step])
     PngImagePlugin.putchunk(file, b"IEND")
     return file.getvalue()

@@ -1,105 +1,181 @@
-"""Dithering where banding would show, and nowhere else."""
+"""Giving pixels the entries of a palette, with dithering where bands would show."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.quantize.kernels import diffuse, measure_roughness
-from glscluster.core.counting import Counted
-from glscluster.core.kernels.blocks import axes_for
-from glscluster.core.points import spread_over
-from glscluster.image.windows import Shape
+from glscluster.commands.quantize.colours import CountedPixels, ViewingSpace, as_rgba, codes_of
+from glscluster.commands.quantize.kernels.pixels import diffuse
+from glscluster.core.labelling import nearest
+from glscluster.core.points import IDENTITY_FRAME, Points
 from glscluster.jit.lanes import GROUP
+from glscluster.palette.finalising import NEARLY_OPAQUE
 from glscluster.parallel.threads import chunks, thread_map
 
-# Strips are dithered side by side, each from a few lines early.
 STRIP_ROWS = 128  # Strips are dithered side by side,
 RUN_UP_ROWS = 6  # each from a few rows early.
 # Texture hides bands. Dithering falls halfway to `MIN_STRENGTH` where roughness is this share of
 # the gap between colours.
 HIDING_ROUGHNESS = 0.5
 MIN_STRENGTH = 0.55
-MAX_ERROR = 1.0  # In gaps to the next colours.
-
-FLAT_SAMPLE_SIZE = 8000
-FLAT_REACH = 4  # A flat pixel equals those next to it, and those this far away.
-MIN_FLAT_SHARE = 0.0008
-FLAT_PEAK_RATIO = 3  # A flat colour has this many times the pixels of any other
-FLAT_PEAK_LEVELS = 6  # within this many levels.
+MAX_REACH = 1.5  # In usual gaps between colours.
+RUN_BONUS = 0.0
+FAR = 1e4  # Where transparency lies, in a space that has no axis for it.
+NOTHING_HELD = np.empty((0, 0), np.int16)
 
 
-def dithered(
-    places: ndarray,
-    points: ndarray,
-    nearest: ndarray,
-    is_alone: ndarray,
-    centres: ndarray,
-    amount: float | None,
-    max_strength: float = 1.0,
-) -> ndarray:
-    """Give each pixel the number of one of the `centres`, by error diffusion.
+class Settings(NamedTuple):
+    """The numbers that steer `diffuse`."""
 
-    `places` is (height, width), and holds each pixel's row in the next three: its colour, its
-    nearest centre, and whether it is left undithered. With no `amount`, each pixel gets as much
-    as its surroundings need, up to `max_strength`.
+    min_strength: float  # The share of the error that a pixel takes amid texture,
+    extra_strength: float  # and how much more it takes where all is smooth.
+    hiding_roughness: float
+    reach: float  # How far an entry's squared distance from a pixel may exceed the nearest one's.
+    run_bonus: float  # In squared gaps, for repeating the last pixel's entry, which packs better.
+
+
+class Lookup(NamedTuple):
+    """What `diffuse` needs to know of some colours."""
+
+    points: ndarray
+    nearest: ndarray
+    is_alone: ndarray  # Whether it is left undithered.
+    axes: tuple[int, ...]  # numba unrolls loops over a tuple's length.
+
+
+class Ditherer:
+    """Labels pixels with the rows of a table.
+
+    Parameters
+    ----------
+    table
+        The palette.
+    space
+        Where distances are taken.
+    undithered
+        The codes of colours that simply take their nearest entry.
+    amount
+        How much to dither everywhere. With `None`, each pixel gets what its surroundings need.
+    max_strength
+        The most that it then gets.
+    limits_reach
+        Whether a pixel may take only entries that look much like it.
     """
-    squares = ((centres[:, None] - centres) ** 2).sum(axis=2)
-    neighbours = np.argsort(squares, axis=1, kind="stable")[:, np.arange(GROUP) % len(centres)]
-    closest_two = neighbours[:, 1 : min(3, len(centres))]
-    gaps = np.sqrt(np.take_along_axis(squares, closest_two, axis=1).mean(axis=1))
-    palette = (
-        np.ascontiguousarray(centres[neighbours].swapaxes(1, 2), np.float32),
-        neighbours.astype(np.uint8),
-        ((MAX_ERROR * gaps) ** 2).astype(np.float32),
-    )
-    colours = points, nearest, is_alone, axes_for(points.shape[1])
-    lightness = np.ascontiguousarray(points[:, 0])
-    hiding = (1 / np.maximum(HIDING_ROUGHNESS * gaps, 1e-6)).astype(np.float32)[nearest]
-    floor = np.float32(max_strength * MIN_STRENGTH)
-    rise = np.float32(max_strength * (1 - MIN_STRENGTH))
-    labels = np.empty(places.shape, np.uint8)
 
-    def dither(rows: slice) -> None:
-        first = max(0, rows.start - RUN_UP_ROWS)
-        part = places[first : rows.stop]
-        if amount is None:
-            strengths = floor + rise / (1 + _roughness(lightness.take(part)) * hiding.take(part))
+    def __init__(
+        self,
+        table: ndarray,
+        space: ViewingSpace,
+        *,
+        undithered: Sequence[int] = (),
+        amount: float | None = None,
+        max_strength: float = 1.0,
+        limits_reach: bool = True,
+    ) -> None:
+        self.table = table
+        self.space = space
+        self.amount = amount
+        self._undithered = np.array([0, *undithered], "<u4")
+        self._max_strength = max_strength
+        self._limits_reach = limits_reach
+        self._has_transparent = table[0, 3] == 0
+
+    def labels(self, pixels: CountedPixels, held: ndarray = NOTHING_HELD) -> ndarray:
+        """Return each pixel's row in the table, as (height, width) uint8.
+
+        `held` is int16, with the label that a pixel keeps from an earlier frame, or else -1.
+        """
+        height, width = pixels.pixels.shape[:2]
+        counted = pixels.counted
+        shared = None
+        if counted.places is not None:
+            codes = np.append(codes_of(counted.points.rows), np.uint32(0))
+            exact = self._exact_labels(codes[:-1])
+            if exact is not None:
+                return counted.spread(exact, 0, np.uint8).reshape(height, width)
+            parts = chunks(len(codes), 1 << 16)
+            found = thread_map(lambda part: self._look_up(codes[part]), parts)
+            columns = list(zip(*found, strict=True))
+            shared = Lookup(*map(np.concatenate, columns[:3]), found[0].axes)  # type: ignore[call-arg]
+        labels = np.empty((height, width), np.uint8)
+        palette, settings = self._kernel_arguments
+
+        def dither(rows: slice) -> None:
+            first = max(0, rows.start - RUN_UP_ROWS)
+            part = slice(first, rows.stop)
+            if shared is not None and counted.places is not None:
+                lookup = shared
+                places = counted.places.reshape(height, width)[part]
+            else:
+                lookup = self._look_up(codes_of(pixels.pixels[part]).ravel())
+                places = np.arange(len(lookup.points), dtype=np.uint32).reshape(-1, width)
+            if self.amount == 0:
+                strip = lookup.nearest.take(places)
+            else:
+                errors = np.zeros((2, width + 2, len(lookup.axes)), np.float32)
+                strip = np.empty(places.shape, np.uint8)
+                diffuse(places, held[part], tuple(lookup), palette, settings, errors, strip)
+            labels[rows] = strip[rows.start - first :]
+
+        thread_map(dither, chunks(height, STRIP_ROWS))
+        return labels
+
+    def _exact_labels(self, codes: ndarray) -> ndarray | None:
+        """Return the entry of each of these colours, if the table has them all."""
+        if len(codes) > len(self.table):
+            return None
+        entries = codes_of(self.table)
+        order = np.argsort(entries, kind="stable")
+        labels = order.take(entries[order].searchsorted(codes), mode="clip")
+        return labels if np.array_equal(entries[labels], codes) else None
+
+    def _look_up(self, codes: ndarray) -> Lookup:
+        """Convert colours, and find each one's nearest entry. Nothing solid becomes a hole."""
+        rows = codes.view(np.uint8).reshape(-1, 4)
+        points = self.space.convert(rows)
+        closest = nearest(Points(points), self._centres, IDENTITY_FRAME).astype(np.uint8)
+        if self._has_transparent:
+            (cleared,) = (closest == 0).nonzero()
+            holes = cleared[rows[cleared, 3] >= NEARLY_OPAQUE]
+            if len(holes):
+                closest[holes] = 1 + nearest(
+                    Points(points[holes]), self._centres[1:], IDENTITY_FRAME
+                )
+            closest[codes == 0] = 0
+        is_alone = np.isin(codes, self._undithered, kind="sort")
+        return Lookup(points, closest, is_alone, tuple(range(points.shape[1])))
+
+    @cached_property
+    def _centres(self) -> ndarray:
+        centres = self.space.inward(as_rgba(self.table))
+        if self._has_transparent and not self.space.has_alpha:
+            centres[0] = FAR
+        return centres
+
+    @cached_property
+    def _kernel_arguments(self) -> tuple[tuple[ndarray, ...], ndarray]:
+        """The `palette` and the `settings` of `diffuse`."""
+        centres = self._centres.astype(np.float32)
+        squares = sum((axis[:, None] - axis) ** 2 for axis in centres.T)
+        neighbours = np.argsort(squares, axis=1)[:, np.arange(GROUP) % len(centres)]
+        closest_two = np.take_along_axis(squares, neighbours[:, 1 : min(3, len(centres))], axis=1)
+        is_colour = closest_two < FAR**2
+        means = (closest_two * is_colour).sum(axis=1) / is_colour.sum(axis=1).clip(1)
+        gaps = np.sqrt(means).clip(1e-3).astype(np.float32)
+        near = np.ascontiguousarray(centres[neighbours].swapaxes(1, 2))
+        numbers = np.ascontiguousarray(neighbours, np.int32)
+
+        reach = (MAX_REACH * np.median(gaps[centres[:, 0] < FAR])) ** 2
+        if not self._limits_reach:
+            reach = FAR**2
+        if self.amount is None:
+            floor = self._max_strength * MIN_STRENGTH
+            settings = Settings(
+                floor, self._max_strength - floor, HIDING_ROUGHNESS, reach, RUN_BONUS
+            )
         else:
-            strengths = np.full(part.shape, amount, np.float32)
-        errors = np.zeros((2, part.shape[1] + 2, points.shape[1]), np.float32)
-        strip = np.empty(part.shape, np.uint8)
-        diffuse(part, strengths, colours, palette, errors, strip)
-        labels[rows] = strip[rows.start - first :]
-
-    thread_map(dither, chunks(len(places), STRIP_ROWS))
-    return labels
-
-
-def _roughness(lightness: ndarray) -> ndarray:
-    roughness = np.empty_like(lightness)
-    measure_roughness(np.pad(lightness, 1, "edge"), roughness)
-    return roughness
-
-
-def flat_colours(counted: Counted, shape: Shape) -> tuple[ndarray, ndarray]:
-    """Return the points that fill areas on their own, and each one's share, largest first.
-
-    The levels of a gradient fill areas too, but each has others beside it that are as common.
-    """
-    points = counted.points
-    height, width = shape
-    y, x = np.divmod(spread_over(len(counted), FLAT_SAMPLE_SIZE), width)
-    own = counted.places_of(y * width + x)
-    is_flat = own < len(points)
-    for down, across in ((0, 1), (1, 0), (0, FLAT_REACH), (FLAT_REACH, 0)):
-        others = np.minimum(y + down, height - 1) * width + np.minimum(x + across, width - 1)
-        is_flat &= counted.places_of(others) == own
-    found, counts = np.unique(own[is_flat], return_counts=True)
-    shares = counts / max(1, (own < len(points)).sum())
-    colours = points.rows[found].astype(np.int16)
-    weights = points.all_weights()[found]
-    large = np.flatnonzero(shares >= MIN_FLAT_SHARE)
-    are_close = np.abs(colours[large, None] - colours).max(axis=2, initial=0) <= FLAT_PEAK_LEVELS
-    rivals = (are_close & (FLAT_PEAK_RATIO * weights > weights[large, None])).sum(axis=1) - 1
-    peaks = large[rivals < 2]
-    peaks = peaks[np.argsort(-shares[peaks], kind="stable")]
-    return found[peaks], shares[peaks]
+            settings = Settings(self.amount, 0, HIDING_ROUGHNESS, reach, 0)
+        return (near, numbers, gaps), np.array(settings, np.float32)

@@ -1,17 +1,18 @@
 """`glscluster.quantize`."""
 
 from glscluster.commands.quantize.options import QuantizeOptions
-from glscluster.commands.quantize.result import Quantized, QuantizeRequest
+from glscluster.commands.quantize.request import QuantizeRequest
+from glscluster.commands.quantize.result import Quantized
 from glscluster.commands.quantize.task import quantize_image
 from glscluster.commands.request import one_source
-from glscluster.files import about
+from glscluster.files import about, replace_in_place
 from glscluster.options import Source, with_keywords_of
 from glscluster.parallel.threads import thread_limit
 
 
 @with_keywords_of(QuantizeOptions)
 def quantize(image: Source, options: QuantizeOptions) -> Quantized:
-    """Bring an image down to a small indexed PNG that still looks like it.
+    """Bring an image or an animation down to a small PNG that still looks like it.
 
     Parameters
     ----------
@@ -35,4 +36,7 @@ def quantize(image: Source, options: QuantizeOptions) -> Quantized:
     source = bytes(image) if isinstance(image, bytearray | memoryview) else image
     request = QuantizeRequest.of(one_source(source, options), options)
     with thread_limit(options.jobs), about(image):
-        return quantize_image(request)
+        result = quantize_image(request)
+        if options.in_place and result.content != request.input_content():
+            replace_in_place(request.input_files()[0], result.content)
+        return result

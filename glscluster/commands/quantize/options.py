@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from glscluster.batch.options import BatchOptions
 from glscluster.errors import OptionError
 from glscluster.image.options import ReadingOptions
-from glscluster.options import MAX_CLUSTERS, Options, ThreadOptions, integer, number, option
+from glscluster.options import MAX_CLUSTERS, SWITCH, Options, ThreadOptions, integer, number, option
 from glscluster.palette.options import FittingOptions, palette_option
 from glscluster.terminal.options import TerminalOptions
 
@@ -66,8 +66,24 @@ class ReadingForTheEye(ReadingOptions):
 @dataclass(frozen=True, kw_only=True)
 class QuantizeOptions(QuantizingOptions, ReadingForTheEye, ThreadOptions):
     palette: "PaletteSource | None" = palette_option()
+    in_place: bool = option(False, SWITCH, "Replace each PNG or GIF, where the result is smaller.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.in_place and (clashes := self.given & {"output", "page", "pages", "stack"}):
+            name = min(clashes).removesuffix("s")
+            raise OptionError(
+                f"`in_place=True` replaces whole files, so it cannot go with `{name}=`"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
 class QuantizeFlags(QuantizeOptions, BatchOptions, TerminalOptions):
     output: Path = BatchOptions.like("output", default=Path("quantized"))
+    shared_palette: bool = option(False, SWITCH, "Fit one palette to all inputs.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("palette", "quality"):
+            if self.shared_palette and getattr(self, name) is not None:
+                raise OptionError(f"`shared_palette=True` cannot go with `{name}=`")

@@ -1,109 +1,74 @@
-"""What `quantize` is asked for, and the small PNG that it gives."""
+"""The small PNG or GIF that `quantize` gives."""
 
 import dataclasses
 import os
 from collections.abc import Set
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.quantize.options import (
-    QuantizeOptions,
-    QuantizingOptions,
-    ReadingForTheEye,
-)
-from glscluster.commands.quantize.packing import smallest_png
-from glscluster.commands.request import Request
-from glscluster.files import Content, digest, path_of
+from glscluster.commands.quantize.colours import as_rgba
+from glscluster.commands.quantize.encoding import Encoded
+from glscluster.commands.quantize.labelling import Labelling
+from glscluster.commands.quantize.request import FORMATS, QuantizeRequest
+from glscluster.files import Content
 from glscluster.image.colour.scale import Scale
-from glscluster.image.colour.spaces import Space
-from glscluster.image.formats.opening import open_image
-from glscluster.image.formats.png import PngFile
-from glscluster.image.image import Image
-from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import read_image
-from glscluster.image.windows import Window
-from glscluster.labels import pictures
-from glscluster.labels.assigning import tally_of, with_alpha
-from glscluster.labels.label_map import PointLabels
+from glscluster.labels import pictures, png
 from glscluster.labels.records import Provenance, Record
-from glscluster.labels.summary import Summary, describe
-from glscluster.measures.formulas import CF1_WEIGHTS, Metrics, psnr
-from glscluster.measures.tally import Tally
-from glscluster.options import Source
-from glscluster.palette.files import load_palette
-from glscluster.palette.palette import Palette
+from glscluster.labels.summary import Cluster
+from glscluster.measures.formulas import Metrics, psnr
+from glscluster.palette.palette import Palette, translucent
 
 
-@dataclass(frozen=True)
-class QuantizeRequest(Request[QuantizingOptions]):
-    command: ClassVar[str] = "quantize"
-
-    may_stream: bool = False
-    palette: Palette | None = None
-
-    @classmethod
-    def of(cls, source: Source, options: QuantizeOptions) -> Self:
-        """Make the request. A palette is taken in the colours that show it."""
-        request = cls(source, options.only(QuantizingOptions), options.only(ReadingForTheEye))
-        if options.palette is None:
-            return request
-        palette = load_palette(options.palette)
-        options.check_goes_with_a_palette(len(palette))
-        alpha = None if palette.alpha is None else palette.rgba[:-1, 3].astype(float)
-        shown = Palette(palette.shown.astype(float), Scale(), names=palette.names, alpha=alpha)
-        return dataclasses.replace(request, palette=shown)
-
-    @cached_property
-    def input_bytes(self) -> int | None:
-        """The size of the source, if it is a file."""
-        if path := path_of(self.source):
-            return path.stat().st_size
-        return len(self.source) if isinstance(self.source, bytes) else None
-
-    def provenance(self) -> Provenance:
-        made_with = digest(self.palette.rgba.tobytes()) if self.palette else None
-        return dataclasses.replace(super().provenance(), palette=made_with)
-
-
-def read_as_shown(source: Source, reading: ReadingOptions) -> Image:
-    """Read an image in 8-bit colours, such as a PNG's palette has."""
-    image = read_image(source, reading)
-    if image.scale.is_plain and image.points.rows.dtype == np.uint8 and not image.composite:
-        return image
-    plain = ReadingOptions(alpha=reading.alpha, max_pixels=len(image.counted))
-    return dataclasses.replace(read_image(image.shown(image.scale), plain), notices=image.notices)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
 class Quantized:
     """What `glscluster.quantize` returns: a PNG file in memory.
 
+    Of an animation, `labels` and `picture` are those of the first frame.
+
     Attributes
     ----------
-    palette : Palette
-        Its colours, but for the transparent one.
+    content : bytes
+        The file.
+    is_unchanged : bool
+        Whether the source would only have grown, so that `content` has its own pixels.
+    frames : int
+        How many `content` has.
+    notices : list of str
+        What the command would note on standard error.
     """
 
-    request: QuantizeRequest
-    image: Image  # With every pixel that shows at all, some of which the labels may have cleared.
-    label_map: PointLabels
-    palette: Palette
-    own_notices: list[str] = field(default_factory=list)
+    def __init__(
+        self,
+        request: QuantizeRequest,
+        labelling: Labelling,
+        encoded: Encoded,
+        input_bytes: int | None,
+        notices: list[str],
+    ) -> None:
+        picture = labelling.frames.picture
+        self.request = request
+        self.content, self.is_unchanged = encoded
+        self.frames = picture.frame_count - (picture.has_poster and request.format == "GIF")
+        self.notices = notices if self.is_unchanged else [*picture.first.notices, *notices]
+        self._labelling = labelling
+        self._source = picture
+        self._input_bytes = input_bytes
+        table = labelling.table
+        # `palette` leaves out the transparent entry, unless there is no other.
+        self._first_entry = int(table[0, 3] == 0 and len(table) > 1)
 
-    @property
-    def content(self) -> bytes:
-        """The PNG file."""
-        return self._original or self._indexed
-
-    @property
-    def is_unchanged(self) -> bool:
-        """Whether the source is a PNG that would only grow, so that `content` has its pixels."""
-        return self._original is not None
+    @cached_property
+    def palette(self) -> Palette:
+        """Its colours, but for the transparent one."""
+        rows = self._labelling.table[self._first_entry :].astype(float)
+        given = self.request.palette
+        if given is not None and len(given) == len(rows):
+            return given
+        space = None if given else self._labelling.ditherer.space.name
+        return Palette(rows[:, :3], Scale(), space, alpha=translucent(rows[:, 3]))
 
     @property
     def k(self) -> int:
@@ -113,63 +78,63 @@ class Quantized:
     @cached_property
     def labels(self) -> ndarray:
         """(height, width) int16: each pixel's colour in `palette`, or -1 if it is transparent."""
-        return self.label_map.signed()
+        return self._labelling.first.astype(np.int16) - self._first_entry
 
     @property
     def picture(self) -> ndarray:
         """The pixels of `content`, as uint8 RGB or RGBA."""
-        if not self.is_unchanged:
-            return pictures.in_colours(self.label_map, self.palette)
-        has_alpha = self.image.layout.has_alpha or self.image.excluded_pixels > 0
-        return self.image.shown(Scale())[..., : 3 + has_alpha]
+        if self.is_unchanged:
+            pixels = self._source.first.pixels
+            return (pixels if pixels[..., 3:].min(initial=255) < 255 else pixels[..., :3]).copy()
+        table = self._labelling.table
+        channels = 3 if table[:, 3].min() == 255 else 4
+        return table[:, :channels].take(self._labelling.first, axis=0)
 
     @property
     def metrics(self) -> Metrics:
         """MSE and PSNR of `content`, over all that showed in the source."""
-        mse = 0.0 if self.is_unchanged else self.indexed_mse
+        mse = 0.0 if self.is_unchanged else self._labelling.mse
         return {"mse": mse, "psnr": psnr(mse) if mse else None}
 
-    @cached_property
-    def indexed_mse(self) -> float:
-        """The error of the labels, in which pixels that they made transparent count too."""
-        image = self.image
-        labelled = self.label_map.image
-        if labelled.excluded_pixels == image.excluded_pixels and labelled.layout == image.layout:
-            tally = self._tally
-        else:
-            values = self.label_map.read()
-            labels = values.ravel() if image.included is None else values[image.included]
-            points = with_alpha(image.cropped(Window.whole(image.shape))).points
-            space = Space("rgb", Scale(), has_alpha=True)
-            tally = Tally.of(points, labels, self.palette.rgba.astype(float), space)
-        return float(tally.distances[:, 2].sum() / tally.sizes.sum())
-
     @property
-    def notices(self) -> list[str]:
-        """What the command would note on standard error."""
-        if self.is_unchanged:
-            return [*self.image.notices, "it is smaller as it is, so its pixels are kept"]
-        return self.image.notices + self.own_notices
+    def is_exact(self) -> bool:
+        """Whether `content` has every visible sample of the source, or of the page asked for."""
+        source = self._source
+        lacks_pages = source.reading.page is None and self.frames < source.pages
+        is_changed = source.first.is_converted or lacks_pages or self.metrics["mse"]
+        return self.is_unchanged or not is_changed
 
-    def summary(self) -> Summary:
+    def summary(self) -> dict[str, Any]:
         """Return the command's JSON object, less the file names and the time."""
-        return describe(self.label_map, self.palette, self._tally, CF1_WEIGHTS) | Summary(
-            method="quantize",
-            seed=self.request.options.seed,
-            metrics=self.metrics,
-            bytes=len(self.content),
-            input_bytes=self.request.input_bytes,
-            unchanged=self.is_unchanged,
-            notes=self.notices,
-        )
+        height, width = self._source.shape
+        return {
+            "width": width,
+            "height": height,
+            "k": self.k,
+            "method": "quantize",
+            "objective": None,
+            "seed": self.request.options.seed,
+            "color_space": self.palette.color_space or "rgb",
+            "palette_id": self.palette.id,
+            "excluded_pixels": int(self._labelling.totals.sums[: self._first_entry, 3].sum()),
+            "metrics": self.metrics,
+            "clusters": self._clusters(),
+            "frames": self.frames,
+            "pages": self._source.pages,
+            "bytes": len(self.content),
+            "input_bytes": self._input_bytes,
+            "unchanged": self.is_unchanged,
+            "exact": self.is_exact,
+            "notes": self.notices,
+        }
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write the PNG.
+        """Write the picture.
 
         Parameters
         ----------
         path : str or path
-            A name that ends in `.png`.
+            A name that ends in `.png` or `.gif`. For a GIF, the source is quantized afresh.
         force : bool, default False
             Replace a file that would otherwise be kept. An input is never replaced.
         """
@@ -179,54 +144,65 @@ class Quantized:
             self,
             self.request.provenance(),
             Path(path),
-            suffixes=(".png",),
+            suffixes=tuple(FORMATS),
             inputs=self.request.input_files(),
             force=force,
             plain=True,
         )
 
     def record(self, provenance: Provenance) -> Record:
-        return Record(provenance, result=dict(self.summary()))
+        return Record(provenance, result=self.summary())
 
     def encode(self, suffix: str, record: Record) -> Content:
-        return self.content
+        if FORMATS[suffix] == self.request.format:
+            return self.content
+        from glscluster.commands.quantize.task import quantize_image
+
+        return quantize_image(
+            dataclasses.replace(self.request, suffix=suffix, in_place=False)
+        ).content
 
     def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
         return {}
 
     def previews(self) -> tuple[str, str]:
         """Return small pictures of the image before and after, as data addresses for a page."""
-        before = pictures.image_preview(self.image, Scale())
-        return before, pictures.labels_preview(self.label_map, self.palette)
+        step = 1 + max(self._source.shape) // (2 * pictures.PREVIEW_SIDE)
+        small = as_rgba(self._source.first.pixels[::step, ::step])
+        before = pictures.data_address("webp", pictures.preview_webp(small, pictures.PREVIEW_SIDE))
+        if self.is_unchanged:
+            return before, before
+        after = png.indexed_png(self._labelling.first[::step, ::step], self._labelling.table)
+        return before, pictures.data_address("png", after)
 
-    @cached_property
-    def _tally(self) -> Tally:
-        return tally_of(self.label_map, self.palette)
-
-    @cached_property
-    def _indexed(self) -> bytes:
-        colours = pictures.colour_table(self.label_map, self.palette)
-        hardest = self.request.options.effort == "best"
-        return smallest_png(self.label_map.read(), colours, hardest=hardest)
-
-    @cached_property
-    def _original(self) -> bytes | None:
-        """The source, if that is a smaller PNG and nothing was asked of it but to be small."""
-        request = self.request
-        size = request.input_bytes
-        if request.palette or size is None or size >= len(self._indexed):
-            return None
-        if request.reading.stored() or request.reading.mask is not None:
-            plain = ReadingForTheEye(max_pixels=request.reading.max_pixels)
-            whole = read_as_shown(request.source, plain)
-            if not np.array_equal(whole.shown(Scale()), self.image.shown(Scale())):
-                return None
-        with open_image(request.source, request.reading) as opened:
-            return opened.without_notes() if isinstance(opened, PngFile) else None
+    def _clusters(self) -> list[Cluster]:
+        """Describe each colour of the palette, as `cluster` does."""
+        palette = self.palette
+        sums = self._labelling.totals.sums[self._first_entry :]
+        total = max(1, int(sums[:, 3].sum()))
+        means = (sums[:, :3] / sums[:, 3:].clip(1)).tolist()
+        columns = palette.hex, palette.centers.tolist(), means, sums[:, 3].tolist()
+        clusters = []
+        for index, (code, centre, mean, size) in enumerate(zip(*columns, strict=True)):
+            cluster = Cluster(
+                index=index,
+                name=palette.name(index),
+                hex=code,
+                center=centre,
+                mean=mean if size else None,
+                pixels=size,
+                fraction=size / total,
+            )
+            if palette.alpha is not None:
+                cluster["alpha"] = float(palette.alpha[index])
+            clusters.append(cluster)
+        return clusters
 
     def __repr__(self) -> str:
-        height, width = self.image.shape
-        return f"Quantized({width}x{height}, k={self.k}, {len(self.content):,} bytes)"
+        height, width = self._source.shape
+        frames = f", {self.frames} frames" if self.frames > 1 else ""
+        return f"Quantized({width}x{height}{frames}, k={self.k}, {len(self.content):,} bytes)"
 
     def _repr_html_(self) -> str:
-        return f'<img src="{pictures.data_address("png", self.content)}" alt="{self!r}">'
+        address = pictures.data_address(str(self.request.format).lower(), self.content)
+        return f'<img src="{address}" alt="{self!r}">'

@@ -1,64 +1,106 @@
-"""`quantize` on one image: settle its colours, and as few as a quality allows."""
+"""`quantize` on one image: settle its colours, label its frames, and pack them."""
 
-import dataclasses
 import math
 
 import numpy as np
+from numpy import ndarray
 
-from glscluster.commands.quantize.reducing import Reducer
-from glscluster.commands.quantize.result import Quantized, QuantizeRequest, read_as_shown
+from glscluster.commands.quantize.encoding import Encoded, encode
+from glscluster.commands.quantize.fitting import PaletteFitter
+from glscluster.commands.quantize.labelling import Frames, Labelling
+from glscluster.commands.quantize.reading import read_picture
+from glscluster.commands.quantize.request import QuantizeRequest
+from glscluster.commands.quantize.result import Quantized
 from glscluster.errors import InputError
-from glscluster.image.colour.scale import Scale
-from glscluster.image.image import Image
-from glscluster.image.options import ReadingOptions
-from glscluster.image.preparing import NoPixelsError
-from glscluster.image.reading import decode, read_image
-from glscluster.labels.assigning import with_alpha, with_alpha_if_needed
-from glscluster.labels.label_map import PointLabels
 from glscluster.measures.formulas import psnr
 from glscluster.options import MAX_CLUSTERS
 from glscluster.palette.palette import Palette
 
 DECIBELS_PER_DOUBLING = 2.8  # Of the colours, in a photograph.
 MAX_GUESSES = 5  # Then the search for the fewest colours bisects.
+MIN_COLOURS_TO_SPARE_ONE = 32
 
 
 def quantize_image(request: QuantizeRequest) -> Quantized:
     """Read the image, and bring it down to the palette, the k or the quality asked for."""
-    try:
-        image = read_as_shown(request.source, request.reading)
-        if request.palette is not None:
-            return _with_given_palette(request, request.palette, image)
-    except NoPixelsError:
-        if request.reading.mask is not None or request.reading.ignore_color:
-            raise
-        return _blank(request)
     options = request.options
-    reducer = Reducer(image, options)
-    if options.quality is not None:
-        return _with_fewest_colours(request, reducer, options.quality)
-    result = _with_colours(request, reducer, options.k)
-    if "k" in options.given and "dither" not in options.given and result.is_unchanged:
-        label_map = reducer.labels(result.palette, dithering=False)
-        notices = ["dithering would make it larger, so there is none"]
-        return Quantized(request, image, label_map, result.palette, notices)
-    return result
+    frames = read_frames(request)
+    fitter = PaletteFitter(frames.colours, options)
+    notices = []
+    if request.palette is not None:
+        table = _given_table(request, request.palette, frames)
+        labelling = Labelling(frames, fitter.ditherer(table, is_given=not request.is_shared))
+    elif options.quality is not None:
+        labelling = _with_fewest_colours(request, frames, fitter, options.quality)
+        if (reached := psnr(labelling.mse)) < options.quality:
+            notices.append(f"{options.k} colours reach a PSNR of only {reached:.1f}")
+    else:
+        labelling = _with_colours(request, frames, fitter, options.k)
+    encoded = encode(request, labelling)
+
+    size = request.input_bytes() or math.inf
+    is_only_k = "k" in options.given and options.dither is None and request.palette is None
+    if is_only_k and frames.picture.format == request.format and len(encoded.content) > size:
+        undithered = Labelling(frames, fitter.ditherer(labelling.table, amount=0))
+        smaller = encode(request, undithered)
+        if len(smaller.content) < size:
+            labelling = undithered
+            encoded = smaller
+            notices.append("dithering would make it larger, so there is none")
+    if frames.was_cut:
+        cause = "a GIF has no translucency" if request.format == "GIF" else "the palette is opaque"
+        notices.append(f"{cause}, so opacity is cut at half")
+    if encoded.is_unchanged:
+        notices = ["it is smaller as it is, so its pixels are kept"]
+    elif len(encoded.content) > size:
+        notices.append(_growth_notice(request, frames, len(encoded.content) / size))
+    if request.in_place and (reason := _reason_to_leave(request, len(encoded.content))):
+        encoded = Encoded(request.input_content(), is_unchanged=True)
+        notices = [f"{reason}, so it is left as it is"]
+    return Quantized(request, labelling, encoded, request.input_bytes(), notices)
 
 
-def _with_colours(request: QuantizeRequest, reducer: Reducer, k: int) -> Quantized:
-    palette = reducer.palette(k)
-    return Quantized(request, reducer.image, reducer.labels(palette), palette)
+def read_frames(request: QuantizeRequest) -> Frames:
+    """Read the source, with its opacity cut if the format or the palette has none."""
+    picture = read_picture(request.source, request.reading)
+    if request.format is None or (request.in_place and picture.format != request.format):
+        raise InputError("`in_place=True` replaces only a PNG or a GIF that is named as one")
+    is_palette_opaque = request.palette is not None and request.palette.alpha is None
+    is_cut_by_palette = is_palette_opaque and "alpha" not in request.reading.given
+    return Frames(picture, cuts_alpha=request.format == "GIF" or is_cut_by_palette)
 
 
-def _with_fewest_colours(request: QuantizeRequest, reducer: Reducer, quality: float) -> Quantized:
+def _with_colours(
+    request: QuantizeRequest, frames: Frames, fitter: PaletteFitter, k: int
+) -> Labelling:
+    """Label the frames with up to k colours.
+
+    An animation stores what has not changed as transparent, so that gets an entry if one is free
+    or will not be missed. A GIF that is exact needs none, since a frame can borrow any unused one.
+    """
+    wants_entry = frames.picture.is_animated and not frames.colours.has_transparent
+    if fitter.holds_all(k):
+        wants_entry &= request.format == "PNG" and fitter.holds_all(k - 1)
+    else:
+        wants_entry &= k >= max(MIN_COLOURS_TO_SPARE_ONE, fitter.min_colours + 1)
+    table = fitter.fit(k - wants_entry)
+    if wants_entry:
+        table = np.insert(table, 0, 0, axis=0)
+    if request.format == "GIF" and (table[:, 3] % 255).any():
+        raise InputError("`keep=` has a translucent colour, which a GIF cannot")
+    return Labelling(frames, fitter.ditherer(table))
+
+
+def _with_fewest_colours(
+    request: QuantizeRequest, frames: Frames, fitter: PaletteFitter, quality: float
+) -> Labelling:
     """Find the fewest colours that reach a PSNR. Each trial says about how many are needed."""
     k = request.options.k
-    best = _with_colours(request, reducer, k)
-    reached = psnr(best.indexed_mse)
+    best = _with_colours(request, frames, fitter, k)
+    reached = psnr(best.mse)
     if reached < quality:
-        notices = [f"{k} colours reach a PSNR of only {reached:.1f}"]
-        return dataclasses.replace(best, own_notices=notices)
-    too_few = reducer.min_colours - 1
+        return best
+    too_few = fitter.min_colours - 1
     enough = k
     guesses = 0
     while enough - too_few > 1:
@@ -68,8 +110,8 @@ def _with_fewest_colours(request: QuantizeRequest, reducer: Reducer, quality: fl
             guess = (too_few + enough) / 2
         guesses += 1
         k = min(max(round(guess), too_few + 1), enough - 1)
-        tried = _with_colours(request, reducer, k)
-        reached = psnr(tried.indexed_mse)
+        tried = _with_colours(request, frames, fitter, k)
+        reached = psnr(tried.mse)
         if reached >= quality:
             best = tried
             enough = k
@@ -78,23 +120,33 @@ def _with_fewest_colours(request: QuantizeRequest, reducer: Reducer, quality: fl
     return best
 
 
-def _with_given_palette(request: QuantizeRequest, palette: Palette, image: Image) -> Quantized:
-    to_label = with_alpha_if_needed(image, palette)
-    notices = []
-    if palette.alpha is None and image.layout.has_alpha and "alpha" not in request.reading.given:
-        to_label = read_as_shown(request.source, request.reading.opaque())
-        notices.append("the palette is opaque, so opacity is cut at half")
-    if len(palette) + (to_label.excluded_pixels > 0) > MAX_CLUSTERS:
+def _given_table(request: QuantizeRequest, palette: Palette, frames: Frames) -> ndarray:
+    """Return a palette's colours in their order, after a transparent entry if one is needed."""
+    rgba = palette.rgba[:-1]
+    table = rgba[rgba[:, 3] >= (255 if request.format == "GIF" else 1)]
+    if not len(table) and len(frames.colours.points):
+        raise InputError(f"the palette has no colour that a {request.format} can show")
+    if frames.colours.has_transparent or not rgba[:, 3].all():
+        table = np.insert(table, 0, 0, axis=0)
+    if len(table) > MAX_CLUSTERS:
         raise InputError("transparency needs an entry of its own; remove one colour")
-    label_map = Reducer(to_label, request.options).labels(palette)
-    return Quantized(request, image, label_map, palette, notices)
+    return table
 
 
-def _blank(request: QuantizeRequest) -> Quantized:
-    """Give a wholly transparent image, such as a spacer, one transparent colour."""
-    shape = decode(request.source, request.reading).samples.shape[:2]
-    black = read_image(np.zeros(shape, np.uint8), ReadingOptions(max_pixels=math.prod(shape)))
-    image = with_alpha(black)
-    image = dataclasses.replace(image, counted=image.counted.replaced(np.zeros((1, 4), np.uint8)))
-    palette = Palette(np.zeros((1, 3)), Scale(), alpha=np.zeros(1))
-    return Quantized(request, image, PointLabels(image, 1, np.zeros(1, np.int32)), palette)
+def _growth_notice(request: QuantizeRequest, frames: Frames, ratio: float) -> str:
+    """Say how much larger than its source a result is, and what would serve better."""
+    grown = f"the {request.format} is {ratio - 1:.0%} larger than its source"
+    if frames.picture.is_lossy:
+        return f"{grown}, whose lossy format suits it better; keep that one"
+    if frames.picture.format == "GIF" and request.format == "PNG":
+        return f"{grown}; `in_place=True` or a name that ends in .gif keeps it a GIF"
+    return grown
+
+
+def _reason_to_leave(request: QuantizeRequest, size: int) -> str | None:
+    """Return why the source should not be replaced by a file of this size, if it should not."""
+    status = request.input_files()[0].stat()
+    if size >= status.st_size:
+        return "the result is no smaller"
+    # One step can give only one of its names the new content, and writing into it is not safe.
+    return "it has other hard links" if status.st_nlink > 1 else None

@@ -1,4 +1,4 @@
-"""The frames of GIF, PNG, WebP and AVIF animations, read in order through imageio.
+"""The frames of GIF, PNG, WebP and AVIF animations, read in order.
 
 A frame is drawn over those before it, so reaching it means decoding them all. `Animation.frames`
 streams them. `shared_animation` lets jobs that each open the file for one frame share a stream.
@@ -7,11 +7,13 @@ streams them. `shared_animation` lets jobs that each open the file for one frame
 import functools
 import io
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
+from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from numpy import ndarray
 from PIL import Image
 
@@ -31,6 +33,25 @@ class Frame(NamedTuple):
 
     pixels: ndarray  # (height, width) or (height, width, channels). Read-only.
     milliseconds: float | None  # How long it shows. `None` if the file does not say.
+
+
+class Disposal(IntEnum):
+    """What becomes of a frame's rectangle before the next is drawn, by APNG's numbers."""
+
+    KEEP = 0
+    CLEAR = 1
+    RESTORE = 2  # To what it was before.
+
+
+class Piece(NamedTuple):
+    """A frame as a GIF or a PNG stores it: a rectangle to be drawn on the canvas."""
+
+    pixels: ndarray  # (height, width, 4), of 8 or 16 bits.
+    top: int
+    left: int
+    blends: bool  # Whether it goes over what is there, or replaces that.
+    disposal: Disposal
+    milliseconds: float | None
 
 
 class Animation:
@@ -59,23 +80,19 @@ class Animation:
     @property
     def plays(self) -> int:
         """How many times it plays; 0 means for ever."""
-        loop = self.image.info.get("loop")
-        if self.image.format != "GIF":
-            return loop or 0
-        if loop is None:
-            return 1
-        return loop + 1 if loop else 0  # A GIF counts the repeats after the first play.
+        return self.image.info.get("loop") or 0
+
+    @property
+    def has_poster(self) -> bool:
+        """Whether the first frame is no part of it, and only for viewers that do not animate."""
+        return bool(self.image.info.get("default_image"))
 
     def frames(self) -> Iterator[Frame]:
         """Yield every frame in order, as grey or RGB, with alpha if the file has transparency."""
         import imageio.v3 as iio
 
-        # Any frame of a GIF may bring a colour palette of its own.
-        is_grey = self.image.mode in ("1", "L", "LA") and self.image.format != "GIF"
-        mode = "L" if is_grey else "RGB"
-        if self.image.has_transparency_data:
-            mode += "A"
-
+        check_size(*self.image.size, self.max_pixels)
+        mode = "RGBA" if self.image.has_transparency_data else "RGB"
         reader = iio.imopen(io.BytesIO(self.content), "r", plugin="pillow")
         with reader:
             with suppress(*UNREADABLE):
@@ -83,8 +100,6 @@ class Animation:
             # Not `reader.read`, which changes how Pillow loads GIFs in the whole process.
             canvases = reader.iter(mode=mode, writeable_output=False)
             for index in range(self.frame_count):
-                height, width, *_ = reader.properties(index=index).shape  # A GIF may grow.
-                check_size(width, height, self.max_pixels)
                 pixels = next(canvases)
                 yield Frame(pixels, reader.metadata(index=index).get("duration"))
 
@@ -110,6 +125,41 @@ class Animation:
         room = min(MAX_RECENT_FRAMES, MAX_RECENT_BYTES // frame.pixels.nbytes)
         while len(self._recent) > max(1, room):
             del self._recent[min(self._recent)]
+
+
+def composited(
+    pieces: Iterable[Piece], image: Image.Image, max_pixels: int, *, is_grey: bool
+) -> Iterator[Frame]:
+    """Draw pieces in turn as browsers do, on a transparent canvas the size of `image`."""
+    check_size(*image.size, max_pixels)
+    canvas = None
+    for piece in pieces:
+        if canvas is None:
+            canvas = np.zeros((image.height, image.width, 4), piece.pixels.dtype)
+        height, width = piece.pixels.shape[:2]
+        covered = canvas[piece.top : piece.top + height, piece.left : piece.left + width]
+        before = covered.copy()
+        pixels = piece.pixels[: covered.shape[0], : covered.shape[1]]
+        covered[:] = _blended(pixels, before) if piece.blends and before.size else pixels
+
+        is_opaque = canvas[..., 3].min() == np.iinfo(canvas.dtype).max
+        end = 3 if is_opaque and not image.has_transparency_data else 4
+        shown = canvas[..., 2 if is_grey else 0 : end].copy()
+        shown.flags.writeable = False
+        yield Frame(shown[..., 0] if shown.shape[2] == 1 else shown, piece.milliseconds)
+        if piece.disposal != Disposal.KEEP:
+            covered[:] = before if piece.disposal == Disposal.RESTORE else 0
+
+
+def _blended(front: ndarray, back: ndarray) -> ndarray:
+    """Return RGBA pixels in `front` of others."""
+    if front.dtype == np.uint8:
+        return np.asarray(Image.alpha_composite(Image.fromarray(back), Image.fromarray(front)))
+    front_alpha = front[..., 3:].astype(float)
+    back_alpha = back[..., 3:] * (1 - front_alpha / np.iinfo(front.dtype).max)
+    alpha = front_alpha + back_alpha
+    colours = (front[..., :3] * front_alpha + back[..., :3] * back_alpha) / alpha.clip(1e-9)
+    return np.rint(np.dstack([colours, alpha]))
 
 
 def shared_animation(

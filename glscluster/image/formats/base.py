@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from glscluster.image.formats.grids import Grid
 
 
+MAX_DPI = 5e7  # A PNG can say little more.
 MAX_SEGMENT_BYTES = 150_000_000  # A larger tile or strip makes reading in windows pointless.
 
 
@@ -141,6 +142,14 @@ class OpenImage(ABC):
         area = given or self._pixel_area()
         return EvenPixels(*area) if area else None
 
+    def dpi(self) -> tuple[float, float] | None:
+        """Return the dots an inch at which the upright image is shown, if the file says."""
+        declared = self._dpi()
+        if declared is None or not all(1 <= each < MAX_DPI for each in declared):
+            return None
+        across, down = map(float, declared)
+        return (down, across) if self._orientation() in (5, 6, 7, 8) else (across, down)
+
     @property
     def is_map(self) -> bool:
         """Whether GDAL has a say in it, so that a fourth band is likelier data than alpha."""
@@ -180,6 +189,10 @@ class OpenImage(ABC):
 
     def _orientation(self) -> object:
         """Return how the image is turned, as EXIF numbers it."""
+        return None
+
+    def _dpi(self) -> tuple[float, float] | None:
+        """Return the dots an inch, across and down, as they are stored."""
         return None
 
     def _pixel_area(self) -> PixelArea | None:

@@ -11,6 +11,7 @@ from PIL.Image import Exif, Image
 from glscluster.image.colour.profiles import ADOBE_GAMMA, ADOBE_RGB, described_profile
 
 SRGB_COLOUR_SPACE = 1
+UNITS_PER_INCH = {2: 1.0, 3: 2.54}  # By the number that EXIF and TIFF give a unit of resolution.
 EXIF_KEYS = ("exif", "Raw profile type exif")  # The second is ImageMagick's, in PNG text.
 # What Pillow raises for a block that is damaged or lacks a part. Viewers ignore such a block.
 UNREADABLE = (SyntaxError, KeyError, ValueError, TypeError, struct.error)
@@ -30,6 +31,15 @@ def orientation(read_exif: Callable[[], Exif]) -> object:
     """Return the orientation in the tags that `read_exif` gives, or `None`."""
     with suppress(*UNREADABLE):
         return read_exif().get(Base.Orientation)
+    return None
+
+
+def dpi(read_exif: Callable[[], Exif]) -> tuple[float, float] | None:
+    """Return the dots an inch, across and down, in the tags that `read_exif` gives, or `None`."""
+    with suppress(*UNREADABLE):
+        exif = read_exif()
+        factor = UNITS_PER_INCH[exif.get(Base.ResolutionUnit, 2)]
+        return float(exif[Base.XResolution]) * factor, float(exif[Base.YResolution]) * factor
     return None
 
 

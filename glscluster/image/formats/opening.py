@@ -32,7 +32,8 @@ FORMATS = {
     rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51": "jpeg2000:open_jpeg2000",
     rb"P[1-6f]\s": "pnm:PnmFile",
     rb"BM": "bmp:BmpFile",
-    rb"GIF8|\0\0\x01\0|qoif": "pillow:PillowFile",
+    rb"GIF8": "gif:GifFile",
+    rb"\0\0\x01\0|qoif": "pillow:PillowFile",
 }
 SIGNATURE_BYTES = 64
 # Bare samples can start like any format, so with these suffixes a header file has the last word.

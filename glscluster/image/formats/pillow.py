@@ -100,6 +100,9 @@ class PillowImage(OpenImage):
             return described_profile(info.get("chromaticity"), gamma)
         return exif.camera_profile(self._exif)
 
+    def _dpi(self) -> tuple[float, float] | None:
+        return self.image.info.get("dpi") or exif.dpi(self._exif)
+
     def _orientation(self) -> object:
         return exif.orientation(self._exif)
 
@@ -124,7 +127,8 @@ class PillowFile(PillowImage):
     """
 
     # Always named, since one of Pillow's other formats runs Ghostscript.
-    formats: tuple[str, ...] = ("GIF", "ICO", "QOI")
+    formats: tuple[str, ...] = ("ICO", "QOI")
+    animation_type = Animation
 
     def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
         self.file = file
@@ -134,7 +138,20 @@ class PillowFile(PillowImage):
 
     def animation(self) -> Animation:
         """Return the file as an animation, whose frames can be streamed."""
-        return shared_animation(Animation, self.file, self.formats, self.reading.max_pixels)
+        kind = self.animation_type
+        return shared_animation(kind, self.file, self.formats, self.reading.max_pixels)
+
+    def decode_frames(self) -> Iterator[tuple[Decoded, float | None]]:
+        """Yield each frame of an animation, upright and with its profile, and its milliseconds."""
+        profile = self._profile()
+        orientation = self._orientation()
+        for pixels, milliseconds in self.animation().frames():
+            decoded = Decoded.plain(pixels)
+            decoded.profile = profile
+            if self._code_points is not None:
+                decoded.hdr_to_srgb = self._code_points.hdr_converter()
+            decoded.turn_upright(orientation)
+            yield decoded, milliseconds
 
     def _open(self) -> tuple[Image.Image, int]:
         """Return Pillow's image, not yet loaded, and the number of frames."""

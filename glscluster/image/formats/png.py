@@ -13,13 +13,14 @@ from PIL import ExifTags, Image, PngImagePlugin
 from glscluster.image.colour.profiles import CodePoints
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats import exif
-from glscluster.image.formats.animation import Animation, Frame, shared_animation
+from glscluster.image.formats.animation import Animation, Disposal, Frame, Piece, composited
 from glscluster.image.formats.base import OpenFile, check_size
 from glscluster.image.formats.pillow import PillowFile
 
 SIGNATURE_BYTES = 8
 BIT_DEPTH_OFFSET = 24
-CHUNKS_THAT_SHOW = b"IHDR PLTE tRNS IDAT IEND iCCP sRGB gAMA cHRM cICP".split()
+RGBA_BANDS = {1: (0, 0, 0), 2: (0, 0, 0, 1), 3: (0, 1, 2)}  # By the number of bands that there are.
+CHUNKS_THAT_SHOW = b"IHDR PLTE tRNS IDAT iCCP sRGB gAMA cHRM cICP pHYs acTL fcTL fdAT".split()
 
 
 class Chunk(NamedTuple):
@@ -30,27 +31,77 @@ class Chunk(NamedTuple):
     size: int
 
 
+class PngAnimation(Animation):
+    """The frames of a PNG. libpng decodes each as a file of its own, at any depth."""
+
+    def frames(self) -> Iterator[Frame]:
+        is_grey = self.image.mode in ("1", "L", "LA", "I;16")
+        return composited(self._pieces(), self.image, self.max_pixels, is_grey=is_grey)
+
+    def _pieces(self) -> Iterator[Piece]:
+        file = OpenFile(io.BytesIO(self.content), None)
+        shared = {}
+        # A poster has no control chunk, and is gone before the first frame.
+        control = struct.pack(">4x4I4x2B", *self.image.size, 0, 0, Disposal.CLEAR, 0)
+        stream: list[bytes] = []
+        count = 0
+        for kind, start, size in _chunks(file):
+            content = file.read(size, start)
+            if len(content) < size:
+                raise EOFError("truncated")
+            if kind in (b"IDAT", b"fdAT"):
+                stream.append(content[4:] if kind == b"fdAT" else content)
+            elif stream and kind in (b"fcTL", b"IEND"):
+                is_poster = self.has_poster and not count
+                yield self._piece(shared, control, b"".join(stream), is_poster=is_poster)
+                stream = []
+                count += 1
+                if count == self.frame_count:
+                    return
+            if kind == b"fcTL":
+                control = content
+            elif kind in (b"IHDR", b"PLTE", b"tRNS"):
+                shared[kind] = content
+        raise EOFError("truncated")
+
+    def _piece(
+        self, shared: dict[bytes, bytes], control: bytes, stream: bytes, *, is_poster: bool
+    ) -> Piece:
+        """Decode a frame from the file's `shared` chunks, its own fcTL and its compressed rows."""
+        width, height, left, top, ticks, rate, disposal, blend = struct.unpack(">4x4I2H2B", control)
+        check_size(width, height, self.max_pixels)
+        alone = io.BytesIO()
+        alone.write(self.content[:SIGNATURE_BYTES])
+        own = {b"IHDR": control[4:12] + shared[b"IHDR"][8:], b"IDAT": stream, b"IEND": b""}
+        for kind, content in (shared | own).items():
+            PngImagePlugin.putchunk(alone, kind, content)
+        samples = np.atleast_3d(imagecodecs.png_decode(alone.getvalue()))
+        pixels = samples
+        if samples.shape[2] < 4:
+            pixels = np.full((height, width, 4), np.iinfo(samples.dtype).max, samples.dtype)
+            for channel, band in enumerate(RGBA_BANDS[samples.shape[2]]):
+                pixels[..., channel] = samples[..., band]
+        milliseconds = None if is_poster else 1000 * ticks / (rate or 100)
+        return Piece(pixels, top, left, bool(blend), Disposal(disposal), milliseconds)
+
+
 class PngFile(PillowFile):
     """A PNG file, still or animated."""
 
     formats = ("PNG",)
+    animation_type = PngAnimation
 
-    def animation(self) -> Animation:
-        kind = DeepPngAnimation if self._itemsize == 2 else Animation
-        return shared_animation(kind, self.file, self.formats, self.reading.max_pixels)
-
-    def without_notes(self) -> bytes:
-        """Return the file with only what decides how its first frame looks: no text or time."""
-        stripped = io.BytesIO()
-        stripped.write(self.file.read(SIGNATURE_BYTES))
+    def chunks_that_show(self) -> list[tuple[bytes, bytes]]:
+        """Return the name and content of each chunk that decides how it looks: no text or time."""
+        chunks = []
         for kind, start, size in _chunks(self.file):
             if kind in CHUNKS_THAT_SHOW:
-                PngImagePlugin.putchunk(stripped, kind, self.file.read(size, start))
+                chunks.append((kind, self.file.read(size, start)))
             if kind == b"IHDR" and self._orientation() in range(2, 9):
                 tags = Image.Exif()
                 tags[ExifTags.Base.Orientation] = self._orientation()
-                PngImagePlugin.putchunk(stripped, b"eXIf", tags.tobytes().removeprefix(b"Exif\0\0"))
-        return stripped.getvalue()
+                chunks.append((b"eXIf", tags.tobytes().removeprefix(b"Exif\0\0")))
+        return chunks
 
     def _first_frame(self) -> Decoded:
         return Decoded.plain(imagecodecs.png_decode(self.file.read()))
@@ -88,26 +139,6 @@ class PngFile(PillowFile):
             if kind in (b"cICP", b"eXIf"):
                 found[kind] = self.file.read(size, start)
         return found
-
-
-class DeepPngAnimation(Animation):
-    """A 16-bit animated PNG. libpng draws frames over each other only if it decodes them all."""
-
-    def frames(self) -> Iterator[Frame]:
-        check_size(*self.image.size, self.max_pixels, self.frame_count)
-        file = OpenFile(io.BytesIO(self.content), None)
-        durations: list[float | None] = []
-        if self.image.info.get("default_image"):  # For viewers that do not animate.
-            durations.append(None)
-        for chunk in _chunks(file):
-            if chunk.kind == b"fcTL":
-                numerator, denominator = struct.unpack(">20x2H", file.read(24, chunk.start))
-                durations.append(1000 * numerator / (denominator or 100))
-        canvases = imagecodecs.apng_decode(self.content)
-        for index in range(self.frame_count):
-            pixels = canvases[index].copy()
-            pixels.flags.writeable = False
-            yield Frame(pixels, durations[index])
 
 
 def _chunks(file: OpenFile) -> Iterator[Chunk]:

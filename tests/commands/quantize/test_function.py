@@ -191,7 +191,7 @@ def test_the_psnr_counts_what_was_made_transparent(options):
     assert result.metrics["psnr"] == pytest.approx(written) and written >= options.get("quality", 0)
 
 
-@pytest.mark.parametrize("options", [{"icc": False}, {"alpha": "cut"}, {"k": 16, "dither": 1}])
+@pytest.mark.parametrize("options", [{"icc": False}, {"alpha": "cut"}, {"dither": 1}])
 def test_a_kept_png_is_described_as_it_is(tmp_path, options):
     source = save(tmp_path / "a.png", gradient(), optimize=True)
     result = glscluster.quantize(bytearray(source.read_bytes()), **options)

@@ -12,6 +12,7 @@ from glscluster.image.formats import animation
 from glscluster.image.formats.opening import open_image
 from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import decode, read_header
+from tests.image.animations import as_apng, as_gif, pieces, played
 from tests.image.making import included, read, samples, write
 from tests.samples import BLUE, RED
 
@@ -123,12 +124,25 @@ def test_damaged_exif_does_not_stop_the_frames():
     assert_array_equal(samples(path, page=2), FRAMES[1])
 
 
-def test_a_gif_that_outgrows_its_header_is_held_to_the_limit():
+def test_a_frame_that_outgrows_a_gif_is_clipped_and_held_to_the_limit():
     content = bytearray(Path(animated("a.gif", FRAMES[:2])).read_bytes())
-    place = content.rindex(b",\0\0\1\0")  # Of the second frame: its left, then its top.
+    place = content.rindex(b",\0\0\1\0")  # Of the second frame: its left, top and width.
     content[place + 1 : place + 3] = (1000).to_bytes(2, "little")
-    with pytest.raises(InputError, match="1008x12"):
-        read(write("b.gif", content), page=2, max_pixels=1000)
+    assert_array_equal(samples(write("b.gif", content), page=2), FRAMES[0])
+    content[place + 5 : place + 7] = (2000).to_bytes(2, "little")
+    with pytest.raises(InputError, match="2000x1"):
+        read(write("c.gif", content), page=2, max_pixels=1000)
+
+
+@pytest.mark.parametrize("transparent", [False, True])
+@pytest.mark.parametrize("kind", ["gif", "png", "indexed", "poster"])
+def test_frames_are_disposed_of_and_blended_as_in_a_browser(kind, transparent):
+    for seed in range(6):
+        drawn = list(pieces(seed, transparent=transparent, replaces=kind != "gif"))
+        content = as_apng(drawn, poster=kind == "poster", indexed=kind == "indexed")
+        frames = list(stream(as_gif(drawn) if kind == "gif" else content).frames())
+        for frame, expected in zip(frames[kind == "poster" :], played(drawn), strict=True):
+            assert_array_equal(Image.fromarray(frame.pixels).convert("RGBA"), expected)
 
 
 def test_a_name_that_imageio_would_interpret_is_only_a_file():

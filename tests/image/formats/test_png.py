@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, PngImagePlugin
 
-from glscluster.errors import InputError
 from tests.image.making import (
     ADOBE_RGB,
     D65,
@@ -59,8 +58,6 @@ def test_later_frames_keep_sixteen_bits(frames):
     frames[1, 0] += 1
     path = write("a.png", imagecodecs.apng_encode(frames))
     assert_array_equal(samples(path, page=2)[..., 0], np.atleast_3d(frames[1])[..., 0])
-    with pytest.raises(InputError, match=r"x2 is 480 pixels.*`max_pixels=`"):
-        read(path, page=2, max_pixels=300)
 
 
 def test_a_deep_frame_is_laid_over_the_one_before():

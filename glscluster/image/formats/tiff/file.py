@@ -14,6 +14,7 @@ from glscluster.errors import InputError, printable
 from glscluster.image.decoded import Decoded, upright
 from glscluster.image.formats import exif
 from glscluster.image.formats.base import MAX_SEGMENT_BYTES, Header, OpenFile, OpenImage, check_size
+from glscluster.image.formats.exif import UNITS_PER_INCH
 from glscluster.image.formats.tiff import colours, microscopes, segments
 from glscluster.image.formats.tiff.pages import open_pages
 from glscluster.image.options import PixelArea, ReadingOptions
@@ -130,6 +131,13 @@ class TiffImage(OpenImage):
     def _profile(self) -> bytes | None:
         with self._lock:
             return self._declared_profile
+
+    def _dpi(self) -> tuple[float, float] | None:
+        factor = UNITS_PER_INCH.get(self._tags.resolutionunit)
+        if factor is None or "XResolution" not in self._tags.tags:
+            return None
+        across, down = self._tags.resolution
+        return across * factor, down * factor
 
     def _orientation(self) -> object:
         return self._full_size_tags.tags.valueof("Orientation")

@@ -1,0 +1,91 @@
+"""What `quantize` is asked to do with one image."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Self
+
+from glscluster.commands.quantize.options import (
+    QuantizeOptions,
+    QuantizingOptions,
+    ReadingForTheEye,
+)
+from glscluster.commands.request import Request
+from glscluster.files import digest, path_of, read_error
+from glscluster.image.colour.scale import Scale
+from glscluster.labels.records import Provenance
+from glscluster.options import Source
+from glscluster.palette.files import load_palette
+from glscluster.palette.palette import Palette
+
+FORMATS = {".png": "PNG", ".gif": "GIF", ".apng": "PNG"}  # What can be written, by suffix.
+
+
+@dataclass(frozen=True)
+class QuantizeRequest(Request[QuantizingOptions]):
+    """One image, and what to make of it.
+
+    Attributes
+    ----------
+    palette
+        The colours to use, if none are to be fitted. One of opacity 0 stands for transparency.
+    is_shared
+        Whether those were fitted to all the inputs, and not given by the user.
+    suffix
+        That of the file to write. With `in_place`, the source's counts instead.
+    in_place
+        Whether the result is to replace the source.
+    """
+
+    command: ClassVar[str] = "quantize"
+
+    may_stream: bool = False
+    palette: Palette | None = None
+    is_shared: bool = False
+    suffix: str = ".png"
+    in_place: bool = False
+
+    @classmethod
+    def of(cls, source: Source, options: QuantizeOptions, suffix: str = ".png") -> Self:
+        """Make the request. A palette is taken in the colours that show it."""
+        own = options.only(QuantizingOptions)
+        reading = options.only(ReadingForTheEye)
+        request = cls(source, own, reading, suffix=suffix, in_place=options.in_place)
+        if options.palette is None:
+            return request
+        palette = load_palette(options.palette)
+        options.check_goes_with_a_palette(len(palette))
+        alpha = None if palette.alpha is None else palette.rgba[:-1, 3].astype(float)
+        shown = Palette(palette.shown.astype(float), Scale(), names=palette.names, alpha=alpha)
+        return dataclasses.replace(request, palette=shown)
+
+    @property
+    def format(self) -> str | None:
+        """Pillow's name for the format to write; `None` for a source that cannot be replaced."""
+        suffix = (path_of(self.source) or Path()).suffix if self.in_place else self.suffix
+        return FORMATS.get(suffix.lower())
+
+    def input_bytes(self) -> int | None:
+        """Return the size of the source, if it is a file."""
+        if path := path_of(self.source):
+            return path.stat().st_size
+        return len(self.source) if isinstance(self.source, bytes) else None
+
+    def input_content(self) -> bytes:
+        """Return the bytes of a source that is a file."""
+        if isinstance(self.source, bytes):
+            return self.source
+        try:
+            return self.input_files()[0].read_bytes()
+        except OSError as error:
+            raise read_error(error) from error
+
+    def provenance(self) -> Provenance:
+        made_with = digest(self.palette.rgba.tobytes()) if self.palette else None
+        provenance = dataclasses.replace(super().provenance(), palette=made_with)
+        if "k" not in self.options.given:
+            return provenance
+        # Even the default, once it is given, rules out keeping the source's own pixels.
+        return dataclasses.replace(
+            provenance, settings={**provenance.settings, "k": self.options.k}
+        )
