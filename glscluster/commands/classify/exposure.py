@@ -33,6 +33,7 @@ USUAL_CHANGE = 0.5  # this,
 DOUBT_PRICE = 0.6  # and of the change again for an image with a single peak,
 SINGLE_PEAK = 0.15  # which is one with less `peak_entropy` than about this.
 MAX_UNSEEN = 0.05  # Any more is a material of the image's own.
+POOR_MATCH = 3.0  # A mismatch of 1 is as much doubt as this many single peaks.
 MUCH_MISSING = 0.3
 MAX_BLACK_SHIFT = 0.5
 MAX_REFERENCE_IMAGES = 24
@@ -141,10 +142,14 @@ class Histogram:
         heights = _heights(_shares(levels, edges))
         unseen = heights @ (self.heights < self.heights.max() / 100)
 
-        # An image that shows just one of the folder's peaks cannot tell which it is.
+        # An image that shows just one of the folder's peaks cannot tell which it is, and
+        # one that matches poorly anywhere says little.
         closest = heights[costs[minima].argmin()]
         missing = max(0.0, 1 - (self.heights @ self.heights) / (closest @ closest))
-        doubt = missing * np.exp(-peak_entropy(closest) / SINGLE_PEAK)
+        is_single, is_own_single = (
+            np.exp(-peak_entropy(each) / SINGLE_PEAK) for each in (closest, self.heights)
+        )
+        doubt = is_single * max(missing, (1 - is_own_single) / 2) + POOR_MATCH * costs.min()
         ratios = max(median + self._offset, 1e-9 * self._span) / (targets[minima] + self._offset)
         changes = np.abs(np.log(ratios))
         priors = (LEVEL_PRICE + DOUBT_PRICE * doubt) * changes

@@ -16,6 +16,7 @@ from glscluster.core.points import IDENTITY_FRAME, Points
 
 MAX_COMPONENTS = 24  # Past this many classes, the search alone parts them.
 MIN_AXIS_VARIANCE = 0.5
+WIDTH_FACTORS = {1: 0.35, 2: 1.1, 3: 1.5}  # On the charge for width, by the axes that vary.
 MIN_SEARCH_AXES = 4
 GIVEN_K_NOISE = 0.6  # Where the user knows k, the mixture may part what it would not dare to count.
 EVENING = 0.3  # See `Features.coordinates`.
@@ -36,8 +37,8 @@ def count_classes(features: Features, max_k: int, *, is_given: bool) -> Count:
     """Fit and score the mixtures of up to `max_k` components. k `is_given` or to be chosen."""
     rows = features.coordinates()
     # Shades along one axis are told apart with fewer classes than those that fill three.
-    axes = np.clip((features.weights @ rows**2 > MIN_AXIS_VARIANCE).sum(), 1, 3)
-    rule = MATERIALS._replace(width_charge=MATERIALS.width_charge * axes / 3)
+    axes = int(np.clip((features.weights @ rows**2 > MIN_AXIS_VARIANCE).sum(), 1, 3))
+    rule = MATERIALS._replace(width_charge=MATERIALS.width_charge * WIDTH_FACTORS[axes])
     points = Points(rows, features.areas)
     max_k = min(max_k, MAX_COMPONENTS)
     noise = GIVEN_K_NOISE if is_given else 1.0
