@@ -1,6 +1,6 @@
 """The entry point, and the one place where errors become messages."""
 
-import gc
+import atexit
 import importlib
 import os
 import signal
@@ -11,7 +11,12 @@ from contextlib import suppress
 import click
 
 from glscluster.errors import GlsclusterError, OptionError, printable
-from glscluster.parallel.processes import call_on_large_stack, set_up_own_process, stop_signals
+from glscluster.parallel.processes import (
+    call_on_large_stack,
+    quick_exit,
+    set_up_own_process,
+    stop_signals,
+)
 from glscluster.terminal.commands import with_flags
 from glscluster.version import __version__
 
@@ -86,6 +91,7 @@ def _fail(message: str, status: int) -> int:
 def run() -> None:
     """The `glscluster` program: `main`, in a process that is ours to set up for a quick start."""
     set_up_own_process()
+    atexit.register(quick_exit)  # Before the libraries' own, so that it runs after them.
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
@@ -94,5 +100,5 @@ def run() -> None:
     status = call_on_large_stack(main)
     if status == INTERRUPTED:
         os._exit(status)  # A normal exit would wait for the kernels that are still running.
-    gc.freeze()  # Spares the collections at exit.
+    quick_exit.status = status
     sys.exit(status)

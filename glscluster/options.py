@@ -26,6 +26,7 @@ from typing import (
     Self,
     TypeAlias,
     TypeVar,
+    dataclass_transform,
 )
 
 from glscluster.errors import OptionError
@@ -89,7 +90,22 @@ def option(
     return field(default=default, metadata=metadata)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass_transform(frozen_default=True)
+def option_group(*, kw_only: bool = False) -> Callable[[type[Group]], type[Group]]:
+    """Make a subclass of `Options` a frozen dataclass.
+
+    All groups share the methods of `Options`. Generating them for each would slow every command.
+    """
+
+    def decorate(group: type[Group]) -> type[Group]:
+        for name in ("__init__", "__eq__", "__hash__", "__repr__"):
+            setattr(group, name, getattr(Options, name))
+        return dataclass(frozen=True, kw_only=kw_only, init=False, eq=False, repr=False)(group)
+
+    return decorate
+
+
+@dataclass(frozen=True, kw_only=True, init=False, eq=False, repr=False)
 class Options:
     """A group of options. A function or a command inherits from the groups that it takes.
 
@@ -98,6 +114,26 @@ class Options:
     """
 
     given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+
+    def __init__(self, *positional: Any, **keywords: Any) -> None:
+        if positional or not keywords.keys() <= self.__dataclass_fields__.keys():
+            keywords = self.signature().bind(*positional, **keywords).arguments
+        values = vars(self)
+        for each in dataclasses.fields(self):
+            factory = each.default_factory
+            values[each.name] = each.default if factory is dataclasses.MISSING else factory()
+        values.update(keywords)
+        self.__post_init__()
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._values() == other._values()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._values().values()))
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name}={value!r}" for name, value in self._values().items())
+        return f"{type(self).__name__}({values})"
 
     def __post_init__(self) -> None:
         values = vars(self)
@@ -110,6 +146,22 @@ class Options:
         """Return the options that users can set, by name."""
         fields = dataclasses.fields(cls)
         return {each.name: each.metadata["declaration"] for each in fields if each.metadata}
+
+    @classmethod
+    def signature(cls) -> inspect.Signature:
+        """Return the parameters that make this group: any positional ones, and then keywords."""
+        parameters = [
+            inspect.Parameter(
+                each.name,
+                inspect.Parameter.KEYWORD_ONLY
+                if each.kw_only
+                else inspect.Parameter.POSITIONAL_OR_KEYWORD,
+                default=getattr(cls, each.name, None),
+                annotation=each.type,
+            )
+            for each in dataclasses.fields(cls)
+        ]
+        return inspect.Signature(sorted(parameters, key=lambda parameter: parameter.kind))
 
     @classmethod
     def like(cls, name: str, **changes: Any) -> Any:
@@ -155,6 +207,12 @@ class Options:
             if declaration.kind.check
         ]
 
+    def _values(self) -> dict[str, Any]:
+        """Return each option's value, by name."""
+        return {
+            each.name: getattr(self, each.name) for each in dataclasses.fields(self) if each.compare
+        }
+
     def _store(self, name: str, value: Any) -> None:
         """Put a checked value back into the frozen dataclass."""
         object.__setattr__(self, name, value)
@@ -171,9 +229,7 @@ def with_keywords_of(
     """
     options: Any = group
     declared = options.declared()
-    keywords = [
-        each for each in inspect.signature(group).parameters.values() if each.name in declared
-    ]
+    keywords = [each for each in options.signature().parameters.values() if each.name in declared]
 
     def decorate(function: Callable[[First, Group], Returned]) -> Any:
         own = inspect.signature(function)
@@ -346,7 +402,7 @@ def _short(value: Any) -> str:
     return " ".join(repr(value).split())[:60]
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class ThreadOptions(Options):
     section = "Running"
 

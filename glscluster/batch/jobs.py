@@ -2,8 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Set
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from glscluster.batch.command import Request, Result
 from glscluster.errors import GlsclusterError, InputError, printable
@@ -14,8 +13,7 @@ from glscluster.labels.records import LABEL_MAP, LASTING_SIDECARS, Record
 from glscluster.parallel.memory import room_for
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     """What a worker is given."""
 
     task: Callable[[Any], Result]
@@ -27,8 +25,7 @@ class Job:
     keep: Callable[[Any], Any] | None  # Takes from the result whatever else the command wants.
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """What a worker gives back."""
 
     record: Record  # The picture's, with the image's JSON object.

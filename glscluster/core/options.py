@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Self
 
 from glscluster.errors import OptionError
@@ -24,6 +24,7 @@ from glscluster.options import (
     choice,
     integer,
     option,
+    option_group,
     several_numbers,
     whole_number,
 )
@@ -64,7 +65,7 @@ def _parameters(name: str, given: Any) -> dict[str, float]:
     return {str(key).lower(): float(value) for key, value in given.items()}
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class SearchOptions(Options):
     """The method that places the centres, its objective and its budget."""
 

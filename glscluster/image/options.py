@@ -4,7 +4,7 @@ import math
 import numbers
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from glscluster.options import (
     listed,
     number_list,
     option,
+    option_group,
     parse_hex,
     path,
     several_numbers,
@@ -117,7 +118,7 @@ def _parse_count(text: str) -> int:
     return int(float(text.replace(",", "")) // 1)
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class ReadingOptions(Options):
     """How a file is read. Each field is a flag and a keyword, and carries its own help."""
 

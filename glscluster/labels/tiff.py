@@ -5,7 +5,6 @@ tags: it can copy tiles that threads have compressed already, and it can put ove
 without which ImageJ refuses the whole file.
 """
 
-import html
 import io
 import tempfile
 from collections.abc import Sequence
@@ -163,4 +162,6 @@ def _georeferencing_by_gdal(grid: Any, folder: Path) -> Georeferencing:
 
 
 def _escaped(text: str) -> str:
+    import html
+
     return html.escape(text, quote=False)

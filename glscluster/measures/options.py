@@ -1,13 +1,12 @@
 """The option of the commands that measure against references."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from glscluster.options import Kind, Options, Source, option
+from glscluster.options import Kind, Options, Source, option, option_group
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class ReferenceOptions(Options):
     truth: "Source | Sequence[Source]" = option(
         (),

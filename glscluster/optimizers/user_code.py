@@ -1,5 +1,6 @@
 """Loading a user's file or module, and giving each run of their code the same surroundings."""
 
+import atexit
 import functools
 import hashlib
 import importlib
@@ -15,6 +16,7 @@ from pathlib import Path
 from types import ModuleType
 
 from glscluster.errors import GlsclusterError, OptionError, one_line, printable
+from glscluster.parallel.processes import quick_exit
 
 PACKAGE_FOLDER = Path(__file__).parents[1]
 
@@ -108,6 +110,7 @@ def _load(code: UserCode) -> tuple[ModuleType, dict[str, ModuleType]]:
     """Return the code as a module, and by name the modules that it imported from its folder."""
     helpers: dict[str, ModuleType] = {}
     importlib.invalidate_caches()
+    atexit.unregister(quick_exit)  # The code may count on Python to close its files.
     with seeded_globals(0), loading(code.name), _importing_from(code.folder, helpers):
         if code.text is None:
             return importlib.import_module(code.name), helpers

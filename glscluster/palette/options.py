@@ -1,7 +1,7 @@
 """How a palette is fitted."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any, Literal
 
 from glscluster.core.options import SearchOptions, check_parameters_apply
@@ -16,6 +16,7 @@ from glscluster.options import (
     integer_or_auto,
     listed,
     option,
+    option_group,
     parse_hex,
 )
 
@@ -35,7 +36,7 @@ def _hex_colours(name: str, value: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(codes))
 
 
-@dataclass(frozen=True)
+@option_group()
 class FittingOptions(SearchOptions):
     section = "Fitting"
 
@@ -66,7 +67,7 @@ class FittingOptions(SearchOptions):
             )
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class PoolingOptions(Options):
     weight_by: str = option(
         "pixel", choice(WEIGHTINGS), "What counts equally, where images share a fit."

@@ -29,6 +29,22 @@ def set_up_own_process() -> None:
     logging.disable()  # Dask logs a traceback for each failure that we report in one line.
 
 
+class QuickExit:
+    """For `atexit`: ends the process with its `status`, and does not free each object first."""
+
+    status: int | None = None
+
+    def __call__(self) -> None:
+        if self.status is not None:
+            with suppress(OSError, AttributeError):  # Python's own exit deals with these.
+                sys.stdout.flush()
+                sys.stderr.flush()
+                os._exit(self.status)
+
+
+quick_exit = QuickExit()
+
+
 def stop_signals() -> list[int]:
     """Return the signals beside Ctrl-C that ask a process to stop, less any that nohup ignores."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]

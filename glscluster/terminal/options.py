@@ -1,14 +1,13 @@
 """The options of commands alone, which say what is printed."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from glscluster.options import SWITCH, ThreadOptions, choice, option
+from glscluster.options import SWITCH, ThreadOptions, choice, option, option_group
 
 FORMATS = ("table", "json", "csv", "markdown", "latex")
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class TerminalOptions(ThreadOptions):
     section = "Running"
 

@@ -4,9 +4,8 @@ import dataclasses
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glscluster.batch.options import PIPE, BatchOptions
 from glscluster.errors import InputError, OptionError, naming, printable
@@ -38,8 +37,7 @@ def is_piped(inputs: Sequence[Path], options: BatchOptions) -> bool:
     return True
 
 
-@dataclass(frozen=True)
-class Piped:
+class Piped(NamedTuple):
     """The result of a piped run, before it is written."""
 
     command: "BatchCommand"

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -152,3 +153,20 @@ def test_workers_end_with_a_parent_that_is_killed(call):
             return True
 
     wait_until(lambda: all(map(has_ended, workers)))
+
+
+LOGGING_OPTIMISER = """
+log = open("log.txt", "w")
+
+def search(objective, lower, upper, budget, rng):
+    log.write("called")
+    objective(lower[None])
+"""
+
+
+def test_a_file_that_a_users_optimiser_leaves_open_is_written(call):
+    save("a.png", photo(step=20))
+    Path("mine.py").write_text(LOGGING_OPTIMISER)
+    with running("cluster a.png -k 2 --method mine.py:search") as process:
+        assert process.wait() == 0
+    assert Path("log.txt").read_text() == "called"

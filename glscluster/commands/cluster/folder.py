@@ -16,7 +16,6 @@ from glscluster.core.factory import build
 from glscluster.errors import OptionError
 from glscluster.files import identity, paths_of
 from glscluster.image.options import ReadingOptions
-from glscluster.palette.files import check_palette_target, load_palette, save_palette
 from glscluster.palette.options import FittingOptions
 from glscluster.palette.palette import Palette, describe_width
 from glscluster.parallel.pool import Pool
@@ -48,6 +47,8 @@ def cluster_files(paths: Sequence[Path], options: ClusterFlags) -> int:
         if must_fit and len(batch.inputs) > 1:
             raise OptionError("`save_palette=` with several inputs needs `shared_palette=True`")
         if target:
+            from glscluster.palette.files import check_palette_target
+
             check_palette_target(target, batch.protected, force=options.force)
         with batch.started() as pool:
             if options.shared_palette:
@@ -70,6 +71,8 @@ def cluster_files(paths: Sequence[Path], options: ClusterFlags) -> int:
 def cluster_piped(path: Path, options: ClusterFlags) -> int:
     """Cluster one image that comes from standard input or goes to standard output."""
     if options.save_palette:
+        from glscluster.palette.files import check_palette_target
+
         read = [file for each in (path, options.mask, options.palette) for file in paths_of(each)]
         check_palette_target(options.save_palette, set(map(identity, read)), force=options.force)
     with watching(options.jobs, options.verbose) as watcher:
@@ -85,6 +88,8 @@ def _request(options: ClusterFlags) -> ClusterRequest:
     request = ClusterRequest(Path(), options.only(FittingOptions), options.only(ReadingOptions))
     if options.palette is None:
         return request
+    from glscluster.palette.files import load_palette
+
     return request.with_palette(load_palette(options.palette))
 
 
@@ -111,6 +116,8 @@ def _saved(palette: Palette, options: ClusterFlags) -> Palette:
     """Save the palette if asked, and return it with any names typed into an earlier copy."""
     if options.save_palette is None:
         return palette
+    from glscluster.palette.files import save_palette
+
     return save_palette(palette, options.save_palette, force=options.force)
 
 

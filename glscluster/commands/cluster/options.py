@@ -1,13 +1,12 @@
 """The options of `cluster`: the keywords of its functions, and the flags of its command."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from glscluster.batch.options import BatchOptions, SidecarOptions
 from glscluster.errors import OptionError
 from glscluster.image.options import ReadingOptions
-from glscluster.options import SWITCH, ThreadOptions, option, path
+from glscluster.options import SWITCH, ThreadOptions, option, option_group, path
 from glscluster.palette.options import FittingOptions, PoolingOptions, palette_option
 from glscluster.terminal.options import TerminalOptions, verbose_option
 
@@ -15,17 +14,17 @@ if TYPE_CHECKING:
     from glscluster.palette.files import PaletteSource
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class ClusterOptions(FittingOptions, ReadingOptions, ThreadOptions):
     palette: "PaletteSource | None" = palette_option()
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class SharedPaletteOptions(PoolingOptions, FittingOptions, ReadingOptions, ThreadOptions):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class ClusterFlags(ClusterOptions, PoolingOptions, SidecarOptions, BatchOptions, TerminalOptions):
     output: Path = BatchOptions.like("output", default=Path("clustered"))
     verbose: bool = verbose_option()

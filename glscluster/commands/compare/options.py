@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -49,6 +49,7 @@ from glscluster.options import (
     number_list,
     one_of,
     option,
+    option_group,
     path,
     whole_number,
 )
@@ -96,7 +97,7 @@ def _some_of(*choices: str) -> Kind:
     return comma_list("LIST", check)
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class StudyOptions(Options):
     """What a study compares, and on which terms. The defaults are the paper's."""
 
@@ -271,7 +272,7 @@ def _name_among(method: Any, names: Sequence[str], plugins: Mapping[str, Plugin]
     return name
 
 
-@dataclass(frozen=True)
+@option_group()
 class CompareOptions(
     StudyOptions, ReferenceOptions, ReadingOptions, FolderOptions, RunningOptions, ThreadOptions
 ):
@@ -280,7 +281,7 @@ class CompareOptions(
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class CompareFlags(CompareOptions, TerminalOptions):
     output: Path = option(
         Path("comparison"), path("DIR"), "The study's folder.", flags="-o --output"
