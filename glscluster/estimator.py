@@ -37,7 +37,7 @@ ALGORITHMS = ("lloyd", "elkan")
 
 
 class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
-    """`KMeans` for a dense array of any number of features, in any units; answers are in the same units.
+    """`KMeans` for a dense array of any width, in any units; answers are in the same units.
 
     Parameters
     ----------

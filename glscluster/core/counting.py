@@ -42,11 +42,9 @@ class Counted:
         if places is None:
             return values.astype(dtype)
         table = np.empty(len(values) + 1, dtype)
-        spread = np.empty(len(places), dtype)
         table[:-1] = values
         table[-1] = excluded
-        thread_map(lambda part: counting.look_up(table, places[part], spread[part]), _parts(places))
-        return spread
+        return looked_up(table, places)
 
     def places_of(self, rows: ndarray) -> ndarray:
         """Return the index of the point of each of the rows with these indices."""
@@ -98,6 +96,13 @@ def count(
     points = counted.points
     totals = np.bincount(counted.places, weights, len(points) + 1)[:-1]
     return Counted(Points(points.rows, totals, points.codes), counted.places, is_distinct=True)
+
+
+def looked_up(table: ndarray, places: ndarray) -> ndarray:
+    """Return `table[places]` for flat `places`, several times faster, since none is checked."""
+    values = np.empty(len(places), table.dtype)
+    thread_map(lambda part: counting.look_up(table, places[part], values[part]), _parts(places))
+    return values
 
 
 def count_as_three(grey: ndarray, included: ndarray | None) -> Counted:

@@ -9,11 +9,12 @@ from numpy import ndarray
 from glscluster.errors import InputError
 from glscluster.image.image import Image
 from glscluster.measures.formulas import AGREEMENTS, Metrics
+from glscluster.measures.kernels import count_pairs
 from glscluster.measures.tally import entropy
-from glscluster.parallel.threads import chunks
+from glscluster.parallel.threads import chunks, thread_map
 
 MAX_DENSE_CELLS = 1 << 22  # A larger table is counted by sorting.
-PIXELS_PER_CHUNK = 1 << 18
+PIXELS_PER_CHUNK = 1 << 20
 
 
 class Partition(NamedTuple):
@@ -78,16 +79,18 @@ def _count_pairs(first: Partition, second: Partition) -> tuple[ndarray, ndarray]
     width = second.size + 1
     cells = (first.size + 1) * width
 
-    def keys(part: slice) -> ndarray:
-        found: ndarray = rows[part].astype(np.uint32 if cells < 2**31 else np.int64)
-        found *= width
-        return np.add(found, columns[part], out=found, casting="unsafe")
-
     if cells > MAX_DENSE_CELLS:
-        return np.unique(keys(slice(None)), return_counts=True)
-    table = np.zeros(cells, np.int64)
-    for part in chunks(len(rows), max(PIXELS_PER_CHUNK, cells)):
-        table += np.bincount(keys(part), minlength=cells)
+        keys = rows.astype(np.uint32 if cells < 2**31 else np.int64)
+        keys *= width
+        return np.unique(np.add(keys, columns, out=keys, casting="unsafe"), return_counts=True)
+
+    def count(part: slice) -> ndarray:
+        table = np.zeros(cells, np.int64)
+        count_pairs(rows[part], columns[part], table.reshape(-1, width))
+        return table
+
+    table, *others = thread_map(count, chunks(len(rows), max(PIXELS_PER_CHUNK, 8 * cells)))
+    table = sum(others, table)
     filled = np.flatnonzero(table)
     return filled, table[filled]
 

@@ -5,26 +5,44 @@ from collections.abc import Sequence
 import numpy as np
 from numpy import ndarray
 
-from glscluster.measures.agreement import PIXELS_PER_CHUNK, Partition
-from glscluster.measures.kernels import distances_along_rows, distances_down_columns
+from glscluster.jit.lanes import GROUP
+from glscluster.measures.agreement import Partition
+from glscluster.measures.kernels import distances_down_columns, sum_distances
 from glscluster.parallel.threads import chunks, thread_map
+
+PIXELS_PER_CHUNK = 1 << 18
 
 
 class Boundary:
-    """The pixels between the segments of a labelling, and every pixel's distance to the nearest."""
+    """The pixels between the segments of a labelling."""
 
     def __init__(self, labels: ndarray, included: ndarray | None) -> None:
         marked = _between_segments(labels, included)
         if not marked.any():
             marked = _outline(np.ones_like(marked) if included is None else included)
-        self.places = np.flatnonzero(marked)
-        self.distances = distances_to(marked).ravel()
+        self.marked = np.ascontiguousarray(marked)
+        dtype = np.uint16 if sum(marked.shape) < 2**15 else np.uint32
+        self._in_column = np.empty(marked.shape, dtype)
+        distances_down_columns(self.marked, self._in_column)
 
     def displacement(self, other: "Boundary") -> float:
         """Return the mean of the two directed mean distances, in pixels."""
-        there = other.distances.take(self.places).mean(dtype=float)
-        back = self.distances.take(other.places).mean(dtype=float)
-        return float(there + back) / 2
+        return (self.mean_distance_from(other.marked) + other.mean_distance_from(self.marked)) / 2
+
+    def mean_distance_from(self, wanted: ndarray) -> float:
+        """Return the mean distance from the pixels of a mask to the boundary.
+
+        SciPy's `distance_transform_edt` gives the same, but for every pixel and far more slowly.
+        """
+        height, width = wanted.shape
+
+        def sum_over(rows: slice) -> float:
+            squares = np.full(width + GROUP, np.inf, np.float32)
+            places, columns = np.empty((2, width + GROUP), np.int64)
+            return sum_distances(self._in_column[rows], wanted[rows], squares, places, columns)
+
+        sums = thread_map(sum_over, chunks(height, 1 + PIXELS_PER_CHUNK // width))
+        return sum(sums) / int(np.count_nonzero(wanted))
 
 
 class ReferenceBoundaries:
@@ -53,31 +71,20 @@ class ReferenceBoundaries:
         return float(np.mean(errors)) if errors else None
 
 
-def distances_to(marked: ndarray) -> ndarray:
-    """Return each pixel's Euclidean distance to the nearest marked one.
-
-    SciPy's `distance_transform_edt` gives the same, in several times the time and the memory.
-    """
-    height, width = marked.shape
-    distances = np.empty(marked.shape, np.float32)
-    distances_down_columns(np.ascontiguousarray(marked), distances)
-    thread_map(
-        lambda rows: distances_along_rows(distances[rows], np.empty((width, 3))),
-        chunks(height, 1 + PIXELS_PER_CHUNK // width),
-    )
-    return distances
-
-
 def _between_segments(labels: ndarray, included: ndarray | None) -> ndarray:
     """Mark where neighbours on opposite sides differ. A pixel stands in for one that it lacks."""
-    marked = np.zeros(labels.shape, bool)
-    for turn in (np.asarray, np.transpose):  # Above and below, and then left and right.
-        own = turn(labels)
-        before = own.copy(order="K")
-        after = own.copy(order="K")
-        np.copyto(before[1:], own[:-1], where=True if included is None else turn(included)[:-1])
-        np.copyto(after[:-1], own[1:], where=True if included is None else turn(included)[1:])
-        marked |= turn(before != after)
+    height, width = labels.shape
+    around = np.pad(labels, 1, "edge")
+    is_there = None if included is None else np.pad(included, 1)
+
+    def neighbours(down: int, right: int) -> ndarray:
+        window = np.s_[1 + down : 1 + down + height, 1 + right : 1 + right + width]
+        if is_there is None:
+            return around[window]
+        return np.where(is_there[window], around[window], labels)
+
+    marked = neighbours(-1, 0) != neighbours(1, 0)
+    marked |= neighbours(0, -1) != neighbours(0, 1)
     return marked if included is None else marked & included
 
 

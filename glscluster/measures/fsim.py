@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
-from scipy import fft, ndimage
+from scipy import fft
 
 from glscluster.measures.kernels import SCALES, local_energy
+from glscluster.measures.ssim import whole_windows
+from glscluster.parallel.threads import thread_map
 
 MIN_SIDE = 11  # As for SSIM.
 REDUCED_SIDE = 256  # Pixels are averaged in blocks that leave the short side near this.
@@ -45,7 +47,7 @@ class FeatureSimilarity:
             kept = self._block_sums(included)
             self._gains *= self._block_sums(np.ones_like(included)) / np.maximum(kept, 1)
             self._is_filled = kept > 0
-            self._is_counted = ndimage.minimum_filter(self._is_filled, 3)
+            self._is_counted = whole_windows(np.pad(self._is_filled, 1, "edge"), 3)
             self._filler = values.mean(dtype=float)
         has_features = min(luma.shape) >= MIN_SIDE and values.min() < values.max()
         self._own = self._features(luma) if has_features else None
@@ -80,7 +82,7 @@ class FeatureSimilarity:
         before = (step - 1) // 2
         for _ in range(2):  # Each pass sums rows and transposes.
             starts = range(-before, len(sums) - before, step)
-            sums = np.stack([sums[max(at, 0) : at + step].sum(axis=0) for at in starts], axis=1)
+            sums = np.array([sums[max(at, 0) : at + step].sum(axis=0) for at in starts]).T.copy()
         return sums
 
 
@@ -112,15 +114,17 @@ def phase_congruency(luma: ndarray, included: ndarray | None) -> ndarray:
     filters = _log_gabors(luma.shape)
     # The filters ignore the mean. Without it, a flat picture gives zeros and no rounding errors.
     spectrum = fft.fft2(luma - np.float32(luma.mean(dtype=float)))
-    responses = np.empty((SCALES, *luma.shape), np.complex64)
-    total, amplitudes, energy, finest = np.zeros((4, luma.size), np.float32)
-    for angular, noise_gain in zip(filters.angular, filters.noise_gains, strict=True):
-        np.multiply(spectrum * angular, filters.radial, out=responses)
-        responses = fft.ifft2(responses, overwrite_x=True)
+
+    def in_orientation(n: int) -> tuple[ndarray, ndarray]:
+        """Return the energy above the noise, and the summed amplitudes."""
+        responses = fft.ifft2(spectrum * filters.angular[n] * filters.radial, overwrite_x=True)
+        amplitudes, energy, finest = np.zeros((3, luma.size), np.float32)
         local_energy(responses.view(np.float32).reshape(SCALES, -1), energy, finest, amplitudes)
-        energy -= noise_gain * _median(finest if included is None else finest[included.ravel()])
-        total += np.maximum(energy, 0, out=energy)
-    return (total / np.maximum(amplitudes, np.finfo(np.float32).tiny)).reshape(luma.shape)
+        noise = _median(finest if included is None else finest[included.ravel()])
+        return np.maximum(energy - filters.noise_gains[n] * noise, 0), amplitudes
+
+    energy, amplitudes = np.sum(thread_map(in_orientation, range(ORIENTATIONS)), axis=0)
+    return (energy / np.maximum(amplitudes, np.finfo(np.float32).tiny)).reshape(luma.shape)
 
 
 def _median(values: ndarray) -> float:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy import ndarray
 
+from glscluster.core.counting import looked_up
 from glscluster.image.colour.scale import EIGHT_BIT, as_bytes
 from glscluster.image.colour.spaces import Space
 from glscluster.image.image import Image
@@ -79,4 +80,7 @@ def _painted(layers: ndarray, numbers: ndarray | None, shape: tuple[int, int]) -
     """
     if numbers is None:
         return [layer.reshape(shape) for layer in layers]
-    return [np.append(layer, np.float32(0))[numbers].reshape(shape) for layer in layers]
+    return [
+        looked_up(np.append(layer, np.float32(0)), numbers.ravel()).reshape(shape)
+        for layer in layers
+    ]

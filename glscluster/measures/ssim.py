@@ -4,15 +4,17 @@ import math
 
 import numpy as np
 from numpy import ndarray
-from scipy import ndimage
 
+from glscluster.core.kernels.blocks import aligned
+from glscluster.jit.lanes import GROUP
 from glscluster.measures.formulas import PEAK
+from glscluster.measures.kernels import WINDOW, sum_similarities
 from glscluster.parallel.threads import chunks, thread_map
 
 SIGMA = 1.5  # Of the Gaussian window.
-RADIUS = 5  # The window is 11 pixels wide.
-PIXELS_PER_STRIP = 1 << 18
-MIN_STRIP_ROWS = 64
+K = np.array([0.01, 0.03])  # The paper's K1 and K2.
+PIXELS_PER_STRIP = 1 << 16
+MIN_STRIP_ROWS = 32
 
 
 class StructuralSimilarity:
@@ -23,33 +25,41 @@ class StructuralSimilarity:
 
     def __init__(self, luma: ndarray, included: ndarray | None) -> None:
         self._luma = luma
-        self._is_centre = np.zeros(luma.shape, bool)  # Of a window that counts.
-        self._is_centre[RADIUS:-RADIUS, RADIUS:-RADIUS] = True
+        self._is_counted = np.ones(np.maximum(np.subtract(luma.shape, WINDOW - 1), 0), bool)
         if included is not None:
-            self._is_centre &= ndimage.minimum_filter(included, 2 * RADIUS + 1)
-        self._windows = int(np.count_nonzero(self._is_centre))
+            self._is_counted &= whole_windows(included, WINDOW)
+        self._windows = int(np.count_nonzero(self._is_counted))
 
     def of(self, picture: ndarray) -> float:
         """Return a picture's SSIM, or NaN if no window counts."""
-        from skimage.metrics import structural_similarity
-
-        def sum_over(strip: slice) -> float:
-            rows = slice(strip.start, strip.stop + 2 * RADIUS)
-            with np.errstate(all="ignore"):  # Beside an outlier, a variance can round to anything.
-                _, similarities = structural_similarity(
-                    self._luma[rows],
-                    picture[rows],
-                    data_range=PEAK,
-                    gaussian_weights=True,
-                    sigma=SIGMA,
-                    use_sample_covariance=False,
-                    full=True,
-                )
-                inner = slice(RADIUS, -RADIUS)
-                return float(similarities[inner][self._is_centre[rows][inner]].sum(dtype=float))
-
         if not self._windows:
             return math.nan
-        height, width = picture.shape
-        strips = chunks(height - 2 * RADIUS, max(MIN_STRIP_ROWS, PIXELS_PER_STRIP // width))
-        return sum(thread_map(sum_over, strips)) / self._windows
+        width = picture.shape[1]
+        padded_width = (width // GROUP + 2) * GROUP
+        window = np.exp(-0.5 * ((np.arange(WINDOW) - WINDOW // 2) / SIGMA) ** 2)
+        window = (window / window.sum()).astype(np.float32)
+        constants = (2 * (K * PEAK) ** 2).astype(np.float32)
+
+        def sum_over(strip: slice) -> float:
+            rows = slice(strip.start, strip.stop + WINDOW - 1)
+            pair = aligned((2, rows.stop - rows.start, padded_width), np.float32)
+            pair[..., width:] = 0
+            np.add(self._luma[rows], picture[rows], out=pair[0, :, :width])
+            np.subtract(self._luma[rows], picture[rows], out=pair[1, :, :width])
+            moments = aligned((5, padded_width), np.float32)
+            moments[:] = 0
+            return sum_similarities(pair, self._is_counted[strip], window, constants, moments)
+
+        strips = chunks(len(self._is_counted), max(MIN_STRIP_ROWS, PIXELS_PER_STRIP // width))
+        return sum(thread_map(sum_over, strips, worthwhile=len(strips) > 4)) / self._windows
+
+
+def whole_windows(included: ndarray, side: int) -> ndarray:
+    """Return whether each square of this side is all `included`, by its top left corner."""
+    covered = 1
+    while covered < side:
+        shift = min(covered, side - covered)
+        included = included[shift:] & included[:-shift]
+        included = included[:, shift:] & included[:, :-shift]
+        covered += shift
+    return included

@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import distance_transform_edt, minimum_filter
 
 import glscluster
 from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import read_image
 from glscluster.measures import fsim, ssim
-from glscluster.measures.boundaries import distances_to
+from glscluster.measures.boundaries import Boundary
 from glscluster.measures.pictures import PictureMeasures
 from tests.measures import twins
 from tests.samples import photo, save
@@ -121,11 +121,22 @@ def test_bde_and_gce_are_averaged_over_the_references(counts):
         assert metrics[name] == pytest.approx(np.mean([twin(labels, each) for each in truths]))
 
 
+@pytest.mark.parametrize("wanted_share", [0.02, 1])
 @pytest.mark.parametrize("share", [0, 0.002, 0.3])
-def test_distances_equal_scipys(share):
-    marked = np.random.default_rng(0).random((70, 130)) < share
-    marked[69, 3] = True
-    np.testing.assert_allclose(distances_to(marked), distance_transform_edt(~marked), rtol=1e-6)
+def test_distances_equal_scipys(share, wanted_share):
+    labels, wanted = np.random.default_rng(0).random((2, 70, 130)) < [[[share]], [[wanted_share]]]
+    labels[69, 3] = True
+    boundary = Boundary(labels, None)
+    expected = distance_transform_edt(~boundary.marked)[wanted].mean()
+    assert boundary.mean_distance_from(wanted) == pytest.approx(expected, rel=1e-7)
+
+
+@pytest.mark.parametrize("side", [3, 11])
+def test_whole_windows_equal_scipys(side):
+    included = np.random.default_rng(0).random((40, 50)) > 0.01
+    inner = slice(side // 2, -(side // 2))
+    expected = minimum_filter(included, side)[inner, inner]
+    np.testing.assert_array_equal(ssim.whole_windows(included, side), expected)
 
 
 def test_threads_share_what_was_prepared():
