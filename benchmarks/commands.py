@@ -1,8 +1,9 @@
-"""The whole command beside a scikit-learn script; large images; growth and peak memory."""
+"""The whole command beside OpenCV and scikit-learn scripts; large images; growth and peak memory."""
 
 import compileall
 import itertools
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,15 @@ from benchmarks.common import load, parser_for, photo_paths, run_command, show, 
 
 PROGRAM = (sys.executable, "-m", "glscluster", "cluster")
 SCRIPT = (sys.executable, Path(__file__).with_name("kmeans_script.py"))
+PICTURE_COMMANDS = ("cluster", "classify", "segment", "quantize")
+IMPORTS = "import numpy, PIL.Image, click, rich.console, rich.table"
+# With the settings that `peers.py` gives OpenCV.
+OPENCV_SCRIPT = """import sys, cv2
+image = cv2.imread(sys.argv[1])
+rows, stop = image.reshape(-1, 3).astype("float32"), (3, 100, 0.2)
+_, labels, centres = cv2.kmeans(rows, 8, None, stop, 1, cv2.KMEANS_PP_CENTERS)
+cv2.imwrite(sys.argv[2] + "/out.png", centres.astype("uint8")[labels].reshape(image.shape))
+"""
 # A child's peak starts at its parent's size, so a small parent stands between.
 PEAK_OF_CHILD = (
     "import resource, subprocess, sys;"
@@ -51,27 +61,48 @@ def time_and_peak(*words):
     return time.perf_counter() - started, peak
 
 
-def beside_the_script(work, small, large):
+def in_turns(commands, work, rounds):
+    """The median seconds of each command, run in turns so that a busy moment slows all alike.
+
+    Each gets a new folder as its last argument.
+    """
+    times = {name: [] for name in commands}
+    for _ in range(rounds):
+        for name, words in commands.items():
+            folder = tempfile.mkdtemp(dir=work)
+            started = time.perf_counter()
+            run_command(*words, folder)
+            times[name].append(time.perf_counter() - started)
+    return {name: statistics.median(each) for name, each in times.items()}
+
+
+def one_photo(work, photo):
+    ours = {name: (*PROGRAM[:-1], name, photo, "-o") for name in PICTURE_COMMANDS}
+    in_turns(ours, work, 1)  # Compiles whatever is missing.
+    peers = {
+        "Importing NumPy, Pillow, click and rich": (sys.executable, "-c", IMPORTS),
+        "A script of cv2.kmeans at k = 8": (sys.executable, "-c", OPENCV_SCRIPT, photo),
+    }
+    times = in_turns(ours | peers, work, 9)
+    rows = [
+        [name, f"{seconds:.3f}", *(f"{seconds / times[peer]:.2f}" for peer in peers)]
+        for name, seconds in times.items()
+    ]
+    show("One small photo", ["", "Seconds", "Times the imports", "Times the script"], rows)
+
+
+def beside_the_script(work, cases):
     rows = []
-    for name, sources, k in (
-        ("One small photo, -k auto", photo_paths(small)[:1], "auto"),
-        *(
-            (
-                f"{Image.open(path).width * Image.open(path).height / 1e6:.0f} megapixels, -k 8",
-                [path],
-                8,
-            )
-            for path in large
-        ),
-        ("200 small photos, -k auto", photo_paths(small), "auto"),
-    ):
-        ours, _ = timed(
-            lambda: run_command(*PROGRAM, *sources, "-k", k, "-o", tempfile.mkdtemp(dir=work)),
-            seconds=7,
-        )
-        theirs, _ = timed(lambda: run_command(*SCRIPT, work, *sources), seconds=12)
+    for name, sources, k in cases:
+        ours = in_turns({name: (*PROGRAM, *sources, "-k", k, "-o")}, work, 5)[name]
+        theirs, _ = timed(lambda: run_command(*SCRIPT, work, *sources), seconds=3)
         rows.append([name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}"])
-    show("The whole command", ["", "glscluster, s", "Script, s", "Times faster"], rows)
+    show("Beside the KMeans script", ["", "glscluster, s", "Script, s", "Times faster"], rows)
+
+
+def megapixels_of(path):
+    with Image.open(path) as image:
+        return f"{image.width * image.height / 1e6:.0f} megapixels"
 
 
 def beside_decoding(large):
@@ -84,7 +115,7 @@ def beside_decoding(large):
         )
         rows.append(
             [
-                f"{pixels.size / 3e6:.0f} megapixels",
+                megapixels_of(path),
                 *(f"{1000 * time:.0f}" for time in (few, many, decoding)),
             ]
         )
@@ -131,19 +162,31 @@ def main():
         type=Path,
         help="a folder of JPEGs of 12 to 16 megapixels; by default a photo is enlarged",
     )
+    parser.add_argument("--quick", action="store_true", help="only small photos, in under a minute")
     arguments = parser.parse_args()
     paths = photo_paths(arguments.images)
     compileall.compile_dir(Path(glscluster.__file__).parent, quiet=1)  # As pip does for the peers.
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         small = small_photos(paths, work / "small", 200)
+        photos = photo_paths(small)
+        one_photo(work, photos[0])
+        beside_the_script(
+            work,
+            [
+                ("One small photo, -k auto", photos[:1], "auto"),
+                ("200 small photos, -k auto", photos, "auto"),
+            ],
+        )
+        if arguments.quick:
+            return
         large = (
             photo_paths(arguments.large)
             if arguments.large
             else [enlarged(paths[0], work / "12.jpg", 12)]
         )
         run_command(*PROGRAM, large[0], "-o", work / "warm")
-        beside_the_script(work, small, large)
+        beside_the_script(work, [(f"{megapixels_of(path)}, -k 8", [path], 8) for path in large])
         beside_decoding(large)
         growth(work, paths, small, large)
 

@@ -118,10 +118,11 @@ class Options:
     def __init__(self, *positional: Any, **keywords: Any) -> None:
         if positional or not keywords.keys() <= self.__dataclass_fields__.keys():
             keywords = self.signature().bind(*positional, **keywords).arguments
+        defaults, factories = self._defaults()
         values = vars(self)
-        for each in dataclasses.fields(self):
-            factory = each.default_factory
-            values[each.name] = each.default if factory is dataclasses.MISSING else factory()
+        values.update(defaults)
+        for name, factory in factories.items():
+            values[name] = factory()
         values.update(keywords)
         self.__post_init__()
 
@@ -196,6 +197,16 @@ class Options:
         names = sorted(defaults.keys() - {"given", *without})
         changed = {n: getattr(self, n) for n in names if getattr(self, n) != defaults[n]}
         return json.loads(json.dumps(changed, default=str))
+
+    @classmethod
+    @functools.cache
+    def _defaults(cls) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Return each field's default, and the factory of each that needs a new one every time."""
+        fields = dataclasses.fields(cls)
+        factories = {
+            each.name: each.default_factory for each in fields if callable(each.default_factory)
+        }
+        return {each.name: each.default for each in fields}, factories
 
     @classmethod
     @functools.cache

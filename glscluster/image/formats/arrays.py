@@ -37,7 +37,7 @@ class ArrayImage(OpenImage):
         self._array = np.atleast_3d(array)
         # Not `np.ma.getmask`, which would import that module for every array.
         mask = getattr(source, "mask", False) if isinstance(source, np.ndarray) else False
-        self._masked = np.atleast_3d(mask) if np.any(mask) else None
+        self._masked = np.atleast_3d(mask) if mask is not False and np.any(mask) else None
 
     @property
     def header(self) -> Header:
