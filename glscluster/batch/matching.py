@@ -39,9 +39,9 @@ class NameMatcher:
         for path in paths:
             if is_folder(path):
                 for item in walk(path, recursive=True, suffixes=suffixes):
-                    self._add(item)
+                    self.add(item)
             else:
-                self._add(Input(path, Path(path.name)))
+                self.add(Input(path, Path(path.name)))
 
     def one(self, image: Input, *, shareable: bool) -> Path:
         """Return the file of `image`. If it is `shareable`, a.png and a.jpg may have the same."""
@@ -67,7 +67,12 @@ class NameMatcher:
             raise self._missing(image)
         return matches
 
-    def _add(self, item: Input) -> None:
+    def has(self, image: Input) -> bool:
+        """Return whether any file has the stem of `image`."""
+        return bool(self._matching(self._by_stem, image))
+
+    def add(self, item: Input) -> None:
+        """Take one more file into account."""
         if item.error:
             raise InputError(f"{item.name}: {item.error}")
         stem = _stem(item)

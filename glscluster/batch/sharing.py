@@ -47,14 +47,26 @@ class Sharing:
         self, sampler: Callable[[ImageSource], Sampled], *, counting: bool
     ) -> Iterator[tuple[str, Sampled]]:
         """Yield the name of each input that can be read, and what `sampler` takes from it."""
-        self.watcher.begin("Gathering colours", len(self.inputs))
-        inputs = (item.absolute() for item in self.inputs)
-        samples = self.workers.map(partial(_sample, sampler, counting), inputs, _memory_needed)
+        visits = [(item, sampler) for item in self.inputs]
+        samples = self.visit(visits, "Gathering colours", counting=counting)
         for position, sample in enumerate(samples):
             if isinstance(sample, GlsclusterError):
                 self.on_error(position, str(sample))
             else:
                 yield self.inputs[position].name, sample
+
+    def visit(
+        self,
+        visits: Sequence[tuple[Input, Callable[[ImageSource], Sampled]]],
+        activity: str,
+        *,
+        counting: bool,
+    ) -> Iterator[Sampled | GlsclusterError]:
+        """Yield what each of the `visits` takes from its input with its sampler, or its error."""
+        self.watcher.begin(activity, len(visits))
+        jobs = ((item.absolute(), sampler) for item, sampler in visits)
+        for sample in self.workers.map(partial(_sample, counting), jobs, _memory_needed):
+            yield sample
             self.watcher.advance()
 
     def leave_out(self, errors: dict[str, str]) -> None:
@@ -83,18 +95,20 @@ def _name_of(item: Input) -> str:
     return f"{item.name} (page {item.reading.page})" if item.reading.page else item.name
 
 
-def _memory_needed(item: Input) -> int:
+def _memory_needed(visit: tuple[Input, object]) -> int:
+    item, _ = visit
     return 0 if item.error else memory_needed(item.source, item.reading)
 
 
 def _sample(
-    sampler: Callable[[ImageSource], Sampled], counting: bool, item: Input
+    counting: bool, visit: tuple[Input, Callable[[ImageSource], Sampled]]
 ) -> Sampled | GlsclusterError:
+    item, sampler = visit
     if item.error:
         return InputError(item.error)
     try:
         with (
-            room_for(_memory_needed(item)),
+            room_for(_memory_needed(visit)),
             open_source(item.source, item.reading, counting=counting) as source,
         ):
             return sampler(source)

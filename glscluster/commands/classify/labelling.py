@@ -6,6 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.commands.classify import version_1
+from glscluster.commands.classify.discriminant import Logarithm
 from glscluster.commands.classify.kernels import (
     OWN,
     RIM,
@@ -157,14 +158,9 @@ class Labeller:
 
     def _label_tile(self, samples: ndarray, limits: ndarray, tile: Window, whole: Shape) -> ndarray:
         """Return the labels of the `samples` at `tile`. `limits` is each pixel's greatest vote."""
-        blocks = empty_blocks(limits.size, samples.shape[2], np.float32)
-        factor = self._units[0]
-        rows = for_kernels(samples.reshape(limits.size, -1))
-        lay_out(rows, SAME_ORDER, np.zeros(rows.shape[1]), factor, blocks)
-        logs = blocks.values
+        logs = laid_out(samples, self._units[0])
         is_fill = self._is_fill(logs)
-        self._even(logs, tile, whole)
-        np.log(logs, out=logs)
+        even_logs(logs, self.light, self._units[0], self._logarithm, tile, whole)
 
         voted = self._voted_as.max() + 1
         evidence = np.empty((voted, limits.size), np.uint8)
@@ -194,17 +190,32 @@ class Labeller:
         value = (self._classes.members.centers[self._classes.fill] - self._units[1])[:, None]
         return (values == value.astype(np.float32)).all(axis=1).ravel()
 
-    def _even(self, values: ndarray, tile: Window, whole: Shape) -> None:
-        """Turn a tile's values into what the logarithm is taken of, in place."""
-        black, offset = self._logarithm
-        (rows, down), (columns, across) = nodes_for(tile, whole, len(self.light.gains))
-        gains, biases = (each[rows[0] : rows[-1] + 2] for each in self.light)
-        nodes = np.concatenate([gains / self._units[0], biases + offset - black], axis=2)
-        nodes = np.ascontiguousarray(nodes.swapaxes(1, 2), np.float32)
-        lights = nodes.take(columns, axis=2)
-        lights += (nodes.take(columns + 1, axis=2) - lights) * across
-        floors = (offset / 2).astype(np.float32)
-        even_light(values, lights, rows - rows[0], down, floors)
+
+def laid_out(samples: ndarray, factor: float) -> ndarray:
+    """Return (height, width, bands) `samples` times `factor`, as [block, band, pixel] float32."""
+    rows = for_kernels(samples.reshape(-1, samples.shape[2]))
+    blocks = empty_blocks(*rows.shape, np.float32)
+    lay_out(rows, SAME_ORDER, np.zeros(rows.shape[1]), factor, blocks)
+    return blocks.values
+
+
+def even_logs(
+    values: ndarray, light: Light, factor: float, logarithm: Logarithm, tile: Window, whole: Shape
+) -> None:
+    """Turn `values` into their `logarithm` in even `light`, in place.
+
+    They are a `tile` of the `whole` image, `laid_out` with this `factor`.
+    """
+    black, offset = logarithm
+    (rows, down), (columns, across) = nodes_for(tile, whole, len(light.gains))
+    gains, biases = (each[rows[0] : rows[-1] + 2] for each in light)
+    nodes = np.concatenate([gains / factor, biases + offset - black], axis=2)
+    nodes = np.ascontiguousarray(nodes.swapaxes(1, 2), np.float32)
+    lights = nodes.take(columns, axis=2)
+    lights += (nodes.take(columns + 1, axis=2) - lights) * across
+    floors = (offset / 2).astype(np.float32)
+    even_light(values, lights, rows - rows[0], down, floors)
+    np.log(values, out=values)
 
 
 def _whole_blocks(length: int) -> int:
