@@ -14,7 +14,8 @@ MAX_MARK = 65535
 
 
 @inlined
-def _root(parents: ndarray, node: int) -> int:
+def root(parents: ndarray, node: int) -> int:
+    """Return the node that stands for this one's group, and shorten the way there."""
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
@@ -23,8 +24,8 @@ def _root(parents: ndarray, node: int) -> int:
 
 @inlined
 def _unite(parents: ndarray, one: int, other: int) -> None:
-    one = _root(parents, one)
-    other = _root(parents, other)
+    one = root(parents, one)
+    other = root(parents, other)
     parents[max(one, other)] = min(one, other)
 
 
@@ -200,3 +201,45 @@ def add_samples(runs: tuple[ndarray, ...], rows: ndarray, places: ndarray, sums:
             sums[own, band] = a
             sums[own, second] = b
             sums[own, third] = c
+
+
+@kernel
+def paint(runs: tuple[ndarray, ...], values: ndarray, image: ndarray) -> None:
+    """Give the pixels of each run its piece's value."""
+    row, start, stop, piece = runs
+    for run in range(len(row)):
+        for x in range(start[run], stop[run]):
+            image[row[run], x] = values[piece[run]]
+
+
+@kernel
+def add_hull_sides(ends: ndarray, firsts: ndarray, hull: ndarray, totals: ndarray) -> None:
+    """Add up, over each piece's rows, the first column that lies within its convex hull.
+
+    `ends` has the first column of each row, from `firsts[piece]` to the next piece's. As in
+    scikit-image, the hull goes through the middles of pixels' edges, so it is worked out in half
+    pixels. `hull` is scratch space, with a y and an x for each half row of any piece.
+    """
+    for piece in range(len(totals)):
+        rows = ends[firsts[piece] : firsts[piece + 1]]
+        count = 0
+        for y in range(-1, 2 * len(rows) if len(rows) else -1):
+            x = 2 * min(rows[max(y // 2, 0)], rows[min((y + 1) // 2, len(rows) - 1)])
+            x -= 1 - y % 2
+            while count > 1:
+                down = hull[count - 1, 0] - hull[count - 2, 0]
+                across = hull[count - 1, 1] - hull[count - 2, 1]
+                if across * (y - hull[count - 2, 0]) < (x - hull[count - 2, 1]) * down:
+                    break
+                count -= 1
+            hull[count, 0] = y
+            hull[count, 1] = x
+            count += 1
+        corner = 0
+        for y in range(0, 2 * len(rows), 2):
+            while hull[corner + 1, 0] < y:
+                corner += 1
+            down = hull[corner + 1, 0] - hull[corner, 0]
+            across = hull[corner + 1, 1] - hull[corner, 1]
+            x = hull[corner, 1] * down + across * (y - hull[corner, 0])
+            totals[piece] -= -x // (2 * down)  # Rounded up.

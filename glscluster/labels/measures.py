@@ -26,7 +26,7 @@ from glscluster.labels.kernels import (
     X,
     Y,
 )
-from glscluster.labels.pieces import Pieces
+from glscluster.labels.pieces import Pieces, Quantity
 
 MARGIN = 2  # A pixel's share of a perimeter depends on whether its neighbours lie on the rim.
 # Benkrid and Crookes's perimeter, as scikit-image has it: the straight and the diagonal steps that
@@ -37,13 +37,6 @@ STEPS[0, 2] = STEPS[1, 3] = 0, 1
 STEPS[1, 1:3] = 0.5, 0.5
 
 
-class Quantity(NamedTuple):
-    """Something to be summed over each piece, such as its bands."""
-
-    rows: ndarray
-    places: ndarray | None = None  # Each pixel's row, unless the pixels have one each, in order.
-
-
 @dataclass(frozen=True)
 class Measures:
     """A row for each piece. Coordinates are those of pixels' middles, from 0."""
@@ -52,6 +45,7 @@ class Measures:
     labels: ndarray
     sums: ndarray  # The kernels' columns, and then those of the quantities.
     bounds: ndarray
+    convex_pixels: ndarray  # Those within its convex hull.
 
     @property
     def pixels(self) -> ndarray:
@@ -79,28 +73,34 @@ class Measures:
         straight += self.sums[:, VERTICAL] * (pixel_height - pixel_width)
         return straight + self.sums[:, DIAGONAL] * math.hypot(pixel_width, pixel_height)
 
-    def axes(self, pixel_width: float = 1, pixel_height: float = 1) -> tuple[ndarray, ndarray]:
-        """Return the major and minor axes of the ellipses that have the same second moments."""
-        sums = self.sums.T
-        count = sums[PIXELS]
-        # About a whole pixel the sums stay exact, however far it lies from the corner.
-        near_x, near_y = np.rint(self.centroid)
-        dx = sums[X] - count * near_x
-        dy = sums[Y] - count * near_y
-        xx = (sums[XX] - near_x * (sums[X] + dx) - dx * dx / count) * pixel_width**2
-        yy = (sums[YY] - near_y * (sums[Y] + dy) - dy * dy / count) * pixel_height**2
-        xy = sums[XY] - near_x * sums[Y] - near_y * dx - dx * dy / count
-        mean = (xx + yy) / 2
-        spread = np.hypot((xx - yy) / 2, xy * pixel_width * pixel_height)
-        return 4 * np.sqrt((mean + spread) / count), 4 * np.sqrt((mean - spread).clip(0) / count)
+
+def ellipse_axes(
+    moments: ndarray, pixel_width: float = 1, pixel_height: float = 1
+) -> tuple[ndarray, ndarray]:
+    """Return the major and minor axes of the ellipses that have these rows of `moments`."""
+    sums = moments.T
+    count = sums[PIXELS]
+    # About a whole pixel the sums stay exact, however far it lies from the corner.
+    near_x, near_y = np.rint(sums[[X, Y]] / count)
+    dx = sums[X] - count * near_x
+    dy = sums[Y] - count * near_y
+    xx = (sums[XX] - near_x * (sums[X] + dx) - dx * dx / count) * pixel_width**2
+    yy = (sums[YY] - near_y * (sums[Y] + dy) - dy * dy / count) * pixel_height**2
+    xy = sums[XY] - near_x * sums[Y] - near_y * dx - dx * dy / count
+    mean = (xx + yy) / 2
+    spread = np.hypot((xx - yy) / 2, xy * pixel_width * pixel_height)
+    return 4 * np.sqrt((mean + spread) / count), 4 * np.sqrt((mean - spread).clip(0) / count)
 
 
 class Part(NamedTuple):
-    """The measures of a window, and the piece at each pixel of its sides, or -1."""
+    """The measures of a window's pieces, and what it takes to join them to their neighbours."""
 
     window: Window
     measures: Measures
-    sides: list[ndarray]  # Top, bottom, left and right.
+    sides: list[ndarray]  # The piece at each pixel of the top, bottom, left and right, or -1.
+    # For the bottom and the right: whether each pixel goes on to the three beyond the side.
+    links: list[ndarray]
+    spans: ndarray  # The `row_spans` of the pieces on its sides, in the image's coordinates.
 
 
 def with_margin(window: Window, shape: Shape) -> Window:
@@ -109,87 +109,128 @@ def with_margin(window: Window, shape: Shape) -> Window:
 
 
 def measure_part(
-    values: ndarray,
-    window: Window,
-    shape: Shape,
-    skipped: Collection[int],
-    quantities: Sequence[Quantity],
-) -> Part:
-    """Measure the pieces in one window of an image of this `shape`.
+    values: ndarray, labels: ndarray, window: Window, shape: Shape, skipped: Collection[int], quantities: Sequence[Quantity]
+) -> tuple[Part, Pieces]:
+    """Find and measure the pieces in one window of an image.
 
-    `values` are the labels `with_margin`. The quantities are of the window alone.
+    Parameters
+    ----------
+    values
+        Of the window `with_margin`. Neighbours of one value are one piece.
+    labels
+        The label of each pixel of the window alone. The pieces of one label may have many values.
+    window
+        Where it lies.
+    shape
+        The image's.
+    skipped
+        The values that make no pieces.
+    quantities
+        Of the window alone. They are summed over each piece.
     """
     inner = window.within(with_margin(window, shape))
     pieces = Pieces.of(np.ascontiguousarray(values[inner]), skipped)
+    pieces.labels[pieces.piece] = labels[pieces.row, pieces.start]
     count = len(pieces.labels)
     shape_sums = np.zeros((count, kernels.SUMS))
     bounds = np.full((count, kernels.BOUNDS), np.iinfo(np.int64).max)
     kernels.add_shapes(pieces.runs, window.corner, shape[1], shape_sums, bounds)
-    kernels.add_perimeters(pieces.runs, _rim(values, inner), STEPS, shape_sums)
-    sums = [shape_sums]
-    for rows, places in quantities:
-        if places is None:
-            places = np.arange(len(rows), dtype=np.uint32)
-        sums.append(np.zeros((count, rows.shape[1])))
-        kernels.add_samples(pieces.runs, rows, places.reshape(window.shape), sums[-1])
-    measures = Measures(shape[1], pieces.labels, np.hstack(sums), bounds)
-    return Part(window, measures, _pieces_on_the_sides(pieces, window.shape))
+    padded = _padded(values, inner)
+    kernels.add_perimeters(pieces.runs, _rim(padded), STEPS, shape_sums)
+    sums = np.hstack([shape_sums, *map(pieces.sums, quantities)])
+    measures = Measures(shape[1], pieces.labels, sums, bounds, pieces.convex_sizes())
+
+    top, left = window.corner
+    spans = pieces.only(pieces.reach_a_side(window.shape)).row_spans()
+    placed = np.array([spans.row + top, spans.start + left, spans.stop + left, spans.piece], "i4")
+    links = [_links(padded), _links(padded.T)]
+    return Part(window, measures, _pieces_on_the_sides(pieces, window.shape), links, placed), pieces
 
 
-def joined(parts: Iterable[Part]) -> Measures:
+def joined(parts: Iterable[Part]) -> tuple[Measures, ndarray]:
     """Join the parts' pieces across their seams, and put the whole pieces in raster order.
 
-    The parts come row by row from the top left.
+    The parts come row by row from the top left. Also returns the whole piece that each of their
+    pieces, in turn, went into.
     """
-    found, touching = _gathered(parts)
+    found, touching, spans = _gathered(parts)
     image_width = found[0].image_width
     labels = np.concatenate([each.labels for each in found])
     sums = np.concatenate([each.sums for each in found])
     bounds = np.concatenate([each.bounds for each in found])
+    convex_pixels = np.concatenate([each.convex_pixels for each in found])
     found.clear()  # There may be millions of pieces.
     roots = np.arange(len(labels))
-    is_one_label = labels[touching[:, 0]] == labels[touching[:, 1]]
-    kernels.unite_pairs(touching[is_one_label], roots)
+    kernels.unite_pairs(touching, roots)
     is_root = roots == np.arange(len(labels))
     np.add.at(sums, roots[~is_root], sums[~is_root])
     np.minimum.at(bounds, roots[~is_root], bounds[~is_root])
+
+    is_joined = np.bincount(roots, minlength=len(roots)) > 1
+    row, start, stop, piece = spans[:, is_joined[roots[spans[3]]]].astype(np.int64)
+    hulls = Pieces(row, start, stop, roots[piece], labels).convex_sizes()
+    convex_pixels[is_joined] = hulls[is_joined]
+
     order = np.flatnonzero(is_root)[bounds[is_root, FIRST].argsort(kind="stable")]
-    return Measures(image_width, labels[order], sums.take(order, 0), bounds.take(order, 0))
+    places = np.empty(len(labels), np.int32)
+    places[order] = np.arange(len(order))
+    sums = sums.take(order, 0)
+    whole = Measures(image_width, labels[order], sums, bounds.take(order, 0), convex_pixels[order])
+    return whole, places[roots]
 
 
-def _gathered(parts: Iterable[Part]) -> tuple[list[Measures], ndarray]:
-    """Return each part's measures, and the pairs of pieces that touch, numbered over all parts."""
+def _gathered(parts: Iterable[Part]) -> tuple[list[Measures], ndarray, ndarray]:
+    """Return each part's measures, the pairs of pieces that are one, and all the parts' spans.
+
+    The pieces are numbered over all parts.
+    """
     found = []
+    spans = []
     pairs = [np.empty((0, 2), np.int64)]
     count = 0
     above = None
     for _, row_of_parts in itertools.groupby(parts, lambda part: part.window.rows):
         tops = []
         bottoms = []
+        links_down = []
         on_the_left = None
         for part in row_of_parts:
             top, bottom, left, right = (np.where(s < 0, -1, s + count) for s in part.sides)
             if on_the_left is not None:
-                pairs.append(_touching(on_the_left, left))
-            on_the_left = right
+                pairs.append(_linked(*on_the_left, left))
+            on_the_left = right, part.links[1]
+            spans.append(part.spans + np.array([[0], [0], [0], [count]], np.int32))
             count += len(part.measures.labels)
             found.append(part.measures)
             tops.append(top)
             bottoms.append(bottom)
+            links_down.append(part.links[0])
         if above is not None:
-            pairs.append(_touching(above, np.concatenate(tops)))
-        above = np.concatenate(bottoms)
-    return found, np.concatenate(pairs)
+            pairs.append(_linked(*above, np.concatenate(tops)))
+        above = np.concatenate(bottoms), np.hstack(links_down)
+    return found, np.concatenate(pairs), np.hstack(spans)
 
 
-def _rim(values: ndarray, inner: Window) -> ndarray:
-    """Mark the rims in `inner` and a pixel around it: with the label plus 1, and elsewhere 0."""
+def _padded(values: ndarray, inner: Window) -> ndarray:
+    """Return the values plus 1 in `inner` and the whole margin, which is 0 outside the image."""
     height, width = inner.shape
     top, left = inner.corner
     wide_enough = np.min_scalar_type(int(values.max()) + 1)
     padded = np.zeros((height + 2 * MARGIN, width + 2 * MARGIN), wide_enough)
     place = Window.whole(values.shape).moved(MARGIN - top, MARGIN - left)
-    np.add(values, 1, out=padded[place], dtype=wide_enough)
+    np.add(values, 1, out=padded[place], dtype=wide_enough, casting="unsafe")
+    return padded
+
+
+def _links(padded: ndarray) -> ndarray:
+    """Return whether each pixel of the window's last row equals each of the three below it."""
+    last = padded[-MARGIN - 1, MARGIN:-MARGIN]
+    below = padded[-MARGIN, MARGIN - 1 :]
+    return np.array([last == below[shift : shift + len(last)] for shift in range(3)])
+
+
+def _rim(padded: ndarray) -> ndarray:
+    """Return `padded` with a margin of 1, and with 0 wherever a pixel is on no piece's rim."""
     middle = padded[1:-1, 1:-1]
     differs = middle != padded[:-2, 1:-1]
     for side in (padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]):
@@ -213,9 +254,10 @@ def _pieces_on_the_sides(pieces: Pieces, shape: Shape) -> list[ndarray]:
     return [top, bottom, left, right]
 
 
-def _touching(one: ndarray, other: ndarray) -> ndarray:
-    """Return the pairs of pieces that meet across a seam, at a side or a corner."""
-    shifted = (one, other), (one[1:], other[:-1]), (one[:-1], other[1:])
-    pairs = np.concatenate([np.column_stack(each) for each in shifted])
+def _linked(side: ndarray, links: ndarray, beyond: ndarray) -> ndarray:
+    """Return the pairs of pieces, on a `side` and `beyond` it, that the side's `links` join."""
+    shifts, places = (links & (side >= 0)).nonzero()
+    # A window's corner may link to a pixel that only the next row of windows has.
+    pairs = np.column_stack([side[places], np.pad(beyond, 1, constant_values=-1)[places + shifts]])
     is_new = np.diff(pairs, axis=0, prepend=-2).any(axis=1)
-    return pairs[is_new & (pairs >= 0).all(axis=1)]
+    return pairs[is_new & (pairs[:, 1] >= 0)]

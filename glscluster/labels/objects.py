@@ -1,7 +1,10 @@
-"""The table of a label map's objects: its connected pieces, counted and measured."""
+"""The table of a label map's objects: its connected pieces, parted, counted and measured."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from numpy import ndarray
@@ -9,29 +12,55 @@ from numpy import ndarray
 from glscluster.errors import InputError
 from glscluster.image.preparing import NoPixelsError
 from glscluster.image.source import ImageSource
-from glscluster.image.windows import Window
+from glscluster.image.windows import Window, windows_over
 from glscluster.labels.label_map import LabelMap
-from glscluster.labels.measures import Measures, Part, Quantity, joined, measure_part, with_margin
+from glscluster.labels.measures import (
+    MARGIN,
+    Measures,
+    Part,
+    ellipse_axes,
+    joined,
+    measure_part,
+    with_margin,
+)
+from glscluster.labels.object_map import ObjectMap
+from glscluster.labels.pieces import Pieces, Quantity
+from glscluster.labels.splitting.scale import ObjectScale
+from glscluster.labels.splitting.watershed import split_mask
+from glscluster.parallel.threads import thread_map
 
 # In a streamed image of up to three bands. Each further band takes this share of an object's room.
 MAX_STREAMED_OBJECTS = 1_500_000
 ROOM_PER_BAND = 1 / 10
+# A window is parted with this many radii around it, so that most clumps on its sides show whole.
+CONTEXT_RADII = 12
+MAX_STREAMED_CONTEXT_PIXELS = 5_000_000
+MIN_PARTED_SIDE = 2048  # Of the windows of an image in memory.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Objects:
-    """Connected pieces of one label, and their measures.
+    """The objects of an image, and their measures.
 
     Attributes
     ----------
     columns : dict of str to ndarray
         The table: `pandas.DataFrame(objects.columns)` has a row for each object.
     counts : ndarray of shape (k,)
-        The number of objects that have each label.
+        The number of objects in each class, without its debris.
+    debris : ndarray of shape (k,)
+        The number of rows of each class that are debris.
     """
 
     columns: dict[str, ndarray]
     counts: ndarray
+    debris: ndarray
+    map: ObjectMap
+
+    @cached_property
+    def labels(self) -> ndarray:
+        """(height, width) int32: each pixel's `object` number, or 0."""
+        return self.map.read()
 
     def __len__(self) -> int:
         return len(self.columns["object"])
@@ -40,25 +69,51 @@ class Objects:
         return f"Objects({len(self)}: {', '.join(self.columns)})"
 
 
-def measure_objects(
-    label_map: LabelMap, source: ImageSource, names: list[str], *, skipped: Collection[int] = ()
-) -> Objects:
-    """Measure the 8-connected pieces of each label that is not `skipped`.
+@dataclass(frozen=True)
+class ObjectRules:
+    """What makes an object. By default, each 8-connected piece of a label is one.
 
-    `source` is the open image, and `names` has one for each label.
+    Attributes
+    ----------
+    skipped
+        The labels that have no objects.
+    scales
+        Those of the labels that may have debris.
+    parted
+        Those among them whose objects are parted where they touch.
+    """
+
+    skipped: Collection[int] = ()
+    scales: Mapping[int, ObjectScale] = field(default_factory=dict)
+    parted: Collection[int] = ()
+
+
+def measure_objects(
+    label_map: LabelMap,
+    source: ImageSource,
+    names: list[str],
+    rules: ObjectRules,
+    scratch: Path | None = None,
+) -> Objects:
+    """Find and measure the objects of a label map.
+
+    `source` is the open image, and `names` has one for each label. The objects of a streamed image
+    go to a temporary file, in the folder `scratch` if there is one.
     """
     layout = source.sample.layout
     placement = source.sample.placement
     unit = placement.unit if placement else None
     pixel_area = placement.areas(Window.whole((1, 1))) if placement and unit else 1.0
     has_uneven_pixels = isinstance(pixel_area, ndarray)
-    measures = _measures(label_map, source, skipped, with_areas=has_uneven_pixels)
+    object_map = ObjectMap(label_map.shape, on_disk=source.is_streamed, folder=scratch)
+    measures, places = joined(_parts(label_map, source, rules, object_map, has_uneven_pixels))
+    object_map.numbers = places + 1
 
     pixels = measures.pixels
     count = len(pixels)
     x, y = measures.centroid
     left, top, right, bottom = measures.box
-    major_axis, minor_axis = measures.axes()
+    major_axis, minor_axis = ellipse_axes(measures.sums)
     columns = {
         "object": np.arange(1, count + 1),
         "index": measures.labels,
@@ -82,43 +137,93 @@ def measure_objects(
     columns["touches_edge"] = (left == 0) | (top == 0) | (right == width) | (bottom == height)
     if placement and unit and placement.sides:
         columns["real_perimeter"] = measures.perimeter(*placement.sides)
-        columns["real_major_axis"], columns["real_minor_axis"] = measures.axes(*placement.sides)
+        real_axes = ellipse_axes(measures.sums, *placement.sides)
+        columns["real_major_axis"], columns["real_minor_axis"] = real_axes
         columns["length_unit"] = _repeated(unit.removesuffix("2"), count)
     transform = getattr(placement, "transform", None)
     if transform is not None:
         matrix = np.reshape(transform[:6], (2, 3))
         columns["map_x"], columns["map_y"] = matrix[:, :2] @ [x + 0.5, y + 0.5] + matrix[:, 2:]
-    return Objects(columns, np.bincount(measures.labels, minlength=label_map.k))
+
+    is_debris = np.zeros(count, bool)
+    for label, scale in rules.scales.items():
+        is_debris |= (measures.labels == label) & scale.is_debris(pixels, columns["touches_edge"])
+    columns["debris"] = is_debris
+    columns["circularity"] = _circularity(measures, placement.sides if placement else None)
+    columns["solidity"] = pixels / measures.convex_pixels
+    for column, band in enumerate(layout.column_names):
+        columns[f"sum_{band}"] = measures.quantities[:, column].copy()
+    counts = np.bincount(measures.labels[~is_debris], minlength=label_map.k)
+    debris = np.bincount(measures.labels[is_debris], minlength=label_map.k)
+    return Objects(columns, counts, debris, object_map)
 
 
-def _measures(
-    label_map: LabelMap, source: ImageSource, skipped: Collection[int], *, with_areas: bool
-) -> Measures:
-    """Sum over each piece its shape, its samples and, if asked, its pixels' areas."""
+def _circularity(measures: Measures, sides: tuple[float, float] | None) -> ndarray:
+    """Return 4 pi times the area over the perimeter squared, which ImageJ too caps at 1."""
+    width, height = sides or (1, 1)
+    disc = 4 * np.pi * measures.pixels * width * height
+    return disc / np.maximum(measures.perimeter(width, height) ** 2, disc)
+
+
+def _parts(
+    label_map: LabelMap,
+    source: ImageSource,
+    rules: ObjectRules,
+    object_map: ObjectMap,
+    with_areas: bool,
+) -> Iterator[Part]:
+    """Yield each window's sums of shape, samples and perhaps areas, and fill the `object_map`."""
     shape = label_map.shape
     placement = source.sample.placement
+    radii = {label: rules.scales[label].radius for label in rules.parted}
+    context = math.ceil(CONTEXT_RADII * max(radii.values(), default=0))
+
+    def measure(window: Window) -> tuple[Part, Pieces]:
+        margin = context
+        if source.is_streamed:
+            margin = min(context, MAX_STREAMED_CONTEXT_PIXELS // (2 * sum(window.shape)))
+        outer = window.grown(max(margin, MARGIN)).within(Window.whole(shape))
+        labels = label_map.read(outer)
+        sampled = outer if radii else window
+        rows, places = samples = _samples_in(source, sampled)
+        values = _parted(labels, label_map.k, radii, samples)
+        quantities = [Quantity(rows, np.ascontiguousarray(places[window.within(sampled)]))]
+        if with_areas and placement:
+            areas = np.reshape(placement.areas(window), (-1, 1))
+            quantities.append(Quantity(areas, _in_order(window)))
+        values = values[with_margin(window, shape).within(outer)]
+        skipped = {*rules.skipped, label_map.k}
+        return measure_part(values, labels[window.within(outer)], window, shape, skipped, quantities)
+
+    if radii and not source.is_streamed:  # Strips would be mostly context.
+        side = max(MIN_PARTED_SIDE, 4 * context)
+        measured = iter(thread_map(measure, windows_over(shape, (side, side))))
+    else:
+        measured = iter(source.map(measure, "Measuring", in_strips=True))
     further_bands = max(0, source.sample.layout.width - 3)
     max_objects = int(MAX_STREAMED_OBJECTS / (1 + ROOM_PER_BAND * further_bands))
+    found = 0
+    for part, pieces in measured:
+        found += len(pieces.labels)
+        if source.is_streamed and found > max_objects:
+            raise InputError(
+                f"it has over {max_objects:,} objects, the limit for an image that is read in "
+                "parts; remove specks with `min_size=`, or name a class background"
+            )
+        object_map.add(part.window, pieces)
+        yield part
 
-    def measure(window: Window) -> Part:
-        quantities = [_samples_in(source, window)]
-        if with_areas and placement:
-            quantities.append(Quantity(np.reshape(placement.areas(window), (-1, 1))))
-        values = label_map.read(with_margin(window, shape))
-        return measure_part(values, window, shape, {*skipped, label_map.k}, quantities)
 
-    def within_the_limit() -> Iterator[Part]:
-        found = 0
-        for part in source.map(measure, "Measuring", in_strips=True):
-            found += len(part.measures.labels)
-            if source.is_streamed and found > max_objects:
-                raise InputError(
-                    f"it has over {max_objects:,} objects, the limit for an image that is read in "
-                    "parts; remove specks with `min_size=`, or name a class background"
-                )
-            yield part
-
-    return joined(within_the_limit())
+def _parted(labels: ndarray, k: int, radii: Mapping[int, float], samples: Quantity) -> ndarray:
+    """Return the labels, with values above k for the objects of those that have `radii`."""
+    values = labels.astype(np.int32) if radii else labels
+    highest = k
+    for label, radius in radii.items():
+        mask = labels == label
+        parts = split_mask(mask, radius, samples)
+        np.add(parts, highest, out=values, where=mask)
+        highest += parts.max()
+    return values
 
 
 def _samples_in(source: ImageSource, window: Window) -> Quantity:
@@ -130,7 +235,18 @@ def _samples_in(source: ImageSource, window: Window) -> Quantity:
         image = None
     if image is None or not len(image.points):
         return Quantity(source.sample.points.rows[:1, :width].copy(), np.zeros(window.shape, "u4"))
-    return Quantity(np.ascontiguousarray(image.points.rows[:, :width]), image.counted.places)
+    rows = np.ascontiguousarray(image.points.rows[:, :width])
+    places = image.counted.places
+    if places is None:
+        return Quantity(rows, _in_order(window))
+    if image.excluded_pixels:  # Their places lie past the last row.
+        places = np.minimum(places, len(rows) - 1)
+    return Quantity(rows, places.reshape(window.shape))
+
+
+def _in_order(window: Window) -> ndarray:
+    """Return the places of pixels that have a row each."""
+    return np.arange(math.prod(window.shape), dtype=np.uint32).reshape(window.shape)
 
 
 def _repeated(text: str, count: int) -> ndarray:

@@ -11,6 +11,13 @@ from glscluster.labels import kernels
 ROUNDS = 4  # Enough for heavy speckle. Each one widens the `reach`.
 
 
+class Quantity(NamedTuple):
+    """Something that each pixel has, such as its bands."""
+
+    rows: ndarray
+    places: ndarray  # (height, width): each pixel's row.
+
+
 class Pieces(NamedTuple):
     """As runs along the rows, in raster order, which is also how the pieces are numbered."""
 
@@ -46,7 +53,72 @@ class Pieces(NamedTuple):
 
     @property
     def sizes(self) -> ndarray:
-        return np.bincount(self.piece, self.stop - self.start).astype(np.int64)
+        return np.bincount(self.piece, self.stop - self.start, len(self.labels)).astype(np.int64)
+
+    def only(self, is_kept: ndarray) -> "Pieces":
+        """Return the runs of the pieces that are kept. Those keep their numbers."""
+        return self.only_runs(is_kept[self.piece])
+
+    def only_runs(self, is_kept: ndarray) -> "Pieces":
+        """Return the runs that are kept. Their pieces keep their numbers."""
+        row, start, stop, piece = (column[is_kept] for column in self.runs)
+        return Pieces(row, start, stop, piece, self.labels)
+
+    def at(self, rows: ndarray, columns: ndarray) -> ndarray:
+        """Return the piece at each of these pixels, which must lie in one."""
+        width = self.stop.max(initial=0)
+        firsts = self.row * width + self.start
+        return self.piece[firsts.searchsorted(rows * width + columns, "right") - 1]
+
+    def reach_a_side(self, shape: tuple[int, ...]) -> ndarray:
+        """Return whether each piece has a pixel on a side of an array of this `shape`."""
+        reaches = (self.row == 0) | (self.row == shape[0] - 1)
+        reaches |= (self.start == 0) | (self.stop == shape[1])
+        return np.bincount(self.piece[reaches], minlength=len(self.labels)) > 0
+
+    def sums(self, quantity: Quantity) -> ndarray:
+        """Return a row for each piece: the sum of its pixels' rows."""
+        sums = np.zeros((len(self.labels), quantity.rows.shape[1]))
+        kernels.add_samples(self.runs, *quantity, sums)
+        return sums
+
+    def moments(self) -> ndarray:
+        """Return for each piece its sums of 1, x, y, xx, xy and yy, in the kernels' columns."""
+        sums = np.zeros((len(self.labels), kernels.YY + 1))
+        bounds = np.zeros((len(self.labels), kernels.BOUNDS), np.int64)
+        kernels.add_shapes(self.runs, (0, 0), 0, sums, bounds)
+        return sums
+
+    def row_spans(self) -> "Pieces":
+        """Return one run for each row of each piece, from its first pixel to its last, by piece."""
+        tops = np.full(len(self.labels), self.row.max(initial=0) + 1)
+        np.minimum.at(tops, self.piece, self.row)
+        heights = np.zeros_like(tops)
+        np.maximum.at(heights, self.piece, self.row - tops[self.piece] + 1)
+        offsets = heights.cumsum() - heights - tops
+        piece = np.arange(len(tops)).repeat(heights)
+        places = offsets[self.piece] + self.row
+        start = np.full(len(piece), self.stop.max(initial=0))
+        np.minimum.at(start, places, self.start)
+        stop = np.zeros_like(start)
+        np.maximum.at(stop, places, self.stop)
+        return Pieces(np.arange(len(piece)) - offsets[piece], start, stop, piece, self.labels)
+
+    def convex_sizes(self) -> ndarray:
+        """Return the number of pixels in each piece's convex hull."""
+        spans = self.row_spans()
+        firsts = spans.piece.searchsorted(np.arange(len(self.labels) + 1))
+        heights = np.diff(firsts)
+        hull = np.empty((2 * heights.max(initial=0) + 1, 2), np.int64)
+        totals = np.zeros(len(heights), np.int64)
+        for ends in (spans.start, 1 - spans.stop):  # The right side is the left, mirrored.
+            kernels.add_hull_sides(ends, firsts, hull, totals)
+        return heights - totals
+
+    def paint(self, values: ndarray, image: ndarray) -> ndarray:
+        """Give each piece's pixels in `image` its entry of `values`, and return the image."""
+        kernels.paint(self.runs, values, image)
+        return image
 
 
 def without_small_pieces(values: ndarray, k: int, min_size: int) -> ndarray:

@@ -1,0 +1,170 @@
+"""Objects' outlines as GeoJSON: in pixels for QuPath, or in a map's coordinates for QGIS."""
+
+import io
+import json
+import shutil
+import tempfile
+import weakref
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.files import Content, writing
+from glscluster.image.image import Placement
+from glscluster.image.windows import Window, windows_over
+from glscluster.labels.objects import Objects
+
+GROUP_SIDE = 1024  # Objects up to this size are traced together, with those that start near them.
+MAX_TRACED_SIDE = 4096  # In a streamed image, a larger object is traced in squares.
+FLAT_COLUMNS = ("object", "index", "debris")
+
+Polygon = list[list[tuple[float, float]]]  # Its outer ring, and then its holes.
+
+
+def geojson(
+    objects: Objects, colours: ndarray, placement: Placement | None, object_type: str
+) -> Content:
+    """Return a FeatureCollection with a feature for each object.
+
+    Parameters
+    ----------
+    objects
+        What to outline. The outlines follow the edges of their pixels.
+    colours
+        (k, 3) uint8: each label's colour.
+    placement
+        The image's. If it has a transform, coordinates are the map's.
+    object_type
+        What QuPath makes of a feature: "detection" or "annotation".
+    """
+    transform = getattr(placement, "transform", None)
+    heading: dict[str, Any] = {"type": "FeatureCollection"}
+    if transform is not None and (crs := getattr(placement, "crs", None)):
+        # RFC 7946 allows only longitude and latitude, but GDAL reads this earlier member.
+        code = crs.to_epsg(confidence_threshold=100)
+        name = f"urn:ogc:def:crs:EPSG::{code}" if code else crs.to_wkt()
+        heading["crs"] = {"type": "name", "properties": {"name": name}}
+
+    def write(file: IO[bytes]) -> None:
+        file.write(_json(heading)[:-1] + b',"features":[')
+        for position, (row, polygons) in enumerate(_outlines(objects, transform)):
+            properties = _properties(row, colours, object_type, is_on_a_map=transform is not None)
+            file.write(b",\n" if position else b"\n")
+            file.write(b'{"type":"Feature","properties":%s,"geometry":' % _json(properties))
+            _write_geometry(file, polygons)
+            file.write(b"}")
+        file.write(b"\n]}\n")
+
+    if not objects.map.on_disk:
+        memory = io.BytesIO()
+        write(memory)
+        return memory.getvalue()
+    with writing(objects.map.folder or Path("a temporary file")):
+        stored = _StoredContent(objects.map.folder)
+        write(stored.file)
+    return stored
+
+
+class _StoredContent:
+    """The content of a file, which waits in a nameless one in `folder`."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+
+    def write(self, file: IO[bytes]) -> None:
+        self.file.seek(0)
+        shutil.copyfileobj(self.file, file)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self.file.seek(0)
+        return bytes, (self.file.read(),)
+
+
+def _properties(
+    row: dict[str, Any], colours: ndarray, object_type: str, *, is_on_a_map: bool
+) -> dict[str, Any]:
+    """Return an object's properties. QGIS wants its measures flat, and QuPath wants them nested."""
+    name = row.pop("name") or f"Class {row['index']}"  # To QuPath, `name` is the object's own.
+    properties = {
+        "objectType": object_type,
+        "classification": {"name": name, "color": colours[row["index"]].tolist()},
+        "class": name,
+    }
+    if is_on_a_map:
+        return properties | row
+    numbers = {key: 1 * value for key, value in row.items() if not isinstance(value, str)}
+    return properties | {key: row[key] for key in FLAT_COLUMNS} | {"measurements": numbers}
+
+
+def _write_geometry(file: IO[bytes], polygons: Iterable[Polygon]) -> None:
+    """Write a Polygon, or a MultiPolygon without holding all of it in memory."""
+    texts = map(_json, polygons)
+    first = next(texts)
+    second = next(texts, None)
+    if second is None:
+        file.write(b'{"type":"Polygon","coordinates":%s}' % first)
+        return
+    file.write(b'{"type":"MultiPolygon","coordinates":[%s,%s' % (first, second))
+    file.writelines(b"," + text for text in texts)
+    file.write(b"]}")
+
+
+def _outlines(
+    objects: Objects, transform: Any
+) -> Iterator[tuple[dict[str, Any], Iterable[Polygon]]]:
+    """Yield each object's row of the table, and its polygons."""
+    columns = objects.columns
+    top, bottom, left, right = (columns[side] for side in ("top", "bottom", "left", "right"))
+
+    def box(rows: ndarray) -> Window:
+        down = slice(int(top[rows].min()), int(bottom[rows].max()))
+        return Window(down, slice(int(left[rows].min()), int(right[rows].max())))
+
+    def in_squares(row: ndarray) -> Iterator[Polygon]:
+        whole = box(row)
+        for square in windows_over(whole.shape, (MAX_TRACED_SIDE, MAX_TRACED_SIDE)):
+            yield from _traced(objects, row, square.moved(*whole.corner), transform)[row[0]]
+
+    groups = np.zeros(len(objects), np.int64)
+    is_large = np.zeros(len(objects), bool)
+    if objects.map.on_disk:
+        groups = top // GROUP_SIDE * objects.map.shape[1] + left // GROUP_SIDE
+        is_large = np.maximum(bottom - top, right - left) > GROUP_SIDE
+    for group in np.unique(groups[~is_large]):
+        rows = np.flatnonzero((groups == group) & ~is_large)
+        polygons = _traced(objects, rows, box(rows), transform)
+        yield from zip(_rows_of(columns, rows), map(polygons.pop, rows.tolist()), strict=True)
+    for row in np.argwhere(is_large):
+        yield next(_rows_of(columns, row)), in_squares(row)
+
+
+def _traced(
+    objects: Objects, rows: ndarray, window: Window, transform: Any
+) -> dict[int, list[Polygon]]:
+    """Return the polygons that the objects in these `rows` of the table have in a window."""
+    from rasterio import Affine
+    from rasterio.features import shapes
+
+    numbers = objects.map.read(window)
+    is_wanted = np.zeros(len(objects) + 1, bool)
+    is_wanted[rows + 1] = True
+    placed = (transform or Affine.identity()) * Affine.translation(*window.corner[::-1])
+    polygons = defaultdict(list)
+    # Pixels that meet only at a corner go in two polygons, since a ring must not touch itself.
+    for shape, number in shapes(numbers, is_wanted[numbers], connectivity=4, transform=placed):
+        polygons[int(number) - 1].append(shape["coordinates"])
+    return polygons
+
+
+def _rows_of(columns: dict[str, ndarray], rows: ndarray) -> Iterator[dict[str, Any]]:
+    cells = (column[rows].tolist() for column in columns.values())
+    return (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
+
+
+def _json(value: Any) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()

@@ -1,0 +1,1 @@
+"""Parting objects that touch, and the scale of a class's objects, which guides that."""

@@ -1,0 +1,150 @@
+"""The usual size and shape of a class's objects, read from the objects themselves."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.labels.measures import ellipse_axes
+from glscluster.labels.pieces import Pieces
+from glscluster.labels.splitting.watershed import ellipse_fits, split_mask
+
+DEBRIS_SHARE = 1 / 6  # Of the usual area.
+EDGE_WEIGHT = 1 / 3  # How much of an object at the image's edge is taken to show.
+MIN_SHAPED_PIXELS = 40  # A smaller piece shows no shape.
+MIN_ROUND_FIT = 0.9
+MIN_CLEAR_FIT = 0.95
+MIN_ROUND_ASPECT = 0.35
+MIN_ROUND_SHARE = 0.45
+# Far smaller objects are a kind of their own if they are this many for each larger one, and if
+# this share of their area is in clear ellipses.
+MIN_KIND_RATIO = 0.25
+MIN_KIND_SHARE = 0.75
+# These bound the time that a survey takes.
+SURVEYED_PIXELS = 400_000
+MIN_SURVEYED_SIDE = 256
+MIN_SURVEYED_RUN = 20
+
+
+class ObjectScale(NamedTuple):
+    """The usual object of a class. Where there are several kinds, it is the smallest kind's.
+
+    Attributes
+    ----------
+    radius
+        Half its width, in pixels.
+    pixels
+        Its area.
+    is_round
+        Whether the class is mostly made of round objects.
+    """
+
+    radius: float
+    pixels: float
+    is_round: bool
+
+    def is_debris(self, pixels: ndarray, touches_edge: ndarray) -> ndarray:
+        """Return which objects are far smaller than the usual one."""
+        limit = DEBRIS_SHARE * self.pixels
+        if not self.is_round:  # Plants and lakes come in all sizes.
+            limit = min(limit, MIN_SHAPED_PIXELS)
+        return pixels < limit * np.where(touches_edge, EDGE_WEIGHT, 1)
+
+
+class _Shapes(NamedTuple):
+    """A value for each object."""
+
+    pixels: ndarray
+    radius: ndarray
+    fit: ndarray  # To an ellipse. It is 0 for one that is long, cut off, or a slice of a region.
+    touches_edge: ndarray
+    weight: ndarray  # Of its evidence on whether the class is round.
+
+
+def survey(masks: Sequence[ndarray]) -> ObjectScale | None:
+    """Return the scale of the objects in a class's masks, or `None` if they are empty."""
+    masks = [mask for mask in masks if mask.any()]
+    if not masks:
+        return None
+    step = _step(masks)
+    masks = [_excerpt(mask[::step, ::step], SURVEYED_PIXELS / len(masks)) for mask in masks]
+
+    # A first parting, with no scale, gives the radius for a better one.
+    radius = 0.0
+    for _ in range(2):
+        found = [_shapes(mask, radius / step, step) for mask in masks]
+        shapes = _Shapes(*map(np.concatenate, zip(*found, strict=True)))
+        if not len(shapes.pixels):
+            return None
+        kind = _smallest_kind(shapes)
+        radius = _median(shapes.radius[kind], shapes.pixels[kind])
+
+    is_round = np.average(shapes.fit >= MIN_ROUND_FIT, weights=shapes.weight) >= MIN_ROUND_SHARE
+    pixels = _median(shapes.pixels[kind], shapes.pixels[kind])
+    return ObjectScale(round(radius, 1), pixels, bool(is_round))
+
+
+def _step(masks: Sequence[ndarray]) -> int:
+    """Return how many pixels one can stand for, while objects stay wide enough to show a shape."""
+    pixels = sum(np.count_nonzero(mask) for mask in masks)
+    runs = sum(np.count_nonzero(m[:, 1:] > m[:, :-1]) + np.count_nonzero(m[:, 0]) for m in masks)
+    needed = math.ceil(math.sqrt(pixels / SURVEYED_PIXELS))
+    return max(1, min(needed, int(pixels / runs / MIN_SURVEYED_RUN)))
+
+
+def _excerpt(mask: ndarray, pixels: float) -> ndarray:
+    """Return the mask, or as much of its middle as should hold this many of its `pixels`."""
+    share = math.sqrt(pixels / max(np.count_nonzero(mask), 1))
+    cuts = [max(0, side - max(MIN_SURVEYED_SIDE, int(side * share))) // 2 for side in mask.shape]
+    middle = tuple(slice(cut, side - cut) for cut, side in zip(cuts, mask.shape, strict=True))
+    return np.ascontiguousarray(mask[middle])
+
+
+def _shapes(mask: ndarray, radius: float, step: int) -> _Shapes:
+    """Part the objects of a mask whose pixels are `step` wide, and measure them as if filled."""
+    parts = split_mask(mask, radius)
+    objects = Pieces.of(parts, [0])
+    moments = objects.moments()
+    major, minor = ellipse_axes(moments)
+    touches_edge = objects.reach_a_side(mask.shape)
+    fit = ellipse_fits(moments) * (minor >= MIN_ROUND_ASPECT * major) * ~touches_edge
+    solid = Pieces.of(parts * mask, [0])
+    owners = objects.at(solid.row, solid.start)
+    pixels = np.bincount(owners, solid.stop - solid.start, len(moments))
+
+    # A region that crosses the image falls into slices, which are less clear than packed discs.
+    pieces = Pieces.of(parts > 0, [False])
+    in_region = np.zeros(len(moments), bool)
+    in_region[objects.piece] = _cross(pieces, mask.shape)[pieces.at(objects.row, objects.start)]
+    fit[in_region & ((fit < MIN_CLEAR_FIT) | (pixels < objects.sizes))] = 0
+    weight = pixels * np.where(touches_edge & ~in_region, EDGE_WEIGHT, 1)
+    return _Shapes(pixels * step**2, np.maximum(minor, 1) / 2 * step, fit, touches_edge, weight)
+
+
+def _cross(pieces: Pieces, shape: tuple[int, ...]) -> ndarray:
+    """Return whether each piece reaches two opposite sides of the image."""
+    reaches = pieces.row == 0, pieces.row == shape[0] - 1, pieces.start == 0, pieces.stop == shape[1]
+    top, bottom, left, right = (pieces.only_runs(side).sizes > 0 for side in reaches)
+    return (top & bottom) | (left & right)
+
+
+def _smallest_kind(shapes: _Shapes) -> ndarray:
+    """Return which objects are no larger than the smallest kind that is not debris."""
+    is_clear = (shapes.fit >= MIN_CLEAR_FIT) & (shapes.pixels >= MIN_SHAPED_PIXELS)
+    kind = np.ones(len(is_clear), bool)
+    while True:
+        usual = _median(shapes.pixels[kind], shapes.pixels[kind])
+        is_small = shapes.pixels < DEBRIS_SHARE * usual
+        smaller = is_small & ~shapes.touches_edge
+        clear = smaller & is_clear
+        are_many = clear.sum() >= MIN_KIND_RATIO * (kind & ~is_small).sum()
+        are_clear = shapes.pixels[clear].sum() > MIN_KIND_SHARE * shapes.pixels[smaller].sum()
+        if not (are_many and are_clear):
+            return kind
+        kind = smaller
+
+
+def _median(values: ndarray, weights: ndarray) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
