@@ -1,11 +1,12 @@
 """A labelled image, as users get it from `cluster`, `classify` and `segment`."""
 
 import os
-from collections.abc import Set
+from abc import ABC, abstractmethod
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy import ndarray
@@ -16,13 +17,16 @@ from glscluster.image.image import EvenPixels
 from glscluster.labels import pictures, png
 from glscluster.labels.assigning import tally_of
 from glscluster.labels.label_map import LabelMap, PointLabels
-from glscluster.labels.records import LABEL_MAP, LABELS, MASKS, OVERLAY, Provenance, Record
+from glscluster.labels.records import GEOJSON, LABEL_MAP, LABELS, MASKS, OVERLAY, Provenance, Record
 from glscluster.labels.summary import Summary, describe
 from glscluster.labels.tiff import LabelTiff
 from glscluster.measures.formulas import CF1_WEIGHTS, Metrics, Weights
 from glscluster.measures.tally import Tally
 from glscluster.palette.json_format import scale_to_json
 from glscluster.palette.palette import Palette
+
+if TYPE_CHECKING:
+    from glscluster.labels.objects import Objects
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -91,7 +95,7 @@ class Result:
     @property
     def overlay(self) -> ndarray:
         """The image as uint8 RGBA with the labels outlined; a preview if it was read in parts."""
-        return pictures.overlay(self.label_map.image, self.label_map.for_a_picture(), self.palette)
+        return pictures.overlay(self.label_map, self.palette, self._parted_objects)
 
     @property
     def notices(self) -> list[str]:
@@ -117,17 +121,8 @@ class Result:
         force : bool, default False
             Replace a file that would otherwise be kept. An input is never replaced.
         """
-        from glscluster.batch.saving import save_picture
-
         suffixes = TIFF_SUFFIXES if self.label_map.is_streamed else (".png", *TIFF_SUFFIXES)
-        save_picture(
-            self,
-            self.request.provenance(),
-            Path(path),
-            suffixes=suffixes,
-            inputs=self.request.input_files(),
-            force=force,
-        )
+        self._save(Path(path), suffixes, force)
 
     def record(self, provenance: Provenance) -> Record:
         """Return the record that the picture carries."""
@@ -174,6 +169,18 @@ class Result:
         before = pictures.image_preview(self.label_map.image, self.palette.scale)
         return before, pictures.labels_preview(self.label_map, self.palette)
 
+    def _save(self, path: Path, suffixes: Sequence[str], force: bool) -> None:
+        from glscluster.batch.saving import save_picture
+
+        provenance = self.request.provenance()
+        inputs = self.request.input_files()
+        save_picture(self, provenance, path, suffixes=suffixes, inputs=inputs, force=force)
+
+    @property
+    def _parted_objects(self) -> "Objects | None":
+        """Those to outline, if they are not just the labels' pieces."""
+        return None
+
     @cached_property
     def _tally(self) -> Tally:
         if self.streamed_tally is not None:
@@ -193,7 +200,49 @@ class Result:
         return pictures.notebook_html(self.label_map, self.palette, self.fractions, repr(self))
 
 
-def sidecars_asked(labels: bool, masks: bool, overlay: bool = False) -> set[str]:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class OutlinedResult(Result, ABC):
+    """A `Result` whose labels make objects, which are outlined in its previews and as GeoJSON."""
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the labels with a record of how they were made, or write the objects' outlines.
+
+        Parameters
+        ----------
+        path : str or path
+            A `.png` for an indexed picture, a `.tif` for a label map on the source's grid, or a
+            `.geojson`. That is also written beside a picture, if `geojson=True` was asked for.
+        force : bool, default False
+            Replace a file that would otherwise be kept. An input is never replaced.
+        """
+        path = Path(path)
+        is_geojson = path.suffix.lower() == GEOJSON
+        if not is_geojson:
+            super().save(path, force=force)
+        if is_geojson or self.request.options.geojson:
+            self._save(path if is_geojson else path.with_suffix(GEOJSON), [GEOJSON], force)
+
+    def encode(self, suffix: str, record: Record) -> Content:
+        return self._geojson() if suffix == GEOJSON else super().encode(suffix, record)
+
+    def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
+        files = super().sidecars(suffixes, record)
+        if GEOJSON in suffixes:
+            files[GEOJSON] = self._geojson()
+        return files
+
+    def previews(self) -> tuple[str, str]:
+        outlined = pictures.overlay_preview(self.label_map, self.palette, self._parted_objects)
+        return outlined, pictures.labels_preview(self.label_map, self.palette)
+
+    @abstractmethod
+    def _geojson(self) -> Content:
+        """Return the objects' outlines and measures."""
+
+
+def sidecars_asked(
+    labels: bool, masks: bool, overlay: bool = False, geojson: bool = False
+) -> set[str]:
     """Return the suffixes of the files that these flags ask for."""
-    flags = {LABELS: labels, MASKS: masks, OVERLAY: overlay}
+    flags = {LABELS: labels, MASKS: masks, OVERLAY: overlay, GEOJSON: geojson}
     return {suffix for suffix, is_asked in flags.items() if is_asked}

@@ -11,10 +11,13 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.files import writing
-from glscluster.image.windows import Shape, Window
+from glscluster.image.windows import Shape, Window, windows_over
 from glscluster.labels import kernels
 from glscluster.labels.pieces import Pieces
+from glscluster.labels.tiles import LabelTiles
 
+TILE = (256, 256)
+WINDOW = (1024, 4096)
 _LOCK = threading.Lock()  # For the files' positions. A lock of a map's own would not pickle.
 
 
@@ -74,3 +77,13 @@ class ObjectMap:
             moved = row + down, (start + across).clip(0), (stop + across).clip(max=width), piece
             kernels.paint(moved, self.numbers, numbers)
         return numbers
+
+    def pyramid(self) -> list[LabelTiles]:
+        """Return the numbers compressed for a TIFF, in 16 bits if they fit."""
+        dtype = np.dtype(np.uint16 if self.numbers.max(initial=0) < 2**16 else np.uint32)
+        if not self.on_disk:
+            return [LabelTiles.of(self.read().astype(dtype))]
+        tiles = LabelTiles(self.shape, TILE, dtype, self.folder)
+        for window in windows_over(self.shape, WINDOW):
+            tiles.put(window, self.read(window))
+        return tiles.with_overviews()

@@ -87,6 +87,15 @@ class ObjectRules:
     scales: Mapping[int, ObjectScale] = field(default_factory=dict)
     parted: Collection[int] = ()
 
+    @classmethod
+    def of(
+        cls, scales: Mapping[int, ObjectScale | None], split: str, skipped: Collection[int]
+    ) -> "ObjectRules":
+        """Return the rules for labels of these `scales`, if `split` is "auto", "on" or "off"."""
+        known = {label: scale for label, scale in scales.items() if scale and label not in skipped}
+        parted = [n for n in known if split == "on" or (split == "auto" and known[n].is_round)]
+        return cls(skipped, known, parted)
+
 
 def measure_objects(
     label_map: LabelMap,
@@ -193,7 +202,9 @@ def _parts(
             quantities.append(Quantity(areas, _in_order(window)))
         values = values[with_margin(window, shape).within(outer)]
         skipped = {*rules.skipped, label_map.k}
-        return measure_part(values, labels[window.within(outer)], window, shape, skipped, quantities)
+        return measure_part(
+            values, labels[window.within(outer)], window, shape, skipped, quantities
+        )
 
     if radii and not source.is_streamed:  # Strips would be mostly context.
         side = max(MIN_PARTED_SIDE, 4 * context)

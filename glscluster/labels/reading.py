@@ -31,6 +31,7 @@ MAX_EXACT_INTEGER = 2**53  # Labels are counted as float64.
 class StoredLabels(NamedTuple):
     partition: Partition  # Its parts are numbered in the order of their values.
     values: ndarray | None  # Each part's value in the file; `None` where those are colours.
+    starts_at_zero: bool = False  # Whether its first part is 0, or black.
 
 
 def read_labels(
@@ -70,10 +71,18 @@ def read_labels(
     numbers = counted.spread(np.argsort(order), len(distinct), np.uint32).reshape(shape[:2])
     has_values = is_grey or (distinct == distinct[:, :1]).all()
     values = distinct[order, 0] if has_values else None
-    return StoredLabels(Partition(numbers, len(distinct)), values)
+    starts_at_zero = not distinct[order[0], :3].any()
+    return StoredLabels(Partition(numbers, len(distinct)), values, starts_at_zero)
 
 
 def read_references(sources: "Sequence[Source]", image: Image, max_pixels: int) -> list[Partition]:
+    """Read an image's reference segmentations, without their values."""
+    return [each.partition for each in read_stored_references(sources, image, max_pixels)]
+
+
+def read_stored_references(
+    sources: "Sequence[Source]", image: Image, max_pixels: int
+) -> list[StoredLabels]:
     """Read an image's reference segmentations. One of BSDS500's files holds several."""
     references = []
     for source in sources:
@@ -84,7 +93,7 @@ def read_references(sources: "Sequence[Source]", image: Image, max_pixels: int) 
                 segmentations = berkeley.read_segmentations(path, image.shape[0] * image.shape[1])
             for segmentation in segmentations:
                 stored = read_labels(segmentation, image.shape, max_pixels, is_reference=True)
-                references.append(stored.partition)
+                references.append(stored)
     return references
 
 

@@ -18,7 +18,10 @@ LABELS = ".labels.png"
 MASKS = ".masks"  # A folder, of 0.png, 1.png and so on.
 LABEL_MAP = ".labels.tif"
 OVERLAY = ".overlay.png"
-LASTING_SIDECARS = frozenset({LABELS, MASKS, LABEL_MAP})  # Rewritten unasked, once they exist.
+OBJECT_MAP = ".objects.tif"
+GEOJSON = ".geojson"
+# These are rewritten unasked, once they exist.
+LASTING_SIDECARS = frozenset({LABELS, MASKS, LABEL_MAP, OBJECT_MAP})
 
 # Version 1 listed every option. These were the defaults, which later versions leave out.
 VERSION_1_DEFAULTS: dict[str, Any] = {

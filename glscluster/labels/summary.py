@@ -1,10 +1,10 @@
 """The JSON object that describes a labelled image. Tables and records are made of these."""
 
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from glscluster.labels.assigning import label_nearest, tally_of
 from glscluster.labels.label_map import LabelMap
-from glscluster.measures.formulas import Metrics, Weights
+from glscluster.measures.formulas import Metrics, Overlap, Weights
 from glscluster.measures.tally import Tally
 from glscluster.palette.fitting import Fit
 from glscluster.palette.options import FittingOptions
@@ -23,6 +23,7 @@ class Cluster(TypedDict):
     area: NotRequired[float]
     area_unit: NotRequired[str | None]
     objects: NotRequired[int | None]
+    debris: NotRequired[int | None]
 
 
 class Summary(TypedDict, total=False):
@@ -55,6 +56,9 @@ class Summary(TypedDict, total=False):
     unchanged: bool
     clustering: str  # These two are `evaluate`'s.
     centers: str
+    overlap: Overlap  # With a mask, if `evaluate` had one.
+    object_scales: list[dict[str, Any] | None]  # These two have an entry for each class.
+    object_sizes: list[list[int]]
     clusters: list[Cluster]
 
 

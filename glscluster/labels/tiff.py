@@ -46,7 +46,7 @@ class LabelTiff:
     levels
         The labels, and then their overviews from the largest down.
     colours
-        (k, 3) uint8: each label's colour. The value k means no data.
+        (k, 3) uint8: each label's colour. The value k means no data. Objects' numbers have none.
     placement
         The source's grid or pixel size.
     record
@@ -56,7 +56,7 @@ class LabelTiff:
     """
 
     levels: Sequence[LabelTiles]
-    colours: ndarray
+    colours: ndarray | None
     placement: Placement | None
     record: Record
     names: Sequence[str] = ()
@@ -66,10 +66,13 @@ class LabelTiff:
         import tifffile
 
         dtype = self.levels[0].dtype
-        k = len(self.colours)
-        table = np.zeros((3, 256**dtype.itemsize), np.uint16)
-        table[:, :k] = self.colours.T.astype(np.uint16) * 257
-        no_data = [(NO_DATA_TAG, "s", 0, str(k), True)] if k < table.shape[1] else []
+        table = None
+        no_data = []
+        if self.colours is not None:
+            k = len(self.colours)
+            table = np.zeros((3, 256**dtype.itemsize), np.uint16)
+            table[:, :k] = self.colours.T.astype(np.uint16) * 257
+            no_data = [(NO_DATA_TAG, "s", 0, str(k), True)] if k < table.shape[1] else []
         is_big = sum(level.size for level in self.levels) > MAX_CLASSIC_BYTES
         with tifffile.TiffWriter(file, bigtiff=is_big) as tiff:
             for level in self.levels:
@@ -87,7 +90,7 @@ class LabelTiff:
                     tile=level.tile if level.is_tiled else None,
                     rowsperstrip=None if level.is_tiled else level.tile[0],
                     compression="zlib",
-                    photometric="palette",
+                    photometric="minisblack" if table is None else "palette",
                     colormap=table,
                     software=RECORD_KEY,
                     metadata=None,

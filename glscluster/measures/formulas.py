@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 Weights = tuple[float, float, float]
 Metrics = dict[str, float | None]  # By name. An undefined measure is `None`.
+Overlap = dict[str, int]  # The pixels and objects that are found, that are true, and that are both.
 
 CF1_WEIGHTS: Weights = (0.3, 0.3, 0.4)
 PEAK = 255
@@ -18,12 +19,18 @@ AGREEMENTS = ("rand", "adjusted_rand", "voi", "covering", "gce")
 PICTURE_MEASURES = ("ssim", "fsim", "bde")  # These need to know where each pixel is.
 ALL_MEASURES = (*MEASURES, "ssim", "fsim", *AGREEMENTS, "bde")
 NEED_REFERENCES = (*AGREEMENTS, "bde")
+MASK_MEASURES = ("iou", "dice", "cover_error", "object_f1", "count_error")
 HIGHER_IS_BETTER = ("psnr", "ssim", "fsim", "rand", "adjusted_rand", "covering")
 TITLES = {
     "entropy": "Entropy",
     "rand": "Rand",
     "adjusted_rand": "Adj. Rand",
     "covering": "Covering",
+    "iou": "IoU",
+    "dice": "Dice",
+    "cover_error": "Cover error",
+    "object_f1": "Object F1",
+    "count_error": "Count error",
 }
 
 
@@ -75,6 +82,28 @@ def psnr(mse: float, bands: int = 3) -> float:
     if math.isinf(mse):
         return -math.inf
     return 10 * math.log10(PEAK**2 / (float(mse) / bands))
+
+
+def overlap_measures(overlap: Overlap) -> Metrics:
+    """Return the `MASK_MEASURES`, less the last two where the reference has no objects."""
+
+    def ratio(part: float, whole: float) -> float | None:
+        return part / whole if whole else None
+
+    found = overlap["found_pixels"]
+    true = overlap["true_pixels"]
+    shared = overlap["shared_pixels"]
+    measures = {
+        "iou": ratio(shared, found + true - shared),
+        "dice": ratio(2 * shared, found + true),
+        "cover_error": ratio(abs(found - true), overlap["pixels"]),
+    }
+    if "true_objects" in overlap:
+        found = overlap["found_objects"]
+        true = overlap["true_objects"]
+        measures["object_f1"] = ratio(2 * overlap["matched_objects"], found + true)
+        measures["count_error"] = ratio(abs(found - true), true)
+    return measures
 
 
 def title(measure: str) -> str:

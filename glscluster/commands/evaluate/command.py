@@ -24,6 +24,7 @@ def evaluate(paths: tuple[Path, ...], options: EvaluateFlags) -> int:
       glscluster evaluate tiger.jpg clustered/tiger.png --truth tiger_1.png
       glscluster evaluate photos/ clustered/
       glscluster evaluate photos/ segmented/ --truth groundTruth/
+      glscluster evaluate plates/ classified/ --truth masks/ --class colony
       glscluster evaluate tiger.jpg --centers my-centres.json
       glscluster evaluate tiger.jpg -k 2-8
     """

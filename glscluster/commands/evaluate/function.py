@@ -16,7 +16,8 @@ from glscluster.parallel.threads import thread_limit
 def evaluate(image: Source, options: EvaluateOptions) -> Any:
     """Score a clustering of an image, made by any tool, or some centres, or our own fits.
 
-    `truth` adds `rand`, `adjusted_rand`, `voi`, `covering`, `gce` and `bde` to the measures.
+    `truth` adds `rand`, `adjusted_rand`, `voi`, `covering`, `gce` and `bde` to the measures. A mask
+    adds `iou`, `dice` and `cover_error`, and numbered objects `object_f1` and `count_error`.
 
     Parameters
     ----------

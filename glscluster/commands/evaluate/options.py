@@ -24,6 +24,11 @@ from glscluster.terminal.options import TerminalOptions
 CENTRE_SOURCES = ("record", "means", "picture")
 
 
+def _list_of_classes(name: str, value: Any) -> tuple[str, ...]:
+    """Return each class's name or number, as text."""
+    return tuple(map(str, listed(value)))
+
+
 @dataclass(frozen=True)
 class EvaluateOptions(ReferenceOptions, FittingOptions, ReadingOptions, ThreadOptions):
     clustering: Any = option(
@@ -45,6 +50,13 @@ class EvaluateOptions(ReferenceOptions, FittingOptions, ReadingOptions, ThreadOp
         "Where the centres come from. A palette, or rows of values in the image's units, needs no "
         "clustering: each pixel then goes to the nearest.",
         default_text="the record if there is one, else means",
+    )
+    class_: Any = option(
+        (),
+        comma_list("NAME|N,...", _list_of_classes),
+        "The classes that a `truth=` mask marks.",
+        flags="--class",
+        default_text="all but background",
     )
     ks: tuple[Any, ...] = (AUTO,)  # All that were asked for as `k`, which keeps the first.
 
@@ -69,6 +81,8 @@ class EvaluateOptions(ReferenceOptions, FittingOptions, ReadingOptions, ThreadOp
 
     def check_all_apply(self, *, has_clustering: bool) -> None:
         """Refuse any option that would be ignored, or that cannot work at one of the `ks`."""
+        if self.class_ and isinstance(self.truth, tuple | list) and not self.truth:
+            raise OptionError("`class_=` needs `truth=`")
         if not has_clustering and self.centers is None:
             self.fits()
             return

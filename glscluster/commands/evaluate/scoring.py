@@ -15,6 +15,7 @@ from glscluster.commands.evaluate.centres import (
     recorded_palette,
     shown_centres,
 )
+from glscluster.commands.evaluate.masks import Labelled, score_masks
 from glscluster.commands.evaluate.options import EvaluateOptions
 from glscluster.commands.result import Result
 from glscluster.core.labelling import nearest
@@ -26,7 +27,7 @@ from glscluster.image.reading import read_image
 from glscluster.jit.waiting import work_clock
 from glscluster.labels.assigning import label_fitted, tally_of, with_alpha_if_needed
 from glscluster.labels.label_map import PointLabels
-from glscluster.labels.reading import StoredLabels, read_labels, read_references
+from glscluster.labels.reading import StoredLabels, read_labels, read_stored_references
 from glscluster.labels.records import RECORD_VERSION, Record, read_record
 from glscluster.labels.summary import Summary, describe, describe_search
 from glscluster.measures.agreement import Partition, agreement, cross_tabulate, partition_by_point
@@ -113,7 +114,9 @@ class Scoring:
         reading = reading_for(centres, reading)
         image = read_image(self.source, reading)
         with about(clustering, "the clustering"):
-            labels, palette = _labels_and_palette(image, reading, clustering, record, centres)
+            labels, palette, stored = _labels_and_palette(
+                image, reading, clustering, record, centres
+            )
 
         summary = describe(labels, palette, tally_of(labels, palette), weights)
         if record and record.result:
@@ -122,7 +125,10 @@ class Scoring:
             summary["seed"] = record.result.get("seed")
         origin = centres if isinstance(centres, str) else "given"
         summary = _first_fields(origin, started) | summary
-        return _with_pixel_measures(summary, labels, palette, self._references(image))
+        clusters = record.result.get("clusters", ()) if record and record.result else ()
+        names = [cluster.get("name", "") for cluster in clusters]
+        labelled = Labelled(stored, names, record, clustering)
+        return self._completed(summary, labels, palette, self._references(image), labelled)
 
     def _of_centres(self, centres: Palette | ndarray) -> Evaluation:
         """Score centres, giving each pixel the nearest as a study does."""
@@ -142,13 +148,13 @@ class Scoring:
 
         summary = describe(labels, palette, tally_of(labels, palette), self.options.weights)
         summary = _first_fields("given", started) | summary
-        return _with_pixel_measures(summary, labels, palette, self._references(image))
+        return self._completed(summary, labels, palette, self._references(image))
 
     def _of_each_k(self) -> list[Evaluation]:
         """Cluster in memory for each k, reading the image and the references once."""
         image = read_image(self.source, self.reading)
         references = self._references(image)
-        measures = PictureMeasures(image, references)
+        measures = PictureMeasures(image, [each.partition for each in references])
 
         def evaluate(options: FittingOptions) -> Evaluation:
             started = work_clock()
@@ -158,14 +164,45 @@ class Scoring:
             summary |= describe_search(labels, fit, options)
             summary["notes"] = fit.notices
             summary = _first_fields("fit", started) | summary
-            return _with_pixel_measures(summary, labels, fit.palette, references, measures)
+            return self._completed(summary, labels, fit.palette, references, prepared=measures)
 
         # A large image is measured in strips, which already share the cores.
         is_small = len(image.counted) < MIN_PIXELS_FOR_STRIPS
         return thread_map(evaluate, self.options.fits(), worthwhile=is_small)
 
-    def _references(self, image: Image) -> list[Partition]:
-        return read_references(self.truths, image, self.reading.max_pixels)
+    def _completed(
+        self,
+        summary: Summary,
+        labels: PointLabels,
+        palette: Palette,
+        references: Sequence[StoredLabels],
+        labelled: Labelled | None = None,
+        prepared: PictureMeasures | None = None,
+    ) -> Evaluation:
+        """Complete a summary with the measures that look at each pixel, and with its notes.
+
+        `labelled` is the clustering as it was given, whose numbers may differ from the `labels`.
+        """
+        clusters = Partition(labels.read(), labels.k)
+        segments = [each.partition for each in references]
+        image = dataclasses.replace(
+            with_alpha_if_needed(labels.image, palette), scale=palette.scale
+        )
+        measures = prepared.for_copy(image) if prepared else PictureMeasures(image, segments)
+        found = dict(summary["metrics"])
+        found |= agreement([cross_tabulate(clusters, each) for each in segments])
+        found |= measures.of(clusters.numbers, palette.rows(with_alpha=image.layout.has_alpha))
+        metrics = {name: found[name] for name in ALL_MEASURES if name in found}
+
+        names = [palette.name(index) for index in range(labels.k)]
+        labelled = labelled or Labelled(StoredLabels(clusters, None), names)
+        of_masks = score_masks(labelled, labels.image, references, self.options.class_)
+        notes = image.notices + summary.get("notes", []) + of_masks.get("notes", [])
+        metrics |= of_masks.get("metrics", {})
+        return Evaluation(summary | of_masks | Summary(metrics=metrics, notes=notes))
+
+    def _references(self, image: Image) -> list[StoredLabels]:
+        return read_stored_references(self.truths, image, self.reading.max_pixels)
 
     def _in_colour_space(self, palette: Palette) -> Palette:
         """Return the palette with a space in which to judge "nearest": its own, if it has one."""
@@ -182,32 +219,13 @@ def _first_fields(origin: str, started: float) -> Summary:
     return Summary(centers=origin, seconds=round(work_clock() - started, 6))
 
 
-def _with_pixel_measures(
-    summary: Summary,
-    labels: PointLabels,
-    palette: Palette,
-    references: Sequence[Partition],
-    prepared: PictureMeasures | None = None,
-) -> Evaluation:
-    """Complete a summary with the measures that look at each pixel, and with the image's notes."""
-    clusters = Partition(labels.read(), labels.k)
-    image = dataclasses.replace(with_alpha_if_needed(labels.image, palette), scale=palette.scale)
-    measures = prepared.for_copy(image) if prepared else PictureMeasures(image, references)
-    found = dict(summary["metrics"])
-    found |= agreement([cross_tabulate(clusters, segments) for segments in references])
-    found |= measures.of(clusters.numbers, palette.rows(with_alpha=image.layout.has_alpha))
-    summary["metrics"] = {name: found[name] for name in ALL_MEASURES if name in found}
-    summary["notes"] = image.notices + summary.get("notes", [])
-    return Evaluation(summary)
-
-
 def _labels_and_palette(
     image: Image,
     reading: ReadingOptions,
     clustering: "Source | Result",
     record: Record | None,
     centres: Centres,
-) -> tuple[PointLabels, Palette]:
+) -> tuple[PointLabels, Palette, StoredLabels]:
     """Read a clustering of the image, and find a centre for each of its clusters."""
     palette = None
     if not isinstance(centres, str):
@@ -220,7 +238,7 @@ def _labels_and_palette(
     is_translucent = image.layout.has_alpha or (palette is not None and palette.alpha is not None)
     stored = read_labels(clustering, image.shape, reading.max_pixels, is_translucent=is_translucent)
     if palette is not None:
-        return _labels_as_centre_numbers(image, stored, palette), palette
+        return _labels_as_centre_numbers(image, stored, palette), palette, stored
 
     # A cluster whose pixels are all excluded from the image is dropped.
     count = stored.partition.size
@@ -232,7 +250,7 @@ def _labels_and_palette(
         rows = shown_centres(clustering, stored.partition, image, reading)
     palette = palette_of(rows[is_filled], image)
     new_numbers = (is_filled.cumsum() - 1).astype(np.int32)
-    return PointLabels(labels.image, len(palette), new_numbers[labels.labels]), palette
+    return PointLabels(labels.image, len(palette), new_numbers[labels.labels]), palette, stored
 
 
 def _labels_as_centre_numbers(image: Image, stored: StoredLabels, palette: Palette) -> PointLabels:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from glscluster.measures.formulas import NEED_REFERENCES, title
+from glscluster.commands.evaluate.masks import added, mean_of
+from glscluster.measures.formulas import MASK_MEASURES, NEED_REFERENCES, overlap_measures, title
 from glscluster.reports.image_tables import Summary, name_of, palette_tables
 from glscluster.reports.tables import Cell, Table, number
 
@@ -22,14 +23,37 @@ def evaluation_tables(summaries: Sequence[Summary]) -> list[Table]:
     scored = [summary for summary in summaries if "error" not in summary]
     if not scored:
         return []
-    means = _means_over_images(scored)
+    means = [_mean(at_one_k) for at_one_k in _at_each_k(scored)]
     *tables, measures = palette_tables(scored, means)
     sources = dict.fromkeys(summary["centers"] for summary in scored)
     notes = [CENTRES_FROM[source] for source in sources if source in CENTRES_FROM]
     tables.append(dataclasses.replace(measures, notes=notes))
     if any(name in scored[0]["metrics"] for name in NEED_REFERENCES):
         tables.append(_reference_table([*scored, *means]))
+    if any("overlap" in summary for summary in scored):
+        tables.append(_mask_table(scored))
     return tables
+
+
+def _mask_table(summaries: Sequence[Summary]) -> Table:
+    """Return the agreement with masks: of each image, their mean, and of all taken together."""
+    rows = [(name_of(each), each["metrics"], each.get("overlap", {})) for each in summaries]
+    for at_one_k in _at_each_k(summaries):
+        metrics = [summary["metrics"] for summary in at_one_k]
+        total = added([summary.get("overlap", {}) for summary in at_one_k])
+        rows.append(
+            (f"Mean of {len(metrics)}", {n: mean_of(metrics, n) for n in MASK_MEASURES}, {})
+        )
+        if total:
+            rows.append(("Pooled", overlap_measures(total), total))
+    columns = [("Image", [Cell(name) for name, _, _ in rows])]
+    for measure in MASK_MEASURES:
+        if any(measure in summary["metrics"] for summary in summaries):
+            columns.append((title(measure), [Cell(number(m.get(measure))) for _, m, _ in rows]))
+    if any("true_objects" in overlap for _, _, overlap in rows):
+        for heading, key in (("Found", "found_objects"), ("True", "true_objects")):
+            columns.append((heading, [Cell(f"{o[key]:,}" if key in o else "") for *_, o in rows]))
+    return Table.of_columns("Against the masks", columns, 1)
 
 
 def _reference_table(summaries: Sequence[Summary]) -> Table:
@@ -45,14 +69,14 @@ def _reference_table(summaries: Sequence[Summary]) -> Table:
     return Table("Against the references", ["Image", "k", *map(title, NEED_REFERENCES)], rows)
 
 
-def _means_over_images(summaries: Sequence[Summary]) -> list[Summary]:
-    """Return a row of means for each k that was asked for, if there are several images."""
+def _at_each_k(summaries: Sequence[Summary]) -> list[Sequence[Summary]]:
+    """Return the images' objects for each k that was asked for, if there are several images."""
     by_image = defaultdict(list)
     for summary in summaries:
         by_image[name_of(summary)].append(summary)
     if len(by_image) < 2:
         return []
-    return [_mean(at_one_k) for at_one_k in zip(*by_image.values(), strict=True)]
+    return list(zip(*by_image.values(), strict=True))
 
 
 def _mean(summaries: Sequence[Summary]) -> Summary:

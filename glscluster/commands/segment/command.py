@@ -31,7 +31,10 @@ def segment(inputs: tuple[Path, ...], options: SegmentFlags) -> int:
 
     job = BatchCommand(task=segment_image, name="segment", activity="Segmenting", layout=LAYOUT)
     request = SegmentRequest(Path(), options.only(RegionOptions), options.only(ReadingOptions))
-    sidecars = {REGIONS, *sidecars_asked(options.labels, options.masks, options.overlay)}
+    sidecars = {
+        REGIONS,
+        *sidecars_asked(options.labels, options.masks, options.overlay, options.geojson),
+    }
     with watching(options.jobs, searches=True) as watcher:
         batch = Batch(job, inputs, request.reading, options, watcher, sidecars=sidecars)
         with batch.started() as pool:

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
-from glscluster.batch.options import BatchOptions, SidecarOptions, overlay_option
+from glscluster.batch.options import BatchOptions, SidecarOptions, geojson_option, overlay_option
 from glscluster.core.options import SearchOptions
 from glscluster.errors import OptionError
 from glscluster.image.options import ReadingOptions
@@ -26,6 +26,7 @@ class RegionOptions(Options):
     _: KW_ONLY
     detail: float = option(0.0, number(-10, 10, "D"), "Above 0 for more regions, below for fewer.")
     seed: int = SearchOptions.like("seed")
+    geojson: bool = geojson_option()
 
     def __post_init__(self) -> None:
         super().__post_init__()

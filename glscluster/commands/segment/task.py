@@ -9,17 +9,17 @@ from typing import ClassVar
 import numpy as np
 
 from glscluster.commands.request import Request
-from glscluster.commands.result import Result
+from glscluster.commands.result import OutlinedResult
 from glscluster.commands.segment.hierarchy import Hierarchy
 from glscluster.commands.segment.options import MAX_REGIONS, RegionOptions
 from glscluster.errors import InputError
 from glscluster.files import Content
 from glscluster.image.reading import read_image
 from glscluster.image.source import ImageSource
-from glscluster.labels import pictures
+from glscluster.labels.geojson import geojson
 from glscluster.labels.label_map import PointLabels
 from glscluster.labels.object_rows import stored_rows
-from glscluster.labels.objects import Objects, measure_objects
+from glscluster.labels.objects import ObjectRules, Objects, measure_objects
 from glscluster.labels.records import Record
 from glscluster.labels.summary import Summary
 from glscluster.palette.palette import Palette
@@ -35,7 +35,7 @@ class SegmentRequest(Request[RegionOptions]):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Segmentation(Result):
+class Segmentation(OutlinedResult):
     """What `glscluster.segment` returns: a `Result` whose `centers` are its regions' means."""
 
     request: SegmentRequest
@@ -49,25 +49,27 @@ class Segmentation(Result):
         regions : int
             How many. Fewer regions are unions of more.
         """
-        options = RegionOptions(regions=regions, seed=self.request.options.seed)
+        asked = self.request.options
+        options = RegionOptions(regions=regions, seed=asked.seed, geojson=asked.geojson)
         return _cut(dataclasses.replace(self.request, options=options), self.hierarchy)
 
     @cached_property
     def regions(self) -> Objects:
         """The measures of each region."""
-        return measure_objects(self.label_map, ImageSource(self.label_map.image), [""] * self.k)
+        source = ImageSource(self.label_map.image)
+        return measure_objects(self.label_map, source, [""] * self.k, ObjectRules())
 
     def summary(self) -> Summary:
         return super().summary() | Summary(method="regions", seed=self.request.options.seed)
-
-    def previews(self) -> tuple[str, str]:
-        outlined = pictures.overlay_preview(self.label_map, self.palette)
-        return outlined, pictures.labels_preview(self.label_map, self.palette)
 
     def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
         files = super().sidecars(suffixes, record)
         files[REGIONS] = stored_rows(self.regions.columns, record.link)
         return files
+
+    def _geojson(self) -> Content:
+        placement = self.label_map.image.placement
+        return geojson(self.regions, self.palette.shown, placement, "annotation")
 
 
 def segment_image(request: SegmentRequest) -> Segmentation:
