@@ -62,8 +62,8 @@ class SidecarOptions(Options):
 
 def geojson_option() -> Any:
     """Return the field for `geojson`, which only commands that measure objects have."""
-    help = "Also write each object's outline and measures as GeoJSON, for QuPath or QGIS."
-    return option(False, SWITCH, help, section=SidecarOptions.section)
+    meaning = "Also write each object's outline and measures as GeoJSON, for QuPath or QGIS."
+    return option(False, SWITCH, meaning, section="Options")
 
 
 def overlay_option() -> Any:

@@ -4,6 +4,7 @@ import base64
 import html
 import io
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 import PIL.Image
@@ -15,6 +16,9 @@ from glscluster.labels import png
 from glscluster.labels.label_map import LabelMap
 from glscluster.labels.outlines import outlined
 from glscluster.palette.palette import Palette
+
+if TYPE_CHECKING:
+    from glscluster.labels.objects import Objects
 
 PREVIEW_SIDE = 480
 
@@ -30,14 +34,27 @@ def in_colours(label_map: LabelMap, palette: Palette) -> ndarray:
     return palette.rgba[:, : 3 + has_alpha].take(label_map.read(), axis=0)
 
 
-def overlay(image: Image, values: ndarray, palette: Palette) -> ndarray:
-    """Return the image as uint8 RGBA at the size of the labels `values`, with those outlined."""
+def overlay(
+    label_map: LabelMap, palette: Palette, objects: "Objects | None" = None, step: int = 1
+) -> ndarray:
+    """Return every `step`th pixel of the picture as uint8 RGBA, with its labels outlined.
+
+    Any `objects` are outlined too, unless the image is streamed, and so is shown only as a preview.
+    """
+    image = label_map.image
+    values = label_map.for_a_picture()[::step, ::step]
     shown = image.shown(palette.scale, max(1, image.shape[0] // len(values)))
     if shown.shape[:2] != values.shape:
         rows = np.arange(values.shape[0]) * shown.shape[0] // values.shape[0]
         columns = np.arange(values.shape[1]) * shown.shape[1] // values.shape[1]
         shown = shown[np.ix_(rows, columns)]
-    return outlined(shown, np.ascontiguousarray(values), palette.shown)
+    colours = palette.shown
+    if objects is not None and not label_map.is_streamed:
+        # Each object becomes a label of its own, in its class's colour.
+        numbers = objects.labels[::step, ::step]
+        values = np.where(numbers > 0, numbers - 1, values.astype(np.int32) + len(objects))
+        colours = np.vstack([colours[objects.columns["index"]], colours])
+    return outlined(shown, np.ascontiguousarray(values), colours)
 
 
 def image_preview(image: Image, scale: Scale) -> str:
@@ -54,9 +71,9 @@ def labels_preview(label_map: LabelMap, palette: Palette) -> str:
     return data_address("webp", preview_webp(palette.rgba[values], max(values.shape)))
 
 
-def overlay_preview(label_map: LabelMap, palette: Palette) -> str:
+def overlay_preview(label_map: LabelMap, palette: Palette, objects: "Objects | None") -> str:
     """Return a small overlay as a data address. It is drawn small, so that its lines still show."""
-    drawn = overlay(label_map.image, _small(label_map), palette)
+    drawn = overlay(label_map, palette, objects, _preview_step(label_map.for_a_picture()))
     return data_address("webp", preview_webp(drawn, max(drawn.shape)))
 
 
@@ -87,5 +104,9 @@ def data_address(image_format: str, content: bytes) -> str:
 
 def _small(label_map: LabelMap) -> ndarray:
     values = label_map.for_a_picture()
-    step = math.ceil(max(values.shape) / (1.5 * PREVIEW_SIDE))
+    step = _preview_step(values)
     return values[::step, ::step]
+
+
+def _preview_step(values: ndarray) -> int:
+    return math.ceil(max(values.shape) / (1.5 * PREVIEW_SIDE))

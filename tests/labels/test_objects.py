@@ -14,8 +14,8 @@ from glscluster.image.options import ReadingOptions
 from glscluster.image.windows import Window
 from glscluster.labels import objects
 from glscluster.labels.label_map import PointLabels
-from glscluster.labels.measures import joined, measure_part
-from glscluster.labels.objects import measure_objects
+from glscluster.labels.measures import ellipse_axes, joined, measure_part
+from glscluster.labels.objects import ObjectRules, measure_objects
 from tests.labels.test_pieces import speckled
 from tests.maps import land, save_map
 
@@ -31,7 +31,7 @@ def objects_of(source, labels, k, skipped=(), **reading):
     with scenes.open_source(source, ReadingOptions()) as whole:
         label_map = PointLabels.of_pixels(whole.sample, k, labels)
     with scenes.open_source(source, ReadingOptions(**reading)) as opened:
-        return measure_objects(label_map, opened, [""] * k, skipped=skipped)
+        return measure_objects(label_map, opened, [""] * k, ObjectRules(skipped))
 
 
 def assert_like_regionprops(found, labels, pixels):
@@ -39,18 +39,21 @@ def assert_like_regionprops(found, labels, pixels):
     expected = [
         [
             *(labels[tuple(r.coords[0])], r.area, *r.centroid, *r.bbox, r.perimeter),
-            *(r.axis_major_length, r.axis_minor_length, *r.intensity_mean),
+            *(r.axis_major_length, r.axis_minor_length, r.solidity),
+            min(1, 4 * np.pi * r.area / max(r.perimeter**2, 1e-9)),
+            *(*r.intensity_mean, *r.intensity_mean * r.area),
             0 in r.bbox[:2] or r.bbox[2] == labels.shape[0] or r.bbox[3] == labels.shape[1],
         ]
         for r in regions
     ]
     names = ["index", "pixels", "centroid_y", "centroid_x", "top", "left", "bottom", "right"]
-    names += ["perimeter", "major_axis", "minor_axis"]
-    names += [name for name in found.columns if name.startswith("mean_")] + ["touches_edge"]
+    names += ["perimeter", "major_axis", "minor_axis", "solidity", "circularity"]
+    names += [name for name in found.columns if name.startswith(("mean_", "sum_"))] + ["touches_edge"]
     table = pd.DataFrame(found.columns)
     assert_allclose(table[names].to_numpy(float), expected, atol=1e-6)
     assert table["object"].tolist() == list(range(1, len(found) + 1))
     assert found.counts.sum() == len(regions)
+    assert_array_equal(found.labels, label(labels, background=-1))
 
 
 @pytest.mark.parametrize(
@@ -104,14 +107,15 @@ def test_oblong_pixels_give_true_lengths(tmp_path, width, height):
     disc, bar = pd.DataFrame(objects_of(path, shapes.astype(int), 2, [0]).columns).itertuples()
     assert (disc.real_major_axis, disc.real_minor_axis) == pytest.approx((40, 40), rel=0.015)
     assert disc.real_perimeter == pytest.approx(40 * np.pi, rel=0.13)
+    assert disc.circularity > 0.75
     assert bar.real_perimeter == pytest.approx(2 * (50 + 20 - 2 * width - 2 * height), abs=0.01)
 
 
 def test_axes_are_exact_far_from_the_corner():
     window = Window.whole((5, 5)).moved(90_000, 90_000)
     values = np.pad(np.eye(5, dtype=np.uint8), 2)
-    axes = joined([measure_part(values, window, (10**5, 10**5), [0], [])]).axes()
-    assert_allclose(axes, [[8], [0]], atol=1e-9)
+    part, _ = measure_part(values, values[2:, 2:], window, (10**5, 10**5), [0], [])
+    assert_allclose(ellipse_axes(joined([part])[0].sums), [[8], [0]], atol=1e-9)
 
 
 def test_a_map_gives_real_units_and_coordinates(tmp_path):
