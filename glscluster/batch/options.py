@@ -60,12 +60,6 @@ class SidecarOptions(Options):
     masks: bool = option(False, SWITCH, "Also write a black-and-white PNG for each label.")
 
 
-def geojson_option() -> Any:
-    """Return the field for `geojson`, which only commands that measure objects have."""
-    meaning = "Also write each object's outline and measures as GeoJSON, for QuPath or QGIS."
-    return option(False, SWITCH, meaning, section="Options")
-
-
 def overlay_option() -> Any:
     """Return the field for `overlay`, which only some commands have."""
     return option(False, SWITCH, "Also write the image with the labels outlined.")

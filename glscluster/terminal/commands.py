@@ -144,7 +144,7 @@ def with_flags(message: str) -> str:
     def as_flag(match: re.Match[str]) -> str:
         name, value = match.groups()
         prefix = "--no-" if value == "False" else "--"
-        flag = SHORT_FLAGS.get(name) or prefix + name.rstrip("_").replace("_", "-")
+        flag = SHORT_FLAGS.get(name) or prefix + name.replace("_", "-")
         return flag if value in ("", "True", "False") else flag + " " + value.strip('"')
 
     return re.sub(r"`([a-z_]+)=([^`]*)`", as_flag, message)
