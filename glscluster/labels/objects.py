@@ -50,11 +50,16 @@ class Objects:
         The number of objects in each class, without its debris.
     debris : ndarray of shape (k,)
         The number of rows of each class that are debris.
+    scales : dict of int to ObjectScale
+        The usual object of each class that has one.
+    map : ObjectMap
+        Reads a window of `labels`, without holding all of them.
     """
 
     columns: dict[str, ndarray]
     counts: ndarray
     debris: ndarray
+    scales: Mapping[int, ObjectScale]
     map: ObjectMap
 
     @cached_property
@@ -164,7 +169,7 @@ def measure_objects(
         columns[f"sum_{band}"] = measures.quantities[:, column].copy()
     counts = np.bincount(measures.labels[~is_debris], minlength=label_map.k)
     debris = np.bincount(measures.labels[is_debris], minlength=label_map.k)
-    return Objects(columns, counts, debris, object_map)
+    return Objects(columns, counts, debris, rules.scales, object_map)
 
 
 def _circularity(measures: Measures, sides: tuple[float, float] | None) -> ndarray:

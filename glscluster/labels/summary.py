@@ -24,6 +24,7 @@ class Cluster(TypedDict):
     area_unit: NotRequired[str | None]
     objects: NotRequired[int | None]
     debris: NotRequired[int | None]
+    median_area: NotRequired[float | None]
 
 
 class Summary(TypedDict, total=False):
@@ -58,7 +59,7 @@ class Summary(TypedDict, total=False):
     centers: str
     overlap: Overlap  # With a mask, if `evaluate` had one.
     object_scales: list[dict[str, Any] | None]  # These two have an entry for each class.
-    object_sizes: list[list[int]]
+    object_sizes: list[list[int]]  # How many have 1 pixel, 2 to 3, 4 to 7, and so on.
     clusters: list[Cluster]
 
 

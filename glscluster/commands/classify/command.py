@@ -11,7 +11,7 @@ from glscluster.terminal.commands import PATH, command
 @command(ClassifyFlags, without=["page", "alpha"])
 @click.argument("inputs", nargs=-1, required=True, type=PATH)
 def classify(inputs: tuple[Path, ...], options: ClassifyFlags) -> int:
-    """Find the materials in images: how much of each, how many pieces.
+    """Find the materials in images: how much of each, how many objects.
 
     All inputs share one set of classes. Writes a picture of each, whose pixel values are the class
     numbers, and each class's share and area in clusters.csv.
@@ -20,7 +20,7 @@ def classify(inputs: tuple[Path, ...], options: ClassifyFlags) -> int:
     Examples:
       glscluster classify field/ -k 2 --save-classes classes.json --report report.html
       glscluster classify tomorrow/ --classes classes.json
-      glscluster classify slide.svs --objects --min-size 20
+      glscluster classify slide.svs --objects --geojson
     """
     from glscluster.commands.classify.folder import classify_files
 

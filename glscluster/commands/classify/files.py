@@ -14,6 +14,7 @@ from glscluster.commands.classify.exposure import BINS, Histogram
 from glscluster.commands.classify.features import MAX_AXES
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import AUTO, MAX_CLASSES, ClassOptions
+from glscluster.commands.classify.scales import ObjectScales
 from glscluster.errors import InputError, OptionError, OutputError, printable
 from glscluster.files import about, check_target, check_version, marked, write_whole
 from glscluster.palette import json_format
@@ -23,11 +24,12 @@ MARK = "glscluster classes"
 # Version 1 had no model of the light, and took samples as displayed, not as a file declares them.
 VERSION = 2
 HEADING_KEYS = (
-    *("format", "version", "smooth", "min_size", "light", "scale", "reading", "is_colour"),
+    *("format", "version", "smooth", "min_size", "split", "light", "scale", "reading", "is_colour"),
     *("black", "offset", "fill", "usual_error", "whitening", "histogram", "classes"),
+    "objects",
 )
 CLASS_KEYS = ("name", "hex", "share", "center", "weights", "log_mean")
-LABELLING_KEYS = ("smooth", "min_size")
+LABELLING_KEYS = ("smooth", "min_size", "split")
 
 ClassesSource = Classes | str | os.PathLike[str]
 
@@ -86,7 +88,7 @@ def save_classes(classes: Classes, path: str | os.PathLike[str], *, force: bool 
     -------
     Classes
         As they were saved. They keep the names and colours that were typed into an earlier copy
-        of them, and the earlier file's `smooth` and `min_size` unless they have their own.
+        of them, and the earlier file's `smooth`, `min_size` and `split` unless they have their own.
     """
     path = Path(path)
     check_classes_target(path, force=force)
@@ -110,7 +112,10 @@ def _as_json(classes: Classes) -> str:
     heading = {
         "format": MARK,
         "version": VERSION,
-        **{key: classes.labelling.get(key, getattr(ClassOptions, key)) for key in LABELLING_KEYS},
+        **{
+            key: classes.saved_options.get(key, getattr(ClassOptions, key))
+            for key in LABELLING_KEYS
+        },
         "light": classes.light,
         "scale": json_format.scale_to_json(members.scale),
         "reading": json_format.reading_to_json(members.reading),
@@ -123,6 +128,8 @@ def _as_json(classes: Classes) -> str:
         "histogram": histogram
         and {"low": histogram.low, "white": histogram.white, "heights": histogram.heights.tolist()},
     }
+    if classes.scales is not None:
+        heading["objects"] = classes.scales.to_json(list(classes.groups.values()), classes.shares)
     columns = classes.shares, members.centers, classes.weights, classes.discriminant.means
     numbers = [column.tolist() for column in columns]
     listed = [
@@ -159,6 +166,7 @@ def _from_stored(stored: dict[str, Any]) -> Classes:
         bool(stored["is_colour"]),
         labelling,
         light,
+        scales=ObjectScales.from_json(stored["objects"]) if "objects" in stored else None,
     )
     if stored["version"] == 1 or stored["histogram"] is None:
         return unlit

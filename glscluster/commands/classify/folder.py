@@ -9,14 +9,16 @@ from glscluster.batch.command import BatchCommand
 from glscluster.batch.object_tables import is_object_table
 from glscluster.batch.runner import Batch
 from glscluster.batch.sharing import Sharing
+from glscluster.commands.classify.examples import with_folder_examples
 from glscluster.commands.classify.files import check_classes_target, load_classes, save_classes
 from glscluster.commands.classify.fitting import fit_shared_classes
 from glscluster.commands.classify.model import Classes
-from glscluster.commands.classify.options import ClassifyFlags, ClassOptions
+from glscluster.commands.classify.options import OFF, ClassifyFlags, ClassOptions
 from glscluster.commands.classify.tables import LAYOUT
 from glscluster.commands.classify.task import OBJECTS, ClassifyRequest, classify_image
 from glscluster.commands.result import sidecars_asked
 from glscluster.image.options import ReadingOptions
+from glscluster.labels.records import OBJECT_MAP
 from glscluster.parallel.pool import Pool
 from glscluster.parallel.progress import Watcher
 from glscluster.terminal.printing import print_batch, watching
@@ -31,9 +33,9 @@ def classify_files(paths: Sequence[Path], options: ClassifyFlags) -> int:
     request = ClassifyRequest(Path(), options.only(ClassOptions), options.only(ReadingOptions))
     if options.classes is not None:
         request = request.with_classes(load_classes(options.classes))
-    sidecars = sidecars_asked(options.labels, options.masks, options.overlay)
+    sidecars = sidecars_asked(options.labels, options.masks, options.overlay, options.geojson)
     if options.objects:
-        sidecars.add(OBJECTS)
+        sidecars |= {OBJECTS, OBJECT_MAP} if options.labels else {OBJECTS}
     target = options.save_classes
 
     with watching(options.jobs, options.verbose) as watcher:
@@ -52,6 +54,8 @@ def classify_files(paths: Sequence[Path], options: ClassifyFlags) -> int:
             classes = request.classes
             if classes is None and (target or len(batch.inputs) > 1):  # Else its job finds them.
                 classes = _shared_classes(request, batch, pool, watcher)
+            if classes and (target or options.objects):
+                classes = _with_scales(classes, request, batch, pool)
             if classes and target:
                 classes = save_classes(classes, target, force=options.force)
                 request = _labelling_as_saved(request, classes, batch)
@@ -59,12 +63,35 @@ def classify_files(paths: Sequence[Path], options: ClassifyFlags) -> int:
                 batch.note(
                     "beside a background, one class is always 100%; rename that to get cover"
                 )
-            request = dataclasses.replace(request, classes=classes)
+            request = dataclasses.replace(request, classes=classes and classes.without_examples())
             keep = attrgetter("k_scores") if options.verbose else None
             summaries = batch.run(request, pool, keep=keep)
         for name, k_scores in batch.kept.items():
             watcher.k_scores(name, k_scores)
     return print_batch(options, LAYOUT, summaries, "classified", watcher)
+
+
+def _with_scales(classes: Classes, request: ClassifyRequest, batch: Batch, pool: Pool) -> Classes:
+    """Read from the inputs any scale of objects that the classes lack, so that all share it."""
+    if classes.scales is None and request.options.split == OFF:
+        if request.options.objects and "split" not in request.options.given:
+            batch.note(
+                "the classes were saved before objects were parted, so each connected piece "
+                'counts, as it did; `split="auto"` parts them and leaves out debris'
+            )
+        return classes
+    if all(classes.object_scales().values()):
+        return classes
+    sharing = Sharing(batch.inputs, request.reading, pool, batch.leave_out)
+    lacking = [number for number, scale in classes.object_scales().items() if scale is None]
+    classes = with_folder_examples(classes, sharing, request.options)
+    scales = classes.object_scales()
+    if request.classes is not None and any(scales[number] for number in lacking):
+        batch.note(
+            "the size of some classes' objects is read from these images; "
+            "`save_classes=` keeps it for others"
+        )
+    return classes
 
 
 def _labelling_as_saved(request: ClassifyRequest, saved: Classes, batch: Batch) -> ClassifyRequest:

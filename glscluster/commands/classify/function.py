@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from glscluster.batch.sharing import sharing_among
+from glscluster.commands.classify.examples import with_folder_examples
 from glscluster.commands.classify.files import load_classes, save_classes
 from glscluster.commands.classify.fitting import fit_shared_classes
 from glscluster.commands.classify.model import Classes
@@ -69,5 +70,5 @@ def fit_classes(images: "Source | Iterable[Source]", options: SharedClassOptions
     reading = options.only(ReadingOptions)
     with thread_limit(options.jobs), sharing_among(sources_in(images), reading) as sharing:
         fit = fit_shared_classes(sharing, options.only(ClassOptions))
-    assert fit is not None
-    return fit.classes
+        assert fit is not None
+        return with_folder_examples(fit.classes, sharing, options.only(ClassOptions))

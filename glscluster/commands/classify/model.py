@@ -12,8 +12,10 @@ from numpy import ndarray
 
 from glscluster.commands.classify.discriminant import Discriminant, Logarithm
 from glscluster.commands.classify.exposure import Histogram
-from glscluster.commands.classify.options import AUTO
+from glscluster.commands.classify.options import AUTO, OFF
+from glscluster.commands.classify.scales import Group, ObjectScales
 from glscluster.errors import OptionError
+from glscluster.labels.splitting.scale import ObjectScale
 from glscluster.options import folded
 from glscluster.palette.palette import Palette
 
@@ -46,6 +48,8 @@ class Classes:
         The median of `discriminant.errors` over the images that they were fitted to.
     fill
         The member that holds the pixels of exactly its value, such as padding, and no others.
+    scales
+        Those of their objects; `None` if they were saved before objects were parted.
     """
 
     members: Palette
@@ -58,6 +62,7 @@ class Classes:
     histogram: Histogram | None = None
     usual_error: float | None = None
     fill: int | None = None
+    scales: ObjectScales | None = field(default_factory=ObjectScales)
 
     def __len__(self) -> int:
         return len(self.members)
@@ -82,6 +87,33 @@ class Classes:
             raise OptionError(f"there must be a name for each of the {len(self)} classes")
         members = dataclasses.replace(self.members, names=[str(name).strip() for name in names])
         return dataclasses.replace(self, members=members)
+
+    def with_examples(self, examples: Sequence[ndarray]) -> "Classes":
+        """Return them with some of their own labels, from which to read any scale they lack."""
+        known = {g: scale for g, scale in self.scales.known.items() if scale} if self.scales else {}
+        scales = ObjectScales(known, examples, self.merged_as.tolist())
+        return dataclasses.replace(self, scales=scales)
+
+    def without_examples(self) -> "Classes":
+        """Return them with only the scales that are known by now, which are light to send."""
+        return dataclasses.replace(self, scales=self.scales and ObjectScales(self.scales.known))
+
+    def object_scales(self) -> dict[int, ObjectScale | None]:
+        """Return the scale of each merged class but the background, where it can be had."""
+        groups = self.groups
+        scales = (self.scales or ObjectScales()).of(list(groups.values()))
+        return dict(zip(groups, scales, strict=True))
+
+    @property
+    def groups(self) -> dict[int, Group]:
+        """The members of each merged class but the background."""
+        numbers = sorted({*self.merged_as.tolist()} - {*self.background})
+        return {n: tuple(np.flatnonzero(self.merged_as == n).tolist()) for n in numbers}
+
+    @property
+    def saved_options(self) -> dict[str, Any]:
+        """`labelling`, and for classes with no scales the `split` that they used to count with."""
+        return ({"split": OFF} if self.scales is None else {}) | dict(self.labelling)
 
     @cached_property
     def id(self) -> str:

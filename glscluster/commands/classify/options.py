@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 from glscluster.batch.options import BatchOptions, SidecarOptions, overlay_option
 from glscluster.image.options import ReadingOptions
+from glscluster.labels.options import geojson_option
 from glscluster.options import (
     MAX_CLUSTERS,
     SWITCH,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 MAX_CLASSES = MAX_CLUSTERS - 1  # One value is kept for excluded pixels.
 AUTO = "auto"
 FIXED = "fixed"
+OFF = "off"
 # Saved classes are fitted already, so these cannot go with them.
 FITTING_NAMES = ("max_k", "brightness", "seed", "weight_by")
 
@@ -42,8 +44,15 @@ class ClassOptions(PoolingOptions):
     )
     _: KW_ONLY
     objects: bool = option(
-        False, SWITCH, "Count each class's connected pieces, and measure them.", section="Options"
+        False, SWITCH, "Count each class's objects, and measure them.", section="Options"
     )
+    split: Literal["auto", "on", "off"] = option(
+        AUTO,
+        choice((AUTO, "on", OFF)),
+        "Part objects that touch. auto does so for a class whose objects are mostly round.",
+        section="Options",
+    )
+    geojson: bool = geojson_option()
     light: Literal["auto", "fixed"] | None = option(
         None,
         choice((AUTO, FIXED)),
@@ -62,6 +71,10 @@ class ClassOptions(PoolingOptions):
     )
     max_k: int = FittingOptions.like("max_k", kind=integer(1, MAX_CLASSES), default=8)
     seed: int = FittingOptions.like("seed")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._store("objects", self.objects or self.geojson)
 
     @property
     def most(self) -> int:

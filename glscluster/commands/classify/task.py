@@ -13,20 +13,22 @@ from glscluster.commands.classify.files import LABELLING_KEYS
 from glscluster.commands.classify.fitting import fit_classes_to, sample_for_classes, sketch_for
 from glscluster.commands.classify.labelling import Labeller
 from glscluster.commands.classify.model import Classes
-from glscluster.commands.classify.options import FITTING_NAMES, ClassOptions
+from glscluster.commands.classify.options import FITTING_NAMES, OFF, ClassOptions
+from glscluster.commands.classify.scales import example_windows
 from glscluster.commands.request import Request
-from glscluster.commands.result import Result
+from glscluster.commands.result import OutlinedResult
 from glscluster.errors import InputError, OptionError
 from glscluster.files import Content, digest
 from glscluster.image.source import ImageSource, open_source
 from glscluster.image.windows import Window
-from glscluster.labels import pictures
 from glscluster.labels.assigning import label_source
-from glscluster.labels.label_map import PointLabels
+from glscluster.labels.geojson import geojson
+from glscluster.labels.label_map import LabelMap, PointLabels
 from glscluster.labels.object_rows import stored_rows
-from glscluster.labels.objects import Objects, measure_objects
-from glscluster.labels.records import Provenance, Record
+from glscluster.labels.objects import ObjectRules, Objects, measure_objects
+from glscluster.labels.records import LABELS, OBJECT_MAP, Provenance, Record
 from glscluster.labels.summary import Summary
+from glscluster.labels.tiff import LabelTiff
 from glscluster.palette.pooling import mismatch_notices
 
 OBJECTS = ".objects.csv"
@@ -47,7 +49,7 @@ class ClassifyRequest(Request[ClassOptions]):
             raise OptionError(f"`classes=` fits nothing, so it cannot go with `{min(clashes)}=`")
         if options.k not in ("auto", len(classes), len(classes.palette)):
             raise OptionError(f"k is {options.k}, but there are {len(classes)} classes")
-        options = options.inheriting(classes.labelling)
+        options = options.inheriting(classes.saved_options)
         labelling = {name: getattr(options, name) for name in LABELLING_KEYS}
         classes = dataclasses.replace(classes, labelling=labelling)
         return dataclasses.replace(
@@ -62,15 +64,21 @@ class ClassifyRequest(Request[ClassOptions]):
         if self.classes is None:
             return super().provenance()
         palette = self.classes.palette
+        decisive: tuple[object, ...] = palette.id, palette.names, palette.hex
+        unused = ["k", *FITTING_NAMES]
+        if self.options.objects:
+            decisive += (self.classes.object_scales(),)
+        elif self.classes.scales is None:
+            unused.append("split")
         return dataclasses.replace(
             super().provenance(),
-            settings=self.options.changes(without=("k", *FITTING_NAMES)),
-            palette=digest(repr((palette.id, palette.names, palette.hex)).encode()),
+            settings=self.options.changes(without=unused),
+            palette=digest(repr(decisive).encode()),
         )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Classification(Result):
+class Classification(OutlinedResult):
     """What `glscluster.classify` returns: a `Result` whose labels are classes of material.
 
     Attributes
@@ -102,13 +110,13 @@ class Classification(Result):
 
     @cached_property
     def objects(self) -> Objects:
-        """The connected pieces of each class but the background, and their measures."""
+        """The objects of each class but the background, and their measures."""
         if self.measured_objects is not None:
             return self.measured_objects
         if self.label_map.is_streamed:
             raise OptionError("an image that is read in parts has objects only with `objects=True`")
         source = ImageSource(self.label_map.image)
-        return measure_objects(self.label_map, source, self.names, skipped=self.classes.background)
+        return _measure(self.label_map, source, self.classes, self.request)
 
     def summary(self) -> Summary:
         summary = super().summary() | Summary(method="classes", misfit=self.misfit)
@@ -116,19 +124,45 @@ class Classification(Result):
         for index, cluster in enumerate(summary["clusters"]):
             is_background = index in self.classes.background
             cluster["fraction"] = None if is_background else fractions[index]
-            if self.request.options.objects:
-                cluster["objects"] = None if is_background else int(self.objects.counts[index])
+        if self.request.options.objects:
+            self._describe_objects(summary)
         return summary
-
-    def previews(self) -> tuple[str, str]:
-        outlined = pictures.overlay_preview(self.label_map, self.palette)
-        return outlined, pictures.labels_preview(self.label_map, self.palette)
 
     def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
         files = super().sidecars(suffixes, record)
         if self.request.options.objects:
             files[OBJECTS] = stored_rows(self.objects.columns, record.link)
+            if suffixes & {LABELS, OBJECT_MAP}:
+                levels = self.objects.map.pyramid()
+                placement = self.label_map.image.placement
+                files[OBJECT_MAP] = LabelTiff(levels, None, placement, record.for_a_sidecar())
         return files
+
+    def _describe_objects(self, summary: Summary) -> None:
+        """Add each class's counts, sizes and scale."""
+        objects = self.objects
+        columns = objects.columns
+        summary["object_scales"] = []
+        summary["object_sizes"] = []
+        for index, cluster in enumerate(summary["clusters"]):
+            is_background = index in self.classes.background
+            is_counted = (columns["index"] == index) & ~columns["debris"]
+            areas = columns["area"][is_counted]
+            cluster["objects"] = None if is_background else len(areas)
+            cluster["debris"] = None if is_background else int(objects.debris[index])
+            cluster["median_area"] = float(np.median(areas)) if len(areas) else None
+            octaves = np.log2(columns["pixels"][is_counted]).astype(int)
+            summary["object_sizes"].append(np.bincount(octaves).tolist())
+            scale = objects.scales.get(index)
+            summary["object_scales"].append(scale._asdict() if scale else None)
+
+    def _geojson(self) -> Content:
+        placement = self.label_map.image.placement
+        return geojson(self.objects, self.palette.shown, placement, "detection")
+
+    @property
+    def _parted_objects(self) -> Objects | None:
+        return self.measured_objects
 
 
 def classify_image(request: ClassifyRequest) -> Classification:
@@ -174,10 +208,9 @@ def classify_image(request: ClassifyRequest) -> Classification:
             return PointLabels.of_pixels(part.cropped(inner), len(palette), labels)
 
         label_map, tally = label_source(source, palette, label, request.scratch)
-        objects = None
-        if options.objects:
-            names = list(palette.names)
-            objects = measure_objects(label_map, source, names, skipped=classes.background)
+        if request.classes is None:
+            classes = _with_own_examples(classes, label_map, source)
+        objects = _measure(label_map, source, classes, request) if options.objects else None
     return Classification(
         request=request,
         label_map=label_map,
@@ -189,3 +222,20 @@ def classify_image(request: ClassifyRequest) -> Classification:
         k_scores=k_scores,
         measured_objects=objects,
     )
+
+
+def _with_own_examples(classes: Classes, label_map: LabelMap, source: ImageSource) -> Classes:
+    return classes.with_examples([label_map.read(window) for window in example_windows(source)])
+
+
+def _measure(
+    label_map: LabelMap, source: ImageSource, classes: Classes, request: ClassifyRequest
+) -> Objects:
+    """Measure the objects at the classes' scales, or else at the image's own."""
+    split = request.options.split
+    scales = classes.object_scales()
+    counts_as_before = classes.scales is None and split == OFF
+    if not all(scales.values()) and not counts_as_before:
+        scales = _with_own_examples(classes, label_map, source).object_scales()
+    rules = ObjectRules.of(scales, split, classes.background)
+    return measure_objects(label_map, source, list(classes.palette.names), rules, request.scratch)

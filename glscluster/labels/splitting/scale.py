@@ -23,7 +23,7 @@ MIN_ROUND_SHARE = 0.45
 MIN_KIND_RATIO = 0.25
 MIN_KIND_SHARE = 0.75
 # These bound the time that a survey takes.
-SURVEYED_PIXELS = 400_000
+SURVEYED_PIXELS = 300_000
 MIN_SURVEYED_SIDE = 256
 MIN_SURVEYED_RUN = 20
 
@@ -125,7 +125,12 @@ def _shapes(mask: ndarray, radius: float, step: int) -> _Shapes:
 
 def _cross(pieces: Pieces, shape: tuple[int, ...]) -> ndarray:
     """Return whether each piece reaches two opposite sides of the image."""
-    reaches = pieces.row == 0, pieces.row == shape[0] - 1, pieces.start == 0, pieces.stop == shape[1]
+    reaches = (
+        pieces.row == 0,
+        pieces.row == shape[0] - 1,
+        pieces.start == 0,
+        pieces.stop == shape[1],
+    )
     top, bottom, left, right = (pieces.only_runs(side).sizes > 0 for side in reaches)
     return (top & bottom) | (left & right)
 
