@@ -153,7 +153,9 @@ def _traced(
     numbers = objects.map.read(window)
     is_wanted = np.zeros(len(objects) + 1, bool)
     is_wanted[rows + 1] = True
-    placed = (transform or Affine.identity()) * Affine.translation(*window.corner[::-1])
+    a, b, x, d, e, y = (transform or Affine.identity())[:6]
+    top, left = window.corner
+    placed = Affine(a, b, x + a * left + b * top, d, e, y + d * left + e * top)
     polygons = defaultdict(list)
     # Pixels that meet only at a corner go in two polygons, since a ring must not touch itself.
     for shape, number in shapes(numbers, is_wanted[numbers], connectivity=4, transform=placed):

@@ -74,9 +74,10 @@ def colours_table(summary: Summary, noun: str = "Cluster", values: str = "center
     if clusters[0].get("area") is not None:
         unit, size = area_unit_for(clusters)
         columns.append((f"Area, {unit}", [Cell(number(c["area"] / size)) for c in clusters]))
-    if "objects" in clusters[0]:
-        counts = (cluster["objects"] for cluster in clusters)
-        columns.append(("Objects", [Cell("-" if n is None else f"{n:,}") for n in counts]))
+    for key in ("objects", "debris"):
+        if key in clusters[0]:
+            counts = (cluster.get(key) for cluster in clusters)
+            columns.append((key.title(), [Cell("-" if n is None else f"{n:,}") for n in counts]))
 
     heading = name_of(summary)
     if "output" in summary:
@@ -142,9 +143,11 @@ def totals(summaries: Sequence[Summary], subject: str) -> Summary:
     for position, cluster in enumerate(clusters):
         if not areas_add_up:
             cluster["area"] = None
-        for key in ("pixels", "area", "objects"):
+        for key in ("pixels", "area", "objects", "debris"):
             if cluster.get(key) is not None:
-                cluster[key] = sum(summary["clusters"][position][key] for summary in summaries)
+                cluster[key] = sum(
+                    summary["clusters"][position].get(key, 0) for summary in summaries
+                )
     foreground = [cluster for cluster in clusters if cluster["fraction"] is not None]
     pixels = sum(cluster["pixels"] for cluster in foreground)
     for cluster in foreground:

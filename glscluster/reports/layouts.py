@@ -28,6 +28,8 @@ class Layout(NamedTuple):
         A table that follows that chart.
     csv
         What `--format csv` prints.
+    sizes
+        Gives a table and a chart of the objects, if there are any, for a report.
     """
 
     title: str
@@ -36,6 +38,7 @@ class Layout(NamedTuple):
     chart: "Callable[[Sequence[Summary]], Chart | None] | None" = None
     review: Callable[[Sequence[Summary]], Table] | None = None
     csv: Callable[[Sequence[Summary]], str] = summaries_csv
+    sizes: "Callable[[Sequence[Summary]], tuple[Table, Chart] | None] | None" = None
 
     def tables_of(self, summaries: Sequence[Summary]) -> list[Table]:
         """Return the tables of those `summaries` that did not fail."""

@@ -49,6 +49,7 @@ def batch_page(
         overview=layout.tables(done) if is_several else [],
         trend=layout.chart(done) if is_several and layout.chart else None,
         review=layout.review(done) if is_several and layout.review else None,
+        sizes=layout.sizes(done) if done and layout.sizes else None,
         images=images,
     )
 

@@ -61,6 +61,36 @@ def fractions_chart(summaries: Sequence[Summary]) -> Chart | None:
     return chart(caption, [str(n + 1) for n in range(len(summaries))], series) if series else None
 
 
+def object_sizes(summaries: Sequence[Summary]) -> tuple[Table, Chart] | None:
+    """Return each class's usual object, and a histogram of their sizes, over the `summaries`."""
+    summaries = [summary for summary in summaries if "object_sizes" in summary]
+    rows = []
+    series = []
+    octaves = max((len(each) for s in summaries for each in s["object_sizes"]), default=0)
+    for index, cluster in enumerate(summaries[0]["clusters"] if summaries else ()):
+        counts = [0] * octaves
+        for summary in summaries:
+            for octave, count in enumerate(summary["object_sizes"][index]):
+                counts[octave] += count
+        if not any(counts):
+            continue
+        series.append((cluster, [100 * count / sum(counts) for count in counts]))
+        scale = next(filter(None, (each["object_scales"][index] for each in summaries)), None)
+        usual = ["-"] * 3
+        if scale:
+            shape = "round" if scale["is_round"] else "other"
+            usual = [shape, f"{2 * scale['radius']:,.0f}", f"{scale['pixels']:,.0f}"]
+        debris = sum(summary["clusters"][index]["debris"] for summary in summaries)
+        texts = [cluster["name"] or f"Class {index}", *usual, f"{sum(counts):,}", f"{debris:,}"]
+        rows.append([Cell(text) for text in texts])
+    if not series:
+        return None
+    headings = ["Class", "Shape", "Usual width, px", "Usual area, px", "Objects", "Debris"]
+    caption = "Each class's objects in per cent, by area: from so many pixels to twice as many"
+    histogram = chart(caption, [f"{2**octave:,}" for octave in range(octaves)], series)
+    return Table("The objects' sizes", headings, rows, labels=2), histogram
+
+
 def worst_fits(summaries: Sequence[Summary]) -> Table:
     """Return those of the `summaries` whose pixels lie farthest from the means of their classes."""
     misfits = {name_of(summary): summary["metrics"]["mse"] ** 0.5 for summary in summaries}
@@ -88,4 +118,5 @@ LAYOUT = Layout(
     chart=fractions_chart,
     review=worst_fits,
     csv=clusters_csv,
+    sizes=object_sizes,
 )

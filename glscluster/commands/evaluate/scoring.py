@@ -127,6 +127,8 @@ class Scoring:
         summary = _first_fields(origin, started) | summary
         clusters = record.result.get("clusters", ()) if record and record.result else ()
         names = [cluster.get("name", "") for cluster in clusters]
+        if origin == "given":
+            names = [palette.name(index) for index in range(len(palette))]
         labelled = Labelled(stored, names, record, clustering)
         return self._completed(summary, labels, palette, self._references(image), labelled)
 

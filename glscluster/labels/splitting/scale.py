@@ -114,13 +114,23 @@ def _shapes(mask: ndarray, radius: float, step: int) -> _Shapes:
     owners = objects.at(solid.row, solid.start)
     pixels = np.bincount(owners, solid.stop - solid.start, len(moments))
 
-    # A region that crosses the image falls into slices, which are less clear than packed discs.
+    # A piece that crosses the image is packed discs only if its parts are clear and its gaps are
+    # not round. Otherwise it is a region, such as the ground, and they are mere slices of it.
     pieces = Pieces.of(parts > 0, [False])
     in_region = np.zeros(len(moments), bool)
     in_region[objects.piece] = _cross(pieces, mask.shape)[pieces.at(objects.row, objects.start)]
-    fit[in_region & ((fit < MIN_CLEAR_FIT) | (pixels < objects.sizes))] = 0
+    if in_region.any():
+        fit[in_region & ((fit < MIN_CLEAR_FIT) | _has_round_gaps(mask))] = 0
     weight = pixels * np.where(touches_edge & ~in_region, EDGE_WEIGHT, 1)
     return _Shapes(pixels * step**2, np.maximum(minor, 1) / 2 * step, fit, touches_edge, weight)
+
+
+def _has_round_gaps(mask: ndarray) -> bool:
+    """Return whether most of what the mask encloses is round."""
+    gaps = Pieces.of(mask, [True], by_corners=False)
+    sizes = gaps.sizes * ~gaps.reach_a_side(mask.shape)
+    is_round = (ellipse_fits(gaps.moments()) >= MIN_ROUND_FIT) & (sizes >= MIN_SHAPED_PIXELS)
+    return 2 * sizes[is_round].sum() > sizes.sum()
 
 
 def _cross(pieces: Pieces, shape: tuple[int, ...]) -> ndarray:

@@ -123,6 +123,7 @@ def test_any_class_is_parted_if_asked():
 def test_the_ground_between_objects_is_not_round(seed):
     places = np.random.default_rng(seed).random((70, 2)) * 500
     assert not survey([~discs((500, 500), places, 16)]).is_round
+    assert not survey([~discs((300, 400), lattice((300, 400), 50 + 5 * seed), 9)]).is_round
 
 
 def test_dim_lines_part_objects_whose_shape_does_not():
