@@ -4,6 +4,7 @@ Only the places of the peaks have to match, not their heights, so an image may h
 each material. Where several exposures match, as in an image of one material, the usual one wins.
 """
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,10 +34,12 @@ USUAL_CHANGE = 0.5  # this,
 DOUBT_PRICE = 0.6  # and of the change again for an image with a single peak,
 SINGLE_PEAK = 0.15  # which is one with less `peak_entropy` than about this.
 MAX_UNSEEN = 0.05  # Any more is a material of the image's own.
-POOR_MATCH = 3.0  # A mismatch of 1 is as much doubt as this many single peaks.
+SHARE_PRICE = 0.5  # Of a mismatch in the heights of the peaks, for an image that has several.
+MAX_DOUBT = 0.1
 MUCH_MISSING = 0.3
-MAX_BLACK_SHIFT = 0.5
-MAX_REFERENCE_IMAGES = 24
+MAX_BLACK_SHIFT = 0.3
+MAX_REFERENCE_IMAGES = 16
+TABLE_SIZE = 4096
 
 
 class Exposure(NamedTuple):
@@ -45,9 +48,56 @@ class Exposure(NamedTuple):
     gain: float = 1.0
     black: float = 0.0
 
-    def undone(self, brightness: ndarray) -> ndarray:
-        """Return an image's `brightness` as it would be at the folder's exposure."""
-        return (brightness - self.black) / self.gain
+
+class Levels(NamedTuple):
+    """How bright one image is.
+
+    Attributes
+    ----------
+    start, step
+        The first of many evenly spaced levels, and the distance to the next.
+    below
+        The share of the image that is darker than each of those.
+    low, median, high
+        The darkest level but for a few, the middle one, and the brightest but for a few.
+    """
+
+    start: float
+    step: float
+    below: ndarray
+    low: float
+    median: float
+    high: float
+
+    @classmethod
+    def of(cls, brightness: ndarray) -> "Levels":
+        """Return those of an image that has this `brightness` at many places."""
+        ordered = np.sort(brightness)
+        few = int(TAIL * len(ordered))
+        low, median, high = ordered[[few, len(ordered) // 2, -1 - few]].tolist()
+        step = (high - low or abs(low) or 1.0) / (TABLE_SIZE - 4)
+        start = low - 1.5 * step
+        steps = ((ordered - start) / step).clip(0, TABLE_SIZE - 2).astype(np.int64)
+        below = np.bincount(steps + 1, minlength=TABLE_SIZE).cumsum() / len(ordered)
+        return cls(start, step, below.astype(np.float32), low, median, high)
+
+    def scaled(self, gain: float, bias: float) -> "Levels":
+        """Return them as they would be with all brightness multiplied by `gain`, plus `bias`."""
+        start, low, median, high = (
+            each * gain + bias for each in (self.start, self.low, self.median, self.high)
+        )
+        return Levels(start, self.step * gain, self.below, low, median, high)
+
+    def undoing(self, exposure: Exposure) -> "Levels":
+        """Return them as they would be at the folder's exposure, if theirs is `exposure`."""
+        return self.scaled(1 / exposure.gain, -exposure.black / exposure.gain)
+
+    def shares(self, edges: ndarray) -> ndarray:
+        """Return the share in each bin, for each row of `edges`. The end bins are open."""
+        below = self.below.take(((edges - self.start) / self.step).astype(np.int64), mode="clip")
+        below[:, 0] = 0
+        below[:, -1] = 1
+        return below[:, 1:] - below[:, :-1]
 
 
 def _blurring(deviation: float) -> ndarray:
@@ -66,8 +116,6 @@ _SHARE_BLURRING = _blurring(SHARE_BLUR)
 class Histogram:
     """How bright some images are, once their light is evened.
 
-    Each method takes an image's `levels`: the brightness at many places, in ascending order.
-
     Attributes
     ----------
     low
@@ -83,14 +131,14 @@ class Histogram:
     heights: ndarray
 
     @classmethod
-    def of(cls, images: Sequence[ndarray], spanning: Sequence[ndarray] = ()) -> "Histogram":
+    def of(cls, images: Sequence[Levels], spanning: Sequence[Levels] = ()) -> "Histogram":
         """Return that of the levels of some `images`, with room for those of others too."""
         every = [*images, *spanning]
-        low = min(float(levels[int(TAIL * len(levels))]) for levels in every)
-        white = max(float(levels[-1 - int(TAIL * len(levels))]) for levels in every)
+        low = min(levels.low for levels in every)
+        white = max(levels.high for levels in every)
         white = max(white, low + (abs(low) or 1.0) / 200)
         edges = cls(low, white, np.empty(0))._edges
-        shares = np.sum([_shares(levels, edges[None]) for levels in images], axis=0)
+        shares = np.sum([levels.shares(edges[None]) for levels in images], axis=0)
         return cls(low, white, _heights(shares)[0].astype(float))
 
     @cached_property
@@ -107,9 +155,9 @@ class Histogram:
         margin = MARGIN * (last - first)
         return np.exp(np.linspace(first - margin, last + margin, BINS + 1)) - self._offset
 
-    def exposure_of(self, levels: ndarray) -> Exposure:
+    def exposure_of(self, levels: Levels) -> Exposure:
         """Return the exposure under which an image matches it best."""
-        median = float(levels[len(levels) // 2])
+        median = levels.median
         widths = np.diff(self._edges)
         targets = self._edges[:-1] + widths / 2  # Where the image's median may belong.
         costs, log_gains = self._costs(levels, targets, _LOG_GAINS, SHARE_FREEDOM)
@@ -120,7 +168,7 @@ class Histogram:
         # An image that shows all that the folder does is placed more surely by heights as well.
         freedom = SHARE_FREEDOM * min(1, missing / MUCH_MISSING)
         width = widths[best]
-        for steps in np.linspace(-1, 1, 7) * 0.3 ** np.arange(4)[:, None]:
+        for steps in np.linspace(-1, 1, 9) * 0.25 ** np.arange(3)[:, None]:
             targets = targets[best] + 3 * width * steps
             nearby = log_gains[best] + (_LOG_GAINS[1] - _LOG_GAINS[0]) * steps
             costs, log_gains = self._costs(levels, targets, nearby, freedom)
@@ -129,39 +177,39 @@ class Histogram:
         return Exposure(gain, median - gain * float(targets[best]))
 
     def _likeliest_minimum(
-        self, levels: ndarray, targets: ndarray, costs: ndarray, log_gains: ndarray
+        self, levels: Levels, targets: ndarray, costs: ndarray, log_gains: ndarray
     ) -> tuple[int, float]:
         """Return the index of a minimum of `_costs`, and the share of the peaks that it lacks.
 
         The usual light is favoured only here. Within a minimum, it would drag the gain towards 1.
         """
-        median = levels[len(levels) // 2]
+        median = levels.median
         padded = np.pad(costs, 1, constant_values=np.inf)
         (minima,) = ((costs <= padded[2:]) & (costs <= padded[:-2]) & np.isfinite(costs)).nonzero()
         edges = (self._edges - targets[minima, None]) * np.exp(log_gains[minima, None]) + median
-        heights = _heights(_shares(levels, edges))
+        heights = _heights(levels.shares(edges))
         unseen = heights @ (self.heights < self.heights.max() / 100)
 
-        # An image that shows just one of the folder's peaks cannot tell which it is, and
-        # one that matches poorly anywhere says little.
+        # An image that shows just one of the folder's peaks cannot tell which it is.
         closest = heights[costs[minima].argmin()]
         missing = max(0.0, 1 - (self.heights @ self.heights) / (closest @ closest))
         is_single, is_own_single = (
             np.exp(-peak_entropy(each) / SINGLE_PEAK) for each in (closest, self.heights)
         )
-        doubt = is_single * max(missing, (1 - is_own_single) / 2) + POOR_MATCH * costs.min()
+        doubt = is_single * max(missing, (1 - is_own_single) / 2)
         ratios = max(median + self._offset, 1e-9 * self._span) / (targets[minima] + self._offset)
         changes = np.abs(np.log(ratios))
-        priors = (LEVEL_PRICE + DOUBT_PRICE * doubt) * changes
+        priors = LEVEL_PRICE * changes + np.minimum(DOUBT_PRICE * doubt * changes, MAX_DOUBT)
         priors += FAR_PRICE * (changes - USUAL_CHANGE).clip(0) ** 2
+        priors += SHARE_PRICE * (1 - is_single) * self._mismatch(heights, 0)
         priors += UNSEEN_PRICE * unseen.clip(0, MAX_UNSEEN)
         return int(minima[(costs[minima] + priors).argmin()]), missing
 
     def _costs(
-        self, levels: ndarray, targets: ndarray, log_gains: ndarray, freedom: float
+        self, levels: Levels, targets: ndarray, log_gains: ndarray, freedom: float
     ) -> tuple[ndarray, ndarray]:
         """Return the least cost of putting the median at each target, and the log gain for it."""
-        median = levels[len(levels) // 2]
+        median = levels.median
         keeps_black = np.ones(len(targets))  # The gain that needs no shift of black, if any.
         np.divide(median, targets, out=keeps_black, where=median * targets > 0)
         tried = np.column_stack([np.tile(log_gains, (len(targets), 1)), np.log(keeps_black)])
@@ -173,13 +221,13 @@ class Histogram:
         is_near = shifts < MAX_BLACK_SHIFT
         edges = self._edges * gains[is_near, None] + blacks[is_near, None]
         costs = np.where(is_near, BLACK_PRICE * shifts + GAIN_PRICE * stretches**2, np.inf)
-        costs[is_near] += self._mismatch(_heights(_shares(levels, edges)), freedom)
+        costs[is_near] += self._mismatch(_heights(levels.shares(edges)), freedom)
         return costs.min(axis=1), tried[np.arange(len(targets)), costs.argmin(axis=1)]
 
     def _mismatch(self, heights: ndarray, freedom: float) -> ndarray:
         """Return the squared Hellinger distance of each row from this, with its peaks resized."""
         own = self.heights.astype(np.float32)
-        ratios = (heights @ _SHARE_BLURRING + 1e-4) / (own @ _SHARE_BLURRING + 1e-4)
+        ratios = (_blurred(heights, _SHARE_BLURRING) + 1e-4) / (own @ _SHARE_BLURRING + 1e-4)
         resized = own * ratios**freedom
         return 1 - np.sqrt(heights * resized).sum(axis=1) / np.sqrt(resized.sum(axis=1))
 
@@ -193,33 +241,26 @@ def peak_entropy(heights: ndarray) -> float:
     return float(-np.log(shares @ shares / shares.sum() ** 2))
 
 
-def _shares(levels: ndarray, edges: ndarray) -> ndarray:
-    """Return the share of `levels` in each bin, for each row of `edges`. The end bins are open."""
-    below = levels.searchsorted(edges[:, 1:-1].T).T.astype(np.float32) / len(levels)
-    return np.diff(below, prepend=np.float32(0), append=np.float32(1))
+def _blurred(rows: ndarray, blurring: ndarray) -> ndarray:
+    """Return `rows @ blurring`, by rows, since BLAS loses time on threads for one large product."""
+    return (rows[:, None] @ blurring)[:, 0]
 
 
 def _heights(shares: ndarray) -> ndarray:
     """Return `Histogram.heights` for each row of `shares`."""
-    roots = np.sqrt(shares @ _BLURRING)
+    roots = np.sqrt(_blurred(shares, _BLURRING))
     return roots / roots.sum(axis=1, keepdims=True)
 
 
-def match_exposures(images: Sequence[ndarray]) -> tuple[Histogram, list[Exposure]]:
-    """Return the histogram of a folder, and each image's exposure against it.
-
-    Parameters
-    ----------
-    images
-        For each, the brightness at many places, in ascending order.
-    """
+def match_exposures(images: Sequence[Levels]) -> tuple[Histogram, list[Exposure]]:
+    """Return the histogram of a folder's `images`, and each one's exposure against it."""
     if len(images) == 1:
         return Histogram.of(images), [Exposure()]
     references = [images[index] for index in spread_over(len(images), MAX_REFERENCE_IMAGES)]
 
     # Images of many materials show best where the peaks are. The very widest may be an oddity.
-    def narrowness(levels: ndarray) -> float:
-        return float((_heights(_shares(levels, edges)) ** 2).sum())
+    def narrowness(levels: Levels) -> float:
+        return float((_heights(levels.shares(edges)) ** 2).sum())
 
     edges = Histogram.of(references)._edges[None]
     references.sort(key=narrowness)
@@ -228,21 +269,21 @@ def match_exposures(images: Sequence[ndarray]) -> tuple[Histogram, list[Exposure
     matched = references[:1]
     for levels in references[1:]:
         exposures.append(Histogram.of(matched, references).exposure_of(levels))
-        matched.append(exposures[-1].undone(levels))
+        matched.append(levels.undoing(exposures[-1]))
 
     matched = _at_median_exposure(references, exposures)
     for index, levels in enumerate(references):
         others = Histogram.of(matched[:index] + matched[index + 1 :], matched)
         exposures[index] = others.exposure_of(levels)
-        matched[index] = exposures[index].undone(levels)
+        matched[index] = levels.undoing(exposures[index])
 
     histogram = Histogram.of(_at_median_exposure(references, exposures))
     return histogram, [histogram.exposure_of(levels) for levels in images]
 
 
-def _at_median_exposure(images: Sequence[ndarray], exposures: Sequence[Exposure]) -> list[ndarray]:
+def _at_median_exposure(images: Sequence[Levels], exposures: Sequence[Exposure]) -> list[Levels]:
     """Return the levels of the images as they would be if all had the median exposure."""
-    gain = np.median([each.gain for each in exposures])
-    black = np.median([each.black for each in exposures])
+    gain = statistics.median(each.gain for each in exposures)
+    black = statistics.median(each.black for each in exposures)
     pairs = zip(images, exposures, strict=True)
-    return [exposure.undone(levels) * gain + black for levels, exposure in pairs]
+    return [levels.undoing(exposure).scaled(gain, black) for levels, exposure in pairs]

@@ -12,7 +12,7 @@ from numpy import ndarray
 
 from glscluster.batch.sharing import Sharing
 from glscluster.commands.classify.discriminant import Discriminant, Logarithm
-from glscluster.commands.classify.exposure import Exposure, Histogram, match_exposures
+from glscluster.commands.classify.exposure import Exposure, Histogram, Levels, match_exposures
 from glscluster.commands.classify.features import Features, class_means, logarithm_for
 from glscluster.commands.classify.files import LABELLING_KEYS
 from glscluster.commands.classify.finding import count_classes, find_classes
@@ -65,7 +65,7 @@ class ImageSample(NamedTuple):
 
     units: PixelSet
     sample: Sample
-    levels: ndarray
+    levels: Levels
     tint: ndarray
     fill: ndarray | None
     pixels: float
@@ -112,7 +112,7 @@ def sample_for_classes(
     return ImageSample(
         PixelSet(one_pixel, image.layout, image.extent, image.scale, has_excluded=False),
         sample.scaled(*sketch.shading.at(sample.places)),
-        sketch.levels.astype(np.float32),
+        sketch.levels,
         sketch.tint,
         sketch.fill,
         pixels,
@@ -163,17 +163,14 @@ class _Pool(NamedTuple):
 
 def _pooled(images: Sequence[ImageSample], units: PixelSet, weight_by: str, light: str) -> _Pool:
     """Return the pool of some images, whatever their order, in these `units`."""
-    images = sorted(images, key=lambda each: (each.levels.mean(), each.sample.pixels.sum()))
+    images = sorted(images, key=lambda each: (each.levels.median, each.sample.pixels.sum()))
     conversions = [
         conversion(each.units.scale.view, units.scale.view)
         if each.units.scale.depth != units.scale.depth
         else (1.0, 0.0)
         for each in images
     ]
-    levels = [
-        each.levels.astype(float) * factor + shift
-        for each, (factor, shift) in zip(images, conversions, strict=True)
-    ]
+    levels = [each.levels.scaled(*way) for each, way in zip(images, conversions, strict=True)]
     if light == FIXED:
         histogram = Histogram.of(levels)
         exposures = [Exposure()] * len(images)

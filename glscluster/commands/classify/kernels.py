@@ -56,6 +56,29 @@ def kuwahara_means(squares: ndarray, precisions: ndarray, means: ndarray, sums: 
 
 
 @kernel
+def solve_positive(matrix: ndarray, values: ndarray) -> None:
+    """Replace `values` by the solution of a positive definite system, and spoil the `matrix`.
+
+    This is Gaussian elimination on the upper triangle. It skips the zeros of a banded matrix.
+    """
+    size = len(values)
+    for pivot in range(size):
+        matrix[pivot, pivot] = max(matrix[pivot, pivot], 1e-9)  # Rounding may have taken it to 0.
+        for line in range(pivot + 1, size):
+            factor = matrix[pivot, line] / matrix[pivot, pivot]
+            if factor != 0:
+                source = matrix[pivot, line:]
+                target = matrix[line, line:]
+                for i in range(size - line):
+                    target[i] -= factor * source[i]
+                values[line] -= factor * values[pivot]
+    for line in range(size - 1, -1, -1):
+        for i in range(line + 1, size):
+            values[line] -= matrix[line, i] * values[i]
+        values[line] /= matrix[line, line]
+
+
+@kernel
 def even_light(
     values: ndarray, lights: ndarray, nodes: ndarray, shares: ndarray, floors: ndarray
 ) -> None:
@@ -93,7 +116,7 @@ def even_light(
 def score_classes(
     logs: ndarray, weights: ndarray, merged_as: ndarray, scores: ndarray, evidence: ndarray
 ) -> None:
-    """Each class's evidence at each pixel: `OWN` for the best, less its lead for any other.
+    """Find each class's evidence at each pixel: `OWN` for the best, less its lead for any other.
 
     `logs` is [block, band, pixel], and a row of `weights` ends in its bias. A merged class scores
     as the best of its members. `scores` is room for a block's, and has a last row to spare.
@@ -124,6 +147,7 @@ def _best_of(totals: ndarray, best: ndarray) -> None:
 @kernel
 def vote(
     evidence: ndarray,
+    classes: ndarray,
     limits: ndarray,
     width: int,
     rounds: int,
@@ -132,32 +156,38 @@ def vote(
     best: ndarray,
     labels: ndarray,
 ) -> None:
-    """Mean-field smoothing under a Potts model, in bytes.
+    """Smooth by mean field under a Potts model, in bytes.
 
     In each round a pixel supports the classes that are within `SURE` of its best, by up to its
     entry of `limits`. A class's total is then its evidence plus the support of eight neighbours.
     Arrays are [class, pixel], in lines of `width`, and the outermost pixels' limits must be 0.
+    Only these `classes` take part, and `totals` has a row for each of them.
     """
     count = len(labels)
-    for label in range(len(evidence)):
+    for label in range(len(classes)):
+        own = evidence[classes[label]]
         for i in range(count):
-            totals[label, i] = evidence[label, i]
+            totals[label, i] = own[i]
     for _ in range(rounds):
         _best_of(totals, best)
-        for label in range(len(evidence)):
+        for label in range(len(classes)):
             for i in range(count):
                 behind = min(np.uint8(best[i] - totals[label, i]), np.uint8(SURE))
                 support[i] = min(np.uint8(np.uint8(SURE - behind) >> 1), limits[i])
-            above, level, below = support, support[width:], support[2 * width :]
-            own, new = evidence[label, width + 1 :], totals[label, width + 1 :]
+            above = support
+            level = support[width:]
+            below = support[2 * width :]
+            own = evidence[classes[label], width + 1 :]
+            new = totals[label, width + 1 :]
             for i in range(count - 2 * width - 2):
                 new[i] = (
                     own[i] + above[i] + above[i + 1] + above[i + 2] + level[i] + level[i + 2]
                 ) + (below[i] + below[i + 1] + below[i + 2])
     _best_of(totals, best)
-    for label in range(len(evidence) - 1, -1, -1):
+    for label in range(len(classes) - 1, -1, -1):
+        number = np.uint8(classes[label])
         for i in range(count):
-            labels[i] = np.uint8(label) if totals[label, i] == best[i] else labels[i]
+            labels[i] = number if totals[label, i] == best[i] else labels[i]
 
 
 @inlined

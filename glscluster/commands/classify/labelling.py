@@ -108,8 +108,7 @@ class Labeller:
         sample = sketch.sample
         light = sketch.shading.then(*self._units)
         if not is_fixed:
-            factor, shift = self._units
-            exposure = classes.histogram.exposure_of(sketch.levels * factor + shift)
+            exposure = classes.histogram.exposure_of(sketch.levels.scaled(*self._units))
             light = exposed(light, sketch.tint, exposure)
         gains, biases = light.at(sample.places)
         logs = classes.logarithm(sample.means * gains + biases)
@@ -174,10 +173,12 @@ class Labeller:
         limits = limits.ravel()
         room = np.empty((4, limits.size), np.uint8)
         labels = room[3]
-        vote(
-            evidence, limits, width, self._rounds, np.empty_like(evidence), room[0], room[1], labels
-        )
-        if self._settles_rims:
+        # A class that is nowhere near the best gets no vote, so it can win no pixel.
+        rivals = np.flatnonzero(evidence.max(axis=1) > OWN - SURE)
+        rounds = self._rounds if len(rivals) > 1 else 0
+        totals = np.empty((len(rivals), limits.size), np.uint8)
+        vote(evidence, rivals, limits, width, rounds, totals, room[0], room[1], labels)
+        if self._settles_rims and len(rivals) > 2:
             settle_rims(labels, limits, width, logs, self._weights, self._classes.blends, room)
         if self.k < voted:
             labels = self._merged_as.take(labels)

@@ -190,7 +190,9 @@ def _means_and_purity(values: ndarray) -> tuple[ndarray, ndarray]:
     bands, count = values.shape[1:]
     pixels = values[CENTRE]
     some = slice(None, None, 1 + count // 500)
-    noise = np.median(np.abs(pixels[:, some] - values[NEIGHBOUR][:, some]), axis=1)
+    steps = np.sort(np.abs(pixels[:, some] - values[NEIGHBOUR][:, some]))
+    # About their median, which itself would jump by whole levels.
+    noise = 1.3 * steps[:, : 1 + 3 * steps.shape[1] // 4].mean(axis=1)
     noise = np.maximum(noise, np.ptp(pixels, axis=1) / 1000 + 1e-9)[:, None]
 
     padded = np.zeros((len(_SQUARE), bands, count + -count % BLOCK), np.float32)

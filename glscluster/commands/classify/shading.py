@@ -12,11 +12,15 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.commands.classify.exposure import peak_entropy
+from glscluster.commands.classify.kernels import solve_positive
 from glscluster.commands.classify.light import NODES, Light
 
-# Ever finer splines: the coefficients along a side, and the penalty on their curvature.
-SPLINES = ((3, 0.1), (6, 0.3), (14, 0.04))
+# Ever finer splines: the coefficients along a side, the penalty on their curvature, and the number
+# of fits to pairs and to peaks.
+SPLINES = ((3, 0.1, 2, 1), (6, 0.3, 1, 1), (14, 0.04, 1, 2))
 PRICE = 0.06  # Each must take this many nats more off the histogram's entropy than the one before.
+FAINT = 0.06
+MIN_GAIN = 0.025  # Without this from the second spline, the third is not tried.
 TIE = 0.05
 SIZE_PENALTY = 2.9
 TYPICAL_NOISE = 0.01  # The penalties are for this much noise, and grow with its square.
@@ -25,7 +29,6 @@ OFFSET = 0.1  # Of the mean brightness, added before the logarithm.
 PAIR_DISTANCES = (1, 3, 9)
 EDGE_DEVIATIONS = 3.0
 PEAK_WEIGHT = 8.0
-STEPS = 2
 MIN_SIDE = 16
 MIN_PLACES = 400
 
@@ -72,7 +75,9 @@ def fit_shading(
     logs -= (level := logs[is_valid].mean())
     changes = np.abs(np.diff(logs))[is_valid[:, 1:] & is_valid[:, :-1]]
     noise = max(MIN_NOISE, 0.6 * step / np.exp(level), np.median(changes) if len(changes) else 0)
-    at_nodes, field = _blended_splines(_Grid(logs, is_valid, noise), rows, columns)
+    at_nodes, field = _blended_splines(
+        _Grid(logs.astype(np.float32), is_valid, float(noise)), rows, columns
+    )
     if not field.any():
         return Light.even(len(tint))
 
@@ -92,28 +97,30 @@ def _blended_splines(grid: _Grid, rows: ndarray, columns: ndarray) -> tuple[ndar
 
     Those that nearly tie are averaged, so that a slight change of the image changes it slightly.
     """
-    field = np.zeros(grid.values.shape)
+    field = np.zeros_like(grid.values)
     entropy, peaks_before = _entropies(grid, field)
     costs = [entropy]
     fields = [field]
     nodes = [np.zeros((NODES, NODES))]
-    for number, (size, stiffness) in enumerate(SPLINES, 1):
+    for number, (size, stiffness, pair_steps, peak_steps) in enumerate(SPLINES, 1):
         down = _basis(rows, size)
         across = _basis(columns, size)
         penalty = _penalty(size, stiffness) * (grid.noise / TYPICAL_NOISE) ** 2
-        for _ in range(STEPS):
+        for _ in range(pair_steps):
             coefficients = _fit_to_pairs(grid, field, down, across, penalty)
             field = down @ coefficients @ across.T
-        for _ in range(STEPS):
+        for _ in range(peak_steps):
             coefficients = _fit_to_peaks(grid, field, down, across, penalty)
             field = down @ coefficients @ across.T
         entropy, peaks = _entropies(grid, field)
         # Narrowing the peaks is a gain. Merging two, as by levelling a faint material, is not.
-        costs.append(entropy + np.clip(peaks_before - peaks, 0, np.log(2.5)) + PRICE * number)
+        entropy += np.clip(peaks_before - peaks, 0, np.log(2.5))
+        # A faint field is more likely to trace the materials than the light.
+        costs.append(entropy + PRICE * number * (0.6 + 1.2 * np.exp(-field.std() / FAINT)))
         fields.append(field)
         at_nodes = _basis(np.linspace(0, 1, NODES), size)
         nodes.append(at_nodes @ coefficients @ at_nodes.T)
-        if costs[-1] > min(costs) + 1.5 * PRICE or 2 * SPLINES[-1][0] > min(field.shape):
+        if number > 1 and (entropy > costs[0] - MIN_GAIN or min(field.shape) < 2 * SPLINES[-1][0]):
             break
     weights = (min(costs) + TIE - np.array(costs)).clip(0)
     weights /= weights.sum()
@@ -150,7 +157,7 @@ def _fit_to_peaks(
     shifts = 2 * 3**2 * grid.noise / 2 * np.gradient(density)[bins] / density[bins]
     targets = field.copy()
     targets[grid.is_valid] -= shifts
-    weights = np.zeros(field.shape)
+    weights = np.zeros_like(field)
     weights[grid.is_valid] = PEAK_WEIGHT * density[bins] / density.max()
     return _solved(*_equations(targets, weights, down, across), penalty)
 
@@ -159,17 +166,20 @@ def _equations(
     targets: ndarray, weights: ndarray, down: ndarray, across: ndarray
 ) -> tuple[ndarray, ndarray]:
     """Return both sides of the weighted least squares for `down @ coefficients @ across.T`."""
-    down_products, across_products = (
-        (basis[:, :, None] * basis[:, None]).reshape(len(basis), -1) for basis in (down, across)
-    )
-    return down_products.T @ weights @ across_products, down.T @ (weights * targets) @ across
+    # In stacks of small products, since BLAS loses time on threads for one large one.
+    down_products = down.T[:, None] * down.T
+    across_products = (across[:, :, None] * across[:, None]).reshape(len(across), -1)
+    normal = (down_products @ weights @ across_products).reshape(-1, across_products.shape[1])
+    return normal, down.T @ (weights * targets) @ across
 
 
 def _solved(normal: ndarray, target: ndarray, penalty: ndarray) -> ndarray:
     """Return the square of coefficients that solves some `_equations` under a `penalty`."""
     size = len(target)
     matrix = normal.reshape(size, size, size, size).swapaxes(1, 2).reshape(penalty.shape)
-    return np.linalg.solve(matrix + penalty, target.ravel()).reshape(size, size)
+    solution = target.astype(float).ravel()
+    solve_positive(matrix + penalty, solution)
+    return solution.reshape(size, size).astype(np.float32)
 
 
 def _entropies(grid: _Grid, field: ndarray) -> tuple[float, float]:
@@ -190,7 +200,9 @@ def _histogram(values: ndarray, noise: float, blur: float) -> tuple[ndarray, nda
 def _basis(places: ndarray, size: int) -> ndarray:
     """Return [place, coefficient]: `size` quadratic B-splines that span 0 to 1."""
     distances = np.abs(places[:, None] * (size - 2) + 0.5 - np.arange(size))
-    return np.where(distances < 0.5, 0.75 - distances**2, (1.5 - distances).clip(0) ** 2 / 2)
+    return np.where(
+        distances < 0.5, 0.75 - distances**2, (1.5 - distances).clip(0) ** 2 / 2
+    ).astype(np.float32)
 
 
 @functools.cache

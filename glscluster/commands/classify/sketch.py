@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.classify.exposure import Exposure
+from glscluster.commands.classify.exposure import Exposure, Levels
 from glscluster.commands.classify.light import Light
 from glscluster.commands.classify.sampling import Patches, Sample, around, sample_image
 from glscluster.commands.classify.shading import fit_shading
@@ -34,14 +34,14 @@ class Sketch(NamedTuple):
     shading
         The correction for its shading.
     levels
-        The sample's brightness after that correction, in ascending order.
+        The sample's brightness after that correction.
     """
 
     sample: Sample
     fill: ndarray | None
     tint: ndarray
     shading: Light
-    levels: ndarray
+    levels: Levels
 
     @classmethod
     def of(cls, image: Image, *, with_shading: bool) -> "Sketch":
@@ -75,7 +75,7 @@ class Sketch(NamedTuple):
             brightness[is_valid] = _brightness(sample.means)
             shading = fit_shading(brightness, is_valid, down, across, tint, image.scale.step)
         gains, biases = shading.at(sample.places)
-        levels = np.sort(_brightness(sample.means * gains + biases))
+        levels = Levels.of(_brightness(sample.means * gains + biases))
         return cls(sample, fill, tint, shading, levels)
 
 

@@ -39,5 +39,5 @@ def test_votes_are_those_of_eight_neighbours(rounds):
         support = np.minimum((SURE + totals - totals.max(axis=0)).clip(0) // 2, limits)
         totals = evidence + correlate(support, ring, mode="constant")
     room = np.empty((3, 1800), np.uint8)
-    vote(evidence.reshape(3, -1), limits.ravel(), 90, rounds, room.copy(), *room)
+    vote(evidence.reshape(3, -1), np.arange(3), limits.ravel(), 90, rounds, room.copy(), *room)
     assert_array_equal(room[2].reshape(20, 90)[1:-1, 1:-1], totals.argmax(axis=0)[1:-1, 1:-1])
