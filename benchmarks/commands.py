@@ -1,4 +1,4 @@
-"""The whole command beside OpenCV and scikit-learn scripts; large images; growth and peak memory."""
+"""The whole command beside OpenCV and scikit-learn scripts; large images; growth and memory."""
 
 import compileall
 import itertools

@@ -1,6 +1,7 @@
 """The codebook: the image's own palette, in which the colours of a region are counted."""
 
 import math
+import statistics
 from typing import NamedTuple
 
 import numpy as np
@@ -33,12 +34,12 @@ class Codebook(NamedTuple):
         sample = small.channels.reshape(3, -1).T[known[spread_over(len(known), SAMPLE_SIZE)]]
         cloud = Cloud.of(Points(sample))
         options = SearchOptions(effort="fast", seed=seed)
-        k = min(COLOURS, len(np.unique(sample @ [1, math.pi, math.e])))
+        k = min(COLOURS, len(set((sample @ [1, math.pi, math.e]).tolist())))
         centres = find_centres(cloud, k, cloud.bounds, options).centres
         squares = ((centres[:, None] - centres) ** 2).sum(axis=2)
-        gap = np.median(np.sort(squares, axis=1)[:, min(1, k - 1)]).clip(
-            MIN_SQUARED_GAP, MAX_SQUARED_GAP
-        )
+        # NumPy's median and unique import numpy.ma, which takes longer than this whole fit.
+        usual_gap = statistics.median(np.sort(squares, axis=1)[:, min(1, k - 1)])
+        gap = np.clip(usual_gap, MIN_SQUARED_GAP, MAX_SQUARED_GAP)
         similarity = np.exp(-squares / (2 * SMOOTHING * gap))
         similarity[similarity < 1e-6] = 0  # Lest they become denormal floats, which are slow.
         return cls(centres, (similarity / similarity.sum(axis=1, keepdims=True)).astype(np.float32))
