@@ -67,28 +67,33 @@ def leaders(gaps, neighbours):
     return np.argsort(gaps, axis=1)[:, :neighbours].min(axis=1)
 
 
-def cheapest_merger(shares, centres, covariances):
-    """The two Gaussians that lose least by Runnalls' bound."""
+def cheapest_merger(shares, centres, covariances, saved_entropy):
+    """The two Gaussians that lose least by Runnalls' bound, less some entropy of their shares."""
 
     def loss(pair):
         pair = list(pair)
         between = np.cov(centres[pair].T, aweights=shares[pair], bias=True)
         joint = np.average(covariances[pair], 0, shares[pair]) + between
-        return shares[pair] @ (
-            np.linalg.slogdet(joint)[1] - np.linalg.slogdet(covariances[pair])[1]
-        )
+        widening = np.linalg.slogdet(joint)[1] - np.linalg.slogdet(covariances[pair])[1]
+        saved = np.log(shares[pair].sum() / shares[pair])
+        return shares[pair] @ (widening / 2 - saved_entropy * saved)
 
     return min(itertools.combinations(range(len(shares)), 2), key=loss)
 
 
-def edge_depth(image, included, y, x, steps):
-    """How far a neighbour lies beyond the pixel, as seen from the most different neighbour."""
-    height, width = included.shape
-    near = [(y + down, x + across) for down, across in steps]
-    near = [p for p in near if 0 <= p[0] < height and 0 <= p[1] < width and included[p]]
-    offsets = np.array([image[p] - image[y, x] for p in near])
-    farthest = max(offsets, key=np.linalg.norm)
-    return max(0, (-offsets @ farthest).max()) / np.linalg.norm(farthest)
+def site_measures(image, included, y, x, steps):
+    """A pixel's depth, contrast and roughness. The first two steps lead to next neighbours."""
+
+    def offset(down, across):
+        place = y + down, x + across
+        is_inside = 0 <= place[0] < included.shape[0] and 0 <= place[1] < included.shape[1]
+        return image[place] - image[y, x] if is_inside and included[place] else 0 * image[y, x]
+
+    pairs = np.array([[offset(*step), offset(*-step)] for step in steps])
+    both = np.concatenate([pairs, pairs - pairs.mean(axis=2, keepdims=True)])
+    depths = [-a @ b / max(np.linalg.norm(a), np.linalg.norm(b), 1e-15) for a, b in both]
+    contrast = np.linalg.norm(pairs[:2], axis=2).max()
+    return max(0, *depths), contrast, np.linalg.norm(pairs[:2].mean(axis=(0, 1)))
 
 
 def measures(points, labels, centres, weights=(0.3, 0.3, 0.4)):

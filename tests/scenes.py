@@ -114,6 +114,66 @@ def field(seed, ground=(85, 85, 80), things=(55, 125, 50)):
     return photographed(rng, picture, 2, 0.5, 0, None), mask
 
 
+def blank(seed):
+    """One colour with noise, shading and JPEG, or grey counts of photons."""
+    if seed % 4:
+        return scene(10 * seed)
+    rng = np.random.default_rng(seed)
+    return rng.poisson(np.geomspace(2, 2000, 7)[seed % 7], (HEIGHT, WIDTH)).astype(np.uint16), 1
+
+
+def dusty_scene(seed):
+    """Two to five colours, and three specks of one to four pixels that are no classes."""
+    rng = np.random.default_rng(seed)
+    k = 2 + seed % 4
+    colours = distinct_colours(rng, k + 3, gap=70)
+    picture = colours[regions(rng, k, 1)]
+    for colour in colours[k:]:
+        top, left = rng.integers(200, size=2)
+        picture[top : top + rng.integers(1, 3), left : left + rng.integers(1, 3)] = colour
+    return photographed(rng, picture, 3, 0, 0, None), k
+
+
+def page(mark, colour):
+    """A page with a navy bar, black text, and one small `mark` of another colour; and its mask."""
+    picture = Image.new("RGB", (900, 600), "white")
+    pen = ImageDraw.Draw(picture)
+    pen.font = ImageFont.load_default(15)
+    pen.rectangle((0, 0, 900, 60), (30, 50, 90))
+    for top in range(100, 500, 22):
+        pen.text((220, top), "Sphinx of black quartz, judge my vow. " * 2, (30, 30, 30))
+    unmarked = np.asarray(picture, int)
+    if mark == "button":
+        pen.rounded_rectangle((600, 530, 680, 557), 6, colour)
+        pen.text((615, 536), "Buy now", "white")
+    elif mark == "dot":
+        pen.ellipse((300, 540, 320, 560), colour)  # 0.06% of the page.
+    elif mark == "line":
+        pen.line((200, 580, 880, 510), colour, 2)
+    else:
+        pen.text((600, 536), mark, colour)
+    pixels = np.asarray(picture)
+    return pixels, np.abs(pixels - unmarked).sum(axis=2) > 200
+
+
+def spots(side, count, background, peak, dtype, seed=0):
+    """A few soft spots in counts of photons, and where they are over a quarter of their peak."""
+    rng = np.random.default_rng(seed)
+    light = np.zeros((side, side))
+    light[tuple(rng.integers(20, side - 20, (2, count)))] = 1
+    light = gaussian_filter(light, 3)
+    light /= light.max()
+    return rng.poisson(background + peak * light).astype(dtype), light > 0.25
+
+
+def with_sticker(pixels, colour):
+    """The picture with a square of this colour on 0.1% of it, and the square's mask."""
+    mask = np.zeros(pixels.shape[:2], bool)
+    side = round((0.001 * mask.size) ** 0.5)
+    mask[40 : 40 + side, 40 : 40 + side] = True
+    return np.where(mask[..., None], np.array(colour, np.uint8), pixels), mask
+
+
 def overlap(labels, mask):
     """The intersection over union of the mask with the clusters that lie mostly in it."""
     flat = labels.ravel()

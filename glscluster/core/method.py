@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.core.auto.choice import NO_CONVERSION, Choice, Conversion, choose_k
-from glscluster.core.auto.survey import Survey
 from glscluster.core.budget import EFFORTS, budget_for
+from glscluster.core.choosing_k.choice import NO_CONVERSION, Choice, Conversion, choose_k
+from glscluster.core.choosing_k.survey import Survey
 from glscluster.core.cloud import MAX_LLOYD_STEPS, Cloud
 from glscluster.core.factory import build
 from glscluster.core.many_features import Projection, regrouped
@@ -43,7 +43,7 @@ MANY_VALUES_TOLERANCE = 2e-5
 class AutoK(NamedTuple):
     """A request to choose k, in place of a number."""
 
-    survey: Survey  # The pixels and areas that the mixture is fitted to.
+    survey: Survey  # What the layout of the pixels says about their colours.
     max_k: int
     conversion: Conversion = NO_CONVERSION  # Between the survey's coordinates and the cloud's.
 

@@ -113,7 +113,7 @@ class Fitter:
         if options.k == "auto":
             solution = self._solve_for_auto_k(kept, min(options.max_k, room), options)
             assert solution.choice is not None
-            k_scores = solution.choice.losses.classes.scores
+            k_scores = solution.choice.scores
             wanted = min(solution.choice.k + len(kept), options.max_k)
         else:
             wanted = options.k

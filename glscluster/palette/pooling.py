@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.core.auto.survey import Survey
+from glscluster.core.choosing_k.survey import Survey
 from glscluster.core.points import Points
 from glscluster.image.colour.scale import EIGHT_BIT, Depth, Extent, Scale, rescaled
 from glscluster.image.image import Image, Layout
@@ -118,10 +118,9 @@ class _Group:
         self.scale = first.scale  # The same for all, where they can be rescaled.
         self.members: list[_Member] = []
         self.points = Totals()
-        self.survey_pixels = Totals(MAX_SURVEY_VALUES)
-        self.survey_areas = Totals(MAX_SURVEY_VALUES)  # Each mean ends in its area's deviation.
+        self.sites = Totals(MAX_SURVEY_VALUES)  # Each row ends in its depth and its contrast.
         self.noises: list[float] = []
-        self.has_structure = False
+        self.textures: list[float] = []
 
     def add(self, name: str, pixels: PixelSet, factor: float) -> None:
         """Add an image, each of whose pixels counts `factor` times."""
@@ -129,11 +128,10 @@ class _Group:
         self.points.add(pixels.points, factor)
         found = pixels.survey
         if found:
-            with_deviations = np.column_stack([found.areas.rows, found.deviations])
-            self.survey_areas.add(Points(with_deviations, found.areas.weights), factor)
-            self.survey_pixels.add(found.pixels, factor)
+            rows = np.column_stack([found.sites.rows, found.depths, found.contrasts])
+            self.sites.add(merged([Points(rows, found.sites.weights)]), factor)
             self.noises.append(found.noise)
-            self.has_structure |= found.has_structure
+            self.textures.append(found.texture)
 
 
 class _Units(NamedTuple):
@@ -293,24 +291,25 @@ def _joined(parts: Sequence[Points]) -> Points:
 
 def _joint_survey(units: _Units) -> Survey:
     """Return one survey of all the images, in the pool's units."""
-    pixels: list[Points] = []
-    means: list[Points] = []
-    deviations: list[ndarray] = []
+    sites: list[Points] = []
+    measures: list[ndarray] = []
     noises: list[float] = []
+    textures: list[float] = []
     for group in units.groups:
         factor = units.factor(group)
-        areas = group.survey_areas.total()
-        pixels.append(units.convert(group, group.survey_pixels.total()))
-        means.append(units.convert(group, Points(areas.rows[:, :-1], areas.weights)))
-        deviations.append(areas.rows[:, -1] * factor)
+        total = group.sites.total()
+        sites.append(units.convert(group, Points(total.rows[:, :-2], total.weights)))
+        measures.append(total.rows[:, -2:] * factor)
         noises += [noise * factor for noise in group.noises]
+        textures += [texture * factor for texture in group.textures]
+    depths, contrasts = np.vstack(measures).T
     return Survey(
-        _joined(pixels),
-        stacked(means),
-        np.concatenate(deviations),
-        statistics.median(noises),
-        units.scale.step,
-        any(group.has_structure for group in units.groups),
+        stacked(sites),
+        depths,
+        contrasts,
+        noise=statistics.median(noises),
+        texture=statistics.median(textures),
+        step=units.scale.step,
     )
 
 

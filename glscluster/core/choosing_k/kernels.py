@@ -29,7 +29,7 @@ class Problem(NamedTuple):
     temperature: float  # Memberships follow exp(-cost / temperature).
     width_charge: float  # Added to a point's cost, times its squared distance from the mean.
     max_steps: int
-    tolerance: float
+    tolerance: float  # Times k squared: large mixtures are slow, and seldom decide anything.
 
 
 class Room(NamedTuple):
@@ -151,7 +151,7 @@ def _expect_and_maximise(problem: Problem, moments: ndarray, steps: int, room: R
                 for j in range(i, moments.shape[1]):
                     moments[c, i, j] = moments[c, j, i] = total(group(room.sums, c, term))
                     term += 1
-        if previous - misfit < problem.tolerance:
+        if previous - misfit < problem.tolerance * len(moments) ** 2:
             break
     return misfit
 

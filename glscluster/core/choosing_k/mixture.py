@@ -13,7 +13,7 @@ from glscluster.jit.lanes import BLOCK, GROUP
 SPARE_COMPONENTS = 8  # The first mixture has these beyond the largest k, to find small classes.
 MIN_START_COMPONENTS = 20
 MAX_EM_STEPS = 50
-EM_TOLERANCE = 1e-3
+EM_TOLERANCE = 4e-6
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,17 @@ class Mixture:
         forms = np.linalg.inv(self.moments / self.moments[:, :1, :1])
         return np.einsum("cni,ni->cn", extended @ forms, extended) - 1
 
-    def labels(self, rows: ndarray) -> ndarray:
-        """Return each row's likeliest component."""
+    def memberships(self, rows: ndarray) -> ndarray:
+        """Return each component's chance of each row, by component and row."""
         log_determinants = np.linalg.slogdet(self.moments / self.moments[:, :1, :1])[1]
         constants = log_determinants - 2 * np.log(self.shares)
-        return (self.squared_distances(rows) + constants[:, None]).argmin(axis=0)
+        costs = (self.squared_distances(rows) + constants[:, None]) / 2
+        odds = np.exp(costs.min(axis=0) - costs)
+        return odds / odds.sum(axis=0)
+
+    def labels(self, rows: ndarray) -> ndarray:
+        """Return each row's likeliest component."""
+        return self.memberships(rows).argmax(axis=0)
 
 
 def fit_mixtures(
@@ -84,6 +90,7 @@ def fit_mixtures(
     max_k: int,
     *,
     background: ndarray,
+    background_blur: float = 0.0,
     temperature: float = 1.0,
     width_charge: float = 0.0,
 ) -> tuple[list[ndarray], ndarray]:
@@ -103,6 +110,8 @@ def fit_mixtures(
         The largest mixture. It is smaller if there are fewer distinct points.
     background : ndarray of shape (n,)
         For each point, the weight of one more Gaussian, which is that of all the points.
+    background_blur : float
+        Widens that Gaussian in every direction, by this deviation.
     temperature : float
         At 1 the misfit is the negated mean log-likelihood, less a constant. A lower one adds that
         much of the memberships' entropy.
@@ -121,8 +130,10 @@ def fit_mixtures(
     products[:, 1:, 1:] += blurs
     start = _start(rows, weights, products, max(max_k + SPARE_COMPONENTS, MIN_START_COMPONENTS))
 
-    costs = _costs_in(start.sum(axis=0), products, width_charge) - np.log(background)
     size = extended.shape[1]
+    overall = start.sum(axis=0)
+    overall[1:, 1:] += background_blur**2 * np.eye(size - 1)
+    costs = _costs_in(overall, products, width_charge) - np.log(background)
     terms = products[:, *_upper_triangle(size)]
     problem = kernels.Problem(
         in_blocks(terms),

@@ -19,8 +19,12 @@ class Rule(NamedTuple):
     purity_power: float
     # Impure points may belong to a broad background of this weight, which is no class.
     background: float
+    background_blur: (
+        float  # It has the covariance of all the points, plus this share of the spread.
+    )
 
-    # A point's weight is multiplied by (1 + rare_share / (density + min_share)) ** tempering.
+    # A point's weight is multiplied by (1 + rare_share / density) ** tempering, which fades back
+    # to 1 for a density below `min_share`: a speck is no class.
     rare_share: float
     min_share: float
     tempering: float
@@ -41,25 +45,61 @@ class Rule(NamedTuple):
 
 # fmt: off
 _TABLE = {
-    #                 Flat     Photograph  Materials
-    "blur":          (0.058,   0.18,       0.03),
-    "noise_blur":    (0.35,    0.35,       0.95),
-    "shade_blur":    (0.15,    0.13,       0.0),
-    "edge_blur":     (0.31,    0.0,        0.0),
-    "purity_power":  (4.0,     0.0,        1.0),
-    "background":    (0.8,     0.03,       0.15),
-    "rare_share":    (0.2,     0.04,       0.03),
-    "min_share":     (1e-5,    3e-4,       0.001),
-    "tempering":     (0.82,    0.95,       0.75),
-    "reach":         (0.38,    0.62,       0.6),
-    "min_reach":     (0.38,    0.08,       0.09),
-    "temperature":   (0.37,    1.0,        0.65),
-    "width_charge":  (2.1,     0.95,       9.0),
-    "price":         (0.096,   0.066,      0.11),
-    "discount":      (1.0,     0.0,        0.85),
+    #                    Flat     Photograph  Materials
+    "blur":             (0.054,   0.2,        0.03),
+    "noise_blur":       (0.37,    0.35,       0.95),
+    "shade_blur":       (0.16,    0.165,      0.0),
+    "edge_blur":        (0.36,    0.0,        0.0),
+    "purity_power":     (3.0,     0.0,        1.0),
+    "background":       (0.5,     0.005,      0.15),
+    "background_blur":  (0.12,    0.0,        0.0),
+    "rare_share":       (0.7,     0.145,      0.03),
+    "min_share":        (1.6e-05, 0.0006,     0.001),
+    "tempering":        (0.78,    0.9,        0.75),
+    "reach":            (0.3,     0.25,       0.6),
+    "min_reach":        (0.45,    0.043,      0.09),
+    "temperature":      (0.33,    0.92,       0.65),
+    "width_charge":     (1.6,     1.33,       9.0),
+    "price":            (0.135,   0.052,      0.11),
+    "discount":         (0.86,    0.0,        0.85),
 }
 # fmt: on
 
 FLAT, PHOTOGRAPH, MATERIALS = (
     Rule(**{name: row[column] for name, row in _TABLE.items()}) for column in range(3)
 )
+
+
+class PictureRule(NamedTuple):
+    """How the survey of a picture is read."""
+
+    # Between the flat column and the photographic one:
+    texture: float = 0.09  # a drift of this share of the spread is halfway,
+    light: float = 0.011  # but this share of the brightness may be uneven light.
+
+    # In a photograph:
+    shade_weight: float = 0.73  # what brightness counts, where chroma counts 1.
+    contrast_knee: float = 0.75  # Past this share of the spread, contrast counts as its logarithm,
+    chroma_knee: float = 0.69  # and past this, chroma does.
+
+    # In a flat picture, where the first two are shares of the spread:
+    blend_depth: float = 0.085  # a pixel so far between its neighbours is a blend,
+    edge_contrast: float = 0.22  # and one so far from a neighbour lies on an edge.
+    noise_edge: float = 10.0  # This multiple of the noise is added to both.
+    unseen_purity: float = 0.3  # Of a colour that the survey missed.
+    noise_width: float = 5.0  # For the width of a class, noise counts as so much brightness.
+    min_pixels: float = 45.0  # `min_share` is at least this many pixels.
+
+    min_levels: float = 2.0  # The blur is at least this many 8-bit levels.
+    max_deviations: float = 1.6  # A class is lost if no centre is so near, by its own covariance.
+
+
+class Constants(NamedTuple):
+    """All that decides a picture's k."""
+
+    flat: Rule = FLAT
+    photograph: Rule = PHOTOGRAPH
+    picture: PictureRule = PictureRule()
+
+
+FITTED = Constants()

@@ -9,6 +9,7 @@ shades that has no gaps. `rules.py` says how much each counts.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from glscluster.core.points import Points
 
 MAX_AXES = 5  # Of points with more features, the mixture sees this many principal components.
 MAX_BLURS_FROM_MEAN = 200  # Any further, and float32 would lose a class's own variance.
+DARK_IN_SPREADS = 2  # Light is a factor, so a point this near black is shaded by half as much.
 MIN_PURITY = 1e-3
 MIN_BACKGROUND = 0.05  # The share of the background's weight that is open to pure points too.
 NOISE_MARGIN = 2.0  # Noise may have this many times the variance that was measured.
@@ -55,12 +57,19 @@ class Cells:
         """The points' root mean square distance from their mean."""
         return math.sqrt(self.weights @ (np.square(self.rows - self.mean).sum(1) + self.variances))
 
+    def converted(self, convert: Callable[[ndarray], ndarray]) -> "Cells":
+        """Return the cells in other coordinates. Their sizes change as the whole does."""
+        means = Cells(convert(self.rows), self.weights, np.zeros_like(self.variances))
+        stretch = means.spread / (self.spread or 1)
+        return Cells(means.rows, self.weights, stretch**2 * self.variances)
+
 
 class Selection(NamedTuple):
     """The mixtures of 1, 2, ... components and their scores, both by that number."""
 
     mixtures: dict[int, Mixture]
     scores: dict[int, float]
+    weights: ndarray  # Of the cells, as the mixtures saw them.
 
     @property
     def k(self) -> int:
@@ -154,6 +163,7 @@ def select_for_cells(
         _blurs(cells, view, rows, on_edges, rule),
         max_k,
         background=rule.background * (1 - purity + MIN_BACKGROUND),
+        background_blur=rule.background_blur * spread,
         temperature=rule.temperature,
         width_charge=rule.width_charge * _structure(cells, noise) / max(spread**2, 1),
     )
@@ -161,7 +171,7 @@ def select_for_cells(
     prices = np.cumsum(rule.price / np.arange(1, len(misfits) + 1) ** rule.discount)
     scores = SCORE_UNITS_PER_NAT * (misfits + prices)
     mixtures = {len(each): Mixture(each, view) for each in moments}
-    return Selection(mixtures, dict(enumerate(scores.tolist(), 1)))
+    return Selection(mixtures, dict(enumerate(scores.tolist(), 1)), weights)
 
 
 def _view_of(cells: Cells, blur: float) -> View:
@@ -189,7 +199,8 @@ def _rarity(rows: ndarray, weights: ndarray, spread: float, rule: Rule) -> ndarr
     whitened = rows @ np.linalg.cholesky(np.linalg.inv(bandwidth))
     densities = np.empty(len(rows))
     estimate_density(in_blocks(whitened), in_blocks(weights), whitened, densities)
-    return (1 + rule.rare_share / (densities + rule.min_share)) ** rule.tempering
+    rarities = densities / (densities**2 + rule.min_share**2)
+    return (1 + rule.rare_share * rarities) ** rule.tempering
 
 
 def _blurs(
@@ -201,7 +212,8 @@ def _blurs(
 
     from_black = cells.rows @ view.axes.T / view.unit
     brightness = np.linalg.norm(cells.rows, axis=1, keepdims=True)
-    shades = from_black * (rule.shade_blur * cells.spread / (brightness + view.unit))
+    darkness = DARK_IN_SPREADS * cells.spread + view.unit
+    shades = from_black * (rule.shade_blur * cells.spread / (brightness + darkness))
     blurs += shades[:, :, None] * shades[:, None]
 
     if on_edges is not None:  # A thin stroke is mixed with its ground in any proportion.

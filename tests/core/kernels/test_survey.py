@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from glscluster.core.counting import count
 from glscluster.core.kernels.blocks import axes_for
-from glscluster.core.kernels.survey import ACROSS, DOWN, probe_edges, sum_areas
+from glscluster.core.kernels.survey import ACROSS, DOWN, measure_drift, probe_sites, sum_areas
 from tests import naive
 from tests.clouds import blobs
 
@@ -31,12 +31,23 @@ def test_areas_sum_their_included_pixels(width):
 
 
 @pytest.mark.parametrize("reach", [1, 2])
-def test_the_depth_and_roughness_of_edges(width, reach):
-    (pixels, given), chosen = image_of(width), np.flatnonzero(INCLUDED)
-    found, steps = np.empty((2, len(chosen))), reach * np.column_stack([DOWN, ACROSS])
-    probe_edges(*given, SHAPE, chosen, reach, np.empty((len(DOWN), width)), found)
-    for (y, x), (depth, roughness) in zip(np.argwhere(INCLUDED), found.T, strict=True):
-        assert depth == pytest.approx(naive.edge_depth(pixels, INCLUDED, y, x, steps))
-        has_next = x + reach < SHAPE[1] and INCLUDED[y, x + reach]
-        step = pixels[y, x + reach * has_next] - pixels[y, x]
-        assert roughness == pytest.approx(step @ step)
+def test_the_depth_contrast_and_roughness_of_sites(width, reach):
+    pixels, given = image_of(width)
+    values = np.empty((*SHAPE, width))
+    found = np.empty((3, *SHAPE))
+    probe_sites(*given, SHAPE, tuple(map(np.arange, SHAPE)), reach, values, found)
+    assert_allclose(values, np.where(INCLUDED[..., None], pixels, np.nan))
+    steps = reach * np.column_stack([DOWN, ACROSS])
+    expected = [naive.site_measures(pixels, INCLUDED, *at, steps) for at in np.argwhere(INCLUDED)]
+    assert_allclose(np.sqrt(found[:, INCLUDED].T), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("lag", [1, 4])
+def test_drift_is_from_the_second_nearest_of_four(width, lag):
+    values = np.where(INCLUDED[..., None], image_of(width)[0], np.nan)
+    drifts = np.empty(SHAPE)
+    measure_drift(values, axes_for(width), lag, drifts)
+    padded = np.pad(values, ((lag, lag), (lag, lag), (0, 0)), constant_values=np.nan)
+    others = [np.roll(padded, step, axis) for step in (lag, -lag) for axis in (0, 1)]
+    squares = np.square(np.array(others) - padded).sum(axis=3)[:, lag:-lag, lag:-lag]
+    assert_allclose(drifts, np.sort(np.nan_to_num(squares, nan=np.inf), axis=0)[1])

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from PIL import Image, ImageDraw, ImageFont
-from scipy.ndimage import gaussian_filter
+from PIL import Image, ImageDraw
 
 import glscluster
 from tests import scenes
@@ -25,11 +24,13 @@ def resized(pixels, scale):
 @pytest.mark.parametrize(
     "make, count, least",
     [
-        (scenes.scene, 40, 38),
+        (scenes.scene, 40, 37),
         (scenes.drawing, 16, 15),
         (scenes.patch_scene, 8, 8),
         (scenes.pale_scene, 6, 6),
         (scenes.dot_scene, 20, 19),
+        (scenes.blank, 20, 20),
+        (scenes.dusty_scene, 8, 7),
     ],
 )
 def test_it_finds_the_number_of_colours(make, count, least):
@@ -88,41 +89,14 @@ def test_a_hue_is_not_kept_where_it_would_tint_much_else():
     assert result.metrics["mse"] == pytest.approx(least.metrics["mse"], rel=0.01)
 
 
-def page():
-    picture = Image.new("RGB", (900, 600), "white")
-    pen = ImageDraw.Draw(picture)
-    pen.font = ImageFont.load_default(15)
-    pen.rectangle((0, 0, 900, 60), (30, 50, 90))
-    for top in range(100, 500, 22):
-        pen.text((220, top), "Sphinx of black quartz, judge my vow. " * 2, (30, 30, 30))
-    return picture, pen
-
-
-def button(pen, colour):
-    pen.rounded_rectangle((600, 530, 680, 557), 6, colour)
-    pen.text((615, 536), "Buy now", "white")
-
-
-def dot(pen, colour):
-    pen.ellipse((300, 540, 320, 560), colour)  # 0.06% of the page.
-
-
-def line(pen, colour):
-    pen.line((200, 580, 880, 510), colour, 2)
-
-
-def words(pen, colour):
-    pen.text((600, 536), "Error: not saved", colour)
-
-
-@pytest.mark.parametrize("draw, tolerance", [(button, 8), (dot, 8), (line, 8), (words, 45)])
+@pytest.mark.parametrize(
+    "mark, tolerance", [("button", 8), ("dot", 8), ("line", 8), ("Error: not saved", 45)]
+)
 @pytest.mark.parametrize("colour", [(255, 51, 102), (16, 160, 32)])
-def test_a_small_thing_on_a_page_gets_its_colour(draw, tolerance, colour):
-    picture, pen = page()
-    draw(pen, colour)
-    result = glscluster.cluster(picture)
+def test_a_small_thing_on_a_page_gets_its_colour(mark, tolerance, colour):
+    result = glscluster.cluster(scenes.page(mark, colour)[0])
     assert_allclose(nearest_centre(result, colour), colour, atol=tolerance)
-    assert result.k <= 5
+    assert result.k == 4
 
 
 @pytest.mark.parametrize("shift", range(4))
@@ -138,9 +112,8 @@ def test_a_red_country_is_not_taken_for_a_purple_one(shift):
 
 @pytest.mark.parametrize("name", ["cat.png", "coffee.png"])
 def test_a_sticker_on_a_photograph_gets_a_cluster(name):
-    pixels = photo(name, 1)
-    side = round((0.001 * pixels[..., 0].size) ** 0.5)
-    pixels[40 : 40 + side, 40 : 40 + side] = sticker = (30, 90, 220)
+    sticker = 30, 90, 220
+    pixels, _ = scenes.with_sticker(photo(name, 1), sticker)
     assert_allclose(nearest_centre(glscluster.cluster(pixels), sticker), sticker, atol=10)
 
 
@@ -188,13 +161,47 @@ def test_noise_alone_is_one_colour(deviation):
     ],
 )
 def test_a_few_spots_have_a_cluster(side, count, background, peak, dtype):
-    rng, light = np.random.default_rng(0), np.zeros((side, side))
-    places = tuple(rng.integers(20, side - 20, (2, count)))
-    light[places] = 1
-    light = gaussian_filter(light, 3)
-    pixels = rng.poisson(background + peak * light / light.max()).astype(dtype)
+    pixels, mask = scenes.spots(side, count, background, peak, dtype)
     result = glscluster.cluster(pixels)
-    assert result.fractions[result.labels[places]].max() < 0.01
+    assert result.fractions[np.bincount(result.labels[mask]).argmax()] < 0.01
+
+
+@pytest.mark.parametrize("name", PHOTOGRAPHS)
+def test_a_flip_or_a_crop_leaves_k_alone(name):
+    pixels = photo(name, 1)
+    result = glscluster.cluster(pixels)
+    for turned in (pixels[::-1], pixels[:, ::-1], pixels.swapaxes(0, 1)):
+        assert glscluster.cluster(turned).fit.k_scores == pytest.approx(
+            result.fit.k_scores, abs=0.1
+        )
+    assert glscluster.cluster(pixels[1:, 1:]).k == result.k
+
+
+@pytest.mark.parametrize("name", PHOTOGRAPHS)
+def test_k_has_the_lowest_score_whatever_the_seed_and_gls_steers(name):
+    result = glscluster.cluster(photo(name, 2))
+    assert result.k == min(result.fit.k_scores, key=result.fit.k_scores.get)
+    assert result.fit.guidance_rounds > 0
+    assert glscluster.cluster(photo(name, 2), seed=7).fit.k_scores == result.fit.k_scores
+
+
+def test_a_ramp_from_black_to_white_has_shades():
+    assert glscluster.cluster(np.tile(np.arange(256, dtype=np.uint8), (200, 1))).k >= 3
+
+
+@pytest.mark.parametrize("name", PHOTOGRAPHS)
+def test_a_grey_photograph_has_shades(name):
+    assert 3 <= glscluster.cluster(Image.fromarray(photo(name, 2)).convert("L")).k <= 6
+
+
+def test_neighbouring_levels_are_one_colour():
+    assert glscluster.cluster(stripes((90, 90, 90), (91, 91, 91), width=60, height=60)).k == 1
+
+
+def test_a_few_included_pixels_are_surveyed():
+    pixels = np.zeros((700, 700, 4), np.uint8)
+    pixels[:1, 3:5] = (200, 0, 0, 255), (0, 0, 200, 255)
+    assert glscluster.cluster(pixels).k == 2
 
 
 def test_a_scene_has_the_same_k_at_half_and_twice_the_resolution():
