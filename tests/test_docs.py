@@ -7,7 +7,9 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import glscluster
 from glscluster.cli import COMMANDS
@@ -30,6 +32,8 @@ def test_the_examples_run(page, call, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     for path in (ROOT / "sample_images").glob("*g"):
         save(Path("sample_images", path.name), photo(path.name, step=8))
+    with Image.open(ROOT / "sample_images/marks/tissue.png") as marks:
+        save("sample_images/marks/tissue.png", np.asarray(marks)[::8, ::8])
     names = {}
     for language, block in RUNNABLE.findall(page.read_text()):
         if language == "python":

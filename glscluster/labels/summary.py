@@ -47,6 +47,8 @@ class Summary(TypedDict, total=False):
     band_names: list[str]
     guidance_rounds: int
     misfit: float | None
+    agreement: float | None  # These two come with classes from marks.
+    uncertainty: float | None
     notes: list[str]
     shares_grid: bool  # With another input, so that their areas must not be added up.
     excluded_pixels: int

@@ -19,6 +19,7 @@ def classify(inputs: tuple[Path, ...], options: ClassifyFlags) -> int:
     \b
     Examples:
       glscluster classify field/ -k 2 --save-classes classes.json --report report.html
+      glscluster classify slides/ --marks marks/ --names ff0000=tumour,0000ff=background
       glscluster classify tomorrow/ --classes classes.json
       glscluster classify slide.svs --objects --geojson
     """

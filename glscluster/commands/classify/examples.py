@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.batch.sharing import Sharing
-from glscluster.commands.classify.labelling import Labeller
+from glscluster.commands.classify.marks.labelling import labeller_for
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import ClassOptions
 from glscluster.commands.classify.scales import example_windows
@@ -45,7 +45,7 @@ def _examples_in(
     palette = classes.palette.rescaled_to_image(
         image.scale, image.layout.width, range_given=range_given
     )
-    labeller = Labeller(classes, image, palette.scale, options)
+    labeller = labeller_for(classes, image, palette.scale, options)
     examples = []
     for window in example_windows(source):
         with suppress(NoPixelsError):

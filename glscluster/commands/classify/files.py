@@ -12,6 +12,7 @@ from numpy import ndarray
 from glscluster.commands.classify.discriminant import Discriminant, Logarithm
 from glscluster.commands.classify.exposure import BINS, Histogram
 from glscluster.commands.classify.features import MAX_AXES
+from glscluster.commands.classify.marks.stored import marking_from_json, marking_to_json
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import AUTO, MAX_CLASSES, ClassOptions
 from glscluster.commands.classify.scales import ObjectScales
@@ -26,7 +27,7 @@ VERSION = 2
 HEADING_KEYS = (
     *("format", "version", "smooth", "min_size", "split", "light", "scale", "reading", "is_colour"),
     *("black", "offset", "fill", "usual_error", "whitening", "histogram", "classes"),
-    "objects",
+    *("objects", "marks"),
 )
 CLASS_KEYS = ("name", "hex", "share", "center", "weights", "log_mean")
 LABELLING_KEYS = ("smooth", "min_size", "split")
@@ -97,13 +98,19 @@ def save_classes(classes: Classes, path: str | os.PathLike[str], *, force: bool 
         classes = dataclasses.replace(classes, labelling={**earlier.labelling, **classes.labelling})
         if earlier.id == classes.id and not any(classes.names):
             classes = dataclasses.replace(classes, members=earlier.members)
-        elif earlier.id != classes.id and any(earlier.names):
+        elif earlier.id != classes.id and _has_other_names(earlier, classes):
             raise OutputError(
                 f"{printable(path)} holds other classes, with names; "
                 "choose another name, or replace it with `force=True`"
             )
     write_whole(path, _as_json(classes).encode())
     return classes
+
+
+def _has_other_names(earlier: Classes, classes: Classes) -> bool:
+    """Return whether `earlier` has names that are not given again, as after one more stroke."""
+    names = set(earlier.names) - {""}
+    return bool(names - set(classes.names) if earlier.marking and classes.marking else names)
 
 
 def _as_json(classes: Classes) -> str:
@@ -136,6 +143,9 @@ def _as_json(classes: Classes) -> str:
         dict(zip(CLASS_KEYS, row, strict=True))
         for row in zip(classes.names, members.hex, *numbers, strict=True)
     ]
+    if classes.marking is not None:
+        heading["marks"], parts = marking_to_json(classes.marking)
+        listed = [each | {"marks": part} for each, part in zip(listed, parts, strict=True)]
     return json_format.one_a_line(heading, "classes", listed)
 
 
@@ -143,7 +153,7 @@ def _from_stored(stored: dict[str, Any]) -> Classes:
     listed = stored["classes"]
     json_format.check_keys(stored, HEADING_KEYS)
     for each in listed:
-        json_format.check_keys(each, CLASS_KEYS)
+        json_format.check_keys(each, (*CLASS_KEYS, "marks"))
     clusters = [{key: each.get(key) for key in ("name", "hex", "center")} for each in listed]
     shared = {key: stored[key] for key in ("scale", "reading")}
     if stored.get("version") == 1:
@@ -184,8 +194,13 @@ def _with_light_model(classes: Classes, stored: dict[str, Any]) -> Classes:
     fill = stored["fill"]
     if low >= white or error <= 0 or heights.min() < 0 or not heights.any():
         raise ValueError
+    marking = None
+    if any("marks" in each for each in (stored, *stored["classes"])):
+        parts = [each["marks"] for each in stored["classes"]]
+        marking = marking_from_json(stored["marks"], parts, width, _numbers)
     return dataclasses.replace(
         classes,
+        marking=marking,
         discriminant=Discriminant(classes.weights, means, whitening),
         histogram=Histogram(float(low), float(white), heights),
         usual_error=float(error),

@@ -11,12 +11,13 @@ from glscluster.batch.runner import Batch
 from glscluster.batch.sharing import Sharing
 from glscluster.commands.classify.examples import with_folder_examples
 from glscluster.commands.classify.files import check_classes_target, load_classes, save_classes
-from glscluster.commands.classify.fitting import fit_shared_classes
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import OFF, ClassifyFlags, ClassOptions
+from glscluster.commands.classify.shared import fit_named_classes
 from glscluster.commands.classify.tables import LAYOUT
 from glscluster.commands.classify.task import OBJECTS, ClassifyRequest, classify_image
 from glscluster.commands.result import sidecars_asked
+from glscluster.files import paths_of
 from glscluster.image.options import ReadingOptions
 from glscluster.labels.records import OBJECT_MAP
 from glscluster.parallel.pool import Pool
@@ -32,7 +33,7 @@ def classify_files(paths: Sequence[Path], options: ClassifyFlags) -> int:
         options = dataclasses.replace(options, objects=True)
     request = ClassifyRequest(Path(), options.only(ClassOptions), options.only(ReadingOptions))
     if options.classes is not None:
-        request = request.with_classes(load_classes(options.classes))
+        request = request.with_classes(load_classes(options.classes).named(options.given_names))
     sidecars = sidecars_asked(options.labels, options.masks, options.overlay, options.geojson)
     if options.objects:
         sidecars |= {OBJECTS, OBJECT_MAP} if options.labels else {OBJECTS}
@@ -46,14 +47,15 @@ def classify_files(paths: Sequence[Path], options: ClassifyFlags) -> int:
             options,
             watcher,
             sidecars=sidecars,
-            also_read=[options.classes],
+            also_read=[options.classes, *_files_of(options.marks)],
         )
         if target:
             check_classes_target(Path(target), batch.protected, force=options.force)
         with batch.started() as pool:
             classes = request.classes
-            if classes is None and (target or len(batch.inputs) > 1):  # Else its job finds them.
-                classes = _shared_classes(request, batch, pool, watcher)
+            is_shared = target or options.fits_first or len(batch.inputs) > 1
+            if classes is None and is_shared:  # Else its job finds them.
+                classes = _shared_classes(options, batch, pool, watcher)
             if classes and (target or options.objects):
                 classes = _with_scales(classes, request, batch, pool)
             if classes and target:
@@ -69,6 +71,11 @@ def classify_files(paths: Sequence[Path], options: ClassifyFlags) -> int:
         for name, k_scores in batch.kept.items():
             watcher.k_scores(name, k_scores)
     return print_batch(options, LAYOUT, summaries, "classified", watcher)
+
+
+def _files_of(marks: object) -> list[Path]:
+    """Return the file of `marks`, or all that their folder holds. No result may replace these."""
+    return [file for path in paths_of(marks) for file in (path, *path.rglob("*"))]
 
 
 def _with_scales(classes: Classes, request: ClassifyRequest, batch: Batch, pool: Pool) -> Classes:
@@ -104,10 +111,10 @@ def _labelling_as_saved(request: ClassifyRequest, saved: Classes, batch: Batch) 
 
 
 def _shared_classes(
-    request: ClassifyRequest, batch: Batch, pool: Pool, watcher: Watcher
+    options: ClassifyFlags, batch: Batch, pool: Pool, watcher: Watcher
 ) -> Classes | None:
-    sharing = Sharing(batch.inputs, request.reading, pool, batch.leave_out, watcher)
-    fit = fit_shared_classes(sharing, request.options)
+    sharing = Sharing(batch.inputs, options.only(ReadingOptions), pool, batch.leave_out, watcher)
+    fit = fit_named_classes(sharing, options)
     if fit is None:
         return None
     for notice in fit.notices:

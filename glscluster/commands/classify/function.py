@@ -1,13 +1,14 @@
 """`glscluster.classify` and `glscluster.fit_classes`."""
 
+import dataclasses
 from collections.abc import Iterable
 
 from glscluster.batch.sharing import sharing_among
 from glscluster.commands.classify.examples import with_folder_examples
 from glscluster.commands.classify.files import load_classes, save_classes
-from glscluster.commands.classify.fitting import fit_shared_classes
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import ClassifyOptions, ClassOptions, SharedClassOptions
+from glscluster.commands.classify.shared import fit_named_classes
 from glscluster.commands.classify.task import Classification, ClassifyRequest, classify_image
 from glscluster.commands.request import one_source, sources_in
 from glscluster.files import about
@@ -43,10 +44,20 @@ def classify(image: Source, options: ClassifyOptions) -> Classification:
     """
     reading = options.only(ReadingOptions)
     request = ClassifyRequest(one_source(image, reading), options.only(ClassOptions), reading)
+    notices: list[str] = []
     if options.classes is not None:
-        request = request.with_classes(load_classes(options.classes))
+        request = request.with_classes(load_classes(options.classes).named(options.given_names))
+    elif options.fits_first:
+        with thread_limit(options.jobs), sharing_among(sources_in(image), reading) as sharing:
+            fit = fit_named_classes(sharing, options)
+            assert fit is not None
+            classes, notices, _ = fit
+            if options.save_classes is not None:
+                classes = with_folder_examples(classes, sharing, request.options)
+        request = dataclasses.replace(request, classes=classes)
     with thread_limit(options.jobs), about(image):
         result = classify_image(request)
+    result.own_notices[:0] = notices
     if options.save_classes is not None:
         save_classes(result.classes, options.save_classes)
     return result
@@ -54,7 +65,7 @@ def classify(image: Source, options: ClassifyOptions) -> Classification:
 
 @with_keywords_of(SharedClassOptions)
 def fit_classes(images: "Source | Iterable[Source]", options: SharedClassOptions) -> Classes:
-    """Find one set of classes for several images.
+    """Find one set of classes for several images, or learn them from marks on some.
 
     Parameters
     ----------
@@ -69,6 +80,6 @@ def fit_classes(images: "Source | Iterable[Source]", options: SharedClassOptions
     """
     reading = options.only(ReadingOptions)
     with thread_limit(options.jobs), sharing_among(sources_in(images), reading) as sharing:
-        fit = fit_shared_classes(sharing, options.only(ClassOptions))
+        fit = fit_named_classes(sharing, options)
         assert fit is not None
         return with_folder_examples(fit.classes, sharing, options.only(ClassOptions))

@@ -12,6 +12,8 @@ from numpy import ndarray
 
 from glscluster.commands.classify.discriminant import Discriminant, Logarithm
 from glscluster.commands.classify.exposure import Histogram
+from glscluster.commands.classify.marks.classifier import Marking
+from glscluster.commands.classify.naming import names_for
 from glscluster.commands.classify.options import AUTO, OFF
 from glscluster.commands.classify.scales import Group, ObjectScales
 from glscluster.errors import OptionError
@@ -50,6 +52,8 @@ class Classes:
         The member that holds the pixels of exactly its value, such as padding, and no others.
     scales
         Those of their objects; `None` if they were saved before objects were parted.
+    marking
+        If they came from marks: the classifier that labels in place of `discriminant`.
     """
 
     members: Palette
@@ -63,6 +67,7 @@ class Classes:
     usual_error: float | None = None
     fill: int | None = None
     scales: ObjectScales | None = field(default_factory=ObjectScales)
+    marking: Marking | None = None
 
     def __len__(self) -> int:
         return len(self.members)
@@ -81,8 +86,27 @@ class Classes:
         """Each member's name, or "" if it has none."""
         return [self.members.name(index) for index in range(len(self))]
 
-    def named(self, names: Sequence[str]) -> "Classes":
-        """Return them with these `names`, one for each. Those of one name become one class."""
+    @property
+    def agreement(self) -> float | None:
+        """The share of marks that came out right when left out of the fit, as a mean over classes.
+
+        It is `None` without marks, or if no class has a second stroke.
+        """
+        if self.marking is None or np.isnan(self.marking.agreement).all():
+            return None
+        return float(np.nanmean(self.marking.agreement))
+
+    def named(self, names: Sequence[str] | Mapping[Any, str]) -> "Classes":
+        """Return them with other names. Those of one name become one class.
+
+        Parameters
+        ----------
+        names : sequence or dict
+            One for each; or some, by class number or by a mark's hex colour or label value.
+        """
+        if isinstance(names, Mapping):
+            keys = self.marking.keys if self.marking else [()] * len(self)
+            names = names_for(keys, self.names, names)
         if isinstance(names, str) or len(names) != len(self):
             raise OptionError(f"there must be a name for each of the {len(self)} classes")
         members = dataclasses.replace(self.members, names=[str(name).strip() for name in names])
@@ -118,7 +142,9 @@ class Classes:
     @cached_property
     def id(self) -> str:
         """Equal for classes that score alike, whatever their names."""
-        parts = *self.logarithm, self.weights, self.members.centers
+        parts = [*self.logarithm, self.weights, self.members.centers]
+        if self.marking:
+            parts.append(self.marking.classifier.weights)
         return hashlib.sha256(repr([part.tolist() for part in parts]).encode()).hexdigest()
 
     @cached_property

@@ -1,20 +1,25 @@
 """The options of `classify`: the keywords of its functions, and the flags of its command."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from glscluster.batch.options import BatchOptions, SidecarOptions, overlay_option
+from glscluster.errors import OptionError, printable
 from glscluster.image.options import ReadingOptions
 from glscluster.labels.options import geojson_option
 from glscluster.options import (
     MAX_CLUSTERS,
     SWITCH,
+    Source,
     ThreadOptions,
     choice,
+    comma_list,
     integer,
     integer_or_auto,
+    listed,
     number,
     option,
     path,
@@ -29,8 +34,22 @@ MAX_CLASSES = MAX_CLUSTERS - 1  # One value is kept for excluded pixels.
 AUTO = "auto"
 FIXED = "fixed"
 OFF = "off"
+UNMARKED_NAMES = ("max_k", "brightness", "weight_by")  # These mean nothing with marks.
 # Saved classes are fitted already, so these cannot go with them.
-FITTING_NAMES = ("max_k", "brightness", "seed", "weight_by")
+FITTING_NAMES = (*UNMARKED_NAMES, "seed")
+
+
+def _names(option: str, given: Any) -> dict[str, str]:
+    """Check names for classes: a dict, or text such as "0=soil,1=leaf"."""
+    pairs = list(given.items()) if isinstance(given, Mapping) else []
+    if isinstance(given, str):
+        pairs = [(each.partition("=")[0], each.partition("=")[2]) for each in listed(given)]
+    if not pairs or not all(isinstance(name, str) and name.strip() for _, name in pairs):
+        raise OptionError(f"`{option}=` must give each key a name, as in 0=soil,1=leaf")
+    names = {str(key).strip(): printable(name.strip()) for key, name in pairs}
+    if len(names) < len(set(pairs)):
+        raise OptionError(f"`{option}=` names one key twice")
+    return names
 
 
 @dataclass(frozen=True)
@@ -83,7 +102,36 @@ class ClassOptions(PoolingOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class SharedClassOptions(ClassOptions, ReadingOptions, ThreadOptions):
-    pass
+    section = "Classes"
+
+    marks: "Source | Sequence[Source | None] | None" = option(
+        None,
+        path("FILE|DIR"),
+        "Learn the classes from examples on some of the images: paint, a label image or GeoJSON, "
+        "matched by file stem.",
+    )
+    names: Mapping[str | int, str] | str | None = option(
+        None,
+        comma_list("KEY=NAME,...", _names),
+        "Name the classes, by number or by a mark's hex colour or label value. In Python, a dict.",
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = [name for name in ("classes", *UNMARKED_NAMES) if name in self.given]
+        clashes = [name for name in given if getattr(self, name) is not None]
+        if self.marks is not None and clashes:
+            raise OptionError(f"`marks=` gives the classes, so it cannot go with `{clashes[0]}=`")
+
+    @property
+    def given_names(self) -> Mapping[Any, str]:
+        """`names` by key, which may be none."""
+        return self.names if isinstance(self.names, Mapping) else {}
+
+    @property
+    def fits_first(self) -> bool:
+        """Whether the classes must be settled before even a single image is labelled."""
+        return self.marks is not None or self.names is not None
 
 
 @dataclass(frozen=True, kw_only=True)

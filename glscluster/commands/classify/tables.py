@@ -47,7 +47,15 @@ def class_tables(summaries: Sequence[Summary]) -> list[Table]:
     if "objects" in first[0]:
         for name, by_image in classes:
             columns.append((f"{name}, objects", [Cell(f"{c['objects']:,}") for c in by_image]))
-    return [colours_table(whole, "Class"), Table.of_columns("", columns, labels=2)]
+    tables = [colours_table(whole, "Class"), Table.of_columns("", columns, labels=2)]
+    return [*tables, most_uncertain(summaries)] if "uncertainty" in summaries[0] else tables
+
+
+def most_uncertain(summaries: Sequence[Summary]) -> Table:
+    """Return those of the `summaries` in which classes from marks are most often a close call."""
+    ranked = sorted(summaries, key=lambda summary: -summary["uncertainty"])[:MAX_WORST_FITS]
+    rows = [[Cell(name_of(each)), Cell(f"{each['uncertainty']:.1%}")] for each in ranked]
+    return Table("Where more marks would help most", ["Image", "Uncertain pixels"], rows)
 
 
 def fractions_chart(summaries: Sequence[Summary]) -> Chart | None:

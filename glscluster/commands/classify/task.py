@@ -11,7 +11,7 @@ from numpy import ndarray
 
 from glscluster.commands.classify.files import LABELLING_KEYS
 from glscluster.commands.classify.fitting import fit_classes_to, sample_for_classes, sketch_for
-from glscluster.commands.classify.labelling import Labeller
+from glscluster.commands.classify.marks.labelling import MarkedLabeller, labeller_for
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import FITTING_NAMES, OFF, ClassOptions
 from glscluster.commands.classify.scales import example_windows
@@ -88,11 +88,15 @@ class Classification(OutlinedResult):
     misfit : float or None
         How far its pixels lie from their classes, where 1 is as in the images that those were
         fitted to. Classes of version 1 give none.
+    uncertainty : float or None
+        With classes from marks, the share of its pixels that are a close call between two. More
+        marks help most on the images with the most.
     """
 
     request: ClassifyRequest
     classes: Classes
     misfit: float | None = None
+    uncertainty: float | None = None
     k_scores: dict[int, float] = field(default_factory=dict)
     measured_objects: Objects | None = None
 
@@ -120,6 +124,8 @@ class Classification(OutlinedResult):
 
     def summary(self) -> Summary:
         summary = super().summary() | Summary(method="classes", misfit=self.misfit)
+        if self.classes.marking:
+            summary |= Summary(agreement=self.classes.agreement, uncertainty=self.uncertainty)
         fractions = self.fractions.tolist()
         for index, cluster in enumerate(summary["clusters"]):
             is_background = index in self.classes.background
@@ -187,7 +193,7 @@ def classify_image(request: ClassifyRequest) -> Classification:
             )
             notices = mismatch_notices(palette, image)
             k_scores = {}
-        labeller = Labeller(classes, image, palette.scale, options, sketch)
+        labeller = labeller_for(classes, image, palette.scale, options, sketch)
         if labeller.misfit is not None and labeller.misfit > MAX_MISFIT:
             notices.append(
                 f"the classes fit it badly, with a misfit of {labeller.misfit:.1f}; "
@@ -219,6 +225,7 @@ def classify_image(request: ClassifyRequest) -> Classification:
         streamed_tally=tally,
         classes=classes,
         misfit=labeller.misfit,
+        uncertainty=labeller.uncertainty if isinstance(labeller, MarkedLabeller) else None,
         k_scores=k_scores,
         measured_objects=objects,
     )

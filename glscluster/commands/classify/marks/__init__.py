@@ -1,0 +1,1 @@
+"""`classify --marks`: classes that are learned from a few strokes."""

@@ -1,0 +1,116 @@
+"""The classifier that marks give: a radial basis network on the planes of a pyramid."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+MAX_SHIFT = 0.12  # Of an image's own scale from the folder's: its median, in logarithms,
+MAX_STRETCH = 1.5  # and its range, as a factor.
+
+
+class Channels(NamedTuple):
+    """What the pyramid is made of: a few combinations of the bands' logarithms.
+
+    Attributes
+    ----------
+    axes
+        [channel, band]. The first channel has a deviation of 1 in the fitted images.
+    middle, spread
+        For each channel, the median and the width of the range of a usual image.
+    """
+
+    axes: ndarray
+    middle: ndarray
+    spread: ndarray
+
+    def scale_of(self, logs: ndarray) -> tuple[ndarray, ndarray]:
+        """Return the `middle` and the `spread` of the image that these `logs` are a sample of.
+
+        They stay near the folder's, since an image of one material says nothing of its stain.
+        """
+        middle, width = median_and_range(logs @ self.axes.T)
+        reach = MAX_SHIFT * np.linalg.norm(self.axes, axis=1)
+        return (
+            middle.clip(self.middle - reach, self.middle + reach),
+            width.clip(self.spread / MAX_STRETCH, self.spread * MAX_STRETCH),
+        )
+
+
+def median_and_range(rows: ndarray) -> tuple[ndarray, ndarray]:
+    """Return each column's median, and the width of all but its outermost 2%."""
+    count = len(rows)
+    low, middle, high = np.sort(rows, axis=0)[[count // 100, count // 2, -1 - count // 100]]
+    return middle, high - low
+
+
+class Classifier(NamedTuple):
+    """Scores for each class, in nats. Each matrix has a row for each output, ending in its bias.
+
+    Attributes
+    ----------
+    channels
+        What the pyramid is made of.
+    embedding
+        From the pyramid's planes to a point with a few axes.
+    centres
+        [centre, axis]: points that stand for the kinds of pixel in the images.
+    weights
+        From `terms_of` a point to the scores.
+    sharpening
+        [class, channel]: what a pixel's difference from its neighbours adds to the scores.
+    """
+
+    channels: Channels
+    embedding: ndarray
+    centres: ndarray
+    weights: ndarray
+    sharpening: ndarray
+
+    def scores(self, planes: ndarray) -> ndarray:
+        """Return [pixel, class] for [pixel, plane]."""
+        terms = terms_of(transformed(planes, self.embedding), self.centres)
+        return transformed(terms, self.weights)
+
+
+class Marking(NamedTuple):
+    """What classes keep of the marks that they were fitted to.
+
+    Attributes
+    ----------
+    classifier
+        What labels the pixels.
+    keys
+        For each class, the hex colours, label values or names by which it was marked.
+    agreement
+        For each class, the share of its marks that a fit without them gets right. It is NaN for a
+        class with one stroke.
+    """
+
+    classifier: Classifier
+    keys: Sequence[Sequence[str]]
+    agreement: ndarray
+
+
+def transformed(rows: ndarray, matrix: ndarray) -> ndarray:
+    """Return the outputs of a `matrix` whose last column is a bias, for each of `rows`."""
+    return rows @ matrix[:, :-1].T + matrix[:, -1]
+
+
+def squared_distances(points: ndarray, centres: ndarray) -> ndarray:
+    """Return [point, centre]."""
+    distances = points @ (-2 * centres.T)
+    distances += (points**2).sum(axis=1)[:, None]
+    distances += (centres**2).sum(axis=1)
+    return distances
+
+
+def nearness(points: ndarray, centres: ndarray) -> ndarray:
+    """Return [point, centre]: the rational quadratic kernel, which is 1 at a centre."""
+    return 1 / (1 + squared_distances(points, centres)) ** 2
+
+
+def terms_of(points: ndarray, centres: ndarray) -> ndarray:
+    """Return each point's coordinates, and then its `nearness` to each centre."""
+    return np.hstack([points, nearness(points, centres)])

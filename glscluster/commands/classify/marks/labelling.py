@@ -1,0 +1,217 @@
+"""Giving every pixel one of the classes that marks gave."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.commands.classify.discriminant import Logarithm
+from glscluster.commands.classify.kernels import OWN, vote
+from glscluster.commands.classify.labelling import EVIDENCE_A_NAT, Labeller, even_logs, laid_out
+from glscluster.commands.classify.light import Light
+from glscluster.commands.classify.marks.classifier import Channels
+from glscluster.commands.classify.marks.kernels import project
+from glscluster.commands.classify.marks.pyramid import REACH, Pyramid
+from glscluster.commands.classify.marks.scoring import Scorer
+from glscluster.commands.classify.model import Classes
+from glscluster.commands.classify.options import FIXED, ClassOptions
+from glscluster.commands.classify.sampling import Sample
+from glscluster.commands.classify.sketch import Sketch
+from glscluster.core.kernels.blocks import aligned
+from glscluster.image.colour.scale import Scale
+from glscluster.image.image import Image
+from glscluster.image.windows import Shape, Window, windows_over
+from glscluster.jit.lanes import BLOCK
+from glscluster.labels import pieces
+from glscluster.parallel.threads import chunks, thread_map
+
+TILE = 1024
+TILE_VALUES = 8_000_000
+STRIP_VALUES = 200_000
+DOUBT_PLACES = 40_000
+DOUBT_LEAD = 1.4  # In nats: odds of four to one.
+
+
+@dataclass(frozen=True)
+class Viewer:
+    """What makes the pyramid of any window of one image.
+
+    Attributes
+    ----------
+    light, factor
+        The correction that takes the image to the classes' units and light, and the units' gain.
+    logarithm, axes
+        What is then taken of the samples, and `Channels.axes`.
+    middle, spread
+        The image's own scale.
+    """
+
+    light: Light
+    factor: float
+    logarithm: Logarithm
+    axes: ndarray
+    middle: ndarray
+    spread: ndarray
+
+    @classmethod
+    def of(
+        cls, sample: Sample, light: Light, factor: float, logarithm: Logarithm, channels: Channels
+    ) -> "Viewer":
+        """Return that of the image whose sketch has this `sample`."""
+        gains, biases = light.at(sample.places)
+        scale = channels.scale_of(logarithm(sample.means * gains + biases))
+        axes = np.ascontiguousarray(channels.axes, np.float32)
+        return cls(light, factor, logarithm, axes, *scale)
+
+    def pyramid(self, image: Image, window: Window, whole: Shape) -> tuple[Pyramid, Window]:
+        """Return a pyramid that is right within `window`, and the window that it covers.
+
+        Windows are those of the `whole` image, of which `image` may be a part. Pyramids all lie on
+        one grid, so a pixel's planes do not depend on how the image is cut.
+        """
+        outer = _on_grid(window.grown(REACH).within(Window.whole(whole)))
+        rows, columns = (
+            np.arange(span.start - start, span.stop - start).clip(0, side - 1)
+            for span, start, side in zip(outer, image.corner, image.shape, strict=True)
+        )
+        known = slice(columns[0], columns[-1] + 1)
+        left = max(0, image.corner[1] - outer.columns.start)
+        right = left + known.stop - known.start
+        channels = aligned((len(self.axes), *outer.shape), np.float32)
+        for strip in chunks(len(rows), 1 + STRIP_VALUES // (len(columns) * image.points.width)):
+            own = rows[strip]
+            part = image.samples(slice(own[0], own[-1] + 1), known)
+            samples = np.empty((len(own), len(columns), part.shape[2]), part.dtype)
+            samples[:, left:right] = part if len(part) == len(own) else part[own - own[0]]
+            samples[:, :left] = samples[:, left, None]
+            samples[:, right:] = samples[:, right - 1, None]
+            tile = Window(strip, outer.columns).moved(outer.rows.start, 0)
+            logs = laid_out(samples, self.factor)
+            even_logs(logs, self.light, self.factor, self.logarithm, tile, whole)
+            project(logs, self.axes, strip.start, channels)
+        included = None if image.included is None else image.included[np.ix_(rows, columns)]
+        return Pyramid(channels, included, self.middle, self.spread), outer
+
+
+def _on_grid(window: Window) -> Window:
+    """Return the smallest window around this one whose edges are multiples of `BLOCK`."""
+    spans = (
+        slice(each.start - each.start % BLOCK, each.stop + -each.stop % BLOCK) for each in window
+    )
+    return Window(*spans)
+
+
+def labeller_for(
+    classes: Classes,
+    image: Image,
+    scale: Scale,
+    options: ClassOptions,
+    sketch: Sketch | None = None,
+) -> Labeller:
+    """Return the kind of `Labeller` that the `classes` need, made with these arguments."""
+    return (MarkedLabeller if classes.marking else Labeller)(classes, image, scale, options, sketch)
+
+
+class MarkedLabeller(Labeller):
+    """A `Labeller` that scores with the classifier from the marks. It takes the same arguments."""
+
+    def __init__(
+        self,
+        classes: Classes,
+        image: Image,
+        scale: Scale,
+        options: ClassOptions,
+        sketch: Sketch | None = None,
+    ) -> None:
+        assert classes.marking is not None
+        is_fixed = (options.light or classes.light) == FIXED
+        sketch = sketch or Sketch.of(image, with_shading=not is_fixed)
+        super().__init__(classes, image, scale, options, sketch)
+        classifier = classes.marking.classifier
+        self._viewer = Viewer.of(
+            sketch.sample, self.light, self._units[0], classes.logarithm, classifier.channels
+        )
+        self._gain = EVIDENCE_A_NAT / max(1, options.smooth)
+        self._scorer = Scorer(classifier, self._gain, OWN)
+        self._margin = self._rounds + 1
+        self.reach = REACH + self._margin + pieces.reach(options.min_size)
+        self._doubts: list[ndarray] = []
+
+    @property
+    def uncertainty(self) -> float:
+        """The share of the pixels labelled so far whose best two classes scored nearly alike."""
+        # The margins of windows overlap, and each place must count once.
+        places, doubts = np.hstack(self._doubts)
+        firsts = np.unique(places, return_index=True)[1]
+        return float(doubts[firsts].sum() / max(1, len(firsts)))
+
+    def labels(self, image: Image, whole: Shape) -> ndarray:
+        labels = np.empty(image.shape, np.uint8)
+        side = min(TILE, math.isqrt(TILE_VALUES // (len(self._viewer.axes) + len(self._classes))))
+        shape = tuple(
+            math.ceil(each / math.ceil(each / side) / BLOCK) * BLOCK for each in image.shape
+        )
+
+        def label(window: Window) -> None:
+            labels[window] = self._label_window(image, window.moved(*image.corner), whole)
+
+        thread_map(label, windows_over(image.shape, (shape[0], shape[1])))
+        if image.included is not None:
+            labels[~image.included] = self.k
+        return pieces.without_small_pieces(labels, self.k, self._min_size)
+
+    def _label_window(self, image: Image, window: Window, whole: Shape) -> ndarray:
+        """Return the labels in a `window` of the `whole` image."""
+        own = Window.whole(image.shape).moved(*image.corner)
+        known = window.grown(self._margin).within(own).moved(*image.corner)
+        pyramid, outer = self._viewer.pyramid(image, known, whole)
+        scored = Window(known.rows, _on_grid(known).columns)
+        evidence = self._scorer.evidence(pyramid, scored.within(outer))
+        if self.k < len(evidence):
+            merged_as = self._classes.merged_as
+            evidence = np.array([evidence[merged_as == each].max(axis=0) for each in range(self.k)])
+
+        limits = np.zeros(scored.shape, np.uint8)
+        included = True if image.included is None else image.included[known.within(own)]
+        limits[known.within(scored)] = np.uint8(self._support) * included
+        self._note_doubts(evidence.reshape(self.k, *scored.shape), scored, image, window, whole)
+        limits[[0, -1]] = 0
+        limits[:, [0, -1]] = 0
+        support, best, labels = np.empty((3, limits.size), np.uint8)
+        totals = np.empty_like(evidence)
+        width = scored.shape[1]
+        vote(
+            evidence,
+            np.arange(self.k),
+            limits.ravel(),
+            width,
+            self._rounds,
+            totals,
+            support,
+            best,
+            labels,
+        )
+        return labels.reshape(scored.shape)[window.within(scored)]
+
+    def _note_doubts(
+        self, evidence: ndarray, scored: Window, image: Image, window: Window, whole: Shape
+    ) -> None:
+        """Keep, for the places of a lattice in `window`, whether their class is a close call.
+
+        `evidence` is [class, row, column] over the `scored` window.
+        """
+        step = math.ceil(math.sqrt(math.prod(whole) / DOUBT_PLACES))
+        lines = []
+        for span, start, side, total in zip(window, image.corner, image.shape, whole, strict=True):
+            # Near a cut, the planes lack their surroundings.
+            first = max(span.start, start + REACH if start else 0)
+            last = min(span.stop, start + side - REACH if start + side < total else total)
+            lines.append(np.arange(first + -first % step, last, step))
+        rows, columns = np.ix_(*lines)
+        near = evidence[:, rows - scored.rows.start, columns - scored.columns.start]
+        doubts = (near >= OWN - DOUBT_LEAD * self._gain).sum(axis=0) > 1
+        found = np.array([rows * whole[1] + columns, doubts])
+        if image.included is not None:
+            found = found[:, image.included[rows - image.corner[0], columns - image.corner[1]]]
+        self._doubts.append(found.reshape(2, -1))

@@ -1,0 +1,235 @@
+"""Marks that are pixels: paint on a layer, a painted copy of the image, or a label image."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy import ndarray
+
+from glscluster.commands.classify.marks.strokes import SAME_PAINT, Paint, Strokes, pixels_of_pieces
+from glscluster.commands.classify.options import MAX_CLASSES
+from glscluster.core.points import spread_over
+from glscluster.errors import InputError
+from glscluster.image.decoded import Decoded
+
+ROUNDING = 4  # By how much an editor's decoder may differ from ours in an unpainted pixel.
+MIN_CHANGE = 24  # A copy's pixel that changed by less is at most the faint rim of a stroke.
+GLANCE = 100_000  # The pixels that tell which form a file is.
+MIN_CLEAR_SHARE = 0.9  # A file that is less transparent may be a copy of an image with a mask.
+MAX_CANDIDATES = 400
+MAX_PAINTS = 32
+BLEND_PIXELS = 24  # Of each candidate, in the test of whether it is a blend.
+BLEND_DISTANCE = 12
+MIN_BLEND_SHARE = 0.02  # Of the strokes that it lies in, a colour with less is only their rim.
+MAX_TRANSLUCENCY = 0.25
+NOT_MARKS = (
+    "it is neither paint on a transparent layer, a lossless copy of the image with opaque paint, "
+    "nor a label image"
+)
+
+
+def read_raster(
+    decoded: Decoded, read_indices: Callable[[], Decoded], read_image: Callable[[], Decoded | None]
+) -> Strokes:
+    """Return the strokes in a file of pixels.
+
+    Parameters
+    ----------
+    decoded
+        The file.
+    read_indices
+        Decodes it again, without looking up its palette.
+    read_image
+        Decodes the image that was marked, if that is one which can be painted on.
+    """
+    if decoded.is_lossy:
+        raise InputError("lossy formats blur paint, so save it as PNG")
+    alpha = decoded.opacity()
+    samples = decoded.take(decoded.bands_in_use(None))
+    if samples.shape[2] not in (1, 3):
+        raise InputError(NOT_MARKS)
+    if decoded.included is not None and samples.shape[2] == 3:
+        alpha = np.where(decoded.included, 255 if alpha is None else alpha, 0).astype(np.uint8)
+    if decoded.is_premultiplied:
+        samples = decoded.unmultiplied(samples)
+
+    colours = _as_bytes(samples, decoded.white)
+    is_layer = alpha is not None and (_glance(alpha) == 0).mean() > MIN_CLEAR_SHARE
+    image = None if is_layer else read_image()
+    ground = None if image is None else _unpainted(colours, alpha, image)
+    if ground is not None:
+        return _painted_on(colours, ground, alpha)
+    if alpha is not None:
+        return _layer(colours, alpha)
+    if samples.shape[2] == 1 or all((samples[..., 0] == samples[..., n]).all() for n in (1, 2)):
+        values = samples[..., 0]
+        return _label_image(values if decoded.included is None else values * decoded.included)
+    indices = read_indices().samples
+    if indices.shape[2] == 1 and _commonest(_glance(indices)) == 0:
+        return _label_image(indices[..., 0], colours)
+    glance = _packed(_glance(colours))
+    plain = _commonest(glance)
+    if plain not in (0, 0xFFFFFF) and (glance == plain).mean() < 0.5:
+        raise InputError(NOT_MARKS)
+    return _painted_on(colours, np.broadcast_to(_unpacked(plain), colours.shape), None)
+
+
+def _unpainted(colours: ndarray, alpha: ndarray | None, image: Decoded) -> ndarray | None:
+    """Return the image as it was before it was painted on, or `None` if the file is no copy."""
+    shown = _as_bytes(image.take(image.bands_in_use(None)), image.white)
+    glance = _glance(colours)
+    before = _glance(shown)
+    # A plain ground, such as black, may be alike in the image and in any form of marks.
+    plain = _unpacked(_commonest(_packed(glance)))
+    is_telling = _change(before, plain) > 2 * ROUNDING
+    if alpha is not None:
+        is_telling &= _glance(alpha) > 0
+    if (_change(glance, before)[is_telling] <= ROUNDING).sum() > is_telling.sum() / 4:
+        return shown
+    # A viewer may have stretched a grey image. What is still grey is then unpainted.
+    is_grey = _change(glance, glance[:, :1]) == 0
+    is_picture = is_grey.mean() > 0.5 and len(np.unique(glance[is_grey, 0])) > MAX_PAINTS
+    if image.model == "grey" and is_picture and _change(colours, colours[..., :1]).any():
+        return np.broadcast_to(colours[..., :1] // 2 + colours[..., 1:2] // 2, colours.shape)
+    return None
+
+
+def _label_image(values: ndarray, colours: ndarray | None = None) -> Strokes:
+    """Return the strokes of some `values` above 0, which a palette may show in `colours`."""
+    is_marked = values > 0
+    distinct, firsts, numbers = np.unique(values[is_marked], return_index=True, return_inverse=True)
+    if len(distinct) > MAX_CLASSES or (distinct % 1).any():
+        raise InputError(NOT_MARKS)
+    paints = [Paint(value=int(value)) for value in distinct]
+    if colours is not None:
+        shown = map(tuple, colours[is_marked][firsts].tolist())
+        paints = [paint._replace(colour=each) for paint, each in zip(paints, shown, strict=True)]
+    labels = np.zeros(values.shape, np.uint8)
+    labels[is_marked] = numbers + 1
+    return Strokes.of_labels(labels, paints)
+
+
+def _layer(colours: ndarray, alpha: ndarray) -> Strokes:
+    """Return the strokes on a transparent layer, where they are at least half their opacity."""
+    rows, columns, pieces, _ = pixels_of_pieces(alpha > 0)
+    opacity = alpha[rows, columns]
+    most = np.zeros(pieces.max(initial=0) + 1, np.uint8)
+    np.maximum.at(most, pieces, opacity)
+    kept = opacity > np.maximum(most[pieces] // 2, alpha.max() // 8)
+    return _in_paints(colours, None, rows[kept], columns[kept], pieces[kept])
+
+
+def _painted_on(colours: ndarray, ground: ndarray, alpha: ndarray | None) -> Strokes:
+    """Return the strokes where `colours` differ from the `ground` that they were painted on."""
+    is_changed = _change(colours, ground) >= MIN_CHANGE
+    if alpha is not None:
+        is_changed &= alpha > 0
+    return _in_paints(colours, ground, *pixels_of_pieces(is_changed)[:3])
+
+
+def _in_paints(
+    colours: ndarray, ground: ndarray | None, rows: ndarray, columns: ndarray, pieces: ndarray
+) -> Strokes:
+    """Return the strokes among some painted pixels, given the connected piece of each.
+
+    A soft brush blends its paint with the `ground` or with other paint. Those pixels are unmarked.
+    """
+    own = colours[rows, columns]
+    candidates, nearest = _candidates(own)
+    right = colours[rows, np.minimum(columns + 1, colours.shape[1] - 1)]
+    below = colours[np.minimum(rows + 1, len(colours) - 1), columns]
+    is_flat = (_change(own, right) == 0) & (_change(own, below) == 0)
+    piece_sizes = np.bincount(pieces)
+
+    paints = []
+    labels = np.zeros(colours.shape[:2], np.uint8)
+    for number, colour in enumerate(candidates):
+        (members,) = np.nonzero(nearest == number)
+        if is_flat[members].mean() < 0.5:
+            touched = np.unique(pieces[members])
+            if len(members) < MIN_BLEND_SHARE * piece_sizes[touched].sum():
+                continue
+            beside = np.setdiff1d(nearest[np.isin(pieces, touched)], [-1, number])
+            some = members[spread_over(len(members), BLEND_PIXELS)]
+            under = None if ground is None else ground[rows[some], columns[some]]
+            if _are_blends(own[some], under, candidates[beside[:MAX_PAINTS]]).mean() > 0.5:
+                continue
+            if ground is not None and _shows_through(
+                ground[rows[members], columns[members]], own[members]
+            ):
+                raise InputError(NOT_MARKS)
+        paints.append(Paint(tuple(colour.tolist())))
+        if len(paints) > MAX_PAINTS:
+            raise InputError(NOT_MARKS)
+        labels[rows[members], columns[members]] = len(paints)
+    return Strokes.of_labels(labels, paints)
+
+
+def _candidates(colours: ndarray) -> tuple[ndarray, ndarray]:
+    """Return the commonest of some `colours`, none near another, and each row's one, or -1."""
+    packed, numbers, counts = np.unique(_packed(colours), return_inverse=True, return_counts=True)
+    distinct = _unpacked(packed)
+    nearest = np.full(len(distinct), -1)
+    left = np.argsort(-counts, kind="stable")
+    firsts: list[int] = []
+    while len(left) and len(firsts) < MAX_CANDIDATES:
+        is_near = _change(distinct[left], distinct[left[0]]) <= SAME_PAINT
+        nearest[left[is_near]] = len(firsts)
+        firsts.append(left[0])
+        left = left[~is_near]
+    return distinct[firsts], nearest[numbers]
+
+
+def _are_blends(colours: ndarray, ground: ndarray | None, others: ndarray) -> ndarray:
+    """Return whether each of `colours` lies between two `others`, or one and its `ground`."""
+    starts = np.broadcast_to(others, (len(colours), *others.shape))
+    if ground is not None:
+        starts = np.concatenate([starts, ground[:, None]], axis=1)
+    starts = starts[:, :, None].astype(float)
+    lines = others - starts
+    offsets = colours[:, None, None] - starts
+    shares = (offsets * lines).sum(axis=3) / ((lines**2).sum(axis=3) + 1e-9)
+    distances = np.linalg.norm(offsets - shares[..., None] * lines, axis=3)
+    return ((distances < BLEND_DISTANCE) & (shares > 0) & (shares < 1)).any(axis=(1, 2))
+
+
+def _shows_through(ground: ndarray, colours: ndarray) -> bool:
+    """Return whether some `colours` follow their `ground`, as those of a translucent paint do."""
+    offsets = ground - ground.mean(axis=0)
+    variation = (offsets**2).sum()
+    return (offsets * colours).sum() > MAX_TRANSLUCENCY * variation > ROUNDING**2 * BLEND_PIXELS
+
+
+def _as_bytes(samples: ndarray, white: int | None) -> ndarray:
+    """Return one band or three as (height, width, 3) uint8."""
+    if samples.dtype != np.uint8:
+        scaled = np.nan_to_num(samples * np.float32(255 / (white or 1)))
+        samples = np.rint(scaled.clip(0, 255)).astype(np.uint8)
+    return np.broadcast_to(samples, (*samples.shape[:2], 3))
+
+
+def _glance(pixels: ndarray) -> ndarray:
+    """Return the same few pixels of any array of this height and width, a row each."""
+    height, width = pixels.shape[:2]
+    return pixels[np.divmod(spread_over(height * width, GLANCE), width)]
+
+
+def _change(one: ndarray, other: ndarray) -> ndarray:
+    """Return the greatest difference in any channel, between two arrays of uint8 colours."""
+    differences = np.maximum(one, other) - np.minimum(one, other)
+    return np.maximum(np.maximum(differences[..., 0], differences[..., 1]), differences[..., 2])
+
+
+def _commonest(values: ndarray) -> int:
+    """Return the mode of some whole numbers."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return int(distinct[counts.argmax()])
+
+
+def _packed(colours: ndarray) -> ndarray:
+    """Return each of some `colours` as the number 0xRRGGBB."""
+    return colours @ np.array([1 << 16, 1 << 8, 1], np.int32)
+
+
+def _unpacked(numbers: ndarray | int) -> ndarray:
+    """Undo `_packed`."""
+    return (np.asarray(numbers)[..., None] >> [16, 8, 0]).astype(np.uint8)
