@@ -82,7 +82,8 @@ class Kernel:
     def _first_call(self, *arguments: Any) -> Any:
         """Load or compile the code for these arguments, and run it."""
         if not STORES_MACHINE_CODE:
-            self.__call__ = self.ordinary
+            with _first_calls:
+                self.__call__ = self.ordinary
             return self.ordinary(*arguments)
         from glscluster.jit.machine_code import describe, emit, link, load, save
 
@@ -91,7 +92,7 @@ class Kernel:
             if description not in self._loaded and "?" not in description:
                 code = load(self.function, description)
                 if code is None:
-                    with compilation:
+                    with compilation.running():
                         code = emit(self.callee, arguments)
                     save(self.function, description, code)
                 entry = link(code, arguments)
@@ -99,11 +100,14 @@ class Kernel:
                 self.__call__ = entry(self.__call__)
         return self._loaded.get(description, self._leave_to_numba)(*arguments)
 
-    def __reduce__(self) -> str:
-        return self.function.__qualname__
-
     def _leave_to_numba(self, *arguments: Any) -> Any:
-        return self.ordinary(*arguments)
+        """Run the function in numba's ordinary way, where stored code cannot serve."""
+        with _first_calls:
+            ordinary = self.ordinary
+        return ordinary(*arguments)
+
+    def __reduce__(self) -> str:
+        return self.function.__qualname__  # Pickled by name, as a function is.
 
 
 @functools.cache
@@ -117,10 +121,10 @@ def _numba() -> Any:
 
     class Listener(event.Listener):
         def on_start(self, _: Any) -> None:
-            compilation.__enter__()
+            compilation.start()
 
         def on_end(self, _: Any) -> None:
-            compilation.__exit__()
+            compilation.end()
 
     event.register("numba:compile", Listener())
     typeof_impl.register(Kernel)(lambda called, _: numba.typeof(called.callee))

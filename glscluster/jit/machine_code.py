@@ -30,14 +30,18 @@ PACKAGES = Path(__file__).parents[2]
 KERNEL_IMPORT = re.compile(r"from (glscluster[\w.]*\.(?:kernels|jit)[\w.]*) import")
 SCALARS = (type(None), int, float, np.bool, np.integer, np.float32)
 
-BYTE, INT, WORD = (ir.IntType(bits) for bits in (8, 32, 64))
+BYTE = ir.IntType(8)
+INT = ir.IntType(32)
+WORD = ir.IntType(64)
 POINTER = BYTE.as_pointer()
 # The first fields of C's PyObject, PyArrayObject and PyArray_Descr, and an array's flags.
 OBJECT = {"references": WORD, "type": POINTER}
 ARRAY = OBJECT | {"data": POINTER, "ndim": INT, "shape": POINTER, "strides": POINTER}
 ARRAY |= {"base": POINTER, "dtype": POINTER, "flags": INT}
 DTYPE = OBJECT | {"scalar": POINTER, "kind": BYTE, "char": BYTE, "byteorder": BYTE}
-C_ORDER, F_ORDER, WRITEABLE = 0x1, 0x2, 0x400
+C_ORDER = 0x1
+F_ORDER = 0x2
+WRITEABLE = 0x400
 # C's PyMethodDef, for a function that takes a tuple of arguments.
 METHOD = """
 @name = private constant [7 x i8] c"kernel\\00"
@@ -91,7 +95,7 @@ def save(function: Call, description: str, code: bytes) -> None:
 def link(code: bytes, arguments: tuple) -> Callable[[Call], Call]:
     """Load `code`, and return a decorator that makes a function run it on arguments like these.
 
-    If the code needs numba's own run-time library, the decorator changes nothing.
+    If the code is empty or needs numba's own run-time library, the decorator changes nothing.
     """
     linker = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
     linker.export_symbol("method").export_symbol("kernel")
@@ -105,11 +109,26 @@ def link(code: bytes, arguments: tuple) -> Callable[[Call], Call]:
 
 
 def emit(dispatcher: Any, arguments: tuple) -> bytes:
-    """Compile a numba function for arguments like these; return it and its entry as object code."""
+    """Compile a numba function for arguments like these; return it and its entry as object code.
+
+    The code is empty if the function cannot run without numba.
+    """
     import numba
 
     kinds = tuple(map(numba.typeof, arguments))
     dispatcher.compile(kinds)
+    try:
+        return _object_code(dispatcher, kinds, arguments)
+    except MemoryError:
+        raise
+    except Exception:  # Such as from a change in numba, which can still run the kernel itself.
+        return b""
+
+
+def _object_code(dispatcher: Any, kinds: tuple, arguments: tuple) -> bytes:
+    """Return the object code of a compiled function, and of an entry for arguments like these."""
+    import numba
+
     (signature,) = (each for each in dispatcher.nopython_signatures if each.args == kinds)
     source = dispatcher.inspect_llvm(kinds)
     if "numba.dynamic.globals" in source:  # It holds addresses in this process.
@@ -124,7 +143,8 @@ def emit(dispatcher: Any, arguments: tuple) -> bytes:
 
     own_context = llvm.create_context()
     module = llvm.parse_assembly(source, own_context)
-    (exported,) = (f for f in module.functions if not f.is_declaration and not f.linkage)
+    defined = (each for each in module.functions if not each.is_declaration)
+    (exported,) = (each for each in defined if each.linkage == llvm.Linkage.external)
     exported.name = "kernel"
     module.link_in(llvm.parse_assembly(entry.inspect_llvm(), own_context))
     module.get_function(entry.native_name).name = "entry"
@@ -145,7 +165,9 @@ class _EntryWriter:
 
     def write(self, signature: Any, arguments: tuple) -> Any:
         """Check and read the arguments, call the kernel without the GIL, and box its result."""
-        builder, python, convention = self.builder, self.python, self.context.call_conv
+        builder = self.builder
+        python = self.python
+        convention = self.context.call_conv
         answer = builder.alloca(POINTER)
         end = builder.append_basic_block("end")
         otherwise = next(self.bound)
@@ -242,6 +264,8 @@ def _flattened(values: tuple) -> Iterator[Any]:
 def _paths(function: Call, description: str) -> Iterator[Path]:
     """Yield where the code may lie: in `NUMBA_CACHE_DIR`, or by its source or in the home."""
     source = Path(function.__code__.co_filename)
+    if not source.is_file():  # Nothing would tell that it has changed.
+        return
     variant = _digest(description, _processor(), sys.implementation.cache_tag)
     name = f"{source.stem}.{function.__name__}.{_sources_digest(source)}.{variant}.kernel"
     chosen = os.environ.get("NUMBA_CACHE_DIR")

@@ -7,34 +7,47 @@ from contextlib import contextmanager
 
 
 class _Compilation:
-    """A context to compile in, which may be entered again from inside or by another thread."""
+    """Counts the time in which this process compiles anything, on any thread."""
 
     def __init__(self) -> None:
         self.announcements: list[Callable[[], None]] = []
         self._lock = threading.Lock()
-        self._depth = 0
+        self._running = 0
         self._began = 0.0
         self._seconds = 0.0
 
-    def __enter__(self) -> None:
+    def start(self) -> None:
+        """Note that a function is being compiled, and make the announcements that are waiting."""
         with self._lock:
             announcements = self.announcements.copy()
             self.announcements.clear()
-            if not self._depth:
-                self._began = time.perf_counter()
-            self._depth += 1
         for announce in announcements:
             announce()
-
-    def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._depth -= 1
-            if not self._depth:
+            if not self._running:
+                self._began = time.perf_counter()
+            self._running += 1
+
+    def end(self) -> None:
+        """Note that a function is compiled. numba may report one whose start we missed."""
+        with self._lock:
+            if self._running == 1:
                 self._seconds += time.perf_counter() - self._began
+            self._running = max(0, self._running - 1)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Count the block as compiling."""
+        self.start()
+        try:
+            yield
+        finally:
+            self.end()
 
     def clock(self) -> float:
+        """Return `time.perf_counter`, less all the time spent compiling."""
         with self._lock:
-            return (self._began if self._depth else time.perf_counter()) - self._seconds
+            return (self._began if self._running else time.perf_counter()) - self._seconds
 
 
 compilation = _Compilation()

@@ -1,5 +1,6 @@
 """A kernel runs the right code for every argument, in whatever order the types come."""
 
+import ctypes
 import math
 import pickle
 import sys
@@ -54,6 +55,14 @@ def gamma(x):
     return math.gamma(x)
 
 
+PLUS_ONE = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(lambda x: x + 1)
+
+
+@kernel
+def through_an_address(x):
+    return PLUS_ONE(x)
+
+
 @kernel
 def count_until_flagged(flags, position):
     flags[1] = 1
@@ -100,6 +109,15 @@ def test_code_that_needs_numbas_library_is_left_to_numba():
     assert [gamma(5.0), gamma(4.0)] == [24, 6]
 
 
+@pytest.mark.filterwarnings("ignore:Cannot cache")
+def test_code_that_holds_an_address_is_not_stored():
+    assert through_an_address(1.0) == 2
+    if STORES_MACHINE_CODE:
+        from glscluster.jit.machine_code import describe, load
+
+        assert load(through_an_address.function, describe((1.0,))) == b""
+
+
 def test_an_exception_in_a_kernel_is_raised():
     assert item((1, 2), 1) == 2
     with pytest.raises(RuntimeError if STORES_MACHINE_CODE else IndexError):
@@ -134,9 +152,9 @@ def test_the_clock_stands_still_during_compiling(monkeypatch):
     now = time.perf_counter()
     monkeypatch.setattr(time, "perf_counter", lambda: now)
     started = work_clock()
-    with compilation:
+    with compilation.running():
         now += 2
-        with compilation:
+        with compilation.running():
             now += 3
         assert work_clock() == started
     now += 1

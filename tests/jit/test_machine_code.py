@@ -117,6 +117,12 @@ def test_on_other_platforms_and_with_its_settings_numbas_own_cache_serves(
 
 
 @stored_here
+def test_if_no_entry_can_be_made_numbas_own_cache_serves(package):
+    without = "import numba; del numba.cfunc"
+    assert [package.run(without) for _ in range(2)] == ["101 compiled", "101 loaded"]
+
+
+@stored_here
 def test_the_users_cache_serves_a_read_only_installation(package, tmp_path):
     (package.kernels / "__pycache__").touch()
     home = {"XDG_CACHE_HOME": str(tmp_path / "home")}
