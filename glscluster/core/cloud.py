@@ -24,14 +24,25 @@ from glscluster.core.kernels.blocks import (
     project,
 )
 from glscluster.core.kernels.fuzzy import fuzzy_sums
-from glscluster.core.kernels.lloyd import NO_SHAKES, Clusters, clusters_at, lloyd
+from glscluster.core.kernels.lloyd import (
+    NO_MOMENTS,
+    NO_SHAKES,
+    OFFSETS,
+    Clusters,
+    clusters_at,
+    lloyd,
+    sum_blocks,
+)
 from glscluster.core.kernels.nearest import assign, empty_centres
 from glscluster.core.kernels.seeding import seed_centres
 from glscluster.core.kernels.terms import tally_population
 from glscluster.core.points import IDENTITY_FRAME, Frame, Points, for_kernels
 from glscluster.jit.lanes import BLOCK, GROUP
+from glscluster.parallel.threads import thread_map
 
 MAX_LLOYD_STEPS = 300
+MIN_PAIRS_FOR_THREADS = 200_000  # Of a point and a centre.
+MIN_CELLS_TO_REORDER = 800  # Fewer serve so few centres that tighter boxes save nothing.
 
 
 class Cloud:
@@ -164,15 +175,21 @@ class Cloud:
 
     def seed(self, k: int, rng: np.random.Generator) -> ndarray:
         """Return k centres by greedy k-means++, with as many trials as scikit-learn makes."""
-        draws = rng.random((k, 2 + int(math.log(k))))
-        places = np.empty((self.width, k + 1), self._dtype)
-        errors = self._ceilings.copy()
-        block_errors = np.empty(len(errors))
-        largest_errors = np.empty(len(errors))
-        seed_centres(
-            self._blocks, self._block_weights, errors, draws, places, block_errors, largest_errors
-        )
-        return places.T[:k].astype(float)
+        return self.seeds(1, k, rng)[0]
+
+    def seeds(self, count: int, k: int, rng: np.random.Generator) -> ndarray:
+        """Return `count` such sets of k centres, by `[set, centre, axis]`."""
+        draws = rng.random((count, k, 2 + int(math.log(k))))
+        places = np.empty((count, self.width, k + 1), self._dtype)
+        ceilings = self._ceilings
+
+        def draw(n: int) -> None:
+            masses, worst = np.empty((2, len(ceilings)))
+            weights = self._block_weights
+            seed_centres(self._blocks, weights, ceilings.copy(), draws[n], places[n], masses, worst)
+
+        thread_map(draw, range(count), worthwhile=len(self) * k >= MIN_PAIRS_FOR_THREADS)
+        return places[..., :k].swapaxes(1, 2).astype(float, order="C")
 
     def kmeans(
         self, start: ndarray, tolerance: float = 0.0, max_steps: int = MAX_LLOYD_STEPS
@@ -182,7 +199,8 @@ class Cloud:
         It ends when no label changes, or a step gains less than `tolerance` of the error.
         """
         clusters = clusters_at(start, self._blocks)
-        steps = self._lloyd(clusters, max_steps, tolerance)
+        moments = NO_MOMENTS if len(self.pinned) else self._moments
+        steps = self._lloyd(clusters, moments, max_steps, tolerance)
         return clusters.means, steps
 
     def improve(
@@ -196,7 +214,7 @@ class Cloud:
         clusters, neighbourhood = self._workspace(centres)
         tolerance = swaps.TOLERANCE * min(1.0, swaps.NEIGHBOURS / len(centres))
         max_steps = min(max_passes, len(shakes) + swaps.MAX_STEPS)
-        passes: float = self._lloyd(clusters, max_steps, tolerance, shakes)
+        passes: float = self._lloyd(clusters, NO_MOMENTS, max_steps, tolerance, shakes)
         if len(draws) and max_passes - passes >= 1:
             passes += swaps.try_swaps(
                 self._blocks,
@@ -234,8 +252,13 @@ class Cloud:
             np.zeros(max_cells + 1),
             found,
         )
-        blocks = blocks_of(found[:count, cells.SUMS :], Frame(dtype=self._dtype))
-        summary = Cloud(blocks, found[:count, cells.WEIGHT], None, found[:count, cells.SQUARES])
+        found = found[:count]
+        if count >= MIN_CELLS_TO_REORDER:
+            order = np.arange(count, dtype=np.uint32)
+            cells.order_in_boxes(found[:, cells.SUMS :].copy(), order)
+            found = found.take(order, axis=0)
+        blocks = blocks_of(found[:, cells.SUMS :], Frame(dtype=self._dtype))
+        summary = Cloud(blocks, found[:, cells.WEIGHT], None, found[:, cells.SQUARES])
         summary.pinned = self.pinned
         return summary
 
@@ -253,7 +276,12 @@ class Cloud:
         return clusters, neighbourhood
 
     def _lloyd(
-        self, clusters: Clusters, max_steps: int, tolerance: float, shakes: ndarray = NO_SHAKES
+        self,
+        clusters: Clusters,
+        moments: ndarray,
+        max_steps: int,
+        tolerance: float,
+        shakes: ndarray = NO_SHAKES,
     ) -> int:
         """Take Lloyd's steps on all the points, and return how many."""
         steps, _ = lloyd(
@@ -261,6 +289,7 @@ class Cloud:
             self._block_weights,
             self._ceilings,
             self._every_block,
+            moments,
             clusters,
             shakes,
             max_steps,
@@ -276,6 +305,13 @@ class Cloud:
             return self._by_block(_huge(self._dtype))
         _, squared = self.nearest(self.pinned)
         return self._by_block(squared)
+
+    @cached_property
+    def _moments(self) -> ndarray:
+        """Each block's weight, squared error and mean."""
+        moments = np.empty((len(self._block_weights), OFFSETS + self.width))
+        sum_blocks(self._blocks, self._block_weights, moments)
+        return moments
 
     @cached_property
     def _block_variances(self) -> ndarray:

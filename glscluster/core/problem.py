@@ -62,7 +62,7 @@ class CentreProblem:
         """Return `count` positions to start from, drawn as `init` says."""
         if self.init == "uniform":
             return rng.uniform(self.lower, self.upper, (count, len(self.lower)))
-        return np.array([self.cloud.seed(self.k, rng).ravel() for _ in range(count)])
+        return self.cloud.seeds(count, self.k, rng).reshape(count, len(self.lower))
 
     def far_places(self, rng: np.random.Generator, *shape: int) -> ndarray:
         """Return an array of this shape of random points, for centres that are moved far.

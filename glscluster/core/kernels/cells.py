@@ -152,3 +152,64 @@ def cut_cells(
         _describe(before, cell, links[cell, NEXT], cells[position])
         cell = links[cell, NEXT]
     return count - 1
+
+
+@inlined
+def _widest_axis(rows: ndarray, order: ndarray, start: int, stop: int) -> int:
+    """Return the axis along which a sample of the rows `order[start:stop]` varies most."""
+    stride = (stop - start) // BLOCK + 1
+    widest = 0
+    largest = 0.0
+    for axis in range(rows.shape[1]):
+        count = sums = squares = 0.0
+        for position in range(start, stop, stride):
+            offset = rows[order[position], axis] - rows[order[start], axis]
+            count += 1
+            sums += offset
+            squares += offset * offset
+        variance = squares - sums * sums / count
+        widest = axis if variance > largest else widest
+        largest = variance if variance > largest else largest
+    return widest
+
+
+@inlined
+def _partition(
+    rows: ndarray, axis: int, order: ndarray, start: int, middle: int, stop: int
+) -> None:
+    """Reorder `order[start:stop]` so that the rows lowest along `axis` come before `middle`."""
+    while start < middle < stop:
+        pivot = order[middle]
+        level = rows[pivot, axis]
+        order[middle] = order[stop - 1]
+        lower = np.uint64(start)
+        for position in range(np.uint64(start), np.uint64(stop - 1)):
+            index = order[position]
+            order[position] = order[lower]
+            order[lower] = index
+            value = rows[index, np.uint64(axis)]
+            lower += np.uint64((value < level) | ((value == level) & (index < pivot)))
+        order[stop - 1] = order[lower]
+        order[lower] = pivot
+        if lower < middle:
+            start = np.int64(lower) + 1
+        else:
+            stop = np.int64(lower)
+
+
+@kernel
+def order_in_boxes(rows: ndarray, order: ndarray) -> None:
+    """Reorder the unsigned indices `order` so that each block of them is a leaf of a k-d tree.
+
+    Blocks along the curve jump from place to place, so their boxes rule out half as many centres.
+    """
+    blocks = (len(order) + BLOCK - 1) // BLOCK
+    parts = 1
+    while parts < blocks:
+        for part in range(parts):
+            start = part * blocks // parts * BLOCK
+            middle = (2 * part + 1) * blocks // (2 * parts) * BLOCK
+            stop = min((part + 1) * blocks // parts * BLOCK, len(order))
+            if start < middle:
+                _partition(rows, _widest_axis(rows, order, start, stop), order, start, middle, stop)
+        parts *= 2

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.core.kernels.blocks import Blocks, aligned, width_of
+from glscluster.core.kernels.blocks import MIDDLE, Blocks, aligned, width_of
 from glscluster.core.kernels.nearest import (
     Centres,
     empty_centres,
@@ -30,6 +30,7 @@ from glscluster.jit.lanes import (
 
 MOMENTUM = 0.7  # The share of its last move by which a centre overshoots its mean.
 PATIENCE = 6  # In steps.
+NO_MOMENTS = np.empty((0, 0))
 NO_SHAKES = np.empty((0, 0, 0))
 
 # The rows of a cluster's sums. The offsets have one for each axis.
@@ -77,6 +78,41 @@ def clear(sums: ndarray) -> None:
             store(sums, repeated(group(sums, cluster, term), 0.0), cluster, term)
 
 
+@kernel
+def sum_blocks(blocks: Blocks, weights: ndarray, moments: ndarray) -> None:
+    """Fill `moments[block]` with its weight, its squared error about its mean, and that mean."""
+    for block in range(len(moments)):
+        weight = np.float64(total(row(weights, block)))
+        error = 0.0
+        for axis in range(width_of(blocks)):
+            middle = blocks.boxes[block, MIDDLE, axis]
+            offsets = row(blocks.values, block, axis) - middle
+            shift = total(row(weights, block) * offsets) / weight if weight > 0 else 0.0
+            offsets = offsets - shift
+            error += total(row(weights, block) * offsets * offsets)
+            moments[block, OFFSETS + axis] = middle + shift
+        moments[block, WEIGHT] = weight
+        moments[block, ERROR] = error
+
+
+@inlined
+def _add_whole(
+    blocks: Blocks, moments: ndarray, block: int, clusters: Clusters, cluster: int
+) -> float:
+    """Add a block to a cluster's sums, an equal part to each lane. Returns that of its error."""
+    sums = clusters.sums
+    weight = moments[block, WEIGHT] / GROUP
+    error = moments[block, ERROR] / GROUP
+    for axis in range(width_of(blocks)):
+        offset = moments[block, OFFSETS + axis] - clusters.centres.places[axis, cluster]
+        error += weight * offset * offset
+        term = OFFSETS + axis
+        store(sums, group(sums, cluster, term) + weight * offset, cluster, term)
+    store(sums, group(sums, cluster, WEIGHT) + weight, cluster, WEIGHT)
+    store(sums, group(sums, cluster, ERROR) + error, cluster, ERROR)
+    return error
+
+
 @inlined
 def _shake(clusters: Clusters, offsets: ndarray) -> None:
     """Put each centre at its mean, plus its row of `offsets` times its cluster's radius."""
@@ -95,6 +131,7 @@ def lloyd(
     weights: ndarray,
     ceilings: ndarray,
     visited: ndarray,
+    moments: ndarray,
     clusters: Clusters,
     shakes: ndarray,
     max_steps: int,
@@ -107,6 +144,8 @@ def lloyd(
     end when no label changes, at `max_steps`, when one gains less than `tolerance` of the error,
     or when `PATIENCE` more like the last would not bring the error below `to_beat`. Before any of
     that, a step is taken for each of the `shakes`, which then moves each centre by so many radii.
+    With the `moments` from `sum_blocks`, which allow no ceilings, a block that lies within one
+    cluster is added whole.
     """
     means = clusters.means
     sums = clusters.sums
@@ -125,6 +164,12 @@ def lloyd(
         for position in range(len(visited)):
             block = visited[position]
             listed = list_candidates(blocks, block, centres, len(means))
+            if len(moments) and listed == 1:
+                labels = repeated(row(weights, block), centres.candidates[0])
+                changed |= bits(labels != row(clusters.labels, block))
+                store(clusters.labels, labels, block)
+                errors += _add_whole(blocks, moments, block, clusters, centres.candidates[0])
+                continue
             labels, squared = nearest_listed(blocks, block, centres, listed, row(ceilings, block))
             changed |= bits(labels != row(clusters.labels, block))
             store(clusters.labels, labels, block)

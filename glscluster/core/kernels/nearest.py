@@ -28,7 +28,6 @@ from glscluster.jit.lanes import (
 )
 
 NO_LABEL = np.int32(-1)
-FEW_CENTRES = 4  # Trying this many is quicker than ruling any out.
 
 
 class Centres(NamedTuple):
@@ -62,10 +61,6 @@ def list_candidates(blocks: Blocks, block: int, centres: Centres, k: int) -> int
     They are the centres that beat the box's most central one at some corner of the box.
     """
     places, gaps, candidates = centres
-    if k <= FEW_CENTRES:
-        for centre in range(k):
-            candidates[centre] = centre
-        return k
     smallest = repeated(group(gaps, 0), np.inf)
     for first in range(0, k, GROUP):
         squared = repeated(smallest, 0.0)
@@ -81,17 +76,20 @@ def list_candidates(blocks: Blocks, block: int, centres: Centres, k: int) -> int
         central = first + lowest_bit(found) if found else central
 
     listed = 0
+    possible = np.uint64(0)
     for first in range(0, k, GROUP):
         slack = repeated(smallest, to_beat) * 0.500005  # Half, and a margin for rounding.
         for axis in range(width_of(blocks)):
             apart = magnitude(group(places, axis, first) - places[axis, central])
             slack += apart * blocks.boxes[block, REACH, axis]
         # Padding lies at infinity, where the difference is NaN and so fails the test.
-        possible = bits(group(gaps, first) * 0.5 - slack <= 0)
-        while possible:
-            candidates[listed] = first + lowest_bit(possible)
-            possible &= possible - np.uint64(1)
-            listed += 1
+        possible |= bits(group(gaps, first) * 0.5 - slack <= 0) << np.uint64(first % 64)
+        # A whole word is listed at a time, since the end of this loop cannot be predicted.
+        if (first + GROUP) % 64 == 0 or first + GROUP >= k:
+            while possible:
+                candidates[listed] = first // 64 * 64 + lowest_bit(possible)
+                possible &= possible - np.uint64(1)
+                listed += 1
     return listed
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.core.kernels.blocks import Blocks, aligned, width_of
-from glscluster.core.kernels.lloyd import NO_SHAKES, Clusters, clusters_at, lloyd
+from glscluster.core.kernels.lloyd import NO_MOMENTS, NO_SHAKES, Clusters, clusters_at, lloyd
 from glscluster.core.kernels.nearest import NO_LABEL, place, squared_distances
 from glscluster.core.kernels.seeding import draw_point
 from glscluster.jit.compiling import inlined, kernel
@@ -30,7 +30,9 @@ class Neighbourhood(NamedTuple):
     ceilings: ndarray  # Zero for the other clusters' points, which so join none of these.
     owners: ndarray  # [block, word]: a bit for each cluster with a point there. The last: members.
     masses: ndarray  # The target's error in each block.
-    no_shakes: ndarray  # A constant would be read-only, for which `lloyd` would compile again.
+    # Constants would be read-only, for which `lloyd` would compile again.
+    no_moments: ndarray
+    no_shakes: ndarray
 
 
 def empty_neighbourhood(clusters: Clusters, blocks: Blocks) -> Neighbourhood:
@@ -45,6 +47,7 @@ def empty_neighbourhood(clusters: Clusters, blocks: Blocks) -> Neighbourhood:
         aligned((count, BLOCK), blocks.values.dtype),
         np.empty((count + 1, math.ceil(len(clusters.means) / 64)), np.uint64),
         np.empty(count),
+        NO_MOMENTS,
         NO_SHAKES,
     )
 
@@ -214,6 +217,7 @@ def try_swaps(
             weights,
             near.ceilings,
             visited,
+            near.no_moments,
             local,
             near.no_shakes,
             max_steps,

@@ -1,5 +1,7 @@
 """The kernels that work on blocks, each through `Cloud` and beside its twin."""
 
+import itertools
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -140,3 +142,30 @@ def test_a_fuzzy_step(width, m):
     centres = some_rows(cloud, 3)
     expected = naive.fuzzy_step(cloud.rows, cloud.weights, centres, m)
     assert_allclose(cloud.fuzzy_step(centres, m), expected, rtol=1e-5)
+
+
+def test_blocks_within_one_cluster_are_added_whole(width):
+    cloud = cloud_of(width, 2000, centres=3, deviation=1)
+    start, _ = cloud.kmeans(cloud.seed(3, np.random.default_rng(0)))
+    expected = naive.lloyd_step(cloud.rows, cloud.weights, start + 0.5)
+    assert_allclose(cloud.kmeans(start + 0.5, max_steps=1)[0], expected, atol=1e-4)
+    first = cloud.rows[:64]
+    mean = np.average(first, axis=0, weights=cloud.weights[:64])
+    variance = np.average(((first - mean) ** 2).sum(axis=1), weights=cloud.weights[:64])
+    weight, error, *found = cloud._moments[0]
+    assert_allclose([error / weight, *found], [variance, *mean], rtol=1e-5)
+    cloud._moments[:, 2:] += 1  # Seen only if the moments stand in for the points.
+    assert (cloud.kmeans(start + 0.5, max_steps=1)[0] - expected).max() > 0.3
+
+
+def test_many_cells_lie_in_boxes_that_do_not_overlap(width):
+    cloud = cloud_of(width, 3000)
+    cells = cloud.cells(1000)
+    assert_allclose(
+        np.average(cells.rows, axis=0, weights=cells.weights),
+        np.average(cloud.rows, axis=0, weights=cloud.weights),
+        rtol=1e-6,
+    )
+    blocks = [cells.rows[first : first + 64] for first in range(0, len(cells), 64)]
+    for one, other in itertools.combinations(blocks, 2):
+        assert (one.max(axis=0) <= other.min(axis=0)).any()
