@@ -1,18 +1,17 @@
 """Which files a command takes, and where it writes what."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from glscluster.errors import OptionError, printable
 from glscluster.image.options import pages_asked
-from glscluster.options import SWITCH, Kind, Options, comma_list, option, path
+from glscluster.options import SWITCH, Kind, Options, comma_list, option, option_group, path
 
 PIPE = Path("-")  # Standard input or output.
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class FolderOptions(Options):
     """How a folder of inputs is searched."""
 
@@ -21,7 +20,7 @@ class FolderOptions(Options):
     recursive: bool = option(False, SWITCH, "Look in subfolders too.", flags="-r --recursive")
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class RunningOptions(Options):
     """Where the work runs, and what becomes of earlier work."""
 
@@ -32,7 +31,7 @@ class RunningOptions(Options):
     scheduler: str | None = option(None, Kind("ADDRESS"), "Run on this Dask cluster (extra: dask).")
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class BatchOptions(FolderOptions, RunningOptions):
     """Those of a command that writes a picture of each input."""
 
@@ -52,7 +51,7 @@ class BatchOptions(FolderOptions, RunningOptions):
             raise OptionError(f"`report=` must end in .html, not {printable(self.report)}")
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class SidecarOptions(Options):
     """Further files beside each picture."""
 

@@ -19,7 +19,6 @@ from glscluster.labels.assigning import tally_of
 from glscluster.labels.label_map import LabelMap, PointLabels
 from glscluster.labels.records import GEOJSON, LABEL_MAP, LABELS, MASKS, OVERLAY, Provenance, Record
 from glscluster.labels.summary import Summary, describe
-from glscluster.labels.tiff import LabelTiff
 from glscluster.measures.formulas import CF1_WEIGHTS, Metrics, Weights
 from glscluster.measures.tally import Tally
 from glscluster.palette.json_format import scale_to_json
@@ -139,6 +138,8 @@ class Result:
     def encode(self, suffix: str, record: Record) -> Content:
         """Return the content of the picture's file, in the format of this suffix."""
         if suffix in TIFF_SUFFIXES:
+            from glscluster.labels.tiff import LabelTiff
+
             placement = self.label_map.image.placement
             names = self.palette.names if any(self.palette.names) else ()
             return LabelTiff(self.label_map.pyramid(), self.palette.shown, placement, record, names)

@@ -1,7 +1,6 @@
 """Showing a label map: in its colours, outlined on its image, and small for a page."""
 
 import base64
-import html
 import io
 import math
 from typing import TYPE_CHECKING
@@ -79,6 +78,8 @@ def overlay_preview(label_map: LabelMap, palette: Palette, objects: "Objects | N
 
 def notebook_html(label_map: LabelMap, palette: Palette, fractions: ndarray, caption: str) -> str:
     """Return the picture with a swatch and a fraction for each label."""
+    import html
+
     swatches = "".join(
         '<span style="display:inline-block;margin:.3em 1em 0 0;padding-left:.4em;'
         f'border-left:1.4em solid {code}">{html.escape(palette.name(index) or code)} '

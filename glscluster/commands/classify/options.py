@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -22,6 +22,7 @@ from glscluster.options import (
     listed,
     number,
     option,
+    option_group,
     path,
 )
 from glscluster.palette.options import FittingOptions, PoolingOptions
@@ -52,7 +53,7 @@ def _names(option: str, given: Any) -> dict[str, str]:
     return names
 
 
-@dataclass(frozen=True)
+@option_group()
 class ClassOptions(PoolingOptions):
     """How classes are found, and how pixels are given to them."""
 
@@ -100,7 +101,7 @@ class ClassOptions(PoolingOptions):
         return self.max_k if self.k == "auto" else self.k
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class SharedClassOptions(ClassOptions, ReadingOptions, ThreadOptions):
     section = "Classes"
 
@@ -134,7 +135,7 @@ class SharedClassOptions(ClassOptions, ReadingOptions, ThreadOptions):
         return self.marks is not None or self.names is not None
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class ClassifyOptions(SharedClassOptions):
     section = "Classes"
 
@@ -146,7 +147,7 @@ class ClassifyOptions(SharedClassOptions):
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class ClassifyFlags(ClassifyOptions, SidecarOptions, BatchOptions, TerminalOptions):
     output: Path = BatchOptions.like("output", default=Path("classified"))
     overlay: bool = overlay_option()

@@ -1,7 +1,7 @@
 """The options of `evaluate`: the keywords of its function, and the flags of its command."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
 from glscluster.batch.options import FolderOptions
@@ -17,6 +17,7 @@ from glscluster.options import (
     listed,
     number_list,
     option,
+    option_group,
 )
 from glscluster.palette.options import FittingOptions
 from glscluster.terminal.options import TerminalOptions
@@ -29,7 +30,7 @@ def _list_of_classes(name: str, value: Any) -> tuple[str, ...]:
     return tuple(map(str, listed(value)))
 
 
-@dataclass(frozen=True)
+@option_group()
 class EvaluateOptions(ReferenceOptions, FittingOptions, ReadingOptions, ThreadOptions):
     clustering: Any = option(
         None,
@@ -96,7 +97,7 @@ class EvaluateOptions(ReferenceOptions, FittingOptions, ReadingOptions, ThreadOp
             raise OptionError(f"with {given} nothing is fitted, so `{keyword}` does not apply")
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class EvaluateFlags(EvaluateOptions, FolderOptions, TerminalOptions):
     pass
 

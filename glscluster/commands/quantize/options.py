@@ -1,14 +1,23 @@
 """The options of `quantize`: the keywords of its function, and the flags of its command."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from glscluster.batch.options import BatchOptions
 from glscluster.errors import OptionError
 from glscluster.image.options import ReadingOptions
-from glscluster.options import MAX_CLUSTERS, SWITCH, Options, ThreadOptions, integer, number, option
+from glscluster.options import (
+    MAX_CLUSTERS,
+    SWITCH,
+    Options,
+    ThreadOptions,
+    integer,
+    number,
+    option,
+    option_group,
+)
 from glscluster.palette.options import FittingOptions, palette_option
 from glscluster.terminal.options import TerminalOptions
 
@@ -16,7 +25,7 @@ if TYPE_CHECKING:
     from glscluster.palette.files import PaletteSource
 
 
-@dataclass(frozen=True)
+@option_group()
 class QuantizingOptions(Options):
     """How an image is brought down to a few colours."""
 
@@ -56,14 +65,14 @@ class QuantizingOptions(Options):
             raise OptionError(f"k is {self.k}, but the palette has {colours} colours")
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class ReadingForTheEye(ReadingOptions):
     """An image is read with even its faintest pixels."""
 
     alpha: str = ReadingOptions.like("alpha", default="all", section="Reading")
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class QuantizeOptions(QuantizingOptions, ReadingForTheEye, ThreadOptions):
     palette: "PaletteSource | None" = palette_option()
     in_place: bool = option(False, SWITCH, "Replace each PNG or GIF, where the result is smaller.")
@@ -77,7 +86,7 @@ class QuantizeOptions(QuantizingOptions, ReadingForTheEye, ThreadOptions):
             )
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class QuantizeFlags(QuantizeOptions, BatchOptions, TerminalOptions):
     output: Path = BatchOptions.like("output", default=Path("quantized"))
     shared_palette: bool = option(False, SWITCH, "Fit one palette to all inputs.")

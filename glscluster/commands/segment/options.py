@@ -1,6 +1,6 @@
 """The options of `segment`: the keywords of its function, and the flags of its command."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from pathlib import Path
 
 from glscluster.batch.options import BatchOptions, SidecarOptions, overlay_option
@@ -8,13 +8,13 @@ from glscluster.core.options import SearchOptions
 from glscluster.errors import OptionError
 from glscluster.image.options import ReadingOptions
 from glscluster.labels.options import geojson_option
-from glscluster.options import Options, ThreadOptions, integer, number, option
+from glscluster.options import Options, ThreadOptions, integer, number, option, option_group
 from glscluster.terminal.options import TerminalOptions
 
 MAX_REGIONS = 5000
 
 
-@dataclass(frozen=True)
+@option_group()
 class RegionOptions(Options):
     """How many regions an image is cut into."""
 
@@ -35,12 +35,12 @@ class RegionOptions(Options):
             raise OptionError("give `regions=` or `detail=`, not both")
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class SegmentOptions(RegionOptions, ReadingOptions, ThreadOptions):
     pass
 
 
-@dataclass(frozen=True, kw_only=True)
+@option_group(kw_only=True)
 class SegmentFlags(SegmentOptions, SidecarOptions, BatchOptions, TerminalOptions):
     output: Path = BatchOptions.like("output", default=Path("segmented"))
     overlay: bool = overlay_option()
