@@ -136,8 +136,8 @@ def apng(
         tried = [packing.filtered(each, 1, packing.NO_FILTER) for each in rows]
         tried.append(packing.filtered(rows[0], 1, packing.ANY_FILTER))
         best = int(np.argmin([len(deflate_encode(each, packing.TRIAL_LEVEL)) for each in tried]))
-        total = tried[best].size * frame_count
-        return best % len(rows), packing.deflated(tried[best], hardest=hardest, total_bytes=total)
+        level = packing.level_for(tried[best].size * frame_count)
+        return best % len(rows), packing.deflated(tried[best], level, hardest=hardest)
 
     frames = iter(frames)
     body = [(b"IDAT", packed([next(frames)[0]])[1])] if has_poster else []

@@ -22,7 +22,9 @@ RUN_UP_ROWS = 6  # each from a few rows early.
 HIDING_ROUGHNESS = 0.5
 MIN_STRENGTH = 0.55
 MAX_REACH = 1.5  # In usual gaps between colours.
-RUN_BONUS = 0.0
+# In a drawing, roughness is text and edges. Undithered, equal glyphs stay equal and pack well.
+MIN_DRAWING_STRENGTH = -1.0  # It reaches 0 where a photograph's has fallen halfway.
+RUN_BONUS = 0.3
 FAR = 1e4  # Where transparency lies, in a space that has no axis for it.
 NOTHING_HELD = np.empty((0, 0), np.int16)
 
@@ -63,6 +65,8 @@ class Ditherer:
         The most that it then gets.
     limits_reach
         Whether a pixel may take only entries that look much like it.
+    is_drawing
+        Whether the image is a chart, a screenshot or the like.
     """
 
     def __init__(
@@ -74,12 +78,14 @@ class Ditherer:
         amount: float | None = None,
         max_strength: float = 1.0,
         limits_reach: bool = True,
+        is_drawing: bool = False,
     ) -> None:
         self.table = table
         self.space = space
         self.amount = amount
         self._undithered = np.array([0, *undithered], "<u4")
         self._max_strength = max_strength
+        self._is_drawing = is_drawing
         self._limits_reach = limits_reach
         self._has_transparent = table[0, 3] == 0
 
@@ -171,11 +177,9 @@ class Ditherer:
         reach = (MAX_REACH * np.median(gaps[centres[:, 0] < FAR])) ** 2
         if not self._limits_reach:
             reach = FAR**2
+        settings = Settings(self.amount or 0, 0, HIDING_ROUGHNESS, reach, 0)
         if self.amount is None:
-            floor = self._max_strength * MIN_STRENGTH
-            settings = Settings(
-                floor, self._max_strength - floor, HIDING_ROUGHNESS, reach, RUN_BONUS
-            )
-        else:
-            settings = Settings(self.amount, 0, HIDING_ROUGHNESS, reach, 0)
+            floor = self._max_strength * (MIN_DRAWING_STRENGTH if self._is_drawing else MIN_STRENGTH)
+            bonus = RUN_BONUS if self._is_drawing else 0
+            settings = Settings(floor, self._max_strength - floor, HIDING_ROUGHNESS, reach, bonus)
         return (near, numbers, gaps), np.array(settings, np.float32)

@@ -23,6 +23,9 @@ MIN_KEPT_FLAT_SHARE = 0.01  # A flat colour on this share of the pixels is kept 
 MAX_FLAT_ENTRIES = 0.5  # in up to this share of the palette.
 ICON_TRANSLUCENT_SHARE = 0.01  # Icons and logos have this share of translucent pixels,
 MAX_ICON_DITHER = 0.65  # and noise shows more in them.
+MIN_DRAWING_FLAT_SHARE = 0.2  # Charts and screenshots have this share of flat pixels.
+# Their colours' counts differ vastly. With the counts to this power, rare ones are served better.
+DRAWING_WEIGHT_EXPONENT = 0.75
 # With many colours the last per cent of error cannot be seen, so these limit evaluations times k.
 SEARCH_WORK = {"fast": 4000, "normal": 12_000}
 MAX_EVALUATIONS = 250
@@ -51,8 +54,11 @@ class PaletteFitter:
         kept = b"".join(bytes.fromhex(code.ljust(8, "f")) for code in options.keep)
         self._kept = [code for code in np.frombuffer(kept, "<u4").tolist() if code >> 24]
         self._is_icon = colours.translucent > ICON_TRANSLUCENT_SHARE * colours.points.total
-        # Over an unknown background, plain differences are the safest guess at what shows.
-        self._space_name = options.color_space or ("rgb" if self._is_icon else "oklab")
+        self.is_drawing = colours.flat.total() > MIN_DRAWING_FLAT_SHARE * colours.points.total
+        # Over an unknown background, plain differences are the safest guess at what shows. They
+        # also keep grey text grey, where Oklab would trade hue for lightness.
+        is_plain = self._is_icon or self.is_drawing
+        self._space_name = options.color_space or ("rgb" if is_plain else "oklab")
 
     @property
     def min_colours(self) -> int:
@@ -79,6 +85,15 @@ class PaletteFitter:
         table = table[darkest_first(table, has_alpha=True)]
         return np.insert(table, 0, 0, axis=0) if self.colours.has_transparent else table
 
+    def ordered_by_use(self, table: ndarray) -> ndarray:
+        """Return a table with its commonest colours first, so that most frames need few bits."""
+        first = int(table[0, 3] == 0)
+        if len(table) == first:
+            return table
+        labels = self._errors(self._space.inward(table[first:]))[0]
+        uses = np.bincount(labels, self._sample.all_weights(), len(table) - first)
+        return np.vstack([table[:first], table[first:][np.argsort(-uses, kind="stable")]])
+
     def ditherer(
         self, table: ndarray, *, is_given: bool = False, amount: float | None = None
     ) -> Ditherer:
@@ -92,6 +107,7 @@ class PaletteFitter:
             undithered=[*self.colours.flat_codes(), *self._kept],
             amount=self.options.dither if amount is None else amount,
             max_strength=MAX_ICON_DITHER if self._is_icon else 1.0,
+            is_drawing=self.is_drawing,
             limits_reach=not is_given,
         )
 
@@ -119,8 +135,10 @@ class PaletteFitter:
     @cached_property
     def _points(self) -> Points:
         """The sample, in the space."""
-        sample = self._sample
-        return Points(self._space.convert(sample.rows), sample.all_weights(), sample.codes)
+        weights = self._sample.all_weights()
+        if self.is_drawing:
+            weights = weights**DRAWING_WEIGHT_EXPONENT
+        return Points(self._space.convert(self._sample.rows), weights, self._sample.codes)
 
     @cached_property
     def _cloud(self) -> Cloud:

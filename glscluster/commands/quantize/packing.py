@@ -31,8 +31,12 @@ TRIAL_ROWS = 12  # The sample is bands of this many rows.
 TRIAL_LEVEL = 5
 CLOSE_TRIAL = 1.03  # A way that comes this near to the best is packed in full too, if it is small.
 MAX_BYTES_TO_PACK_TWICE = 12_000
-# libdeflate's levels, up to so many bytes: 10 packs 5% to 10% better than 6, in ten times as long.
-LEVELS_BY_SIZE = ((100_000, 12), (4_000_000, 10), (math.inf, 6))
+# libdeflate's levels, up to so many bytes of rows. Each packs a few per cent better than the next,
+# in a few times as long.
+LEVELS_BY_SIZE = ((100_000, 12), (400_000, 11), (4_000_000, 10), (math.inf, 6))
+# A drawing that packs to under so many bytes is a third smaller at level 10, however large it is.
+MAX_DRAWING_BYTES = 1_000_000
+MAX_DRAWING_ROW_BYTES = 40_000_000
 MAX_ZOPFLI_BYTES = 1_000_000
 
 
@@ -103,18 +107,24 @@ def smallest_png(trials: Sequence[Trial], chunks: Chunks, *, hardest: bool = Fal
     for size, storage, filters in trials[: 4 if hardest else 2 if is_small else 1]:
         if size <= CLOSE_TRIAL * trials[0].size or hardest:
             rows = filtered(storage.rows(), storage.pixel_bytes, filters)
+            level = level_for(rows.size, size)
             header = png.header(width, height, storage.bits, storage.colour_type)
-            own = [header, *chunks.items(), *storage.chunks.items()]
-            files.append(png.file_of([*own, (b"IDAT", deflated(rows, hardest=hardest))]))
+            pixels = b"IDAT", deflated(rows, level, hardest=hardest)
+            files.append(png.file_of([header, *chunks.items(), *storage.chunks.items(), pixels]))
     return min(files, key=len)
 
 
-def deflated(rows: ndarray, *, hardest: bool, total_bytes: int = 0) -> bytes:
-    """Compress filtered rows, as hard as their size, or that of a whole animation, allows."""
-    size = max(rows.size, total_bytes)
-    level = next(level for limit, level in LEVELS_BY_SIZE if hardest or size <= limit)
-    packed = deflate_encode(rows, level)
-    if hardest and size <= MAX_ZOPFLI_BYTES:
+def level_for(row_bytes: int, packed_bytes: float = math.inf) -> int:
+    """Return libdeflate's level for so many bytes of rows, which pack to about `packed_bytes`."""
+    level = next(level for limit, level in LEVELS_BY_SIZE if row_bytes <= limit)
+    is_drawing = packed_bytes < MAX_DRAWING_BYTES and row_bytes < MAX_DRAWING_ROW_BYTES
+    return max(level, 10) if is_drawing else level
+
+
+def deflated(rows: ndarray, level: int, *, hardest: bool) -> bytes:
+    """Compress filtered rows at this level or, if `hardest`, as well as any library can."""
+    packed = deflate_encode(rows, 12 if hardest else level)
+    if hardest and rows.size <= MAX_ZOPFLI_BYTES:
         packed = min(packed, zopfli_encode(rows), key=len)
     return bytes(packed)
 

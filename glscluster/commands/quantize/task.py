@@ -18,6 +18,7 @@ from glscluster.palette.palette import Palette
 
 DECIBELS_PER_DOUBLING = 2.8  # Of the colours, in a photograph.
 MAX_GUESSES = 5  # Then the search for the fewest colours bisects.
+DRAWING_COLOURS = 240  # By default. More would only tell apart shades of edges that look alike.
 MIN_COLOURS_TO_SPARE_ONE = 32
 
 
@@ -35,7 +36,10 @@ def quantize_image(request: QuantizeRequest) -> Quantized:
         if (reached := psnr(labelling.mse)) < options.quality:
             notices.append(f"{options.k} colours reach a PSNR of only {reached:.1f}")
     else:
-        labelling = _with_colours(request, frames, fitter, options.k)
+        k = options.k
+        if fitter.is_drawing and "k" not in options.given and not fitter.holds_all(k):
+            k = min(k, DRAWING_COLOURS + len(options.keep))
+        labelling = _with_colours(request, frames, fitter, k)
     encoded = encode(request, labelling)
 
     size = request.input_bytes() or math.inf
@@ -84,6 +88,8 @@ def _with_colours(
     else:
         wants_entry &= k >= max(MIN_COLOURS_TO_SPARE_ONE, fitter.min_colours + 1)
     table = fitter.fit(k - wants_entry)
+    if frames.picture.is_animated:
+        table = fitter.ordered_by_use(table)
     if wants_entry:
         table = np.insert(table, 0, 0, axis=0)
     if request.format == "GIF" and (table[:, 3] % 255).any():

@@ -100,7 +100,7 @@ def diffuse(
             roughness += abs(points[line_above[x], 0] + points[line_below[x], 0] - twice)
             gap = gaps[own]
             hiding = hiding_roughness * gap
-            share = min_strength + extra_strength * hiding / (hiding + roughness)
+            share = max(np.float32(0), min_strength + extra_strength * hiding / (hiding + roughness))
 
             # No entry is tried that is much farther from the pixel than its nearest.
             offsets = group(near, own, 0) - points[place, 0]
