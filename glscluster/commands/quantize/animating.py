@@ -135,8 +135,9 @@ def apng(
         rows = [packing.packed_bits(version, bits) for version in versions]
         tried = [packing.filtered(each, 1, packing.NO_FILTER) for each in rows]
         tried.append(packing.filtered(rows[0], 1, packing.ANY_FILTER))
-        best = int(np.argmin([len(deflate_encode(each, packing.TRIAL_LEVEL)) for each in tried]))
-        level = packing.level_for(tried[best].size * frame_count)
+        sizes = [len(deflate_encode(each, packing.TRIAL_LEVEL)) for each in tried]
+        best = int(np.argmin(sizes))
+        level = packing.level_for(tried[best].size * frame_count, sizes[best] * frame_count)
         return best % len(rows), packing.deflated(tried[best], level, hardest=hardest)
 
     frames = iter(frames)

@@ -1,5 +1,6 @@
 """Giving pixels the entries of a palette, with dithering where bands would show."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -17,11 +18,12 @@ from glscluster.parallel.threads import chunks, thread_map
 
 STRIP_ROWS = 128  # Strips are dithered side by side,
 RUN_UP_ROWS = 6  # each from a few rows early.
+STRIPS_PER_CALL = 2
 # Texture hides bands. Dithering falls halfway to `MIN_STRENGTH` where roughness is this share of
 # the gap between colours.
 HIDING_ROUGHNESS = 0.5
 MIN_STRENGTH = 0.55
-MAX_REACH = 1.5  # In usual gaps between colours.
+MAX_REACH = 3.0  # No dot is more than so many usual gaps from the entry nearest to its pixel.
 # In a drawing, roughness is text and edges. Undithered, equal glyphs stay equal and pack well.
 MIN_DRAWING_STRENGTH = -1.0  # It reaches 0 where a photograph's has fallen halfway.
 RUN_BONUS = 0.3
@@ -35,8 +37,8 @@ class Settings(NamedTuple):
     min_strength: float  # The share of the error that a pixel takes amid texture,
     extra_strength: float  # and how much more it takes where all is smooth.
     hiding_roughness: float
-    reach: float  # How far an entry's squared distance from a pixel may exceed the nearest one's.
     run_bonus: float  # In squared gaps, for repeating the last pixel's entry, which packs better.
+    max_run_gap: float = 6.0  # A larger gap counts as this, since runs would show as streaks.
 
 
 class Lookup(NamedTuple):
@@ -108,8 +110,13 @@ class Ditherer:
             shared = Lookup(*map(np.concatenate, columns[:3]), found[0].axes)  # type: ignore[call-arg]
         labels = np.empty((height, width), np.uint8)
         palette, settings = self._kernel_arguments
+        strip_rows = math.ceil(height / math.ceil(height / STRIP_ROWS))
 
         def dither(rows: slice) -> None:
+            strips = [
+                range(rows.start, rows.stop)[part]
+                for part in chunks(rows.stop - rows.start, strip_rows)
+            ]
             first = max(0, rows.start - RUN_UP_ROWS)
             part = slice(first, rows.stop)
             if shared is not None and counted.places is not None:
@@ -119,14 +126,19 @@ class Ditherer:
                 lookup = self._look_up(codes_of(pixels.pixels[part]).ravel())
                 places = np.arange(len(lookup.points), dtype=np.uint32).reshape(-1, width)
             if self.amount == 0:
-                strip = lookup.nearest.take(places)
-            else:
-                errors = np.zeros((2, width + 2, len(lookup.axes)), np.float32)
-                strip = np.empty(places.shape, np.uint8)
-                diffuse(places, held[part], tuple(lookup), palette, settings, errors, strip)
-            labels[rows] = strip[rows.start - first :]
+                labels[part] = lookup.nearest.take(places)
+                return
+            starts = np.array([max(0, strip.start - RUN_UP_ROWS) for strip in strips])
+            errors = np.zeros((len(strips), 2, (width + 2) * len(lookup.axes)), np.float32)
+            found = np.zeros((len(strips), strip_rows + RUN_UP_ROWS, width + 2), np.uint8)
+            arguments = starts - first, tuple(lookup), palette, settings
+            diffuse(places, held[part], *arguments, errors, found)
+            for strip, start, own in zip(strips, starts, found, strict=True):
+                labels[strip.start : strip.stop] = own[
+                    strip.start - start : strip.stop - start, 1:-1
+                ]
 
-        thread_map(dither, chunks(height, STRIP_ROWS))
+        thread_map(dither, chunks(height, STRIPS_PER_CALL * strip_rows))
         return labels
 
     def _exact_labels(self, codes: ndarray) -> ndarray | None:
@@ -171,15 +183,18 @@ class Ditherer:
         is_colour = closest_two < FAR**2
         means = (closest_two * is_colour).sum(axis=1) / is_colour.sum(axis=1).clip(1)
         gaps = np.sqrt(means).clip(1e-3).astype(np.float32)
+        if self._limits_reach:
+            reach = MAX_REACH * np.median(gaps[centres[:, 0] < FAR])
+            is_near = np.take_along_axis(squares, neighbours, axis=1) <= reach**2
+            neighbours = np.where(is_near, neighbours, neighbours[:, :1])
         near = np.ascontiguousarray(centres[neighbours].swapaxes(1, 2))
         numbers = np.ascontiguousarray(neighbours, np.int32)
 
-        reach = (MAX_REACH * np.median(gaps[centres[:, 0] < FAR])) ** 2
-        if not self._limits_reach:
-            reach = FAR**2
-        settings = Settings(self.amount or 0, 0, HIDING_ROUGHNESS, reach, 0)
+        settings = Settings(self.amount or 0, 0, HIDING_ROUGHNESS, 0)
         if self.amount is None:
-            floor = self._max_strength * (MIN_DRAWING_STRENGTH if self._is_drawing else MIN_STRENGTH)
+            floor = self._max_strength * (
+                MIN_DRAWING_STRENGTH if self._is_drawing else MIN_STRENGTH
+            )
             bonus = RUN_BONUS if self._is_drawing else 0
-            settings = Settings(floor, self._max_strength - floor, HIDING_ROUGHNESS, reach, bonus)
+            settings = Settings(floor, self._max_strength - floor, HIDING_ROUGHNESS, bonus)
         return (near, numbers, gaps), np.array(settings, np.float32)

@@ -12,10 +12,11 @@ from glscluster.commands.quantize.animating import LabelledFrame, box_around
 from glscluster.commands.quantize.colours import Colours, CountedPixels, codes_of
 from glscluster.commands.quantize.dithering import Ditherer
 from glscluster.commands.quantize.kernels.pixels import tally_labels
-from glscluster.commands.quantize.reading import PIXELS_PER_THREAD, Picture, Shown, with_alpha_cut
+from glscluster.commands.quantize.reading import Picture, Shown, with_alpha_cut
 from glscluster.core.points import for_kernels
 from glscluster.parallel.threads import chunks, thread_map
 
+PIXELS_PER_THREAD = 1 << 20
 MAX_NOISE = 3  # In levels. A pixel that changes no more keeps its dot, unless that is exact.
 
 

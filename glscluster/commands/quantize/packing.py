@@ -26,14 +26,18 @@ BYTE_COSTS = np.rint(16 * np.log2(1 + np.minimum(range(256), range(256, 0, -1)))
 COLOUR_TYPES = {1: png.GREY, 2: png.GREY_ALPHA, 3: png.RGB, 4: png.RGBA}  # By channels.
 CHUNK_OVERHEAD = 12
 
-TRIAL_PIXELS = 40_000
+MAX_UNINDEXED_PIXELS = 20_000  # Three bytes a pixel outweigh a palette in any larger image.
+TRIAL_PIXELS = 28_000
 TRIAL_ROWS = 12  # The sample is bands of this many rows.
 TRIAL_LEVEL = 5
 CLOSE_TRIAL = 1.03  # A way that comes this near to the best is packed in full too, if it is small.
 MAX_BYTES_TO_PACK_TWICE = 12_000
 # libdeflate's levels, up to so many bytes of rows. Each packs a few per cent better than the next,
 # in a few times as long.
-LEVELS_BY_SIZE = ((100_000, 12), (400_000, 11), (4_000_000, 10), (math.inf, 6))
+LEVELS_BY_SIZE = ((100_000, 12), (400_000, 11), (4_000_000, 10), (math.inf, 4))
+# Rows that pack to over this share, and to so many bytes, gain next to nothing past level 10.
+NOISY_SHARE = 0.25
+NOISY_BYTES = 15_000
 # A drawing that packs to under so many bytes is a third smaller at level 10, however large it is.
 MAX_DRAWING_BYTES = 1_000_000
 MAX_DRAWING_ROW_BYTES = 40_000_000
@@ -114,9 +118,11 @@ def smallest_png(trials: Sequence[Trial], chunks: Chunks, *, hardest: bool = Fal
     return min(files, key=len)
 
 
-def level_for(row_bytes: int, packed_bytes: float = math.inf) -> int:
+def level_for(row_bytes: int, packed_bytes: float) -> int:
     """Return libdeflate's level for so many bytes of rows, which pack to about `packed_bytes`."""
     level = next(level for limit, level in LEVELS_BY_SIZE if row_bytes <= limit)
+    if packed_bytes > max(NOISY_BYTES, NOISY_SHARE * row_bytes):
+        return min(level, 10)
     is_drawing = packed_bytes < MAX_DRAWING_BYTES and row_bytes < MAX_DRAWING_ROW_BYTES
     return max(level, 10) if is_drawing else level
 
@@ -186,7 +192,7 @@ def unindexed_storages(labels: ndarray, table: ndarray) -> Iterator[Storage]:
     """Yield the way to store labels as their colours, if sparing the palette could pay."""
     lookup, chunks = _fewest_channels(table)
     channels = lookup.shape[1]
-    if channels > 2 and labels.size > TRIAL_PIXELS:
+    if channels > 2 and labels.size > MAX_UNINDEXED_PIXELS:
         return
     filters = (NO_FILTER, PAETH, ANY_FILTER)
     yield Storage(labels, lookup, COLOUR_TYPES[channels], 8, chunks, filters)

@@ -11,9 +11,9 @@ from numpy import ndarray
 
 from glscluster.commands.quantize.colours import as_rgba, codes_of
 from glscluster.commands.quantize.kernels.pixels import clear_hidden
-from glscluster.core.points import for_kernels
 from glscluster.image.colour.profiles import changes_colours
 from glscluster.image.decoded import COLOUR_BANDS, Decoded
+from glscluster.image.formats.arrays import ArrayImage
 from glscluster.image.formats.base import OpenImage, check_size
 from glscluster.image.formats.opening import open_image
 from glscluster.image.formats.pillow import PillowFile, PillowImage
@@ -22,12 +22,10 @@ from glscluster.image.options import ReadingOptions
 from glscluster.image.preparing import NoPixelsError, prepare
 from glscluster.image.windows import Shape, Window
 from glscluster.options import Source
-from glscluster.parallel.threads import chunks, thread_map
 
 WEB_FORMATS = ("PNG", "GIF", "WEBP", "AVIF")  # These may be animated.
 MAX_KEPT_FRAME_BYTES = 64_000_000  # The frames of a longer animation are decoded for each pass.
 METRES_PER_INCH = 0.0254
-PIXELS_PER_THREAD = 1 << 20
 
 
 class Shown(NamedTuple):
@@ -114,6 +112,9 @@ def read_picture(source: Source, reading: ReadingOptions) -> Picture:
             timing = animation.frame_count, animation.plays, animation.has_poster
             return Picture(source, reading, first, *facts, *timing)
         decoded = opened.decode()
+        if isinstance(opened, ArrayImage):  # The caller's own, which must not change.
+            decoded.samples = decoded.samples.view()
+            decoded.samples.flags.writeable = False
     is_for_viewing = name in (*WEB_FORMATS, "JPEG", "HEIF")
     return Picture(source, reading, _shown(decoded, reading, is_for_viewing), *facts)
 
@@ -222,16 +223,17 @@ def _is_ordinary(decoded: Decoded) -> bool:
 
 
 def _plain_pixels(samples: ndarray) -> ndarray:
-    """Return ordinary samples as RGB or RGBA, with no colour hidden in transparent pixels."""
+    """Return ordinary samples as RGB or RGBA, with no colour hidden in transparent pixels.
+
+    Samples that can be written to are changed.
+    """
     if samples.shape[2] < 3:
         samples = samples.take([0, 0, 0, 1][: samples.shape[2] + 2], axis=2)
     if samples.shape[2] == 3:
         return np.ascontiguousarray(samples)
-    codes = codes_of(for_kernels(samples)).ravel()
-    cleared = np.empty(len(codes), np.uint32)
-    parts = chunks(len(codes), PIXELS_PER_THREAD)
-    thread_map(lambda part: clear_hidden(codes[part], cleared[part]), parts)
-    return cleared.view(np.uint8).reshape(samples.shape)
+    pixels = np.require(samples, requirements=["C_CONTIGUOUS", "WRITEABLE"])
+    clear_hidden(codes_of(pixels).ravel())
+    return pixels
 
 
 def _rounding_mse(levels: ndarray, weights: ndarray | None) -> float:

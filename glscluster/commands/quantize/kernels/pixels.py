@@ -3,17 +3,19 @@
 import numpy as np
 from numpy import ndarray
 
-from glscluster.jit.compiling import kernel
-from glscluster.jit.lanes import bits, group, least, lowest_bit, where
+from glscluster.jit.compiling import inlined, kernel
+from glscluster.jit.lanes import bits, group, least, lowest_bit, repeated, where
 
-FORBIDDEN = np.float32(1e30)  # Farther than any colour.
+# The two rows of errors: what each pixel left over, and what it received and then wanted.
+MADE = 0
+WANTED = 1
 
 
 @kernel
-def clear_hidden(codes: ndarray, cleared: ndarray) -> None:
-    """Copy RGBA pixels, each a uint32 with alpha on top, and make the transparent ones 0."""
+def clear_hidden(codes: ndarray) -> None:
+    """Make the transparent ones 0 among RGBA pixels, each a uint32 with alpha on top."""
     for i in range(len(codes)):
-        cleared[i] = codes[i] if codes[i] >> 24 else 0
+        codes[i] = codes[i] if codes[i] >> 24 else 0
 
 
 @kernel
@@ -49,92 +51,105 @@ def premultiply(colours: ndarray, rgba: ndarray, grey: ndarray, points: ndarray)
 def diffuse(
     places: ndarray,
     held: ndarray,
+    starts: ndarray,
     colours: tuple,
     palette: tuple,
     settings: ndarray,
     errors: ndarray,
     labels: ndarray,
 ) -> None:
-    """Dither by serpentine Floyd-Steinberg, least where the image is rough.
+    """Dither strips of rows by serpentine Floyd-Steinberg, least where the image is rough.
 
     `places` has each pixel's row in `colours`, which holds points, their nearest entries, whether
     they are left undithered, and the axes. `held` is empty, or has a label that a pixel must keep
     or else -1. Neither kind of pixel passes on any error.
 
+    Each strip begins at its row in `starts` and fills its part of `labels`, which has a margin of
+    a column at each side. The strips take turns, since each pixel must wait for the one before.
+
     `palette` holds for each entry the coordinates and the numbers of a group of those nearest to
     it, which are the only ones tried, and its distance from the next ones. `settings` is a
-    `dithering.Settings`. `errors` is zeros for two rows with a margin.
+    `dithering.Settings`. `errors` is zeros: for each strip, two flat rows with those margins.
     """
     points, nearest, is_alone, axes = colours
     near, numbers, gaps = palette
     min_strength = settings[0]
     extra_strength = settings[1]
     hiding_roughness = settings[2]
-    reach = settings[3]
-    run_bonus = settings[4]
+    run_bonus = settings[3]
+    max_run_gap = settings[4]
     height, width = places.shape
-    for y in range(height):
-        here = errors[y & 1]
-        below = errors[1 - (y & 1)]
-        step = 1 - 2 * (y & 1)
-        below[:] = 0
-        line = places[y]
-        line_above = places[max(y - 1, 0)]
-        line_below = places[min(y + 1, height - 1)]
-        label = np.int32(-1)
+    for row in range(labels.shape[1]):
+        step = 1 - 2 * (row & 1)
+        for strip in range(len(starts)):
+            _pass_down(errors[strip, MADE], errors[strip, WANTED], len(axes), step)
         for turn in range(width):
-            column = width - 1 - turn if y & 1 else turn
+            column = width - 1 - turn if row & 1 else turn
             x = np.uint64(column)
-            place = line[x]
-            own = np.uint32(nearest[place])
-            if is_alone[place] or (len(held) > 0 and held[y, x] >= 0):
-                label = np.int32(own if is_alone[place] else held[y, x])
-                labels[y, x] = label
-                continue
-
-            # An even slope has no second difference, and it is on those that bands show.
-            twice = np.float32(2) * points[place, 0]
-            left = points[line[np.uint64(max(column - 1, 0))], 0]
-            right = points[line[np.uint64(min(column + 1, width - 1))], 0]
-            roughness = abs(left + right - twice)
-            roughness += abs(points[line_above[x], 0] + points[line_below[x], 0] - twice)
-            gap = gaps[own]
-            hiding = hiding_roughness * gap
-            share = max(np.float32(0), min_strength + extra_strength * hiding / (hiding + roughness))
-
-            # No entry is tried that is much farther from the pixel than its nearest.
-            offsets = group(near, own, 0) - points[place, 0]
-            distances = offsets * offsets
-            for axis in range(1, len(axes)):
-                offsets = group(near, own, axis) - points[place, axis]
-                distances += offsets * offsets
-            is_near = distances <= least(distances) + reach
-            distances = where(is_near, distances * np.float32(0), FORBIDDEN)
-            is_run = group(numbers, own) == label
-            distances = where(is_run, distances - run_bonus * gap * gap, distances)
-
-            at = np.uint64(column + 1)
-            squared = np.float32(1e-12)
-            for axis in range(len(axes)):
-                squared += here[at, axis] * here[at, axis]
-            if squared > gap * gap:
-                share *= gap / np.sqrt(squared)
-            for axis in range(len(axes)):
-                here[at, axis] = points[place, axis] + share * here[at, axis]
-                offsets = group(near, own, axis) - here[at, axis]
-                distances += offsets * offsets
-            chosen = np.uint32(lowest_bit(bits(distances <= least(distances))))
-            label = numbers[own, chosen]
-            labels[y, x] = label
-
-            ahead = np.uint64(column + 1 + step)
+            left = np.uint64(max(column - 1, 0))
+            right = np.uint64(min(column + 1, width - 1))
+            here = np.uint64(column + 1)
             behind = np.uint64(column + 1 - step)
-            for axis in range(len(axes)):
-                error = (here[at, axis] - near[own, axis, chosen]) * np.float32(1 / 16)
-                here[ahead, axis] += np.float32(7) * error
-                below[behind, axis] += np.float32(3) * error
-                below[at, axis] += np.float32(5) * error
-                below[ahead, axis] += error
+            at = here * np.uint64(len(axes))
+            before = behind * np.uint64(len(axes))
+            for strip in range(len(starts)):
+                y = np.uint64(min(starts[strip] + row, height - 1))
+                place = places[y, x]
+                own = np.uint32(nearest[place])
+                if is_alone[place] or (len(held) > 0 and held[y, x] >= 0):
+                    labels[strip, row, here] = own if is_alone[place] else held[y, x]
+                    for axis in range(len(axes)):
+                        errors[strip, MADE, at + np.uint64(axis)] = 0
+                    continue
+
+                # An even slope has no second difference, and it is on those that bands show.
+                above = places[np.uint64(max(np.int64(y) - 1, 0)), x]
+                below = places[np.uint64(min(np.int64(y) + 1, height - 1)), x]
+                twice = np.float32(2) * points[place, 0]
+                roughness = abs(points[places[y, left], 0] + points[places[y, right], 0] - twice)
+                roughness += abs(points[above, 0] + points[below, 0] - twice)
+                gap = gaps[own]
+                hiding = hiding_roughness * gap
+                share = min_strength + extra_strength * hiding / (hiding + roughness)
+
+                squared = gap * np.float32(0)
+                for axis in range(len(axes)):
+                    error = errors[strip, WANTED, at + np.uint64(axis)]
+                    error += np.float32(7 / 16) * errors[strip, MADE, before + np.uint64(axis)]
+                    errors[strip, WANTED, at + np.uint64(axis)] = error
+                    squared += error * error
+                share = max(share, np.float32(0)) * gap / np.sqrt(max(squared, gap * gap))
+
+                is_run = group(numbers, own) == np.int32(labels[strip, row, behind])
+                distances = where(
+                    is_run,
+                    -run_bonus * min(gap, max_run_gap) ** 2,
+                    repeated(group(near, own, 0), 0),
+                )
+                for axis in range(len(axes)):
+                    wanted = (
+                        points[place, axis] + share * errors[strip, WANTED, at + np.uint64(axis)]
+                    )
+                    errors[strip, WANTED, at + np.uint64(axis)] = wanted
+                    offsets = group(near, own, axis) - wanted
+                    distances += offsets * offsets
+                chosen = np.uint32(lowest_bit(bits(distances <= least(distances))))
+                labels[strip, row, here] = numbers[own, chosen]
+                for axis in range(len(axes)):
+                    wanted = errors[strip, WANTED, at + np.uint64(axis)]
+                    errors[strip, MADE, at + np.uint64(axis)] = wanted - near[own, axis, chosen]
+
+
+@inlined
+def _pass_down(made: ndarray, received: ndarray, axes: int, step: int) -> None:
+    """Share out the errors `made` in a row among the pixels below, which go the way of `step`."""
+    from_left = np.float32(3 / 16 if step > 0 else 1 / 16)
+    from_right = np.float32(4 / 16) - from_left
+    middle = made[axes:]
+    right = made[2 * axes :]
+    inner = received[axes:]
+    for i in range(len(right)):
+        inner[i] = from_left * made[i] + np.float32(5 / 16) * middle[i] + from_right * right[i]
 
 
 @kernel
