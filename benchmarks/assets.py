@@ -138,7 +138,9 @@ def in_chromium(files):
         words = ["chromium", "--headless", "--disable-gpu", "--enable-logging=stderr"]
         words += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={scratch}/profile"]
         words += ["--no-sandbox"] if os.geteuid() == 0 else []  # It has none for root.
-        with subprocess.Popen([*words, page.as_uri()], stderr=subprocess.PIPE, text=True) as browser:
+        with subprocess.Popen(
+            [*words, page.as_uri()], stderr=subprocess.PIPE, text=True
+        ) as browser:
             for line in browser.stderr:
                 if found := re.search("PLAYED (.*) END|Uncaught.*", line):
                     browser.terminate()
@@ -156,7 +158,9 @@ def animation_checks(paths):
     results = list(map(as_png_and_gif, sources))
 
     gifs = [number for number, path in enumerate(paths) if path.suffix == ".gif"]
-    theirs = np.array([len(run_command("gifsicle", "-O3", "--no-comments", paths[n]).stdout) for n in gifs])
+    theirs = np.array(
+        [len(run_command("gifsicle", "-O3", "--no-comments", paths[n]).stdout) for n in gifs]
+    )
     played = in_chromium([*sources, *(content for both in results for content, _ in both)])
     rows = []
     for column, name in enumerate(("PNG", "GIF")):

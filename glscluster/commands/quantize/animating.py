@@ -18,7 +18,7 @@ from glscluster.labels import png
 
 LabelledFrame = tuple[ndarray, float]  # (height, width) uint8 labels, and their milliseconds.
 
-UNCHANGED_PIXEL_COST = 0.05  # Of one inside a patch, as a share of what a changed one costs.
+UNCHANGED_PIXEL_COST = 0.5  # Of one inside a patch, as a share of what a changed one costs.
 MAX_UINT16 = 65535
 MAX_IGNORED_DELAY = 10  # Browsers show a frame of so few milliseconds for 100.
 GIF_BLOCK_BYTES = 255

@@ -1,6 +1,7 @@
 """Giving pixels the entries of a palette, with dithering where bands would show."""
 
 import math
+import statistics
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -23,7 +24,9 @@ STRIPS_PER_CALL = 2
 # the gap between colours.
 HIDING_ROUGHNESS = 0.5
 MIN_STRENGTH = 0.55
-MAX_REACH = 3.0  # No dot is more than so many usual gaps from the entry nearest to its pixel.
+# A dot lies within this many levels of the entry nearest to its pixel,
+REACH_LEVELS = 50.0
+REACH_GAPS = (1.4, 3.0)  # but no fewer or more than so many of the palette's usual gaps.
 # In a drawing, roughness is text and edges. Undithered, equal glyphs stay equal and pack well.
 MIN_DRAWING_STRENGTH = -1.0  # It reaches 0 where a photograph's has fallen halfway.
 RUN_BONUS = 0.3
@@ -184,7 +187,8 @@ class Ditherer:
         means = (closest_two * is_colour).sum(axis=1) / is_colour.sum(axis=1).clip(1)
         gaps = np.sqrt(means).clip(1e-3).astype(np.float32)
         if self._limits_reach:
-            reach = MAX_REACH * np.median(gaps[centres[:, 0] < FAR])
+            usual_gap = statistics.median(gaps[centres[:, 0] < FAR].tolist() or [0])
+            reach = np.clip(REACH_LEVELS, *np.multiply(REACH_GAPS, usual_gap))
             is_near = np.take_along_axis(squares, neighbours, axis=1) <= reach**2
             neighbours = np.where(is_near, neighbours, neighbours[:, :1])
         near = np.ascontiguousarray(centres[neighbours].swapaxes(1, 2))

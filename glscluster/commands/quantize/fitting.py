@@ -33,6 +33,9 @@ MAX_EVALUATIONS = 250
 # out gains weight, and the search runs again. An error stands out above this many levels,
 VISIBLE_ERROR = 10.0
 OUTSTANDING_ERROR = 2.0  # and this many times the usual one.
+GREY_ERROR_FACTOR = 1.5  # In a drawing, since a tint shows most in grey text and lines.
+MAX_GREY_SPREAD = 8  # Between the channels of such a colour.
+MAX_DRAWING_SEARCHES = 3
 MAX_EXTRA_WEIGHT = 30.0
 MIN_OUTSTANDING_SHARE = 0.1  # Of all the error. With less, no second search is worth its time.
 
@@ -163,24 +166,31 @@ class PaletteFitter:
             return find_centres(cloud.around(pinned), free, box, search).centres
 
         centres = centres_for(self._cloud)
-        weights = self._weights_against_outliers(centres)
-        if weights is not None:
+        weights = self._points.all_weights()
+        for _ in range(MAX_DRAWING_SEARCHES - 1 if self.is_drawing else 1):
+            factors = self._factors_for_outliers(centres)
+            if factors is None:
+                break
+            weights = weights * factors
             centres = centres_for(Cloud.of(Points(self._points.rows, weights, self._points.codes)))
         table = self._space.restore(centres[:free])
         if self._space.has_alpha:
             table[self._is_solid(centres)[:free] & (table[:, 3] >= NEARLY_OPAQUE), 3] = 255
         return self._filled(np.union1d(codes_of(table), np.array(fixed, "<u4")), k)
 
-    def _weights_against_outliers(self, centres: ndarray) -> ndarray | None:
-        """Return weights that favour the colours whose error stands out, if that is much error."""
+    def _factors_for_outliers(self, centres: ndarray) -> ndarray | None:
+        """Return how much weight each colour should gain, if much of the error stands out."""
         weights = self._points.all_weights()
         errors = self._errors(centres)[1]
         total = np.sum(weights * errors)
         usual = total / np.sum(weights[errors > 0]) if total else 0
         limit = max(VISIBLE_ERROR**2, OUTSTANDING_ERROR**2 * usual)
+        if self.is_drawing:
+            is_grey = np.ptp(self._sample.rows[:, :3], axis=1) <= MAX_GREY_SPREAD
+            errors = np.where(is_grey, GREY_ERROR_FACTOR**2 * errors, errors)
         if np.sum((weights * errors)[errors > limit]) <= MIN_OUTSTANDING_SHARE * total:
             return None
-        return weights * (errors / limit).clip(1, MAX_EXTRA_WEIGHT)
+        return (errors / limit).clip(1, MAX_EXTRA_WEIGHT)
 
     def _errors(self, centres: ndarray) -> tuple[ndarray, ndarray]:
         """Return the nearest of the centres to each point, and its squared distance."""
