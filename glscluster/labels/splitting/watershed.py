@@ -18,9 +18,9 @@ from glscluster.labels.splitting import kernels
 # Lengths are in radii of the class's objects.
 DEPTH_BLUR = 0.15
 CONTRAST_BLUR = 0.3
-SURROUNDINGS = 0.5  # How far outside a piece its surroundings are sampled.
+SURROUNDINGS = 1.0  # How far outside a piece its surroundings are sampled.
 MIN_PEAK = 0.4
-MIN_DROP = 0.07  # From the lower peak to the pass: in radii, or as a share of a higher peak.
+MIN_DROP = 0.08  # From the lower peak to the pass: in radii, or as a share of a higher peak.
 ROUGHNESS = 0.5  # In pixels: what the grid alone adds to a depth, unless that is blurred.
 MIN_ELLIPSE_FIT = 0.98
 MIN_HOLE_FIT = 0.85  # The gaps among round objects have points, and fit an ellipse worse.
@@ -103,7 +103,7 @@ def _with_holes_filled(mask: ndarray, radius: float) -> ndarray:
 def _excess_contrast(pieces: Pieces, mask: ndarray, samples: Quantity, radius: float) -> ndarray:
     """Return a smooth image that is 0 at each piece's mean colour, and -1 at its surroundings'.
 
-    Those are the pixels off the mask that lie a little beyond the ends of its runs.
+    Those are the pixels off the mask that lie about a radius beyond the ends of its runs.
     """
     gap = math.ceil(SURROUNDINGS * radius)
     x = np.concatenate([pieces.start - gap, pieces.stop + gap - 1]).clip(0, mask.shape[1] - 1)
