@@ -35,7 +35,10 @@ class Pieces(NamedTuple):
         places = np.flatnonzero(changes)
         lengths = np.diff(places, append=values.size)
         label = values.take(places)
-        (kept,) = np.isin(label, list(skipped), invert=True).nonzero()
+        is_kept = np.ones(len(label), bool)
+        for value in skipped:
+            is_kept &= label != value
+        (kept,) = is_kept.nonzero()
         places = places[kept]
         label = label[kept].astype(np.int32)
         row = places // values.shape[1]

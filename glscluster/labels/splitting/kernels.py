@@ -90,19 +90,25 @@ def blur(runs: tuple[ndarray, ...], carry: float, relief: ndarray) -> None:
     """Smooth `relief` in all four directions: each pixel takes the share `carry` of the last."""
     row, start, stop, _ = runs
     height, width = relief.shape
+    keep = 1 - carry
     for run in range(len(row)):
         line = relief[row[run]]
-        for x in range(max(start[run], 1), stop[run]):
-            line[x] += carry * (line[x - 1] - line[x])
-        for x in range(min(stop[run], width - 1) - 1, start[run] - 1, -1):
-            line[x] += carry * (line[x + 1] - line[x])
+        last = float(line[max(start[run] - 1, 0)])
+        for x in range(start[run], stop[run]):
+            last = carry * last + keep * line[x]
+            line[x] = last
+        last = line[min(stop[run], width - 1)]
+        for x in range(stop[run] - 1, start[run] - 1, -1):
+            last = carry * last + keep * line[x]
+            line[x] = last
     for direction in (1, -1):
         for step in range(len(row)):
             run = step if direction == 1 else len(row) - 1 - step
-            y = row[run]
-            if 0 <= y - direction < height:
-                for x in range(start[run], stop[run]):
-                    relief[y, x] += carry * (relief[y - direction, x] - relief[y, x])
+            if 0 <= row[run] - direction < height:
+                before = relief[row[run] - direction, start[run] : stop[run]]
+                here = relief[row[run], start[run] : stop[run]]
+                for x in range(len(here)):
+                    here[x] = carry * before[x] + keep * here[x]
 
 
 @kernel
@@ -139,7 +145,12 @@ def climb(runs: tuple[ndarray, ...], relief: ndarray, uphill: ndarray, basins: n
 
 @kernel
 def describe_basins(
-    runs: tuple[ndarray, ...], relief: ndarray, basins: ndarray, peaks: ndarray, sums: ndarray, owners: ndarray
+    runs: tuple[ndarray, ...],
+    relief: ndarray,
+    basins: ndarray,
+    peaks: ndarray,
+    sums: ndarray,
+    owners: ndarray,
 ) -> None:
     """Find each basin's greatest height, its moments and the piece that it lies in."""
     row, start, stop, piece = runs

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from glscluster.labels.measures import ellipse_axes
 from glscluster.labels.pieces import Pieces
-from glscluster.labels.splitting.watershed import ellipse_fits, split_mask
+from glscluster.labels.splitting.watershed import MIN_ELLIPSE_FIT, ellipse_fits, split_mask
 
 DEBRIS_SHARE = 1 / 6  # Of the usual area.
 EDGE_WEIGHT = 1 / 3  # How much of an object at the image's edge is taken to show.
@@ -17,13 +17,14 @@ MIN_SHAPED_PIXELS = 40  # A smaller piece shows no shape.
 MIN_ROUND_FIT = 0.9
 MIN_CLEAR_FIT = 0.95
 MIN_ROUND_ASPECT = 0.35
+MIN_SOLID_SHARE = 0.95
 MIN_ROUND_SHARE = 0.45
 # Far smaller objects are a kind of their own if they are this many for each larger one, and if
 # this share of their area is in clear ellipses.
 MIN_KIND_RATIO = 0.25
 MIN_KIND_SHARE = 0.75
 # These bound the time that a survey takes.
-SURVEYED_PIXELS = 300_000
+SURVEYED_PIXELS = 150_000
 MIN_SURVEYED_SIDE = 256
 MIN_SURVEYED_RUN = 20
 
@@ -80,10 +81,12 @@ def survey(masks: Sequence[ndarray]) -> ObjectScale | None:
             return None
         kind = _smallest_kind(shapes)
         radius = _median(shapes.radius[kind], shapes.pixels[kind])
+        round_share = np.average(shapes.fit >= MIN_ROUND_FIT, weights=shapes.weight)
+        if round_share < MIN_ROUND_SHARE / 2:  # No radius will make it round.
+            break
 
-    is_round = np.average(shapes.fit >= MIN_ROUND_FIT, weights=shapes.weight) >= MIN_ROUND_SHARE
     pixels = _median(shapes.pixels[kind], shapes.pixels[kind])
-    return ObjectScale(round(radius, 1), pixels, bool(is_round))
+    return ObjectScale(round(radius, 1), pixels, bool(round_share >= MIN_ROUND_SHARE))
 
 
 def _step(masks: Sequence[ndarray]) -> int:
@@ -113,6 +116,8 @@ def _shapes(mask: ndarray, radius: float, step: int) -> _Shapes:
     solid = Pieces.of(parts * mask, [0])
     owners = objects.at(solid.row, solid.start)
     pixels = np.bincount(owners, solid.stop - solid.start, len(moments))
+    is_hollow = pixels < MIN_SOLID_SHARE * objects.sizes
+    fit[is_hollow & (fit < MIN_ELLIPSE_FIT)] = 0  # Rings are round, and an e or a B is not.
 
     # A piece that crosses the image is packed discs only if its parts are clear and its gaps are
     # not round. Otherwise it is a region, such as the ground, and they are mere slices of it.
