@@ -49,7 +49,7 @@ class Discriminant(NamedTuple):
     def casts(self, logs: ndarray, purity: ndarray, images: ndarray) -> ndarray:
         """Return [image, band]: by how much each image's logarithms exceed their classes' means.
 
-        That is its white balance, and what its histogram left of its exposure.
+        That is its white balance, so the mean over the bands is left at 0.
 
         Parameters
         ----------
@@ -66,7 +66,7 @@ class Discriminant(NamedTuple):
             weights = purity / (1 + self._squares(offsets) / CAST_DEVIATIONS**2) ** 2
             sums = np.column_stack([np.bincount(images, weights * band) for band in offsets.T])
             casts += sums / (np.bincount(images, weights)[:, None] + CAST_PRIOR)
-            casts = casts.clip(-MAX_CAST, MAX_CAST)
+            casts = (casts - casts.mean(axis=1, keepdims=True)).clip(-MAX_CAST, MAX_CAST)
         return casts
 
     def errors(self, logs: ndarray, weights: ndarray, images: ndarray) -> ndarray:

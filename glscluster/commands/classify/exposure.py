@@ -32,7 +32,8 @@ LEVEL_PRICE = 0.05  # of the log of a change of level,
 FAR_PRICE = 3.0  # of the square of what that has over
 USUAL_CHANGE = 0.5  # this,
 DOUBT_PRICE = 0.6  # and of the change again for an image with a single peak,
-SINGLE_PEAK = 0.15  # which is one with less `peak_entropy` than about this.
+SINGLE_PEAK = 0.15  # which is one with less `peak_entropy` than about this
+SKEWED = 0.9  # and less skewness than about this.
 MAX_UNSEEN = 0.05  # Any more is a material of the image's own.
 SHARE_PRICE = 0.5  # Of a mismatch in the heights of the peaks, for an image that has several.
 MAX_DOUBT = 0.1
@@ -167,11 +168,13 @@ class Histogram:
 
         # An image that shows all that the folder does is placed more surely by heights as well.
         freedom = SHARE_FREEDOM * min(1, missing / MUCH_MISSING)
+        # Where both are a single peak, its bulk says more than its tails.
+        power = 1 + _singleness(self.heights) * (1 - freedom / SHARE_FREEDOM)
         width = widths[best]
         for steps in np.linspace(-1, 1, 9) * 0.25 ** np.arange(3)[:, None]:
             targets = targets[best] + 3 * width * steps
             nearby = log_gains[best] + (_LOG_GAINS[1] - _LOG_GAINS[0]) * steps
-            costs, log_gains = self._costs(levels, targets, nearby, freedom)
+            costs, log_gains = self._costs(levels, targets, nearby, freedom, power)
             best = int(costs.argmin())
         gain = float(np.exp(log_gains[best]))
         return Exposure(gain, median - gain * float(targets[best]))
@@ -193,10 +196,8 @@ class Histogram:
         # An image that shows just one of the folder's peaks cannot tell which it is.
         closest = heights[costs[minima].argmin()]
         missing = max(0.0, 1 - (self.heights @ self.heights) / (closest @ closest))
-        is_single, is_own_single = (
-            np.exp(-peak_entropy(each) / SINGLE_PEAK) for each in (closest, self.heights)
-        )
-        doubt = is_single * max(missing, (1 - is_own_single) / 2)
+        is_single = _singleness(closest)
+        doubt = is_single * max(missing, (1 - _singleness(self.heights)) / 2)
         ratios = max(median + self._offset, 1e-9 * self._span) / (targets[minima] + self._offset)
         changes = np.abs(np.log(ratios))
         priors = LEVEL_PRICE * changes + np.minimum(DOUBT_PRICE * doubt * changes, MAX_DOUBT)
@@ -206,7 +207,7 @@ class Histogram:
         return int(minima[(costs[minima] + priors).argmin()]), missing
 
     def _costs(
-        self, levels: Levels, targets: ndarray, log_gains: ndarray, freedom: float
+        self, levels: Levels, targets: ndarray, log_gains: ndarray, freedom: float, power: float = 1
     ) -> tuple[ndarray, ndarray]:
         """Return the least cost of putting the median at each target, and the log gain for it."""
         median = levels.median
@@ -221,15 +222,29 @@ class Histogram:
         is_near = shifts < MAX_BLACK_SHIFT
         edges = self._edges * gains[is_near, None] + blacks[is_near, None]
         costs = np.where(is_near, BLACK_PRICE * shifts + GAIN_PRICE * stretches**2, np.inf)
-        costs[is_near] += self._mismatch(_heights(levels.shares(edges)), freedom)
+        costs[is_near] += self._mismatch(_heights(levels.shares(edges)), freedom, power)
         return costs.min(axis=1), tried[np.arange(len(targets)), costs.argmin(axis=1)]
 
-    def _mismatch(self, heights: ndarray, freedom: float) -> ndarray:
-        """Return the squared Hellinger distance of each row from this, with its peaks resized."""
+    def _mismatch(self, heights: ndarray, freedom: float, power: float = 1) -> ndarray:
+        """Return the squared Hellinger distance of each row from this, with its peaks resized.
+
+        `freedom` is as `SHARE_FREEDOM`. Both are first raised to this `power`.
+        """
         own = self.heights.astype(np.float32)
+        if power != 1:
+            own = own**power
+            heights = heights**power
+            heights /= heights.sum(axis=1, keepdims=True)
         ratios = (_blurred(heights, _SHARE_BLURRING) + 1e-4) / (own @ _SHARE_BLURRING + 1e-4)
         resized = own * ratios**freedom
         return 1 - np.sqrt(heights * resized).sum(axis=1) / np.sqrt(resized.sum(axis=1))
+
+
+def _singleness(heights: ndarray) -> float:
+    """Return 1 for the histogram of one material, with one symmetric peak, and 0 for any other."""
+    offsets = np.arange(BINS) - heights @ np.arange(BINS)
+    skewness = heights @ offsets**3 / (heights @ offsets**2) ** 1.5
+    return float(np.exp(-peak_entropy(heights) / SINGLE_PEAK - (skewness / SKEWED) ** 4))
 
 
 def peak_entropy(heights: ndarray) -> float:
@@ -259,12 +274,13 @@ def match_exposures(images: Sequence[Levels]) -> tuple[Histogram, list[Exposure]
     references = [images[index] for index in spread_over(len(images), MAX_REFERENCE_IMAGES)]
 
     # Images of many materials show best where the peaks are. The very widest may be an oddity.
-    def narrowness(levels: Levels) -> float:
-        return float((_heights(levels.shares(edges)) ** 2).sum())
+    def plainness(levels: Levels) -> float:
+        (heights,) = _heights(levels.shares(edges))
+        return float(heights @ heights * (1 + 3 * _singleness(heights)))
 
     edges = Histogram.of(references)._edges[None]
-    references.sort(key=narrowness)
-    references.insert(0, references.pop(len(references) // 4))
+    references.sort(key=plainness)
+    references.insert(0, references.pop(len(references) // 8))
     exposures = [Exposure()]
     matched = references[:1]
     for levels in references[1:]:

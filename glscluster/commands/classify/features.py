@@ -10,11 +10,9 @@ from glscluster.commands.classify.sampling import MIN_RIM_PURITY, Sample
 # times the noise.
 OFFSET_OF_USUAL = 0.5
 OFFSET_OF_NOISE = 2.0
-# Differences below these mean little: in a colour's logarithms, as a share of the spread of all
-# the bands, and in levels of an 8-bit picture.
+# Smaller differences mean little: in a colour's logarithms, and as a share of all bands' spread.
 COLOUR_RESOLUTION = 0.02
 BAND_RESOLUTION = 0.3
-LEVEL_RESOLUTION = 1.0
 SHADE = 0.15  # Of the spread of brightness, the share that is put down to light and shade.
 NOISE_IN_MEANS = 0.2  # The variance of a mean that is put down to noise, over that of a step.
 # Images' hues are put down to their casts where they differ by this many times their own variance.
@@ -54,7 +52,7 @@ class Features:
     logarithm
         The one to take.
     step
-        One level of a picture, in the sample's units.
+        A difference of no account in the sample's units, such as one level of a picture.
     brightness
         How much light and shade count, if the user has said.
     is_colour
@@ -88,7 +86,7 @@ class Features:
         finest = BAND_RESOLUTION / len(deviations) ** 0.5 * deviations + 1e-6
         if is_colour:
             finest[:] = min(COLOUR_RESOLUTION, finest.max())
-        finest = np.maximum(finest, LEVEL_RESOLUTION * step * np.exp(-self._middle))
+        finest = np.maximum(finest, step * np.exp(-self._middle))
         self._resolution = noise_in_means + np.diag(finest**2)
         self._finest = float(np.median(finest))
         light = 1 - logarithm.offset * np.exp(-self._middle)  # It does not scale the offset.

@@ -36,6 +36,7 @@ from glscluster.palette.pooling import PixelPool, PixelSet
 SAMPLE = 24_000
 SAMPLE_VALUES = 2_400_000
 MIN_IMAGE_SHARE = 1 / 80  # Of the sample. With more images than that, it is thinned once pooled.
+SHADING_ERROR = 0.04  # Of what was taken out.
 MAX_SPECK_SHARE = 0.02
 MIN_FILL_SHARE = 0.02  # A smaller fill gets no class beside the k that were asked for.
 LARGE_STEP = 150  # In the scores of k.
@@ -61,6 +62,8 @@ class ImageSample(NamedTuple):
         How many it has, with those that hold the fill.
     is_fixed
         Whether its light is to be left as it is.
+    shading_error
+        About how much shading may be left in the sample.
     """
 
     units: PixelSet
@@ -70,6 +73,7 @@ class ImageSample(NamedTuple):
     fill: ndarray | None
     pixels: float
     is_fixed: bool
+    shading_error: float
 
 
 def sketch_for(image: Image, options: ClassOptions) -> Sketch:
@@ -108,15 +112,17 @@ def sample_for_classes(
         sample = sample_image(image, image.shape, count, usual, sketch.fill)
     if not len(sample.weights):
         sample = sketch.sample
+    evened = sample.scaled(*sketch.shading.at(sample.places))
     one_pixel = Points(image.points.rows[:1].copy())
     return ImageSample(
         PixelSet(one_pixel, image.layout, image.extent, image.scale, has_excluded=False),
-        sample.scaled(*sketch.shading.at(sample.places)),
+        evened,
         sketch.levels,
         sketch.tint,
         sketch.fill,
         pixels,
         _is_fixed(image, options),
+        SHADING_ERROR * float(np.std(evened.means - sample.means)),
     )
 
 
@@ -136,6 +142,8 @@ class _Pool(NamedTuple):
         The number of each row's image.
     gains
         Each image's exposure.
+    step
+        A difference that rounding or the rest of the shading may make.
     histogram
         What the exposures were matched to.
     fill
@@ -147,6 +155,7 @@ class _Pool(NamedTuple):
     sample: Sample
     images: ndarray
     gains: ndarray
+    step: float
     histogram: Histogram
     fill: ndarray | None = None
     fill_share: float = 0.0
@@ -190,7 +199,10 @@ def _pooled(images: Sequence[ImageSample], units: PixelSet, weight_by: str, ligh
             fills[value] = fills.get(value, 0) + max(size - parts[-1].weights.sum(), 1e-6)
     numbers = np.repeat(np.arange(len(parts)), [len(part.weights) for part in parts])
     sample, kept = Sample.joined(parts).thinned(_sample_size(units.layout.width))
-    pool = _Pool(sample, numbers[kept], np.array([each.gain for each in exposures]), histogram)
+    gains = np.array([each.gain for each in exposures])
+    errors = [each.shading_error * way[0] for each, way in zip(images, conversions, strict=True)]
+    step = math.hypot(units.scale.step, np.mean(errors / gains))
+    pool = _Pool(sample, numbers[kept], gains, step, histogram)
     if not fills:
         return pool
     fill = max(fills, key=fills.__getitem__)
@@ -296,8 +308,7 @@ def _find(pool: _Pool, units: PixelSet, options: ClassOptions, light: str) -> _F
     """Find the classes; with several images, take out the casts that those show and find anew."""
     is_colour = units.layout.depth.is_colour or units.layout.band_count == 1
     logarithm = logarithm_for(pool.sample, is_colour=is_colour)
-    step = units.scale.step
-    features = Features(pool.sample, logarithm, step, options.brightness, is_colour=is_colour)
+    features = Features(pool.sample, logarithm, pool.step, options.brightness, is_colour=is_colour)
 
     # One more than was asked for shows whether that is too few.
     max_k = (

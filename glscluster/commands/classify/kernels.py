@@ -114,9 +114,14 @@ def even_light(
 
 @kernel
 def score_classes(
-    logs: ndarray, weights: ndarray, merged_as: ndarray, scores: ndarray, evidence: ndarray
+    logs: ndarray,
+    weights: ndarray,
+    merged_as: ndarray,
+    top: float,
+    scores: ndarray,
+    evidence: ndarray,
 ) -> None:
-    """Find each class's evidence at each pixel: `OWN` for the best, less its lead for any other.
+    """Find each class's evidence at each pixel: `top` less the best's lead over it, rounded down.
 
     `logs` is [block, band, pixel], and a row of `weights` ends in its bias. A merged class scores
     as the best of its members. `scores` is room for a block's, and has a last row to spare.
@@ -131,7 +136,7 @@ def score_classes(
             store(scores, lesser(row(scores, len(evidence)), cost), len(evidence))
         for label in range(len(evidence)):
             lead = lesser(row(scores, label) - row(scores, len(evidence)), OWN)
-            store(scores, (OWN + 0.5) - lead, label)
+            store(scores, top - lead, label)
             for i in range(BLOCK):
                 evidence[label, np.uint64(block * BLOCK + i)] = np.uint8(np.int32(scores[label, i]))
 

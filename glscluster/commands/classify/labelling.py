@@ -85,13 +85,15 @@ class Labeller:
         is_fixed = (options.light or classes.light) == FIXED
         if classes.histogram is None:
             self.light, self._logarithm = version_1.suited(classes, image, self._units, is_fixed)
-            # It voted on the merged classes, and kept its rims.
+            # It voted on the merged classes, kept its rims, and rounded evidence down.
             self._voted_as = classes.merged_as
             self._settles_rims = False
+            self._top = float(OWN)
         else:
             sketch = sketch or Sketch.of(image, with_shading=not is_fixed)
             self.light, cast, self.misfit = self._fit_light(sketch, is_fixed)
             weights[:, -1] -= weights[:, :-1] @ cast
+            self._top = OWN + 0.5
             self._voted_as = np.arange(len(classes))
             self._settles_rims = bool(options.smooth) and 2 < len(classes) <= MAX_RIM_CLASSES
         self._weights = (weights * EVIDENCE_A_NAT / max(1, options.smooth)).astype(np.float32)
@@ -164,7 +166,7 @@ class Labeller:
         voted = self._voted_as.max() + 1
         evidence = np.empty((voted, limits.size), np.uint8)
         scores = np.empty((voted + 1, BLOCK), np.float32)
-        score_classes(logs, self._weights, self._voted_as, scores, evidence)
+        score_classes(logs, self._weights, self._voted_as, self._top, scores, evidence)
         if is_fill is not None:
             evidence *= ~is_fill
             evidence[self._classes.fill] = is_fill * np.uint8(OWN)

@@ -15,14 +15,14 @@ from glscluster.commands.classify.exposure import peak_entropy
 from glscluster.commands.classify.kernels import solve_positive
 from glscluster.commands.classify.light import NODES, Light
 
-# Ever finer splines: the coefficients along a side, the penalty on their curvature, and the number
-# of fits to pairs and to peaks.
-SPLINES = ((3, 0.1, 2, 1), (6, 0.3, 1, 1), (14, 0.04, 1, 2))
+# Ever finer splines, each added to the last: the coefficients along a side, the penalty on their
+# curvature, and the number of fits to pairs and to peaks.
+SPLINES = ((3, 0.003, 2, 1), (6, 0.3, 1, 1), (14, 0.04, 1, 2))
 PRICE = 0.06  # Each must take this many nats more off the histogram's entropy than the one before.
 FAINT = 0.06
 MIN_GAIN = 0.025  # Without this from the second spline, the third is not tried.
 TIE = 0.05
-SIZE_PENALTY = 2.9
+SIZE_PENALTY = 0.015
 TYPICAL_NOISE = 0.01  # The penalties are for this much noise, and grow with its square.
 MIN_NOISE = 0.002
 OFFSET = 0.1  # Of the mean brightness, added before the logarithm.
@@ -106,12 +106,12 @@ def _blended_splines(grid: _Grid, rows: ndarray, columns: ndarray) -> tuple[ndar
         down = _basis(rows, size)
         across = _basis(columns, size)
         penalty = _penalty(size, stiffness) * (grid.noise / TYPICAL_NOISE) ** 2
-        for _ in range(pair_steps):
-            coefficients = _fit_to_pairs(grid, field, down, across, penalty)
-            field = down @ coefficients @ across.T
-        for _ in range(peak_steps):
-            coefficients = _fit_to_peaks(grid, field, down, across, penalty)
-            field = down @ coefficients @ across.T
+        rest = grid._replace(values=grid.values - field)
+        detail = np.zeros_like(field)
+        for fit in [_fit_to_pairs] * pair_steps + [_fit_to_peaks] * peak_steps:
+            coefficients = fit(rest, detail, down, across, penalty)
+            detail = down @ coefficients @ across.T
+        field = field + detail
         entropy, peaks = _entropies(grid, field)
         # Narrowing the peaks is a gain. Merging two, as by levelling a faint material, is not.
         entropy += np.clip(peaks_before - peaks, 0, np.log(2.5))
@@ -119,7 +119,7 @@ def _blended_splines(grid: _Grid, rows: ndarray, columns: ndarray) -> tuple[ndar
         costs.append(entropy + PRICE * number * (0.6 + 1.2 * np.exp(-field.std() / FAINT)))
         fields.append(field)
         at_nodes = _basis(np.linspace(0, 1, NODES), size)
-        nodes.append(at_nodes @ coefficients @ at_nodes.T)
+        nodes.append(nodes[-1] + at_nodes @ coefficients @ at_nodes.T)
         if number > 1 and (entropy > costs[0] - MIN_GAIN or min(field.shape) < 2 * SPLINES[-1][0]):
             break
     weights = (min(costs) + TIE - np.array(costs)).clip(0)
@@ -211,7 +211,7 @@ def _penalty(size: int, stiffness: float) -> ndarray:
     same = np.eye(size)
     slope, bend = (np.diff(same, order, 0).T @ np.diff(same, order, 0) for order in (1, 2))
     bending = np.kron(bend, same) + np.kron(same, bend) + 2 * np.kron(slope, slope)
-    return stiffness * bending + SIZE_PENALTY / size**2 * np.eye(size * size)
+    return stiffness * bending + SIZE_PENALTY * np.eye(size * size)
 
 
 @functools.lru_cache(16)

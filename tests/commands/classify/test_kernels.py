@@ -24,7 +24,9 @@ def test_kuwahara_means_weigh_each_square_by_its_variance():
 def test_evidence_is_each_merged_class_lead_below_the_best():
     logs, weights = rng.normal(size=(2, 5, 64)).astype("f4"), rng.normal(0, 20, (4, 6)).astype("f4")
     evidence = np.empty((3, 128), np.uint8)
-    score_classes(logs, weights, np.array([0, 1, 0, 2]), np.empty((4, 64), "f4"), evidence)
+    score_classes(
+        logs, weights, np.array([0, 1, 0, 2]), OWN + 0.5, np.empty((4, 64), "f4"), evidence
+    )
     scores = weights[:, :5] @ np.hstack(list(logs)) + weights[:, 5:]
     merged = np.array([np.maximum(scores[0], scores[2]), scores[1], scores[3]])
     assert_allclose(evidence, (OWN + merged - merged.max(axis=0)).clip(0), atol=0.51)
