@@ -40,7 +40,7 @@ def match_marks(marks: Any, inputs: Sequence[Input]) -> "list[Source | None]":
     path = path_of(marks)
     images = list({item.path: item for item in inputs}.values())  # Pages share their file's.
     if len(images) == 1 and not (path and is_folder(path)):
-        return [marks.absolute() if isinstance(marks, Path) else marks] * len(inputs)
+        return [path.absolute() if path else marks] * len(inputs)
     if path is None:
         raise OptionError("for several images, `marks=` is a folder, or a list with one for each")
 
