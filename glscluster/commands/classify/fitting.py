@@ -78,10 +78,10 @@ class ImageSample(NamedTuple):
 
 def sketch_for(image: Image, options: ClassOptions) -> Sketch:
     """Return the sketch of an image that classes are to be fitted to."""
-    return Sketch.of(image, with_shading=not _is_fixed(image, options))
+    return Sketch.of(image, with_shading=not is_light_fixed(image, options))
 
 
-def _is_fixed(image: Image, options: ClassOptions) -> bool:
+def is_light_fixed(image: Image, options: ClassOptions) -> bool:
     """Return whether an image's light is to be left as it is. A map's samples are calibrated."""
     is_map = hasattr(image.placement, "crs")
     return options.light == FIXED or (options.light is None and is_map)
@@ -121,7 +121,7 @@ def sample_for_classes(
         sketch.tint,
         sketch.fill,
         pixels,
-        _is_fixed(image, options),
+        is_light_fixed(image, options),
         SHADING_ERROR * float(np.std(evened.means - sample.means)),
     )
 
@@ -273,7 +273,7 @@ def fit_classes_to(
     order = darkest_first(centres)
     shares = shares[order] / shares.sum()
     classes = Classes(
-        _members(centres[order], shares, sample, units, reading),
+        members_for(centres[order], shares, sample, units, reading),
         shares,
         logarithm,
         Discriminant(weights[order], means[order], discriminant.whitening),
@@ -342,7 +342,7 @@ def _number_of_classes(chosen: int, pool: _Pool, options: ClassOptions) -> tuple
     return options.most, pool.fill_share >= MIN_FILL_SHARE
 
 
-def _members(
+def members_for(
     centres: ndarray, shares: ndarray, sample: Sample, units: PixelSet, reading: ReadingOptions
 ) -> Palette:
     """Return the palette of some classes, in colours that can be told apart."""

@@ -15,7 +15,7 @@ from glscluster.commands.classify.discriminant import Discriminant, Logarithm
 from glscluster.commands.classify.exposure import Exposure, Histogram, match_exposures
 from glscluster.commands.classify.features import MAX_AXES, class_means, logarithm_for
 from glscluster.commands.classify.files import LABELLING_KEYS
-from glscluster.commands.classify.fitting import ClassFit, _members
+from glscluster.commands.classify.fitting import ClassFit, members_for
 from glscluster.commands.classify.light import conversion
 from glscluster.commands.classify.marks.classifier import Channels, Marking, median_and_range
 from glscluster.commands.classify.marks.gathering import (
@@ -33,8 +33,10 @@ from glscluster.commands.classify.options import AUTO, FIXED, ClassOptions
 from glscluster.commands.classify.sampling import Sample
 from glscluster.commands.classify.sketch import exposed
 from glscluster.core.points import spread_over
+from glscluster.core.wide.distances import serial_blas
 from glscluster.errors import GlsclusterError, InputError, OptionError
 from glscluster.image.colour.display import distinct_colours
+from glscluster.image.options import ReadingOptions
 from glscluster.palette.palette import Palette
 from glscluster.palette.pooling import PixelSet
 
@@ -87,50 +89,40 @@ def fit_marked_classes(
     """
     inputs, seen, units = gather(sharing, options, marks)
     marked_classes, pixels = classes_of(seen, names)
-    k = len(marked_classes)
-    if options.k not in (AUTO, k):
-        raise OptionError(f"k is {options.k}, but the marks have {k} classes")
-    lighting = _even_light(seen, units)
+    if options.k not in (AUTO, len(marked_classes)):
+        raise OptionError(f"k is {options.k}, but the marks have {len(marked_classes)} classes")
+    with serial_blas():
+        lighting = _even_light(seen, units)
+        rows = _sampled(sharing, inputs, lighting.viewers, pixels)
+        marked = rows.take(np.flatnonzero(rows.numbers >= 0))
+        for label in np.setdiff1d(pixels.labels, pixels.labels[marked.numbers]):
+            file = seen[pixels.images[pixels.labels == label][0]].marks
+            raise InputError(f"{file}: all of {marked_classes[label].title} is on excluded pixels")
+        unmarked = rows.take(rows.numbers < 0) if (rows.numbers < 0).any() else marked
+        pixels = pixels.take(marked.numbers)
+        pixels = pixels._replace(strokes=np.unique(pixels.strokes, return_inverse=True)[1])
+        channels = lighting.logarithm(marked.samples) @ lighting.channels.axes.T
+        examples = Examples(marked.planes, channels, pixels.labels, pixels.strokes, pixels.images)
+        training = train(examples, unmarked.planes, lighting.channels, options.seed)
+        guesses = training.classifier.scores(unmarked.planes).argmax(axis=1)
+        labels = np.concatenate([pixels.labels, guesses])
+        samples = np.vstack([marked.samples, unmarked.samples])
+        classes = _by_colour(samples, labels, guesses, lighting, units, sharing.reading)
 
-    rows = _sampled(sharing, inputs, lighting.viewers, pixels)
-    marked = rows.take(rows.numbers >= 0)
-    marked = marked.take(np.argsort(marked.numbers))
-    lost = set(range(k)) - set(pixels.labels[marked.numbers].tolist())
-    if lost:
-        file = seen[pixels.images[pixels.labels == min(lost)][0]].marks
-        raise InputError(f"{file}: all of {marked_classes[min(lost)].title} is on excluded pixels")
-    unmarked = rows.take(rows.numbers < 0) if (rows.numbers < 0).any() else marked
-    pixels = pixels.take(marked.numbers)
-    pixels = pixels._replace(strokes=np.unique(pixels.strokes, return_inverse=True)[1])
-    channels = lighting.logarithm(marked.samples) @ lighting.channels.axes.T
-    examples = Examples(marked.planes, channels, pixels.labels, pixels.strokes, pixels.images)
-    training = train(examples, unmarked.planes, lighting.channels, options.seed)
-
-    guesses = training.classifier.scores(unmarked.planes).argmax(axis=1)
-    labels = np.concatenate([pixels.labels, guesses])
-    samples = np.vstack([marked.samples, unmarked.samples])
-    shares = (np.bincount(guesses, minlength=k) + 1) / (len(guesses) + k)
-    centres = class_means(labels, np.ones(len(labels)), samples)
-    members = _members(centres, shares, Sample.joined(lighting.samples), units, sharing.reading)
-    discriminant = _discriminant(lighting.logarithm(samples), labels)
-    classes = Classes(
-        _as_marked(members, marked_classes),
-        shares,
-        lighting.logarithm,
-        discriminant,
-        units.layout.depth.is_colour,
-        {name: getattr(options, name) for name in options.given & {*LABELLING_KEYS}},
-        lighting.light,
-        lighting.histogram,
-        _usual_error(discriminant, lighting),
+    classes = dataclasses.replace(
+        classes,
+        members=_as_marked(classes.members, marked_classes),
+        labelling={name: getattr(options, name) for name in options.given & {*LABELLING_KEYS}},
         marking=Marking(
             training.classifier, [each.keys for each in marked_classes], training.agreement
         ),
     )
-    notices = _agreement_notices(training, marked_classes) + _stroke_notices(
-        training, pixels, inputs
-    )
-    return ClassFit(classes, [*units.notices, *notices], {})
+    notices = [
+        *units.notices,
+        *_agreement_notices(training, marked_classes),
+        *_stroke_notices(training, pixels, inputs),
+    ]
+    return ClassFit(classes, notices, {})
 
 
 def _even_light(seen: Sequence[Seen], units: PixelSet) -> _Lighting:
@@ -201,6 +193,31 @@ def _sampled(
     return Rows.joined(parts)
 
 
+def _by_colour(
+    samples: ndarray,
+    labels: ndarray,
+    guesses: ndarray,
+    lighting: _Lighting,
+    units: PixelSet,
+    reading: ReadingOptions,
+) -> Classes:
+    """Return classes with the means of some labelled `samples`, and the shares of the `guesses`."""
+    counts = np.bincount(guesses, minlength=labels.max() + 1) + 1
+    shares = counts / counts.sum()
+    centres = class_means(labels, np.ones(len(labels)), samples)
+    discriminant = _discriminant(lighting.logarithm(samples), labels)
+    return Classes(
+        members_for(centres, shares, Sample.joined(lighting.samples), units, reading),
+        shares,
+        lighting.logarithm,
+        discriminant,
+        units.layout.depth.is_colour,
+        light=lighting.light,
+        histogram=lighting.histogram,
+        usual_error=_usual_error(discriminant, lighting),
+    )
+
+
 def _discriminant(logs: ndarray, labels: ndarray) -> Discriminant:
     """Return the classes by colour alone, which is what an image's misfit is measured against."""
     means = class_means(labels, np.ones(len(labels)), logs)
@@ -264,6 +281,5 @@ def _stroke_notices(training: Training, pixels: MarkedPixels, inputs: Sequence[I
         places.append(f"x={column}, y={row} in {inputs[pixels.images[middle]].name}")
     if not places:
         return []
-    return [
-        f"{len(suspects)} stroke(s) look like another class, and count little: {'; '.join(places)}"
-    ]
+    where = "; ".join(places)
+    return [f"{len(suspects)} stroke(s) look like another class, and count little: {where}"]

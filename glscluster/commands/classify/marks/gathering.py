@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from glscluster.batch.inputs import Input
 from glscluster.batch.sharing import Sharing
-from glscluster.commands.classify.fitting import _is_fixed, sketch_for
+from glscluster.commands.classify.fitting import is_light_fixed, sketch_for
 from glscluster.commands.classify.marks.reading import match_marks, read_marks
 from glscluster.commands.classify.marks.strokes import Paint, Strokes
 from glscluster.commands.classify.naming import names_for
@@ -54,7 +54,7 @@ class Seen(NamedTuple):
 
 
 class MarkedPixels(NamedTuple):
-    """Some marked pixels: the row and column of each, and the numbers of its image, stroke and class."""
+    """The row and column of some pixels, and the numbers of their images, strokes and classes."""
 
     places: ndarray
     images: ndarray
@@ -142,7 +142,7 @@ def _see(
     image = source.sample
     one_pixel = Points(image.points.rows[:1].copy())
     units = PixelSet(one_pixel, image.layout, image.extent, image.scale, has_excluded=False)
-    return Seen(units, sketch_for(image, options), _is_fixed(image, options), strokes, name)
+    return Seen(units, sketch_for(image, options), is_light_fixed(image, options), strokes, name)
 
 
 def classes_of(
