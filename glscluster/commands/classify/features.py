@@ -13,11 +13,13 @@ OFFSET_OF_NOISE = 2.0
 # Smaller differences mean little: in a colour's logarithms, and as a share of all bands' spread.
 COLOUR_RESOLUTION = 0.02
 BAND_RESOLUTION = 0.3
-SHADE = 0.15  # Of the spread of brightness, the share that is put down to light and shade.
+SHADE = 0.1  # Of the spread of brightness, the share that is put down to light and shade.
 NOISE_IN_MEANS = 0.2  # The variance of a mean that is put down to noise, over that of a step.
 # Images' hues are put down to their casts where they differ by this many times their own variance.
 CAST_RATIO = 2.5
 CAST_DISCOUNT = 9.0
+SEARCH_NOISE = 0.3  # The share of that which the search allows for.
+EVENING = 0.27  # In the search, this share of each axis's own spread is of no account.
 EDGE_SHARE = 0.1  # Of the differences between neighbours, the largest are edges and not noise.
 MAX_AXES = 10
 MAX_COORDINATE = 300  # Any further out, and float32 would lose a class's own variance.
@@ -81,13 +83,13 @@ class Features:
         steps = self.pixels - logarithm(sample.neighbours)
         sizes = steps**2 @ (1 / np.maximum(self.weights @ steps**2, 1e-20))
         is_noise = sizes <= np.quantile(sizes, 1 - EDGE_SHARE)
-        noise_in_means = _covariance(steps, sample.weights * is_noise) * NOISE_IN_MEANS
+        self._noise = _covariance(steps, sample.weights * is_noise) * NOISE_IN_MEANS
         deviations = np.sqrt(self._spread.diagonal())
         finest = BAND_RESOLUTION / len(deviations) ** 0.5 * deviations + 1e-6
         if is_colour:
             finest[:] = min(COLOUR_RESOLUTION, finest.max())
         finest = np.maximum(finest, step * np.exp(-self._middle))
-        self._resolution = noise_in_means + np.diag(finest**2)
+        self._resolution = self._noise + np.diag(finest**2)
         self._finest = float(np.median(finest))
         light = 1 - logarithm.offset * np.exp(-self._middle)  # It does not scale the offset.
         self._light = light / max(np.linalg.norm(light), 1e-9)
@@ -120,14 +122,11 @@ class Features:
         self.pixels -= casts
         self.means -= casts
 
-    def coordinates(self, evening: float = 0) -> ndarray:
+    def coordinates(self, *, for_search: bool = False) -> ndarray:
         """Return the means along their leading axes, where 1 is a difference of no account.
 
-        Parameters
-        ----------
-        evening
-            The share of each axis's own spread that is of no account. The more it is, the
-                more a narrow axis counts beside a wide one.
+        The search has its k already, so noise cannot mislead it as much. It would spend all its
+        centres on the widest axis, though, so `for_search` narrow axes count more.
         """
         if self._brightness is not None:
             shade = self._shade(self._brightness)
@@ -135,7 +134,10 @@ class Features:
             # Where only brightness varies, discounting it would leave nothing to go by.
             variance = min(self._shade_variance, 4 * max(self._hue_variance, 0))
             shade = variance * np.outer(self._light, self._light)
-        axes = self._leading_axes(self._resolution + shade + evening**2 * self._spread)
+        covariance = self._resolution + shade
+        if for_search:
+            covariance += EVENING**2 * self._spread - (1 - SEARCH_NOISE) * self._noise
+        axes = self._leading_axes(covariance)
         return ((self.means - self._middle) @ axes).clip(-MAX_COORDINATE, MAX_COORDINATE)
 
     def discriminant(self, labels: ndarray) -> Discriminant:

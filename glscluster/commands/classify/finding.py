@@ -16,10 +16,9 @@ from glscluster.core.points import IDENTITY_FRAME, Points
 
 MAX_COMPONENTS = 24  # Past this many classes, the search alone parts them.
 MIN_AXIS_VARIANCE = 0.5
-WIDTH_FACTORS = {1: 0.35, 2: 1.1, 3: 1.5}  # On the charge for width, by the axes that vary.
+WIDTH_FACTORS = {1: 0.42, 2: 1.1, 3: 1.5}  # On the charge for width, by the axes that vary.
 MIN_SEARCH_AXES = 4
 GIVEN_K_NOISE = 0.6  # Where the user knows k, the mixture may part what it would not dare to count.
-EVENING = 0.3  # See `Features.coordinates`.
 # See `_gaps`. The halves of one peak have 1.3, and those of an even spread 1.7.
 DISTINCT = 1.9
 APART = 2.8
@@ -51,7 +50,7 @@ def find_classes(features: Features, count: Count, k: int, seed: int) -> ndarray
     Components of the mixture that overlap may differ only in their variances, so the search parts
     their rows afresh. It would lose a rare class, so those that stand apart are kept.
     """
-    rows = features.coordinates(EVENING)[:, : max(MIN_SEARCH_AXES, k // 2)]
+    rows = features.coordinates(for_search=True)[:, : max(MIN_SEARCH_AXES, k // 2)]
     mixtures = count.selection.mixtures
     if k not in mixtures:
         return _searched(rows, features.weights, k, seed)

@@ -17,7 +17,7 @@ from glscluster.commands.classify.light import NODES, Light
 
 # Ever finer splines, each added to the last: the coefficients along a side, the penalty on their
 # curvature, and the number of fits to pairs and to peaks.
-SPLINES = ((3, 0.003, 2, 1), (6, 0.3, 1, 1), (14, 0.04, 1, 2))
+SPLINES = ((3, 0.003, 2, 1), (6, 0.3, 1, 1), (14, 0.015, 1, 3))
 PRICE = 0.06  # Each must take this many nats more off the histogram's entropy than the one before.
 FAINT = 0.06
 MIN_GAIN = 0.025  # Without this from the second spline, the third is not tried.
