@@ -96,6 +96,10 @@ class Result:
         """The image as uint8 RGBA with the labels outlined; a preview if it was read in parts."""
         return pictures.overlay(self.label_map, self.palette, self._parted_objects)
 
+    def _overlay_for_display(self, step: int = 1) -> ndarray:
+        """Return every `step`th pixel of the overlay, as files and reports show it."""
+        return pictures.overlay(self.label_map, self.palette, self._parted_objects, step)
+
     @property
     def notices(self) -> list[str]:
         """What the command would note on standard error."""
@@ -154,7 +158,7 @@ class Result:
         if record.has_map or LABEL_MAP in suffixes:
             files[LABEL_MAP] = self.encode(".tif", record)
         if OVERLAY in suffixes:
-            files[OVERLAY] = png.overlay_png(self.overlay, record)
+            files[OVERLAY] = png.overlay_png(self._overlay_for_display(), record)
         if self.label_map.is_streamed:
             return files
         link = record.for_a_sidecar()
@@ -233,7 +237,7 @@ class OutlinedResult(Result, ABC):
         return files
 
     def previews(self) -> tuple[str, str]:
-        outlined = pictures.overlay_preview(self.label_map, self.palette, self._parted_objects)
+        outlined = pictures.overlay_preview(self._overlay_for_display, self.label_map)
         return outlined, pictures.labels_preview(self.label_map, self.palette)
 
     @abstractmethod

@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,11 +35,16 @@ def in_colours(label_map: LabelMap, palette: Palette) -> ndarray:
 
 
 def overlay(
-    label_map: LabelMap, palette: Palette, objects: "Objects | None" = None, step: int = 1
+    label_map: LabelMap,
+    palette: Palette,
+    objects: "Objects | None" = None,
+    step: int = 1,
+    tints: ndarray | None = None,
 ) -> ndarray:
     """Return every `step`th pixel of the picture as uint8 RGBA, with its labels outlined.
 
     Any `objects` are outlined too, unless the image is streamed, and so is shown only as a preview.
+    With `tints`, the image is grey, and each label's pixels take that share of its colour.
     """
     image = label_map.image
     values = label_map.for_a_picture()[::step, ::step]
@@ -48,12 +54,24 @@ def overlay(
         columns = np.arange(values.shape[1]) * shown.shape[1] // values.shape[1]
         shown = shown[np.ix_(rows, columns)]
     colours = palette.shown
+    if tints is not None:
+        shown = _tinted(shown, values, colours, tints)
     if objects is not None and not label_map.is_streamed:
         # Each object becomes a label of its own, in its class's colour.
         numbers = objects.labels[::step, ::step]
         values = np.where(numbers > 0, numbers - 1, values.astype(np.int32) + len(objects))
         colours = np.vstack([colours[objects.columns["index"]], colours])
     return outlined(shown, np.ascontiguousarray(values), colours)
+
+
+def _tinted(rgba: ndarray, values: ndarray, colours: ndarray, tints: ndarray) -> ndarray:
+    """Return a picture in grey, mixed with each label's colour. One more label is excluded."""
+    greys = np.arange(256)[:, None]
+    table = np.zeros((len(colours) + 1, 256, 4), np.uint8)
+    table[:-1, :, :3] = greys + tints[:, None, None] * (colours[:, None] - greys)
+    table[:-1, :, 3] = 255
+    grey = np.asarray(PIL.Image.fromarray(rgba).convert("L"))
+    return table.view(np.uint32).take(values * np.int32(256) + grey)[..., None].view(np.uint8)
 
 
 def image_preview(image: Image, scale: Scale) -> str:
@@ -70,9 +88,12 @@ def labels_preview(label_map: LabelMap, palette: Palette) -> str:
     return data_address("webp", preview_webp(palette.rgba[values], max(values.shape)))
 
 
-def overlay_preview(label_map: LabelMap, palette: Palette, objects: "Objects | None") -> str:
-    """Return a small overlay as a data address. It is drawn small, so that its lines still show."""
-    drawn = overlay(label_map, palette, objects, _preview_step(label_map.for_a_picture()))
+def overlay_preview(draw: Callable[[int], ndarray], label_map: LabelMap) -> str:
+    """Return a small overlay as a data address. It is drawn small, so that its lines still show.
+
+    `draw` returns it with only every so many pixels.
+    """
+    drawn = draw(_preview_step(label_map.for_a_picture()))
     return data_address("webp", preview_webp(drawn, max(drawn.shape)))
 
 

@@ -146,7 +146,7 @@ class Features:
         within = _covariance(self.pixels - means[labels], self.areas) + self._resolution
         tried = BRIGHTNESSES if self._brightness is None else [self._brightness]
         whitenings = [_whitening(within + self._shade(each)) for each in tried]
-        gaps = [_least_gap(means @ whitening) for whitening in whitenings]
+        gaps = [least_gap(means @ whitening) for whitening in whitenings]
         enough = min(FAR_ENOUGH, 0.8 * gaps[-1])
         whitening = next(each for each, gap in zip(whitenings, gaps, strict=True) if gap >= enough)
         places = (means - self._middle) @ whitening
@@ -182,7 +182,7 @@ def _whitening(covariance: ndarray) -> ndarray:
     return np.linalg.inv(np.linalg.cholesky(covariance)).T
 
 
-def _least_gap(rows: ndarray) -> float:
+def least_gap(rows: ndarray) -> float:
     """Return the distance between the two nearest rows."""
     gaps = np.linalg.norm(rows[:, None] - rows, axis=2)
     return float(gaps[np.triu_indices(len(gaps), 1)].min(initial=np.inf))

@@ -13,7 +13,7 @@ from numpy import ndarray
 from glscluster.batch.sharing import Sharing
 from glscluster.commands.classify.discriminant import Discriminant, Logarithm
 from glscluster.commands.classify.exposure import Exposure, Histogram, Levels, match_exposures
-from glscluster.commands.classify.features import Features, class_means, logarithm_for
+from glscluster.commands.classify.features import Features, class_means, least_gap, logarithm_for
 from glscluster.commands.classify.files import LABELLING_KEYS
 from glscluster.commands.classify.finding import count_classes, find_classes
 from glscluster.commands.classify.light import conversion
@@ -39,7 +39,7 @@ MIN_IMAGE_SHARE = 1 / 80  # Of the sample. With more images than that, it is thi
 SHADING_ERROR = 0.04  # Of what was taken out.
 MAX_SPECK_SHARE = 0.02
 MIN_FILL_SHARE = 0.02  # A smaller fill gets no class beside the k that were asked for.
-LARGE_STEP = 150  # In the scores of k.
+APART = 3.5  # In deviations within a class.
 NEVER = -1e6  # The score of the fill class.
 
 
@@ -286,8 +286,9 @@ def fit_classes_to(
     )
     scores = selection.scores if options.k == AUTO else {}
     scores = {count + has_fill: score for count, score in scores.items()}
-    # Shades can always be split further. Only a large last step suggests another material.
-    is_full = scores.get(options.max_k - 1, 0) - scores.get(options.max_k, np.inf) > LARGE_STEP
+    # Shades can always be split further. Only classes that stand apart suggest another material.
+    is_apart = least_gap(discriminant.means @ discriminant.whitening) > APART
+    is_full = options.k == AUTO and len(classes) == options.max_k and is_apart
     notices = [*units.notices, *_notices(classes, options, is_full)]
     return ClassFit(classes, notices, scores)
 

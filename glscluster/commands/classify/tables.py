@@ -1,7 +1,8 @@
 """The tables and the chart of `classify`, from the objects of its JSON."""
 
-import statistics
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from glscluster.reports.charts import Chart, chart
 from glscluster.reports.csv_files import clusters_csv
@@ -18,6 +19,7 @@ from glscluster.reports.layouts import Layout
 from glscluster.reports.tables import Cell, Table, number
 
 MAX_WORST_FITS = 5
+MAX_COLUMNS = 6  # Of numbers. With more, areas and counts get tables of their own.
 
 
 def class_tables(summaries: Sequence[Summary]) -> list[Table]:
@@ -25,30 +27,46 @@ def class_tables(summaries: Sequence[Summary]) -> list[Table]:
     if len(summaries) == 1:
         return [colours_table(summaries[0], "Class", "mean")]
     whole = totals(summaries, "The classes")
-    # For each class but the background: its name, and its object in each image.
-    classes = [
-        (each["name"] or f"Class {each['index']}", [s["clusters"][position] for s in summaries])
-        for position, each in enumerate(whole["clusters"])
-        if each["fraction"] is not None
-    ]
-    columns = [
-        ("Image", [Cell(name_of(summary)) for summary in summaries]),
-        ("", [bar_of(summary) for summary in summaries]),
-    ]
-    for name, by_image in classes:
-        columns.append((name, [Cell(share(each)) for each in by_image]))
+    tables = [colours_table(whole, "Class"), *_tables_by_image(summaries)]
+    return [*tables, most_uncertain(summaries)] if "uncertainty" in summaries[0] else tables
 
+
+def _tables_by_image(summaries: Sequence[Summary]) -> list[Table]:
+    """Return each class's share, area and objects in each image, to fit 80 columns."""
     first = summaries[0]["clusters"]
+    measures: dict[str, Callable[[Any], str]] = {"share": share}
     units = {summary["clusters"][0].get("area_unit") for summary in summaries}
     if len(units) == 1 and "area" in first[0]:
         unit, size = area_unit_for(first)
-        for name, by_image in classes:
-            columns.append((f"{name}, {unit}", [Cell(number(c["area"] / size)) for c in by_image]))
+        measures[unit] = lambda cluster: number(cluster["area"] / size)
     if "objects" in first[0]:
-        for name, by_image in classes:
-            columns.append((f"{name}, objects", [Cell(f"{c['objects']:,}") for c in by_image]))
-    tables = [colours_table(whole, "Class"), Table.of_columns("", columns, labels=2)]
-    return [*tables, most_uncertain(summaries)] if "uncertainty" in summaries[0] else tables
+        measures["objects"] = lambda cluster: f"{cluster['objects']:,}"
+    shown = [position for position, each in enumerate(first) if each["fraction"] is not None]
+
+    def column(position: int, measure: str) -> list[Cell]:
+        return [Cell(measures[measure](summary["clusters"][position])) for summary in summaries]
+
+    names = [name_of(summary) for summary in summaries]
+    bars = ("", [bar_of(summary) for summary in summaries])
+    if len(measures) * len(shown) <= MAX_COLUMNS:
+        columns = [("Image", [Cell(name) for name in names]), bars]
+        for measure in measures:
+            suffix = "" if measure == "share" else f", {measure}"
+            for position in shown:
+                name = first[position]["name"] or f"Class {position}"
+                columns.append((name + suffix, column(position, measure)))
+        return [Table.of_columns("", columns, labels=2)]
+
+    if len({os.path.dirname(name) for name in names}) == 1:
+        names = [os.path.basename(name) for name in names]
+    images = ("Image", [Cell(name) for name in names])
+    tables = []
+    for measure in measures:
+        labels = [images, bars] if measure == "share" else [images]
+        columns = [(first[each]["name"] or str(each), column(each, measure)) for each in shown]
+        title = f"By class: {measure}"
+        tables.append(Table.of_columns(title, labels + columns, labels=len(labels)))
+    return tables
 
 
 def most_uncertain(summaries: Sequence[Summary]) -> Table:
@@ -101,27 +119,18 @@ def object_sizes(summaries: Sequence[Summary]) -> tuple[Table, Chart] | None:
 
 def worst_fits(summaries: Sequence[Summary]) -> Table:
     """Return those of the `summaries` whose pixels lie farthest from the means of their classes."""
-    misfits = {name_of(summary): summary["metrics"]["mse"] ** 0.5 for summary in summaries}
-    median = statistics.median(misfits.values())
-    rows = [
-        [
-            Cell(name),
-            Cell(number(misfits[name], 3)),
-            Cell(number(misfits[name] / median if median else None, 3)),
-        ]
-        for name in sorted(misfits, key=misfits.__getitem__, reverse=True)[:MAX_WORST_FITS]
-    ]
+    ranked = sorted(summaries, key=lambda each: -(each.get("misfit") or 0))[:MAX_WORST_FITS]
+    rows = [[Cell(name_of(each)), Cell(number(each.get("misfit"), 3))] for each in ranked]
     note = (
-        "The misfit is the root mean square distance of pixels from the means of their classes, on "
-        "a scale of 0-255. One well above the median suggests a bad exposure, or another material."
+        "The misfit is how far pixels lie from their classes, where 1 is as in the images that "
+        "those were fitted to. One well above that suggests another material, or quite other light."
     )
-    title = "The images that fit the classes worst"
-    return Table(title, ["Image", "Misfit", "Over the median"], rows, notes=[note])
+    return Table("The images that fit the classes worst", ["Image", "Misfit"], rows, notes=[note])
 
 
 LAYOUT = Layout(
     title="Classes",
-    captions=("Outlined", "Classes"),
+    captions=("Overlay", "Classes"),
     tables=class_tables,
     chart=fractions_chart,
     review=worst_fits,

@@ -14,6 +14,7 @@ from glscluster.commands.classify.fitting import fit_classes_to, sample_for_clas
 from glscluster.commands.classify.marks.labelling import MarkedLabeller, labeller_for
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import FITTING_NAMES, OFF, ClassOptions
+from glscluster.commands.classify.overlays import in_overlay_colours, tints, with_legend
 from glscluster.commands.classify.scales import example_windows
 from glscluster.commands.request import Request
 from glscluster.commands.result import OutlinedResult
@@ -21,6 +22,7 @@ from glscluster.errors import InputError, OptionError
 from glscluster.files import Content, digest
 from glscluster.image.source import ImageSource, open_source
 from glscluster.image.windows import Window
+from glscluster.labels import pictures
 from glscluster.labels.assigning import label_source
 from glscluster.labels.geojson import geojson
 from glscluster.labels.label_map import LabelMap, PointLabels
@@ -121,6 +123,22 @@ class Classification(OutlinedResult):
             raise OptionError("an image that is read in parts has objects only with `objects=True`")
         source = ImageSource(self.label_map.image)
         return _measure(self.label_map, source, self.classes, self.request)
+
+    @property
+    def overlay(self) -> ndarray:
+        """The image as uint8 RGBA with the classes tinted; a preview if it was read in parts."""
+        return self._tinted(1)
+
+    def _tinted(self, step: int) -> ndarray:
+        """Return every `step`th pixel of the overlay."""
+        palette = in_overlay_colours(self.palette)
+        amounts = tints(self.classes)
+        return pictures.overlay(self.label_map, palette, self._parted_objects, step, amounts)
+
+    def _overlay_for_display(self, step: int = 1) -> ndarray:
+        shares = ["" if np.isnan(each) else f": {each:.1%}" for each in self.fractions]
+        palette = in_overlay_colours(self.palette)
+        return with_legend(self._tinted(step), palette, tints(self.classes), shares)
 
     def summary(self) -> Summary:
         summary = super().summary() | Summary(method="classes", misfit=self.misfit)

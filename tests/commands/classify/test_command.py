@@ -59,7 +59,7 @@ def test_names_merge_and_the_background_is_left_out(call, ok, fitted):
     assert [row["name"] for row in rows("classified/objects.csv")] == ["'=blue", *["Leaf"] * 3]
     table = pd.read_csv("classified/clusters.csv")
     assert table.groupby("image").fraction.sum().tolist() == [1, 1]
-    assert Image.open("classified/a.overlay.png").size == (40, 40)
+    assert Image.open("classified/a.overlay.png").height > 40  # The legend is below it.
     assert all(part in Path("r.html").read_text() for part in ("<svg", "fit the classes worst"))
     assert "Leaf, objects" in call("classify in --classes classes.json --objects").out
 
