@@ -11,6 +11,7 @@ from glscluster.image.source import memory_needed
 from glscluster.jit.waiting import work_clock
 from glscluster.labels.records import LABEL_MAP, LASTING_SIDECARS, Record
 from glscluster.parallel.memory import room_for
+from glscluster.parallel.processes import is_worker
 
 
 class Job(NamedTuple):
@@ -40,7 +41,8 @@ def run_job(job: Job | GlsclusterError) -> Outcome | GlsclusterError:
     if isinstance(job, GlsclusterError):
         return job
     try:
-        with room_for(memory_of(job)):
+        # A worker gets only jobs that are known to be small.
+        with room_for(0 if is_worker() else memory_of(job)):
             return _carry_out(job)
     except GlsclusterError as error:
         return error.with_traceback(None)  # Which would hold on to the image.

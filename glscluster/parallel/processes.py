@@ -19,6 +19,14 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
+_is_worker = False
+
+
+def is_worker() -> bool:
+    """Return whether this is one of our worker processes, which run one job at a time."""
+    return _is_worker
+
+
 def set_up_own_process() -> None:
     """Make the command's process, or a worker, start quickly and run quietly."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here gains from its threads.
@@ -175,6 +183,8 @@ def _set_up_worker(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    global _is_worker
+    _is_worker = True
     set_up_own_process()
     gc.freeze()  # A collection would copy the memory that a fork shares.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
