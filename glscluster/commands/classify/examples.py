@@ -16,6 +16,7 @@ from glscluster.image.source import ImageSource
 
 MAX_EXAMPLE_IMAGES = 16
 ENOUGH_PIXELS = 4_000_000
+ENOUGH_MARKED_PIXELS = 1_000_000  # Classes from marks take three times as long to label.
 GOLDEN_RATIO = (5**0.5 - 1) / 2  # Its multiples spread evenly, however few are taken.
 
 
@@ -30,7 +31,8 @@ def with_folder_examples(classes: Classes, sharing: Sharing, options: ClassOptio
     )
     examples: list[ndarray] = []
     count = 2
-    while chosen and sum(each.size for each in examples) < ENOUGH_PIXELS:
+    enough = ENOUGH_MARKED_PIXELS if classes.marking else ENOUGH_PIXELS
+    while chosen and sum(each.size for each in examples) < enough:
         some = Sharing(chosen[:count], sharing.reading, sharing.workers, lambda *_: None)
         examples += [each for _, found in some.samples(sampler, counting=False) for each in found]
         del chosen[:count]

@@ -22,7 +22,7 @@ from glscluster.image.source import ImageSource
 from glscluster.options import folded
 from glscluster.palette.pooling import PixelPool, PixelSet
 
-MAX_UNMARKED_IMAGES = 8
+MAX_UNMARKED_IMAGES = 6
 MAX_STROKE_PIXELS = 2000
 MARKED_PIXELS = 1600  # Over all the classes,
 MIN_CLASS_PIXELS = 200  # unless that leaves each fewer than this.
