@@ -114,8 +114,8 @@ class Classes:
 
     def with_examples(self, examples: Sequence[ndarray]) -> "Classes":
         """Return them with some of their own labels, from which to read any scale they lack."""
-        known = {g: scale for g, scale in self.scales.known.items() if scale} if self.scales else {}
-        scales = ObjectScales(known, examples, self.merged_as.tolist())
+        known = self.scales.known.items() if self.scales else ()
+        scales = ObjectScales({g: s for g, s in known if s}, examples, self.merged_as.tolist())
         return dataclasses.replace(self, scales=scales)
 
     def without_examples(self) -> "Classes":

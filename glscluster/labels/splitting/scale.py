@@ -99,7 +99,7 @@ def _step(masks: Sequence[ndarray]) -> int:
 
 def _excerpt(mask: ndarray, pixels: float) -> ndarray:
     """Return the mask, or as much of its middle as should hold this many of its `pixels`."""
-    share = math.sqrt(pixels / max(np.count_nonzero(mask), 1))
+    share = math.sqrt(pixels / max(int(np.count_nonzero(mask)), 1))
     cuts = [max(0, side - max(MIN_SURVEYED_SIDE, int(side * share))) // 2 for side in mask.shape]
     middle = tuple(slice(cut, side - cut) for cut, side in zip(cuts, mask.shape, strict=True))
     return np.ascontiguousarray(mask[middle])
