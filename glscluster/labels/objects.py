@@ -1,7 +1,7 @@
 """The table of a label map's objects: its connected pieces, parted, counted and measured."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -27,14 +27,15 @@ from glscluster.labels.object_map import ObjectMap
 from glscluster.labels.pieces import Pieces, Quantity
 from glscluster.labels.splitting.scale import ObjectScale
 from glscluster.labels.splitting.watershed import split_mask
-from glscluster.parallel.threads import thread_map
+from glscluster.parallel.threads import allowed_threads, thread_limit, thread_map
 
 # In a streamed image of up to three bands. Each further band takes this share of an object's room.
 MAX_STREAMED_OBJECTS = 1_500_000
 ROOM_PER_BAND = 1 / 10
 # A window is parted with this many radii around it, so that most clumps on its sides show whole.
 CONTEXT_RADII = 12
-MAX_STREAMED_CONTEXT_PIXELS = 5_000_000
+MAX_STREAMED_CONTEXT_PIXELS = 2_500_000
+MAX_STREAMED_THREADS = 2  # Parting takes about 35 bytes for each pixel in hand.
 MIN_PARTED_SIDE = 2048  # Of the windows of an image in memory.
 
 
@@ -207,15 +208,10 @@ def _parts(
             quantities.append(Quantity(areas, _in_order(window)))
         values = values[with_margin(window, shape).within(outer)]
         skipped = {*rules.skipped, label_map.k}
-        return measure_part(
-            values, labels[window.within(outer)], window, shape, skipped, quantities
-        )
+        labels = labels[window.within(outer)]
+        return measure_part(values, labels, window, shape, skipped, quantities)
 
-    if radii and not source.is_streamed:  # Strips would be mostly context.
-        side = max(MIN_PARTED_SIDE, 4 * context)
-        measured = iter(thread_map(measure, windows_over(shape, (side, side))))
-    else:
-        measured = iter(source.map(measure, "Measuring", in_strips=True))
+    measured = _map_windows(measure, source, context)
     further_bands = max(0, source.sample.layout.width - 3)
     max_objects = int(MAX_STREAMED_OBJECTS / (1 + ROOM_PER_BAND * further_bands))
     found = 0
@@ -230,15 +226,31 @@ def _parts(
         yield part
 
 
+def _map_windows(
+    measure: Callable[[Window], tuple[Part, Pieces]], source: ImageSource, context: int
+) -> Iterator[tuple[Part, Pieces]]:
+    """Yield `measure` of each window, given that it looks at so many pixels of `context`."""
+    if not context:
+        yield from source.map(measure, "Measuring", in_strips=True)
+    elif source.is_streamed:
+        with thread_limit(min(allowed_threads(), MAX_STREAMED_THREADS)):
+            yield from source.map(measure, "Measuring")
+    else:  # Strips would be mostly context.
+        side = max(MIN_PARTED_SIDE, 4 * context)
+        yield from thread_map(measure, windows_over(source.shape, (side, side)))
+
+
 def _parted(labels: ndarray, k: int, radii: Mapping[int, float], samples: Quantity) -> ndarray:
     """Return the labels, with values above k for the objects of those that have `radii`."""
-    values = labels.astype(np.int32) if radii else labels
+    values = labels
     highest = k
     for label, radius in radii.items():
         mask = labels == label
         parts = split_mask(mask, radius, samples)
-        np.add(parts, highest, out=values, where=mask)
-        highest += parts.max()
+        parts += highest
+        highest = int(parts.max())
+        values = values.astype(np.min_scalar_type(highest))  # Mostly 16 bits, which are quicker.
+        np.copyto(values, parts, where=mask, casting="unsafe")
     return values
 
 

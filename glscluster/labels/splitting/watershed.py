@@ -52,16 +52,17 @@ def split_mask(mask: ndarray, radius: float, samples: Quantity | None = None) ->
     filled = _with_holes_filled(mask, radius)
     pieces = own if filled is mask else Pieces.of(filled, [False])
     is_clump = ellipse_fits(pieces.moments()) < MIN_ELLIPSE_FIT
-    parts = filled.astype(np.int32)
     if not is_clump.any():
-        return parts
+        return filled.astype(np.int32)
     owners = pieces.at(own.row, own.start)
     excess = None
     if samples is not None:
         excess = _excess_contrast(own.only_runs(is_clump[owners]), mask, samples, radius)
     clumps = pieces.only(is_clump)
     hills = _hills(clumps, mask.shape, radius, excess)
-    kernels.renumber(clumps.runs, hills.basins, hills.objects, parts)
+    # The basins' image is reused, to save memory.
+    parts = pieces.only(~is_clump).paint(np.ones(len(is_clump), np.int32), hills.basins)
+    kernels.renumber(clumps.runs, parts, hills.objects, parts)
 
     # A small gap among objects looks like a hole in one. It is whichever gives rounder objects.
     has_holes = is_clump & (np.bincount(owners, own.stop - own.start) < pieces.sizes)
