@@ -75,7 +75,9 @@ class PictureRule(NamedTuple):
 
     # Between the flat column and the photographic one:
     texture: float = 0.09  # a drift of this share of the spread is halfway,
-    light: float = 0.011  # but this share of the brightness may be uneven light.
+    light: float = 0.011  # but this share of the brightness may be uneven light,
+    max_light: float = 0.15  # up to this share of the spread,
+    rounding: float = 1.3  # and so many 8-bit levels of each band may be rounding and JPEG.
 
     # In a photograph:
     shade_weight: float = 0.73  # what brightness counts, where chroma counts 1.

@@ -15,7 +15,13 @@ from numpy import ndarray
 
 from glscluster.core.choosing_k.appearance import Appearance
 from glscluster.core.choosing_k.rules import Constants, PictureRule
-from glscluster.core.choosing_k.selection import Cells, Selection, mean_by_cell, select_for_cells
+from glscluster.core.choosing_k.selection import (
+    MAX_AXES,
+    Cells,
+    Selection,
+    mean_by_cell,
+    select_for_cells,
+)
 from glscluster.core.points import Points
 
 SITES = 96**2
@@ -64,6 +70,10 @@ def select_for_picture(
         width_charge=flat.width_charge * (cells.spread / (extent or 1)) ** 2,
         min_share=max(flat.min_share, constants.min_pixels / survey.sites.total),
     )
+    # More bands share the spread among more axes, so each axis is blurred less.
+    axes = min(max(cells.rows.shape[1], 3), MAX_AXES)
+    photograph = photograph._replace(blur=photograph.blur * 3 / axes)
+
     purity = on_edges = None
     if flatness > NEGLIGIBLE_FLATNESS:
         purity, on_edges = _purity_and_edges(cells, survey, constants)
@@ -94,8 +104,9 @@ def _appearance(cells: Cells, strength: float, constants: PictureRule) -> Appear
 
 def _flatness(cells: Cells, survey: Survey, constants: PictureRule) -> float:
     """Return 1 for a picture of flat colours, falling smoothly to 0 for a photograph."""
-    shading = constants.light * math.hypot(*cells.mean)
-    drift = survey.texture**2 - shading**2 - cells.rows.shape[1] * survey.step**2
+    shading = min(constants.light * math.hypot(*cells.mean), constants.max_light * cells.spread)
+    rounding = constants.rounding * survey.step
+    drift = survey.texture**2 - shading**2 - cells.rows.shape[1] * rounding**2
     if drift <= 0 or not cells.spread:
         return 1.0
     return 1 / (1 + (drift / (constants.texture * cells.spread) ** 2) ** 5)

@@ -131,8 +131,9 @@ def ordered_dither(picture):
         lambda picture: picture.convert("1"),
         ordered_dither,
         lambda picture: np.asarray(picture.convert("L"))[..., None] * [1, 0.8, 0.6] / 255,
+        lambda picture: np.asarray(picture) // 8 + 180,
     ],
-    ids=["web palette", "one bit", "ordered", "sepia"],
+    ids=["web palette", "one bit", "ordered", "sepia", "faint"],
 )
 def test_a_photograph_is_never_one_colour(name, change):
     assert glscluster.cluster(change(Image.fromarray(photo(name, 2)))).k > 1
