@@ -89,7 +89,6 @@ class PictureRule(NamedTuple):
     edge_contrast: float = 0.22  # and one so far from a neighbour lies on an edge.
     noise_edge: float = 10.0  # This multiple of the noise is added to both.
     unseen_purity: float = 0.3  # Of a colour that the survey missed.
-    noise_width: float = 5.0  # For the width of a class, noise counts as so much brightness.
     min_pixels: float = 45.0  # `min_share` is at least this many pixels.
 
     min_levels: float = 2.0  # The blur is at least this many 8-bit levels.

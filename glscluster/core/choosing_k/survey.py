@@ -65,7 +65,7 @@ def select_for_picture(
     flatness = _flatness(cells, survey, constants)
 
     # A flat surface may be unevenly lit, so its width is judged against its brightness.
-    extent = math.hypot(cells.spread, *cells.mean, constants.noise_width * survey.noise)
+    extent = math.hypot(cells.spread, *cells.mean)
     flat = flat._replace(
         width_charge=flat.width_charge * (cells.spread / (extent or 1)) ** 2,
         min_share=max(flat.min_share, constants.min_pixels / survey.sites.total),

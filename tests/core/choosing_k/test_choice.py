@@ -39,6 +39,32 @@ def test_it_finds_the_number_of_colours(make, count, least):
 
 
 @pytest.mark.parametrize(
+    "make, seed",
+    [(scenes.scene, 78), (scenes.scene, 146), (scenes.drawing, 7), (scenes.blank, 13)],
+    ids=["strong shading", "shading and blur", "two inks in a JPEG", "only a JPEG's blocks"],
+)
+def test_what_is_no_class_is_not_counted(make, seed):
+    pixels, k = make(seed)
+    assert glscluster.cluster(pixels).k == k
+
+
+def test_a_slow_change_of_light_is_one_colour():
+    y, x = np.mgrid[-1:1:200j, -1:1:200j]
+    pixels = 30_000 * (1 + 0.05 * (x + y))
+    assert glscluster.cluster(pixels.astype(np.uint16), range=(0, 65535)).k == 1
+
+
+def test_more_and_less_vivid_fur_are_not_classes():
+    assert glscluster.cluster(photo("cat.png", 2)).k == 3
+
+
+def test_more_bands_show_more_classes():
+    pixels = photo("cat.png", 2).astype(np.uint16)
+    bands = np.dstack([pixels, pixels[::-1] // 3])
+    assert glscluster.cluster(bands).k > glscluster.cluster(pixels).k
+
+
+@pytest.mark.parametrize(
     "ground, things",
     [
         ((85, 85, 80), (55, 125, 50)),  # Plants on soil,
