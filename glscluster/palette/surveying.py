@@ -89,7 +89,9 @@ def _symmetric_steps(length: int, spacing: float) -> ndarray:
     """Return numbers below `length`, about `spacing` apart, that lie alike from either end."""
     count = min(length, max(1, round(length / spacing)))
     first_half = ((np.arange((count + 1) // 2) + 0.5) * (length / count)).astype(np.int64)
-    return np.union1d(first_half, length - 1 - first_half)
+    is_taken = np.zeros(length, bool)  # `np.union1d` would import `numpy.ma`, which is slow.
+    is_taken[first_half] = True
+    return np.flatnonzero(is_taken | is_taken[::-1])
 
 
 def _drift(values: ndarray, lag: int) -> float:

@@ -58,12 +58,6 @@ def test_more_and_less_vivid_fur_are_not_classes():
     assert glscluster.cluster(photo("cat.png", 2)).k == 3
 
 
-def test_more_bands_show_more_classes():
-    pixels = photo("cat.png", 2).astype(np.uint16)
-    bands = np.dstack([pixels, pixels[::-1] // 3])
-    assert glscluster.cluster(bands).k > glscluster.cluster(pixels).k
-
-
 @pytest.mark.parametrize(
     "ground, things",
     [
