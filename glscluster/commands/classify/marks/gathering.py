@@ -23,9 +23,10 @@ from glscluster.options import folded
 from glscluster.palette.pooling import PixelPool, PixelSet
 
 MAX_UNMARKED_IMAGES = 6
-MAX_STROKE_PIXELS = 2000
-MARKED_PIXELS = 1600  # Over all the classes,
-MIN_CLASS_PIXELS = 200  # unless that leaves each fewer than this.
+MAX_STROKE_PIXELS = 500  # Lest one large patch crowd out the other strokes.
+PIXELS_PER_CLASS = 200  # To train on, within these bounds on the total.
+MIN_PIXELS = 1600
+MAX_PIXELS = 6000
 MAX_NAMED_FILES = 3
 
 
@@ -188,7 +189,7 @@ def classes_of(
         parts.append((places, np.full(len(rows), image), numbers + first, labels))
         first += len(own)
     pixels = MarkedPixels(*map(np.concatenate, zip(*parts, strict=True)))
-    most = max(MIN_CLASS_PIXELS, MARKED_PIXELS // len(classes))
+    most = min(max(MIN_PIXELS, PIXELS_PER_CLASS * len(classes)), MAX_PIXELS) // len(classes)
     return classes, pixels.take(_thinned(pixels.labels, most))
 
 

@@ -187,8 +187,12 @@ def _centres(marked: ndarray, unmarked: ndarray, classes: int, seed: int) -> nda
     """Return centres from the search, for which marked and unmarked pixels count alike."""
     parts = [each[spread_over(len(each), SEARCH_POINTS)] for each in (marked, unmarked)]
     weights = np.concatenate([np.full(len(part), 1 / len(part)) for part in parts])
-    cloud = Cloud.of(Points(np.vstack(parts).astype(float), weights))
-    count = min(max(CENTRES, CENTRES_PER_CLASS * classes), MAX_CENTRES, len(cloud))
+    rows = np.vstack(parts).astype(float)
+    count = min(max(CENTRES, CENTRES_PER_CLASS * classes), MAX_CENTRES)
+    distinct = np.unique(rows.round(3), axis=0)
+    if len(distinct) <= count:  # As in a drawing, or a tiny image.
+        return distinct.astype(np.float32)
+    cloud = Cloud.of(Points(rows, weights))
     found = find_centres(cloud, count, cloud.bounds, SearchOptions(effort="fast", seed=seed))
     return found.centres.astype(np.float32)
 
