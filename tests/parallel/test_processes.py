@@ -170,3 +170,17 @@ def test_a_file_that_a_users_optimiser_leaves_open_is_written(call):
     with running("cluster a.png -k 2 --method mine.py:search") as process:
         assert process.wait() == 0
     assert Path("log.txt").read_text() == "called"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only there are workers forked")
+def test_a_forked_worker_that_is_killed_is_one_error(call):
+    first = save("in/0.png", photo(step=20))
+    for number in range(1, 400):
+        os.link(first, f"in/{number}.png")
+    with running("cluster in -j 2", stderr=subprocess.PIPE, text=True) as process:
+        wait_until(lambda: len(list(Path("clustered").glob("*.png"))) > 2)
+        for worker in psutil.Process(process.pid).children():
+            worker.kill()
+        assert process.wait(60) == 1
+        (line,) = process.stderr.read().splitlines()
+    assert "a worker process was killed" in line
