@@ -191,6 +191,9 @@ class Ditherer:
             reach = np.clip(REACH_LEVELS, *np.multiply(REACH_GAPS, usual_gap))
             is_near = np.take_along_axis(squares, neighbours, axis=1) <= reach**2
             neighbours = np.where(is_near, neighbours, neighbours[:, :1])
+        alpha = self.table[:, 3]
+        is_hole = (alpha[:, None] >= NEARLY_OPAQUE) & (alpha[neighbours] == 0)
+        neighbours = np.where(is_hole, neighbours[:, :1], neighbours)
         near = np.ascontiguousarray(centres[neighbours].swapaxes(1, 2))
         numbers = np.ascontiguousarray(neighbours, np.int32)
 

@@ -27,11 +27,11 @@ MIN_DRAWING_FLAT_SHARE = 0.2  # Charts and screenshots have this share of flat p
 # Their colours' counts differ vastly. With the counts to this power, rare ones are served better.
 DRAWING_WEIGHT_EXPONENT = 0.75
 # With many colours the last per cent of error cannot be seen, so these limit evaluations times k.
-SEARCH_WORK = {"fast": 4000, "normal": 12_000}
+SEARCH_WORK = {"fast": 4000, "normal": 8000}
 MAX_EVALUATIONS = 250
 # Least squared error gives up rare colours, such as those of text. So a colour whose error stands
 # out gains weight, and the search runs again. An error stands out above this many levels,
-VISIBLE_ERROR = 10.0
+VISIBLE_ERROR = 16.0
 OUTSTANDING_ERROR = 2.0  # and this many times the usual one.
 GREY_ERROR_FACTOR = 1.5  # In a drawing, since a tint shows most in grey text and lines.
 MAX_GREY_SPREAD = 8  # Between the channels of such a colour.
@@ -90,9 +90,9 @@ class PaletteFitter:
 
     def ordered_by_use(self, table: ndarray) -> ndarray:
         """Return a table with its commonest colours first, so that most frames need few bits."""
-        first = int(table[0, 3] == 0)
-        if len(table) == first:
+        if not len(self.colours.points):
             return table
+        first = int(table[0, 3] == 0)
         labels = self._errors(self._space.inward(table[first:]))[0]
         uses = np.bincount(labels, self._sample.all_weights(), len(table) - first)
         return np.vstack([table[:first], table[first:][np.argsort(-uses, kind="stable")]])

@@ -30,11 +30,12 @@ MAX_UNINDEXED_PIXELS = 20_000  # Three bytes a pixel outweigh a palette in any l
 TRIAL_PIXELS = 28_000
 TRIAL_ROWS = 12  # The sample is bands of this many rows.
 TRIAL_LEVEL = 5
-CLOSE_TRIAL = 1.03  # A way that comes this near to the best is packed in full too, if it is small.
-MAX_BYTES_TO_PACK_TWICE = 12_000
+FILTER_HANDICAP = 1.12  # Bands hide the distant repeats of a drawing, which filters break up.
+CLOSE_TRIAL = 1.02  # A way that comes this near to the best is packed in full too, if it is small.
+MAX_BYTES_TO_PACK_TWICE = 5000
 # libdeflate's levels, up to so many bytes of rows. Each packs a few per cent better than the next,
 # in a few times as long.
-LEVELS_BY_SIZE = ((100_000, 12), (400_000, 11), (4_000_000, 10), (math.inf, 4))
+LEVELS_BY_SIZE = ((30_000, 12), (320_000, 11), (4_000_000, 10), (math.inf, 4))
 # Rows that pack to over this share, and to so many bytes, gain next to nothing past level 10.
 NOISY_SHARE = 0.25
 NOISY_BYTES = 15_000
@@ -98,6 +99,9 @@ def trials_of(storages: Sequence[Storage]) -> list[Trial]:
         overhead = sum(len(each) + CHUNK_OVERHEAD for each in storage.chunks.values() if each)
         for filters in storage.filters:
             size = len(deflate_encode(filtered(rows, storage.pixel_bytes, filters), TRIAL_LEVEL))
+            is_handicapped = len(rows) < height and filters != NO_FILTER
+            if is_handicapped and size < NOISY_SHARE * rows.size:
+                size = round(size * FILTER_HANDICAP)
             trials.append(Trial(overhead + size * height / len(rows), storage, filters))
     return sorted(trials, key=lambda trial: trial.size)
 

@@ -103,7 +103,7 @@ def read_picture(source: Source, reading: ReadingOptions) -> Picture:
     with open_image(source, reading) as opened:
         name = opened.image.format if isinstance(opened, PillowImage) else None
         facts = name, opened.is_lossy, opened.pages, _size_chunks(opened)
-        is_animated = name in WEB_FORMATS and opened.pages > 1 and reading.page is None
+        is_animated = name in WEB_FORMATS and opened.pages > 1 and opened.reading.page is None
         if isinstance(opened, PillowFile) and is_animated:
             opened.check()
             check_size(*opened.image.size, reading.max_pixels, opened.pages)

@@ -180,22 +180,23 @@ class Quantized:
         palette = self.palette
         sums = self._labelling.totals.sums[self._first_entry :]
         total = max(1, int(sums[:, 3].sum()))
-        means = (sums[:, :3] / sums[:, 3:].clip(1)).tolist()
+        means = (sums[:, :3] / sums[:, 3:].clip(1)).round(3).tolist()
         columns = palette.hex, palette.centers.tolist(), means, sums[:, 3].tolist()
-        clusters = []
-        for index, (code, centre, mean, size) in enumerate(zip(*columns, strict=True)):
-            cluster = Cluster(
-                index=index,
-                name=palette.name(index),
-                hex=code,
-                center=centre,
-                mean=mean if size else None,
-                pixels=size,
-                fraction=size / total,
-            )
-            if palette.alpha is not None:
-                cluster["alpha"] = float(palette.alpha[index])
-            clusters.append(cluster)
+        clusters: list[Cluster] = [
+            {
+                "index": index,
+                "name": palette.name(index),
+                "hex": code,
+                "center": centre,
+                "mean": mean if size else None,
+                "pixels": size,
+                "fraction": size / total,
+            }
+            for index, (code, centre, mean, size) in enumerate(zip(*columns, strict=True))
+        ]
+        if palette.alpha is not None:
+            for cluster, alpha in zip(clusters, palette.alpha.tolist(), strict=True):
+                cluster["alpha"] = alpha
         return clusters
 
     def __repr__(self) -> str:
