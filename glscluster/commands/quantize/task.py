@@ -19,7 +19,7 @@ from glscluster.palette.palette import Palette
 DECIBELS_PER_DOUBLING = 2.8  # Of the colours, in a photograph.
 MAX_GUESSES = 5  # Then the search for the fewest colours bisects.
 DRAWING_COLOURS = 240  # By default. More would only tell apart shades of edges that look alike.
-MIN_COLOURS_TO_SPARE_ONE = 32
+MIN_COLOURS_TO_SPARE_ONE = 12
 
 
 def quantize_image(request: QuantizeRequest) -> Quantized:
