@@ -23,6 +23,10 @@ from PIL import Image
 import glscluster
 from benchmarks.common import run_command, show, timed
 from benchmarks.quantizing import psnr_over_black_and_white, ssimulacra
+from glscluster.commands.quantize.encoding import COLOUR_CHUNKS
+from glscluster.image.formats.opening import open_image
+from glscluster.image.options import ReadingOptions
+from glscluster.labels.png import file_of
 from tests.image import animations
 
 MAX_SSIMULACRA_PIXELS = 160_000  # It is slow, so it sees the middle of a larger image.
@@ -52,6 +56,12 @@ console.log("PLAYED " + JSON.stringify(played) + " END");
 </script>"""
 
 
+def without_profile(path):
+    """The tools treat colour profiles differently, so none of them is given one."""
+    with open_image(path, ReadingOptions()) as opened:
+        return file_of(each for each in opened.chunks_that_show() if each[0] not in COLOUR_CHUNKS)
+
+
 def oxipng(png):
     import oxipng as library
 
@@ -79,7 +89,7 @@ def sizes(kinds, *, with_ssimulacra):
     for name, paths in kinds.items():
         found = []
         scores = []
-        for png in map(Path.read_bytes, paths):
+        for png in map(without_profile, paths):
             ours = glscluster.quantize(png).content
             theirs = pipeline(png)
             found.append([len(ours), min(len(theirs), len(oxipng(png)))])

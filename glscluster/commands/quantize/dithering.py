@@ -90,7 +90,7 @@ class Ditherer:
         self.amount = amount
         self._undithered = np.array([0, *undithered], "<u4")
         self._max_strength = max_strength
-        self._is_drawing = is_drawing
+        self.is_drawing = is_drawing
         self._limits_reach = limits_reach
         self._has_transparent = table[0, 3] == 0
 
@@ -199,9 +199,7 @@ class Ditherer:
 
         settings = Settings(self.amount or 0, 0, HIDING_ROUGHNESS, 0)
         if self.amount is None:
-            floor = self._max_strength * (
-                MIN_DRAWING_STRENGTH if self._is_drawing else MIN_STRENGTH
-            )
-            bonus = RUN_BONUS if self._is_drawing else 0
+            floor = self._max_strength * (MIN_DRAWING_STRENGTH if self.is_drawing else MIN_STRENGTH)
+            bonus = RUN_BONUS if self.is_drawing else 0
             settings = Settings(floor, self._max_strength - floor, HIDING_ROUGHNESS, bonus)
         return (near, numbers, gaps), np.array(settings, np.float32)

@@ -50,7 +50,8 @@ def encode(request: QuantizeRequest, labelling: Labelling) -> Encoded:
         )
     else:
         trials = packing.trials_of(_storages(request, labelling))
-        content = packing.smallest_png(trials, picture.chunks, hardest=hardest)
+        level = _max_level(labelling)
+        content = packing.smallest_png(trials, picture.chunks, max_level=level, hardest=hardest)
 
     if not _may_keep_pixels(request, labelling):
         return Encoded(content)
@@ -61,6 +62,13 @@ def encode(request: QuantizeRequest, labelling: Labelling) -> Encoded:
     if own is not None and len(own) < len(content) and _is_read_as_it_is(picture):
         return Encoded(own, is_unchanged=True)
     return Encoded(content)
+
+
+def _max_level(labelling: Labelling) -> int:
+    """Return libdeflate's highest level that repays its time. Dithering leaves few long matches."""
+    if len(labelling.frames.colours.points) <= len(labelling.table):
+        return 12  # It keeps its colours, so packing is all that there is to gain.
+    return 11 if labelling.ditherer.is_drawing else 10
 
 
 def _storages(request: QuantizeRequest, labelling: Labelling) -> list[packing.Storage]:

@@ -30,15 +30,15 @@ MAX_UNINDEXED_PIXELS = 20_000  # Three bytes a pixel outweigh a palette in any l
 TRIAL_PIXELS = 28_000
 TRIAL_ROWS = 12  # The sample is bands of this many rows.
 TRIAL_LEVEL = 5
-FILTER_HANDICAP = 1.12  # Bands hide the distant repeats of a drawing, which filters break up.
+# Bands hide a drawing's distant repeats, which filters break up. So where rows pack to under this
+# share, their filtered size counts for more.
+MAX_DRAWING_SHARE = 0.25
+FILTER_HANDICAP = 1.12
 CLOSE_TRIAL = 1.02  # A way that comes this near to the best is packed in full too, if it is small.
 MAX_BYTES_TO_PACK_TWICE = 5000
 # libdeflate's levels, up to so many bytes of rows. Each packs a few per cent better than the next,
 # in a few times as long.
-LEVELS_BY_SIZE = ((30_000, 12), (320_000, 11), (4_000_000, 10), (math.inf, 4))
-# Rows that pack to over this share, and to so many bytes, gain next to nothing past level 10.
-NOISY_SHARE = 0.25
-NOISY_BYTES = 15_000
+LEVELS_BY_SIZE = ((100_000, 12), (320_000, 11), (4_000_000, 10), (math.inf, 4))
 # A drawing that packs to under so many bytes is a third smaller at level 10, however large it is.
 MAX_DRAWING_BYTES = 1_000_000
 MAX_DRAWING_ROW_BYTES = 40_000_000
@@ -100,22 +100,27 @@ def trials_of(storages: Sequence[Storage]) -> list[Trial]:
         for filters in storage.filters:
             size = len(deflate_encode(filtered(rows, storage.pixel_bytes, filters), TRIAL_LEVEL))
             is_handicapped = len(rows) < height and filters != NO_FILTER
-            if is_handicapped and size < NOISY_SHARE * rows.size:
+            if is_handicapped and size < MAX_DRAWING_SHARE * rows.size:
                 size = round(size * FILTER_HANDICAP)
             trials.append(Trial(overhead + size * height / len(rows), storage, filters))
     return sorted(trials, key=lambda trial: trial.size)
 
 
-def smallest_png(trials: Sequence[Trial], chunks: Chunks, *, hardest: bool = False) -> bytes:
-    """Encode the best of the sorted `trials`, with these `chunks`. `hardest` ignores the time."""
+def smallest_png(
+    trials: Sequence[Trial], chunks: Chunks, *, max_level: int = 12, hardest: bool = False
+) -> bytes:
+    """Encode the best of the sorted `trials`, with these `chunks`, at up to `max_level`.
+
+    `hardest` ignores that, and the time.
+    """
     best = trials[0].storage
     height, width = best.values.shape[:2]
-    is_small = height * width * best.pixel_bytes <= MAX_BYTES_TO_PACK_TWICE
+    is_small = max_level == 12 and height * width * best.pixel_bytes <= MAX_BYTES_TO_PACK_TWICE
     files = []
     for size, storage, filters in trials[: 4 if hardest else 2 if is_small else 1]:
         if size <= CLOSE_TRIAL * trials[0].size or hardest:
             rows = filtered(storage.rows(), storage.pixel_bytes, filters)
-            level = level_for(rows.size, size)
+            level = min(level_for(rows.size, size), max_level)
             header = png.header(width, height, storage.bits, storage.colour_type)
             pixels = b"IDAT", deflated(rows, level, hardest=hardest)
             files.append(png.file_of([header, *chunks.items(), *storage.chunks.items(), pixels]))
@@ -125,8 +130,6 @@ def smallest_png(trials: Sequence[Trial], chunks: Chunks, *, hardest: bool = Fal
 def level_for(row_bytes: int, packed_bytes: float) -> int:
     """Return libdeflate's level for so many bytes of rows, which pack to about `packed_bytes`."""
     level = next(level for limit, level in LEVELS_BY_SIZE if row_bytes <= limit)
-    if packed_bytes > max(NOISY_BYTES, NOISY_SHARE * row_bytes):
-        return min(level, 10)
     is_drawing = packed_bytes < MAX_DRAWING_BYTES and row_bytes < MAX_DRAWING_ROW_BYTES
     return max(level, 10) if is_drawing else level
 
