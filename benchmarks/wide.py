@@ -1,9 +1,14 @@
-"""`GLSKMeans` beside one start of `KMeans` and faiss, on embeddings and descriptors."""
+"""`GLSKMeans` beside one start of `KMeans` and faiss, on embeddings and descriptors.
+
+faiss brings its own OpenBLAS, which may not know a new processor and then runs at a third of its
+speed. The kernels in use are printed; `OPENBLAS_CORETYPE` chooses them.
+"""
 
 from statistics import geometric_mean
 
 import numpy as np
 from sklearn.cluster import KMeans
+from threadpoolctl import threadpool_info
 
 import glscluster
 from benchmarks import peers
@@ -93,6 +98,8 @@ def main():
 
     for fit in contestants(embeddings(5000, 128, np.random.default_rng(0)), 20).values():
         fit()  # Compiles.
+    kernels = [pool["architecture"] for pool in threadpool_info() if "architecture" in pool]
+    print(f"BLAS kernels: {', '.join(kernels)}\n")
     table = []
     speedups = []
     for name, make in list(data_sets(arguments.images).items())[: 3 if arguments.quick else None]:

@@ -116,9 +116,15 @@ def test_one_step_from_given_centres_is_that_of_kmeans():
 @pytest.mark.parametrize("effort", ["fast", "normal"])
 def test_an_outlier_that_the_samples_miss_gets_a_centre(effort):
     rows = ROWS.copy()
-    rows[4] = 40
+    rows[4] = 60
     labels = fitted(rows, effort=effort).labels_
     assert (labels == labels[4]).sum() == 1
+
+
+@pytest.mark.parametrize("effort", ["fast", "normal"])
+def test_clumps_that_the_search_confuses_are_parted(effort):
+    rows, numbers = clumps(6000, 100, 200, noise=0.5)
+    assert fitted(rows, 200, effort=effort).inertia_ <= 1.001 * error_of(rows, numbers)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from glscluster.core.method import Stop, search_centres
 from glscluster.core.options import SearchOptions
 from glscluster.core.points import IDENTITY_FRAME, Points, for_kernels, spread_over
 from glscluster.core.wide.distances import Distances, project, serial_blas
-from glscluster.core.wide.partition import Partition
+from glscluster.core.wide.partition import Partition, best_split
 
 # Matrix products pay from this many features, or from fewer if there are many centres.
 MIN_FEATURES = 96
@@ -34,6 +34,9 @@ SEARCH_ROWS_PER_CENTRE = 40
 MIN_SEARCH_ROWS_PER_CENTRE = 8
 MIN_CENTRES_FOR_DISCOUNTS = 24  # Among fewer, the search has tried such swaps already.
 NO_DISCOUNTS = (1.0, 1.0, 1.0)
+# "fast" swaps after all if one split saves so many times the cheapest merge, and this share more.
+MIN_RESCUE_RATIO = 2
+MIN_RESCUE_GAIN = 3e-3
 
 
 class Plan(NamedTuple):
@@ -153,9 +156,10 @@ def fit(
             return None
 
         if start is None and not plan.discounts:
-            # Samples miss a lone outlier, which may be worth a centre of its own.
+            # The search misses lone outliers, and clumps that coincide along its axes.
             cheapest = partition.cheapest_merges()[1].min() * len(weighted) / len(sample)
-            if found.errors.max() - cheapest > plan.tolerance * total:
+            min_gain = MIN_RESCUE_RATIO * cheapest + MIN_RESCUE_GAIN * total
+            if _worst_is_worth_splitting(points, found, min_gain):
                 labels, _ = nearest(weighted.rows, found.centres)
                 found = settled(Partition(weighted, labels, found.centres), NO_DISCOUNTS)
 
@@ -194,6 +198,19 @@ def _search(points: Points, k: int, options: SearchOptions, plan: Plan) -> Parti
         found = regrouped(cloud, found, np.random.default_rng(options.seed))
     labels = labelling.nearest(projected, found, IDENTITY_FRAME)
     return Partition(points, labels, mean + found @ axes)
+
+
+def _worst_is_worth_splitting(points: Points, found: Fit, min_gain: float) -> bool:
+    """Return whether a split of the cluster with the farthest row would save `min_gain`."""
+    worst = found.errors.argmax()
+    if found.errors[worst] > min_gain:
+        return True
+    (members,) = (found.labels == found.labels[worst]).nonzero()
+    if found.errors[members].sum() - len(members) * found.errors.mean() < min_gain:
+        return False  # It is hardly wider than the others, and trying takes time.
+    offsets = points.rows[members] - found.centres[found.labels[worst]]
+    gain, _ = best_split(offsets, np.ones(len(members)))
+    return gain > min_gain
 
 
 def _discounts(plan: Plan, k: int) -> Sequence[float]:

@@ -99,7 +99,7 @@ class Partition:
         def split(cluster: int) -> tuple[float, ndarray]:
             offsets = self._rows[members[cluster]]
             offsets -= self.means[cluster].astype(offsets.dtype)
-            gain, leaving = _best_split(offsets, self._weights[members[cluster]])
+            gain, leaving = best_split(offsets, self._weights[members[cluster]])
             return gain, members[cluster][leaving]
 
         is_large = self._rows.size >= MIN_VALUES_FOR_THREADS * len(costs)
@@ -143,7 +143,7 @@ class Partition:
             self._sizes[cluster] = max(size, 0)
 
 
-def _best_split(offsets: ndarray, weights: ndarray) -> tuple[float, ndarray]:
+def best_split(offsets: ndarray, weights: ndarray) -> tuple[float, ndarray]:
     """Cut a cluster across its longest axis. Returns the error saved, and the rows on one side.
 
     `offsets` are the rows less their mean.
