@@ -197,7 +197,7 @@ class Labeller:
 def laid_out(samples: ndarray, factor: float) -> ndarray:
     """Return (height, width, bands) `samples` times `factor`, as [block, band, pixel] float32."""
     rows = for_kernels(samples.reshape(-1, samples.shape[2]))
-    blocks = empty_blocks(*rows.shape, np.float32)
+    blocks = empty_blocks(len(rows), rows.shape[1], np.float32)
     lay_out(rows, SAME_ORDER, np.zeros(rows.shape[1]), factor, blocks)
     return blocks.values
 

@@ -41,6 +41,9 @@ from glscluster.palette.palette import Palette
 from glscluster.palette.pooling import PixelSet
 
 SAMPLE = 1000  # Of each sketch.
+# Of the offset that classes get without marks. Means are less noisy than pixels, and the smaller
+# it is, the less a hue depends on the exposure.
+OFFSET_SHARE = 0.3
 MAX_CHANNELS = 12
 OPPONENT_AXES = np.array([[1, 1, 1], [1, 0, -1], [-1, 2, -1]]) / np.sqrt([[3], [2], [6]])
 ROUNDING = 1e-3  # In logarithms.
@@ -150,6 +153,7 @@ def _even_light(seen: Sequence[Seen], units: PixelSet) -> _Lighting:
         samples.append(sample.scaled(*own.at(sample.places)))
     is_colour = units.layout.depth.is_colour or units.layout.band_count == 1
     logarithm = logarithm_for(Sample.joined(samples), is_colour=is_colour)
+    logarithm = logarithm._replace(offset=OFFSET_SHARE * logarithm.offset)
     channels = _channels([logarithm(sample.means) for sample in samples])
     viewers = [
         Viewer.of(each.sketch.sample, own, factor, logarithm, channels)

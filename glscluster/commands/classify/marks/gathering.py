@@ -22,7 +22,7 @@ from glscluster.image.source import ImageSource
 from glscluster.options import folded
 from glscluster.palette.pooling import PixelPool, PixelSet
 
-MAX_UNMARKED_IMAGES = 6
+MAX_UNMARKED_IMAGES = 9
 MAX_STROKE_PIXELS = 500  # Lest one large patch crowd out the other strokes.
 PIXELS_PER_CLASS = 200  # To train on, within these bounds on the total.
 MIN_PIXELS = 1600

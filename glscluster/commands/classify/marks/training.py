@@ -132,7 +132,7 @@ def _features(deviations: ndarray, explained: ndarray) -> tuple[ndarray, ndarray
     `deviations` has each channel's, and `explained` each plane's share of variance between classes.
     """
     names = plane_names(len(deviations))
-    unit = dict(zip(names, np.eye(len(names)), strict=True))
+    unit: dict[tuple[str, int, int], ndarray] = dict(zip(names, np.eye(len(names)), strict=True))
     shares = np.sqrt(deviations + 1e-9)  # Halfway to whitening, so that a faint hue counts.
     if len(shares) == 3:
         shares[0] *= BRIGHTNESS
@@ -151,7 +151,7 @@ def _features(deviations: ndarray, explained: ndarray) -> tuple[ndarray, ndarray
                 if level < 5:
                     own += [(each, EXTREMES) for each in extremes]
         features += [(row, share * weight) for row, weight in own]
-    for (name, row), share in zip(unit.items(), explained, strict=True):
+    for name, row, share in zip(names, unit.values(), explained, strict=True):
         if name.kind in ("edges", "spots"):
             weight = TEXTURE if name.level == name.channel + 2 else WIDE_TEXTURE
             features.append((row, weight))
