@@ -116,7 +116,7 @@ class PaletteFitter:
 
     @cached_property
     def _all_codes(self) -> ndarray:
-        return np.union1d(codes_of(self.colours.points.rows), np.array(self._kept, "<u4"))
+        return _union(codes_of(self.colours.points.rows), self._kept)
 
     def _space_for(self, table: ndarray) -> ViewingSpace:
         is_translucent = ((table[:, 3] > 0) & (table[:, 3] < 255)).any()
@@ -176,7 +176,7 @@ class PaletteFitter:
         table = self._space.restore(centres[:free])
         if self._space.has_alpha:
             table[self._is_solid(centres)[:free] & (table[:, 3] >= NEARLY_OPAQUE), 3] = 255
-        return self._filled(np.union1d(codes_of(table), np.array(fixed, "<u4")), k)
+        return self._filled(_union(codes_of(table), fixed), k)
 
     def _factors_for_outliers(self, centres: ndarray) -> ndarray | None:
         """Return how much weight each colour should gain, if much of the error stands out."""
@@ -211,9 +211,14 @@ class PaletteFitter:
             return codes
         errors = self._errors(self._space.inward(_table_of(codes)))[1]
         worst = np.argsort(-errors * self._points.all_weights(), kind="stable")[: k - len(codes)]
-        return np.union1d(codes, codes_of(self._sample.rows[worst]))
+        return _union(codes, codes_of(self._sample.rows[worst]))
 
 
 def _table_of(codes: ndarray | list[int]) -> ndarray:
     """Return the (n, 4) colours of these codes."""
     return np.array(codes, "<u4").view(np.uint8).reshape(-1, 4)
+
+
+def _union(codes: ndarray, others: ndarray | list[int]) -> ndarray:
+    """Return the distinct codes among both. `np.union1d` would import `numpy.ma`, which is slow."""
+    return np.array(sorted({*codes.tolist(), *map(int, others)}), "<u4")
