@@ -80,7 +80,7 @@ def _count_pairs(first: Partition, second: Partition) -> tuple[ndarray, ndarray]
     cells = (first.size + 1) * width
 
     if cells > MAX_DENSE_CELLS:
-        keys = rows.astype(np.uint32 if cells < 2**31 else np.int64)
+        keys: ndarray = rows.astype(np.uint32 if cells < 2**31 else np.int64)
         keys *= width
         return np.unique(np.add(keys, columns, out=keys, casting="unsafe"), return_counts=True)
 

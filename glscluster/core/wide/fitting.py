@@ -37,6 +37,7 @@ NO_DISCOUNTS = (1.0, 1.0, 1.0)
 # "fast" swaps after all if one split saves so many times the cheapest merge, and this share more.
 MIN_RESCUE_RATIO = 2
 MIN_RESCUE_GAIN = 3e-3
+TRIAL_SPLIT_ROWS = 256
 
 
 class Plan(NamedTuple):
@@ -208,8 +209,8 @@ def _worst_is_worth_splitting(points: Points, found: Fit, min_gain: float) -> bo
     (members,) = (found.labels == found.labels[worst]).nonzero()
     if found.errors[members].sum() - len(members) * found.errors.mean() < min_gain:
         return False  # It is hardly wider than the others, and trying takes time.
-    offsets = points.rows[members] - found.centres[found.labels[worst]]
-    gain, _ = best_split(offsets, np.ones(len(members)))
+    rows = points.rows[members[spread_over(len(members), TRIAL_SPLIT_ROWS)]]
+    gain, _ = best_split(rows - rows.mean(axis=0), np.full(len(rows), len(members) / len(rows)))
     return gain > min_gain
 
 

@@ -75,7 +75,7 @@ class Partition:
         rivals, margins, error = Distances(centres).rivals(
             self._rows, self._weights, self._labels, self._sizes, count
         )
-        moves = np.count_nonzero(margins < 0)
+        moves = int(np.count_nonzero(margins < 0))
         visits = min(VISITS_PER_MOVE * moves + int(VISITED_SHARE * len(margins)), len(margins))
         if not (moves and error):
             return 0.0
