@@ -1,7 +1,8 @@
 """Fit a column of the constants in `glscluster/core/choosing_k/rules.py`, and print it.
 
 `flat` is fitted to the synthetic pictures of `tests/scenes.py`, and `photograph` to photographs.
-Either takes labelled folders too. Of each folder's images, every second one is left out.
+Either takes labelled folders too. `materials` is fitted by running `classify` on folders with
+masks. Of each folder's images, every second one is left out.
 """
 
 import argparse
@@ -9,13 +10,15 @@ import functools
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 from PIL import Image
 
+import glscluster
 from benchmarks.common import SAMPLES, load, photo_paths, show
 from glscluster.core.choosing_k.choice import choose_k
-from glscluster.core.choosing_k.rules import FITTED
+from glscluster.core.choosing_k.rules import FITTED, MATERIALS, Rule
 from glscluster.core.choosing_k.selection import summarise
 from glscluster.core.choosing_k.survey import Survey
 from glscluster.core.cloud import Cloud
@@ -115,10 +118,14 @@ def photograph_cases(paths):
         yield case_of("hue", pixels, mask=mask)
 
 
+def images_and_masks(folder):
+    for path in photo_paths(folder / "images")[::2]:
+        yield path, load(folder / "masks" / f"{path.stem}.png").any(axis=2)
+
+
 def labelled_cases(with_masks, with_counts):
     for folder in with_masks:
-        for path in photo_paths(folder / "images")[::2]:
-            mask = load(folder / "masks" / path.name)[..., 0] > 127
+        for path, mask in images_and_masks(folder):
             yield case_of(folder.name, load(path), mask=mask)
     for folder in with_counts:
         for named in sorted(folder.iterdir()):
@@ -171,7 +178,11 @@ def hue_lost(rows, weights, shown):
     return np.average(errors, weights=weights) ** 0.5
 
 
-def measure(cases, constants):
+def measure_pictures(cases, column, values):
+    """Return the cases' mean shortfalls, with these values in the column or in `PictureRule`."""
+    shared = {name: values[name] for name in WITH_COLUMN[column]}
+    rule = Rule(*(values[name] for name in Rule._fields))
+    constants = FITTED._replace(picture=FITTED.picture._replace(**shared), **{column: rule})
     found = defaultdict(list)
     for case in cases:
         for name, value in shortfalls(case, constants):
@@ -179,19 +190,26 @@ def measure(cases, constants):
     return {name: np.mean(values) for name, values in found.items()}
 
 
+def measure_materials(folders, values):
+    """Return how much of each folder's masks `classify` misses with these values, and its k."""
+    found = {"classes": 0}
+    for folder in folders:
+        paths, masks = zip(*images_and_masks(folder), strict=True)
+        with mock.patch("glscluster.commands.classify.finding.MATERIALS", Rule(**values)):
+            classes = glscluster.fit_classes(list(paths))
+        labels = [glscluster.classify(path, classes=classes).labels for path in paths]
+        pooled = (np.concatenate([each.ravel() for each in maps]) for maps in (labels, masks))
+        found[f"{folder}: missed"] = 1 - scenes.overlap(*pooled)
+        found["classes"] += len(classes)
+    return found
+
+
 def loss(measures):
     weights = {"scene: wrong k": 4, "dot_scene: wrong k": 2, "copies: another k": 3, "hue lost": 25}
     weights |= {"page: missed": 0.3, "spots: missed": 0.6, "sticker: missed": 2, "k": 0}
+    weights |= {"classes": 0.005}
     excess = abs(measures.get("k", MEAN_K) - MEAN_K)
     return 0.6 * excess + sum(weights.get(name, 1) * value for name, value in measures.items())
-
-
-def with_values(column, values):
-    """Return the constants with these values, by name, in the column or in `PictureRule`."""
-    values = {name: min(v, 1) if name in AT_MOST_ONE else v for name, v in values.items()}
-    shared = {name: values.pop(name) for name in WITH_COLUMN[column]}
-    rule = getattr(FITTED, column)._replace(**values)
-    return FITTED._replace(picture=FITTED.picture._replace(**shared), **{column: rule})
 
 
 def search(loss_of, start, generations):
@@ -199,16 +217,21 @@ def search(loss_of, start, generations):
     names = [name for name, value in start.items() if value]
     rng = np.random.default_rng(0)
     mean = np.log([start[name] for name in names])
+
+    def values_at(logarithms):
+        values = start | dict(zip(names, np.exp(logarithms), strict=True))
+        return values | {name: min(values[name], 1) for name in AT_MOST_ONE & values.keys()}
+
     for step in np.geomspace(FIRST_STEP, FIRST_STEP / 3, generations):
         tried = mean + rng.normal(0, step, (POPULATION, len(names)))
-        losses = [loss_of(dict(zip(names, np.exp(each), strict=True))) for each in tried]
+        losses = [loss_of(values_at(each)) for each in tried]
         mean = tried[np.argsort(losses)[:PARENTS]].mean(axis=0)
-    return dict(zip(names, np.exp(mean), strict=True))
+    return values_at(mean)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("column", choices=list(WITH_COLUMN))
+    parser.add_argument("column", choices=["flat", "photograph", "materials"])
     add_folders = functools.partial(parser.add_argument, nargs="+", type=Path, default=[])
     add_folders("--photos", default=[SAMPLES], help="folders of photographs, with no labels")
     add_folders("--masks", help="folders with images/, and masks/ of what must get its clusters")
@@ -217,24 +240,25 @@ def main():
     arguments = parser.parse_args()
     column = arguments.column
 
-    photos = [path for folder in arguments.photos for path in photo_paths(folder)[::2]]
-    cases = list(flat_cases() if column == "flat" else photograph_cases(photos))
-    cases += labelled_cases(arguments.masks, arguments.counts)
-    start = getattr(FITTED, column)._asdict()
-    start |= {name: getattr(FITTED.picture, name) for name in WITH_COLUMN[column]}
-    best = search(
-        lambda values: loss(measure(cases, with_values(column, values))),
-        start,
-        arguments.generations,
-    )
+    if column == "materials":
+        if not arguments.masks:
+            parser.error("materials needs --masks")
+        start = MATERIALS._asdict()
+        measure = functools.partial(measure_materials, arguments.masks)
+    else:
+        photos = [path for folder in arguments.photos for path in photo_paths(folder)[::2]]
+        cases = list(flat_cases() if column == "flat" else photograph_cases(photos))
+        cases += labelled_cases(arguments.masks, arguments.counts)
+        start = getattr(FITTED, column)._asdict()
+        start |= {name: getattr(FITTED.picture, name) for name in WITH_COLUMN[column]}
+        measure = functools.partial(measure_pictures, cases, column)
+    best = search(lambda values: loss(measure(values)), start, arguments.generations)
 
-    before = measure(cases, FITTED)
-    fitted = with_values(column, best)
-    after = measure(cases, fitted)
+    before = measure(start)
+    after = measure(best)
     rows = [[name, f"{before[name]:.3f}", f"{after[name]:.3f}"] for name in before]
-    show("On the pictures that were fitted", ["", "Now", "Fitted"], rows)
-    values = getattr(fitted, column)._asdict() | fitted.picture._asdict()
-    rows = [[name, f"{start[name]:.3g}", f"{values[name]:.3g}"] for name in start]
+    show("On the pictures that were fitted; 0 is best", ["", "Now", "Fitted"], rows)
+    rows = [[name, f"{start[name]:.3g}", f"{best[name]:.3g}"] for name in start]
     show(f"The column `{column}`", ["", "Now", "Fitted"], rows)
 
 

@@ -46,18 +46,18 @@ class Rule(NamedTuple):
 # fmt: off
 _TABLE = {
     #                    Flat     Photograph  Materials
-    "blur":             (0.054,   0.2,        0.03),
+    "blur":             (0.051,   0.2,        0.03),
     "noise_blur":       (0.37,    0.35,       0.95),
-    "shade_blur":       (0.16,    0.165,      0.0),
+    "shade_blur":       (0.163,   0.165,      0.0),
     "edge_blur":        (0.36,    0.0,        0.0),
-    "purity_power":     (3.0,     0.0,        1.0),
+    "purity_power":     (3.1,     0.0,        1.0),
     "background":       (0.5,     0.005,      0.15),
     "background_blur":  (0.12,    0.0,        0.0),
     "rare_share":       (0.7,     0.145,      0.03),
     "min_share":        (1.6e-05, 0.0006,     0.001),
     "tempering":        (0.78,    0.9,        0.75),
     "reach":            (0.3,     0.25,       0.6),
-    "min_reach":        (0.45,    0.043,      0.09),
+    "min_reach":        (0.44,    0.043,      0.09),
     "temperature":      (0.33,    0.92,       0.65),
     "width_charge":     (1.6,     1.33,       9.0),
     "price":            (0.135,   0.052,      0.11),
@@ -87,11 +87,11 @@ class PictureRule(NamedTuple):
     # In a flat picture, where the first two are shares of the spread:
     blend_depth: float = 0.085  # a pixel so far between its neighbours is a blend,
     edge_contrast: float = 0.22  # and one so far from a neighbour lies on an edge.
-    noise_edge: float = 10.0  # This multiple of the noise is added to both.
+    noise_edge: float = 7.0  # This multiple of the noise is added to both.
     unseen_purity: float = 0.3  # Of a colour that the survey missed.
     min_pixels: float = 45.0  # `min_share` is at least this many pixels.
 
-    min_levels: float = 2.0  # The blur is at least this many 8-bit levels.
+    min_levels: float = 1.95  # The blur is at least this many 8-bit levels.
     max_deviations: float = 1.6  # A class is lost if no centre is so near, by its own covariance.
 
 
