@@ -57,3 +57,24 @@ def half_shaded(pixels):
 def vignetted(pixels):
     y, x = np.meshgrid(*(np.linspace(-1, 1, side) for side in pixels.shape[:2]), indexing="ij")
     return lit(pixels, (1 - 0.3 * (x * x + y * y))[..., None])
+
+
+def as_bytes(values):
+    return np.rint(values).clip(0, 255).astype(np.uint8)
+
+
+def blobs(rng, cover, size=6, shape=(160, 160)):
+    """A mask of smooth patches that has this share of the pixels."""
+    field = ndimage.gaussian_filter(rng.normal(size=shape), size)
+    return field.ravel().argsort().argsort().reshape(shape) < cover * field.size
+
+
+def painted(rng, truth, colours, blur=0.8, noise=4):
+    """Floats: each class of `truth` in its grey or colour, out of focus and noisy."""
+    flat = np.array(colours, float)[truth.astype(int)]
+    return ndimage.gaussian_filter(flat, blur, axes=(0, 1)) + rng.normal(0, noise, flat.shape)
+
+
+def discs(radius, pitch=40, shape=(160, 160)):
+    y, x = np.indices(shape) % pitch - pitch / 2
+    return np.hypot(y, x) < radius

@@ -129,9 +129,7 @@ class StreamedSource(ImageSource):
 
     def _sampled(self) -> tuple[Decoded, ndarray | None]:
         """Return the pixels where some rows and columns cross, and their mask. None is a blend."""
-        rows, columns = sampled_lines(
-            self.shape, min(SAMPLE_PIXELS, SAMPLE_BYTES / self._pixel_bytes)
-        )
+        rows, columns = sampled_lines(self.shape, self._pixel_bytes)
 
         def sample_window(window: Window) -> tuple[Window, Decoded, ndarray | None]:
             own_rows, within_rows = _falling_in(rows, window.rows)
@@ -179,9 +177,9 @@ def open_source(
             yield ImageSource(image)
 
 
-def sampled_lines(shape: Shape, pixels: float = SAMPLE_PIXELS) -> list[ndarray]:
+def sampled_lines(shape: Shape, pixel_bytes: int = 1) -> list[ndarray]:
     """Return the rows and the columns whose crossings are a streamed image's sample."""
-    share = math.sqrt(pixels / math.prod(shape))
+    share = math.sqrt(min(SAMPLE_PIXELS, SAMPLE_BYTES / pixel_bytes) / math.prod(shape))
     return [spread_over(side, math.ceil(side * share)) for side in shape]
 
 

@@ -202,8 +202,10 @@ class Histogram:
         changes = np.abs(np.log(ratios))
         priors = LEVEL_PRICE * changes + np.minimum(DOUBT_PRICE * doubt * changes, MAX_DOUBT)
         priors += FAR_PRICE * (changes - USUAL_CHANGE).clip(0) ** 2
-        priors += SHARE_PRICE * (1 - is_single) * self._mismatch(heights, 0)
-        priors += UNSEEN_PRICE * unseen.clip(0, MAX_UNSEEN)
+        oddity = SHARE_PRICE * self._mismatch(heights, 0) + UNSEEN_PRICE * unseen.clip(
+            0, MAX_UNSEEN
+        )
+        priors += (1 - is_single) * oddity
         return int(minima[(costs[minima] + priors).argmin()]), missing
 
     def _costs(

@@ -122,19 +122,20 @@ class Features:
         self.pixels -= casts
         self.means -= casts
 
-    def coordinates(self, *, for_search: bool = False) -> ndarray:
+    def coordinates(self, *, for_search: bool = False, shade: float = 1) -> ndarray:
         """Return the means along their leading axes, where 1 is a difference of no account.
 
         The search has its k already, so noise cannot mislead it as much. It would spend all its
-        centres on the widest axis, though, so `for_search` narrow axes count more.
+        centres on the widest axis, though, so `for_search` narrow axes count more. The deviation
+        of brightness that is put down to light is multiplied by `shade`.
         """
         if self._brightness is not None:
-            shade = self._shade(self._brightness)
+            light = self._shade(self._brightness)
         else:
             # Where only brightness varies, discounting it would leave nothing to go by.
-            variance = min(self._shade_variance, 4 * max(self._hue_variance, 0))
-            shade = variance * np.outer(self._light, self._light)
-        covariance = self._resolution + shade
+            variance = shade * min(shade * self._shade_variance, 4 * max(self._hue_variance, 0))
+            light = variance * np.outer(self._light, self._light)
+        covariance = self._resolution + light
         if for_search:
             covariance += EVENING**2 * self._spread - (1 - SEARCH_NOISE) * self._noise
         axes = self._leading_axes(covariance)
@@ -142,7 +143,7 @@ class Features:
 
     def discriminant(self, labels: ndarray) -> Discriminant:
         """Return the linear one for these labels. With no prior, it shrinks no rare class."""
-        means = class_means(labels, self.areas, self.means)
+        means = class_means(labels, self.areas, self.pixels)
         within = _covariance(self.pixels - means[labels], self.areas) + self._resolution
         tried = BRIGHTNESSES if self._brightness is None else [self._brightness]
         whitenings = [_whitening(within + self._shade(each)) for each in tried]
@@ -152,7 +153,11 @@ class Features:
         places = (means - self._middle) @ whitening
         weights = places @ whitening.T
         biases = -(places**2).sum(axis=1) / 2 - weights @ self._middle
-        return Discriminant(np.column_stack([weights, biases]), means, self._leading_axes(within))
+        return Discriminant(
+            np.column_stack([weights, biases]),
+            class_means(labels, self.weights, self.means),
+            self._leading_axes(within),
+        )
 
     def _shade(self, brightness: float) -> ndarray:
         """Return the covariance of changes in the light, where they count this much."""

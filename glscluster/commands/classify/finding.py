@@ -18,10 +18,12 @@ MAX_COMPONENTS = 24  # Past this many classes, the search alone parts them.
 MIN_AXIS_VARIANCE = 0.5
 WIDTH_FACTORS = {1: 0.42, 2: 1.1, 3: 1.5}  # On the charge for width, by the axes that vary.
 MIN_SEARCH_AXES = 4
+SHADE_OF_TWO = 6.0  # Of two classes, none can be spared for a shadow.
 GIVEN_K_NOISE = 0.6  # Where the user knows k, the mixture may part what it would not dare to count.
 # See `_gaps`. The halves of one peak have 1.3, and those of an even spread 1.7.
 DISTINCT = 1.9
 APART = 2.8
+MAX_ERROR_RATIO = 1.4
 MAX_RARE_SHARE = 0.02
 
 
@@ -50,14 +52,22 @@ def find_classes(features: Features, count: Count, k: int, seed: int) -> ndarray
     Components of the mixture that overlap may differ only in their variances, so the search parts
     their rows afresh. It would lose a rare class, so those that stand apart are kept.
     """
-    rows = features.coordinates(for_search=True)[:, : max(MIN_SEARCH_AXES, k // 2)]
+    rows = features.coordinates(for_search=True, shade=SHADE_OF_TWO if k == 2 else 1)
+    rows = rows[:, : max(MIN_SEARCH_AXES, k // 2)]
     mixtures = count.selection.mixtures
     if k not in mixtures:
         return _searched(rows, features.weights, k, seed)
 
     labels = _without_gaps(mixtures[k].labels(count.rows))
     gaps = _gaps(count.rows, features.weights, labels)
-    if gaps.min() >= DISTINCT and (len(gaps) == k or k == count.selection.k):
+    is_distinct = gaps.min() >= DISTINCT and (len(gaps) == k or k == count.selection.k)
+    if k < count.selection.k:
+        # There are too few classes for all, so shadows and rare things must earn theirs.
+        searched = _searched(rows, features.weights, k, seed)
+        points = Points(rows, features.weights)
+        is_close = _error(points, labels) <= MAX_ERROR_RATIO * _error(points, searched)
+        return labels if is_distinct and is_close else searched
+    if is_distinct:
         return labels
     shares = np.bincount(labels, features.areas) / features.areas.sum()
     is_kept = (gaps >= APART) & (shares < MAX_RARE_SHARE)
@@ -86,6 +96,11 @@ def _searched(rows: ndarray, weights: ndarray, k: int, seed: int) -> ndarray:
     cloud = Cloud.of(Points(rows, weights))
     found = find_centres(cloud, min(k, len(cloud)), cloud.bounds, SearchOptions(seed=seed))
     return _without_gaps(nearest(Points(rows), found.centres, IDENTITY_FRAME))
+
+
+def _error(points: Points, labels: ndarray) -> float:
+    """Return the squared error of the points about the means of their labels."""
+    return points.squared_error(labels, class_means(labels, points.all_weights(), points.rows))
 
 
 def _without_gaps(labels: ndarray) -> ndarray:

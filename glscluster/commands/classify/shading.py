@@ -15,11 +15,19 @@ from glscluster.commands.classify.exposure import peak_entropy
 from glscluster.commands.classify.kernels import solve_positive
 from glscluster.commands.classify.light import NODES, Light
 
-# Ever finer splines, each added to the last: the coefficients along a side, the penalty on their
-# curvature, and the number of fits to pairs and to peaks.
-SPLINES = ((3, 0.003, 2, 1), (6, 0.3, 1, 1), (14, 0.015, 1, 3))
-PRICE = 0.06  # Each must take this many nats more off the histogram's entropy than the one before.
-FAINT = 0.06
+
+class Spline(NamedTuple):
+    """One of the surfaces that add up to the shading."""
+
+    size: int  # Its coefficients along a side.
+    stiffness: float  # The penalty on their curvature.
+    price: float  # The nats that it and the coarser ones must take off the histogram's entropy.
+    pair_steps: int
+    peak_steps: int
+
+
+SPLINES = (Spline(3, 0.003, 0.07, 2, 1), Spline(6, 0.3, 0.085, 1, 1), Spline(14, 0.015, 0.11, 3, 2))
+FAINT = 0.06  # A field of about this deviation or less pays up to three times the price.
 MIN_GAIN = 0.025  # Without this from the second spline, the third is not tried.
 TIE = 0.05
 SIZE_PENALTY = 0.015
@@ -102,7 +110,7 @@ def _blended_splines(grid: _Grid, rows: ndarray, columns: ndarray) -> tuple[ndar
     costs = [entropy]
     fields = [field]
     nodes = [np.zeros((NODES, NODES))]
-    for number, (size, stiffness, pair_steps, peak_steps) in enumerate(SPLINES, 1):
+    for size, stiffness, price, pair_steps, peak_steps in SPLINES:
         down = _basis(rows, size)
         across = _basis(columns, size)
         penalty = _penalty(size, stiffness) * (grid.noise / TYPICAL_NOISE) ** 2
@@ -114,13 +122,15 @@ def _blended_splines(grid: _Grid, rows: ndarray, columns: ndarray) -> tuple[ndar
         field = field + detail
         entropy, peaks = _entropies(grid, field)
         # Narrowing the peaks is a gain. Merging two, as by levelling a faint material, is not.
-        entropy += np.clip(peaks_before - peaks, 0, np.log(2.5))
+        merging = np.clip(peaks_before - peaks, 0, np.log(2.5))
         # A faint field is more likely to trace the materials than the light.
-        costs.append(entropy + PRICE * number * (0.6 + 1.2 * np.exp(-field.std() / FAINT)))
+        costs.append(entropy + merging + price * (1 + 2 * np.exp(-field.std() / FAINT)))
         fields.append(field)
         at_nodes = _basis(np.linspace(0, 1, NODES), size)
         nodes.append(nodes[-1] + at_nodes @ coefficients @ at_nodes.T)
-        if number > 1 and (entropy > costs[0] - MIN_GAIN or min(field.shape) < 2 * SPLINES[-1][0]):
+        if size == SPLINES[1].size and (
+            entropy > costs[0] - MIN_GAIN or min(field.shape) < 2 * SPLINES[-1].size
+        ):
             break
     weights = (min(costs) + TIE - np.array(costs)).clip(0)
     weights /= weights.sum()

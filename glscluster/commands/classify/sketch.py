@@ -17,6 +17,7 @@ from glscluster.image.source import sampled_lines
 GRID_PLACES = 4096
 GRID_VALUES = 200_000
 MIN_SIDE = 24
+MIN_SPACING = 3  # Any closer, and places would share their noise, which would then seem smooth.
 MIN_PLACES = 200
 
 
@@ -48,7 +49,8 @@ class Sketch(NamedTuple):
         """Sketch a whole image, or the sample of one that is read in parts."""
         image = image.without_outliers
         bands = image.points.width
-        kept = sampled_lines(image.shape)  # It must get the light that it would if streamed.
+        # An image must get the light that it would if it were streamed.
+        kept = sampled_lines(image.shape, image.layout.band_count * image.points.rows.itemsize)
         height, width = (len(each) for each in kept)
         rows, columns = _grid((height, width), min(GRID_PLACES, GRID_VALUES // bands))
         patches = Patches.gather(
@@ -86,6 +88,7 @@ def exposed(shading: Light, tint: ndarray, exposure: Exposure) -> Light:
 
 def _grid(shape: tuple[int, int], places: int) -> list[ndarray]:
     """Return rows and columns that cross at about so many `places`."""
+    places = min(places, max(MIN_SIDE**2, math.prod(shape) // MIN_SPACING**2))
     step = math.sqrt(math.prod(shape) / places)
     shorter = min(min(shape), max(MIN_SIDE, round(min(shape) / step)))
     longer = min(max(shape), max(1, places // shorter))

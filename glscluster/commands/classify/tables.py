@@ -1,7 +1,7 @@
 """The tables and the chart of `classify`, from the objects of its JSON."""
 
-import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from glscluster.reports.charts import Chart, chart
@@ -57,8 +57,8 @@ def _tables_by_image(summaries: Sequence[Summary]) -> list[Table]:
                 columns.append((name + suffix, column(position, measure)))
         return [Table.of_columns("", columns, labels=2)]
 
-    if len({os.path.dirname(name) for name in names}) == 1:
-        names = [os.path.basename(name) for name in names]
+    if len({Path(name).parent for name in names}) == 1:
+        names = [Path(name).name for name in names]
     images = ("Image", [Cell(name) for name in names])
     tables = []
     for measure in measures:

@@ -88,7 +88,15 @@ def test_wrong_calls(call, fitted, words, status, said):
 
 @pytest.mark.parametrize(
     "change, said",
-    [({"version": 9}, "newer"), ({"offset": [0, 1]}, "not as it was"), ({"smooth": "x"}, "smooth")],
+    [
+        ({"version": 9}, "newer"),
+        ({"offset": [0, 1]}, "not as it was"),
+        ({"smooth": "x"}, "smooth"),
+        ({"min_sise": 3}, "min_sise"),
+        ({"light": "dim"}, "light"),
+        ({"histogram": {}}, "not as it was"),
+        ({"fill": 9}, "not as it was"),
+    ],
 )
 def test_a_spoiled_file_of_classes_is_one_line(call, fitted, change, said):
     path = Path("classes.json")
@@ -137,3 +145,44 @@ def test_a_second_run_keeps_the_objects_and_notes_what_cannot_be_compared(call):
     assert set(pd.read_csv("classified/objects.csv").image) == {"in/a.png", "in/b.png", "in/c.png"}
     assert "1 picture of other" in done.err and "in/c.png: it is gone" in done.err
     assert pd.read_csv(io.StringIO(done.out)).fraction.sum() == pytest.approx(2)
+
+
+def test_an_edited_setting_survives_saving_again(call, ok, fitted):
+    path = Path("classes.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"min_size": 7}))
+    assert "--min-size" in call("classify in --save-classes classes.json").err
+    assert json.loads(path.read_text())["min_size"] == 7
+    ok("classify in --save-classes classes.json --min-size 3")
+    assert json.loads(path.read_text())["min_size"] == 3
+
+
+def test_the_overlay_tints_grey_classes_and_has_a_legend(ok):
+    save("a.png", noisy(stripes((60,) * 3, (130,) * 3, WHITE, WHITE, width=60, height=40)))
+    ok("classify a.png --overlay")
+    drawn = np.asarray(Image.open("classified/a.overlay.png")).astype(int)
+    dark, grey, largest = drawn[20, [30, 90, 180]]
+    assert dark[2] > dark[0] + 50
+    assert grey[0] > grey[2] + 50
+    assert np.ptp(largest) == 0
+    legend = drawn[40:].reshape(-1, 3).tolist()
+    assert all(colour in legend for colour in ([0, 130, 200], [245, 130, 48]))
+    assert min(map(max, legend)) < 80  # Its text.
+
+
+def test_eight_classes_fit_80_columns_and_the_scores_are_of_the_k_returned(call):
+    for step in (2, 3):
+        save(f"a-folder-with-quite-a-long-name/image-{step}.png", photo("tissue.png", step=step))
+    done = call("classify a-folder-with-quite-a-long-name --objects -v")
+    assert max(map(len, done.out.splitlines())) <= 80
+    rows_of_images = [line.split() for line in done.out.splitlines() if "image-2" in line]
+    assert [len(cells) for cells in rows_of_images] == [9, 9]
+    assert [line.split()[0] for line in done.err.splitlines() if "chosen" in line] == ["8"]
+
+
+@pytest.mark.parametrize("folder", ["version-2/shaded", "version-3/shaded"])
+def test_stored_classes_even_the_light_as_they_did(ok, folder):
+    shutil.copytree(ROOT / "tests/stored" / folder, ".", dirs_exist_ok=True)
+    ok("classify page.png --classes classes.json --save-classes again.json -o first")
+    ok("classify page.png --classes again.json -o second")
+    for each in ("first", "second"):
+        assert_array_equal(Image.open(f"{each}/page.png"), Image.open("labels.png"))
