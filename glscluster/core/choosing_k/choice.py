@@ -79,7 +79,8 @@ def choose_k(
     memberships = selection.mixture.memberships(appearance.inward(cells.rows))
     cores = memberships**CORE_POWER * selection.weights + np.finfo(float).tiny
     colours = cores @ summary.rows / cores.sum(axis=1, keepdims=True)
-    return Choice(selection.k, _lost_in_trials(summary, classes, colours), selection.scores, classes)
+    kept = _lost_in_trials(summary, classes, colours)
+    return Choice(selection.k, kept, selection.scores, classes)
 
 
 def _lost_in_trials(summary: Cloud, classes: Classes, colours: ndarray) -> ndarray:
