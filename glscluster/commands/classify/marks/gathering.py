@@ -103,7 +103,9 @@ def gather(
     visits = []
     for n in chosen:
         is_first_page = n == 0 or inputs[n - 1].path != inputs[n].path
-        see = partial(_see, options, inputs[n].absolute(), matched[n], is_first_page)
+        see = partial(
+            _see, options, inputs[n].absolute(), inputs[n].name, matched[n], is_first_page
+        )
         visits.append((inputs[n], see))
     outcomes = list(sharing.visit(visits, "Reading the marks", counting=False))
 
@@ -129,11 +131,16 @@ def gather(
 
 
 def _see(
-    options: ClassOptions, item: Input, marks: Any, is_first_page: bool, source: ImageSource
+    options: ClassOptions,
+    item: Input,
+    title: str,
+    marks: Any,
+    is_first_page: bool,
+    source: ImageSource,
 ) -> Seen:
-    """Return what is kept of one image. See `read_marks` for the arguments."""
+    """Return what is kept of the image with this `title`. See `read_marks` for the rest."""
     path = path_of(marks)
-    name = f"the marks {printable(path)}" if path else f"the marks of {item.name}"
+    name = f"the marks {printable(path)}" if path else f"the marks of {title}"
     try:
         strokes = None if marks is None else read_marks(marks, item, source, is_first_page)
     except InputError as error:

@@ -20,6 +20,7 @@ MAX_PAINTS = 32
 BLEND_PIXELS = 24  # Of each candidate, in the test of whether it is a blend.
 BLEND_DISTANCE = 12
 MIN_BLEND_SHARE = 0.02  # Of the strokes that it lies in, a colour with less is only their rim.
+MIN_FLAT_SHARE = 0.05  # Of the pixels of opaque strokes.
 MAX_TRANSLUCENCY = 0.25
 NOT_MARKS = (
     "it is neither paint on a transparent layer, a lossless copy of the image with opaque paint, "
@@ -115,7 +116,15 @@ def _layer(colours: ndarray, alpha: ndarray) -> Strokes:
     most = np.zeros(pieces.max(initial=0) + 1, np.uint8)
     np.maximum.at(most, pieces, opacity)
     kept = opacity > np.maximum(most[pieces] // 2, alpha.max() // 8)
-    return _in_paints(colours, None, rows[kept], columns[kept], pieces[kept])
+    place = rows[kept], columns[kept]
+    # Some programs fade a stroke's colour along with its opacity, to that of the clear pixels.
+    clear = colours[np.divmod(alpha.argmin(), alpha.shape[1])].astype(float)
+    unfaded = clear + (colours[place] - clear) * (255 / opacity[kept, None])
+    is_possible = np.abs(unfaded - _rounded(unfaded)).max(initial=0) <= SAME_PAINT
+    if is_possible and _is_simpler(_rounded(unfaded), colours[place]):
+        colours = colours.copy()
+        colours[place] = _rounded(unfaded)
+    return _in_paints(colours, None, *place, pieces[kept])
 
 
 def _painted_on(colours: ndarray, ground: ndarray, alpha: ndarray | None) -> Strokes:
@@ -123,7 +132,20 @@ def _painted_on(colours: ndarray, ground: ndarray, alpha: ndarray | None) -> Str
     is_changed = _change(colours, ground) >= MIN_CHANGE
     if alpha is not None:
         is_changed &= alpha > 0
-    return _in_paints(colours, ground, *pixels_of_pieces(is_changed)[:3])
+    rows, columns, pieces, _ = pixels_of_pieces(is_changed)
+    place = rows, columns
+    if len(rows) and _is_flat(colours, rows, columns).mean() < MIN_FLAT_SHARE:
+        # Little is opaque. A pure paint lies where the change would leave the colour cube.
+        under = ground[place].astype(float)
+        change = colours[place] - under
+        room = np.where(change > 0, 255 - under, under)
+        opacity = (np.abs(change) / (room + 1)).max(axis=1, keepdims=True)
+        pure = _rounded(under + change / opacity)
+        if _is_simpler(pure, colours[place]):
+            layer = np.zeros((*is_changed.shape, 4), np.uint8)
+            layer[place] = np.hstack([pure, _rounded(255 * opacity)])
+            return _layer(layer[..., :3], layer[..., 3])
+    return _in_paints(colours, ground, rows, columns, pieces)
 
 
 def _in_paints(
@@ -135,9 +157,7 @@ def _in_paints(
     """
     own = colours[rows, columns]
     candidates, nearest = _candidates(own)
-    right = colours[rows, np.minimum(columns + 1, colours.shape[1] - 1)]
-    below = colours[np.minimum(rows + 1, len(colours) - 1), columns]
-    is_flat = (_change(own, right) == 0) & (_change(own, below) == 0)
+    is_flat = _is_flat(colours, rows, columns)
     piece_sizes = np.bincount(pieces)
 
     paints = []
@@ -162,6 +182,24 @@ def _in_paints(
             raise InputError(NOT_MARKS)
         labels[rows[members], columns[members]] = len(paints)
     return Strokes.of_labels(labels, paints)
+
+
+def _is_flat(colours: ndarray, rows: ndarray, columns: ndarray) -> ndarray:
+    """Return whether each of some pixels has the colour of the next in its row and its column."""
+    own = colours[rows, columns]
+    right = colours[rows, np.minimum(columns + 1, colours.shape[1] - 1)]
+    below = colours[np.minimum(rows + 1, len(colours) - 1), columns]
+    return (_change(own, right) == 0) & (_change(own, below) == 0)
+
+
+def _is_simpler(colours: ndarray, others: ndarray) -> bool:
+    """Return whether some `colours` have clearly less entropy than the `others`."""
+
+    def entropy(rows: ndarray) -> float:
+        shares = np.unique(_packed(rows // 8), return_counts=True)[1] / max(1, len(rows))
+        return float(-shares @ np.log2(shares))
+
+    return entropy(colours) < entropy(others) - 0.5
 
 
 def _candidates(colours: ndarray) -> tuple[ndarray, ndarray]:
@@ -202,9 +240,13 @@ def _shows_through(ground: ndarray, colours: ndarray) -> bool:
 def _as_bytes(samples: ndarray, white: int | None) -> ndarray:
     """Return one band or three as (height, width, 3) uint8."""
     if samples.dtype != np.uint8:
-        scaled = np.nan_to_num(samples * np.float32(255 / (white or 1)))
-        samples = np.rint(scaled.clip(0, 255)).astype(np.uint8)
+        samples = _rounded(np.nan_to_num(samples * np.float32(255 / (white or 1))))
     return np.broadcast_to(samples, (*samples.shape[:2], 3))
+
+
+def _rounded(values: ndarray) -> ndarray:
+    """Return the nearest uint8 to each of some `values`."""
+    return np.rint(values.clip(0, 255)).astype(np.uint8)
 
 
 def _glance(pixels: ndarray) -> ndarray:

@@ -117,7 +117,8 @@ def read_marks(
 
     def read_image() -> Decoded | None:
         with suppress(InputError):
-            if read_header(item.source, as_stored).bands <= 4:
+            # A grey file is no copy of an image in colour.
+            if read_header(item.source, as_stored).bands <= (4 if decoded.model != "grey" else 2):
                 image = decode(item.source, as_stored)
                 return image if len(image.bands_in_use(None)) in (1, 3) else None
         return None

@@ -51,7 +51,9 @@ def test_paint_fit_add_a_stroke_and_apply(ok, call, painted):
     assert_array_equal(Image.open("second/c.png"), Image.open("classified/c.png"))
     (renamed,) = ok("classify more --classes classes.json --names ff0000=grainy -o third")
     assert renamed["clusters"][2]["name"] == "grainy"
-    call("classify in --marks marks --seed 1 --save-classes classes.json").fails_with(1, "with names")
+    call("classify in --marks marks --seed 1 --save-classes classes.json").fails_with(
+        1, "with names"
+    )
 
 
 @pytest.mark.parametrize(

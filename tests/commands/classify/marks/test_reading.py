@@ -56,6 +56,7 @@ def indexed(path):
         (lambda: as_layer(MARKS, opacity=0.4), HEX),
         (lambda: as_layer(MARKS).astype(np.uint16) * 257, HEX),
         (lambda: save("m.png", flattened(PHOTO, as_layer(MARKS))), HEX),
+        (lambda: flattened(PHOTO, as_layer(MARKS, opacity=0.6)), HEX),
         (lambda: flattened(np.full_like(PHOTO, 255), as_layer(MARKS)), HEX),
         (lambda: flattened(np.zeros_like(PHOTO), as_layer(MARKS)), HEX),
         (lambda: save("m.png", MARKS), list("123")),
@@ -96,6 +97,16 @@ def test_soft_strokes_that_cross_make_no_third_paint(is_copy):
     assert read(marks)[0] == ["0000ff", "ff0000"]
 
 
+def test_colours_that_fade_with_their_opacity_are_one_paint():
+    layer = Image.fromarray(as_layer(MARKS) * (MARKS > 0)[..., None])
+    assert read(np.asarray(layer.filter(ImageFilter.GaussianBlur(1.5))))[0] == HEX
+
+
+def test_a_faint_layer_keeps_its_shades_of_one_hue_apart():
+    paints = np.uint8([(0, 0, 0, 0), (128, 0, 0, 100), (190, 0, 0, 100), (255, 0, 0, 100)])
+    assert read(paints[MARKS])[0] == ["800000", "be0000", "ff0000"]
+
+
 def test_a_paint_between_two_others_is_a_class_even_where_they_touch():
     layer = np.zeros((*MARKS.shape, 4), np.uint8)
     for number, paint in enumerate([(255, 0, 0), (128, 0, 128), (0, 0, 255)]):
@@ -122,7 +133,13 @@ def test_labels_are_no_copy_of_an_image_that_is_mostly_black():
         (lambda: MARKS[:100], "its size is 128x100, but the image's is 128x128"),
         (lambda: save("m.jpg", flattened(PHOTO, as_layer(MARKS))), "lossy"),
         (lambda: PHOTO[::-1], "neither"),
-        (lambda: flattened(PHOTO, as_layer(MARKS, opacity=0.5)), "opaque paint"),
+        (
+            lambda: flattened(
+                PHOTO,
+                as_layer(MARKS, opacity=0.5) // np.uint8([2, 2, 2, 1]) + np.uint8([60, 60, 60, 0]),
+            ),
+            "opaque paint",
+        ),
         (lambda: ndimage.gaussian_filter(MARKS / 1.0, 1), "neither"),
     ],
 )
