@@ -69,6 +69,12 @@ def test_discs_packed_from_edge_to_edge_are_counted():
     assert count(discs((200, 250), places, 10)) == pytest.approx(len(places), rel=0.04)
 
 
+def test_a_round_colony_of_discs_is_not_one_disc():
+    places = [(19 * 0.866 * row, 19 * (n + row % 2 / 2)) for row in range(13) for n in range(14)]
+    colony = [(y, x) for y, x in places if np.hypot(y - 99, x - 114) < 75]
+    assert count(discs((200, 250), colony, 10)) == len(colony)
+
+
 @pytest.mark.parametrize(("size", "hole"), [(1, 0.85), (2, 0.6), (2, 0.2)])
 def test_rings_are_counted_and_their_holes_are_not_in_their_areas(size, hole):
     mask, true = clumps(SHAPE, 16, size, 1.85, hole)
@@ -109,7 +115,7 @@ def sprigs():
     return mask
 
 
-@pytest.mark.parametrize("mask", [letters(24), letters(50, 1), sprigs(), blotches()])
+@pytest.mark.parametrize("mask", [letters(24), letters(40, 2), sprigs(), blotches()])
 def test_other_shapes_stay_whole(mask):
     assert not survey([mask]).is_round
     assert len(objects_in(mask)) == pieces_in(mask)
@@ -146,7 +152,7 @@ def test_a_dim_band_does_not_cut_an_ellipse_even_in_a_clump():
 
 
 def test_a_bump_is_no_object():
-    mask = discs((80, 80), [(40, 30)], 20) | discs((80, 80), [(40, 55)], 6)
+    mask = discs((80, 80), [(40, 29)], 20) | discs((80, 80), [(40, 55)], 7)
     assert len(objects_in(mask, scale=ObjectScale(20, 1250, True))) == 1
 
 
