@@ -103,13 +103,12 @@ def test_classes_with_no_scales_count_as_they_did_until_asked(ok):
     assert counts(ok("classify in --classes c.json --split auto")) == [TRUE, 0]
 
 
-def test_an_old_table_keeps_its_columns_and_gains_more(ok):
+def test_an_old_table_keeps_its_rows_and_gains_columns(ok):
     shutil.copytree(STORED / "version-2", "old")
     before = pd.read_csv("old/classified/objects.csv").drop(columns="image")
     ok("classify old/in/cup.png --classes old/classes.json -o old/classified --resume --force")
     after = pd.read_csv("old/classified/objects.csv").drop(columns="image")
-    assert list(after)[: before.shape[1]] == list(before)
-    assert after.pixels.sum() == before.pixels.sum()
+    pd.testing.assert_frame_equal(after.iloc[:, : before.shape[1]], before)
     assert not after.solidity.isna().any()
 
 

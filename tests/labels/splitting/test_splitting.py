@@ -151,8 +151,9 @@ def test_a_dim_band_does_not_cut_an_ellipse_even_in_a_clump():
         assert count(mask, (mask * image).astype("u1"), scale=scale) == true
 
 
-def test_a_bump_is_no_object():
-    mask = discs((80, 80), [(40, 29)], 20) | discs((80, 80), [(40, 55)], 7)
+def test_a_bud_on_a_thread_is_no_object():
+    mask = discs((80, 80), [(40, 25)], 20) | discs((80, 80), [(40, 60)], 7)
+    mask[40, 25:60] = True
     assert len(objects_in(mask, scale=ObjectScale(20, 1250, True))) == 1
 
 
