@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
-from imagecodecs import deflate_encode
 from numpy import ndarray
 
 from glscluster.commands.quantize import packing
@@ -44,11 +43,11 @@ class Patch:
 
 def box_around(mask: ndarray) -> Window:
     """Return the smallest window with all that is true in `mask`, or else its first pixel."""
-    (rows,) = mask.any(axis=1).nonzero()
+    rows = np.flatnonzero(mask.any(axis=1))
     if not len(rows):
         return Window.whole((1, 1))
     down = slice(int(rows[0]), int(rows[-1]) + 1)
-    (columns,) = mask[down].any(axis=0).nonzero()
+    columns = np.flatnonzero(mask[down].any(axis=0))
     return Window(down, slice(int(columns[0]), int(columns[-1]) + 1))
 
 
@@ -135,7 +134,7 @@ def apng(
         rows = [packing.packed_bits(version, bits) for version in versions]
         tried = [packing.filtered(each, 1, packing.NO_FILTER) for each in rows]
         tried.append(packing.filtered(rows[0], 1, packing.ANY_FILTER))
-        sizes = [len(deflate_encode(each, packing.TRIAL_LEVEL)) for each in tried]
+        sizes = [packing.trial_size(each) for each in tried]
         best = int(np.argmin(sizes))
         level = packing.level_for(tried[best].size * frame_count, sizes[best] * frame_count)
         return best % len(rows), packing.deflated(tried[best], level, hardest=hardest)
@@ -151,8 +150,8 @@ def apng(
         if patch.canvas is not None and can_blend:
             versions += [labels * is_changed, _without_long_runs(labels, is_changed, table)]
         version, content = packed(versions)
-        seconds = Fraction(patch.milliseconds / 1000)
-        delay = seconds.limit_denominator(max(1, int(MAX_UINT16 / max(1, seconds))))
+        seconds = patch.milliseconds / 1000
+        delay = Fraction(seconds).limit_denominator(max(1, int(MAX_UINT16 / max(1.0, seconds))))
         top, left = patch.window.corner
         place = (*labels.shape[::-1], left, top)
         timing = (min(delay.numerator, MAX_UINT16), delay.denominator)

@@ -99,50 +99,53 @@ class Ditherer:
 
         `held` is int16, with the label that a pixel keeps from an earlier frame, or else -1.
         """
-        height, width = pixels.pixels.shape[:2]
+        shape = pixels.pixels.shape[:2]
         counted = pixels.counted
-        shared = None
         if counted.places is not None:
-            codes = np.append(codes_of(counted.points.rows), np.uint32(0))
-            exact = self._exact_labels(codes[:-1])
+            codes = codes_of(counted.points.rows)
+            exact = self._exact_labels(codes)
             if exact is not None:
-                return counted.spread(exact, 0, np.uint8).reshape(height, width)
-            parts = chunks(len(codes), 1 << 16)
-            found = thread_map(lambda part: self._look_up(codes[part]), parts)
-            columns = list(zip(*found, strict=True))
-            shared = Lookup(*map(np.concatenate, columns[:3]), found[0].axes)  # type: ignore[call-arg]
-        labels = np.empty((height, width), np.uint8)
-        palette, settings = self._kernel_arguments
-        strip_rows = math.ceil(height / math.ceil(height / STRIP_ROWS))
+                return counted.spread(exact, 0, np.uint8).reshape(shape)
+            shared = self._look_up_all(np.append(codes, np.uint32(0)))
+        labels = np.empty(shape, np.uint8)
+        strip_rows = math.ceil(shape[0] / math.ceil(shape[0] / STRIP_ROWS))
 
-        def dither(rows: slice) -> None:
-            strips = [
-                range(rows.start, rows.stop)[part]
-                for part in chunks(rows.stop - rows.start, strip_rows)
-            ]
-            first = max(0, rows.start - RUN_UP_ROWS)
-            part = slice(first, rows.stop)
-            if shared is not None and counted.places is not None:
-                lookup = shared
-                places = counted.places.reshape(height, width)[part]
-            else:
+        def label(rows: slice) -> None:
+            run_up = min(rows.start, RUN_UP_ROWS)
+            part = slice(rows.start - run_up, rows.stop)
+            if counted.places is None:  # Nearly all differ, so only these are converted at a time.
                 lookup = self._look_up(codes_of(pixels.pixels[part]).ravel())
-                places = np.arange(len(lookup.points), dtype=np.uint32).reshape(-1, width)
-            if self.amount == 0:
-                labels[part] = lookup.nearest.take(places)
-                return
-            starts = np.array([max(0, strip.start - RUN_UP_ROWS) for strip in strips])
-            errors = np.zeros((len(strips), 2, (width + 2) * len(lookup.axes)), np.float32)
-            found = np.zeros((len(strips), strip_rows + RUN_UP_ROWS, width + 2), np.uint8)
-            arguments = starts - first, tuple(lookup), palette, settings
-            diffuse(places, held[part], *arguments, errors, found)
-            for strip, start, own in zip(strips, starts, found, strict=True):
-                labels[strip.start : strip.stop] = own[
-                    strip.start - start : strip.stop - start, 1:-1
-                ]
+                places = np.arange(len(lookup.points), dtype=np.uint32).reshape(-1, shape[1])
+            else:
+                lookup = shared
+                places = counted.places.reshape(shape)[part]
+            labels[rows] = self._dithered(places, held[part], lookup, run_up, strip_rows)
 
-        thread_map(dither, chunks(height, STRIPS_PER_CALL * strip_rows))
+        thread_map(label, chunks(shape[0], STRIPS_PER_CALL * strip_rows))
         return labels
+
+    def _dithered(
+        self, places: ndarray, held: ndarray, lookup: Lookup, run_up: int, strip_rows: int
+    ) -> ndarray:
+        """Return the labels of all but the first `run_up` rows of `places`, in strips."""
+        if self.amount == 0:
+            return lookup.nearest.take(places[run_up:])
+        height, width = places.shape
+        tops = np.arange(run_up, height, strip_rows)
+        starts = np.maximum(tops - RUN_UP_ROWS, 0)
+        errors = np.zeros((len(tops), 2, (width + 2) * len(lookup.axes)), np.float32)
+        found = np.zeros((len(tops), strip_rows + RUN_UP_ROWS, width + 2), np.uint8)
+        diffuse(places, held, starts, tuple(lookup), *self._kernel_arguments, errors, found)
+        strips = [
+            own[skip:][:strip_rows, 1:-1] for own, skip in zip(found, tops - starts, strict=True)
+        ]
+        return np.vstack(strips)[: height - run_up]
+
+    def _look_up_all(self, codes: ndarray) -> Lookup:
+        """Look up many colours, on several threads."""
+        parts = thread_map(lambda part: self._look_up(codes[part]), chunks(len(codes), 1 << 16))
+        points, closest, is_alone, axes = zip(*parts, strict=True)
+        return Lookup(np.vstack(points), np.hstack(closest), np.hstack(is_alone), axes[0])
 
     def _exact_labels(self, codes: ndarray) -> ndarray | None:
         """Return the entry of each of these colours, if the table has them all."""

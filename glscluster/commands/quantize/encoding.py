@@ -55,6 +55,7 @@ def encode(request: QuantizeRequest, labelling: Labelling) -> Encoded:
 
     if not _may_keep_pixels(request, labelling):
         return Encoded(content)
+    own: bytes | None
     if request.format == "GIF":
         own = request.input_content()
     else:

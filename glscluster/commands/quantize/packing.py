@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from imagecodecs import deflate_encode, zopfli_encode
@@ -98,7 +98,7 @@ def trials_of(storages: Sequence[Storage]) -> list[Trial]:
         rows = storage.rows(chosen)
         overhead = sum(len(each) + CHUNK_OVERHEAD for each in storage.chunks.values() if each)
         for filters in storage.filters:
-            size = len(deflate_encode(filtered(rows, storage.pixel_bytes, filters), TRIAL_LEVEL))
+            size = trial_size(filtered(rows, storage.pixel_bytes, filters))
             is_handicapped = len(rows) < height and filters != NO_FILTER
             if is_handicapped and size < MAX_DRAWING_SHARE * rows.size:
                 size = round(size * FILTER_HANDICAP)
@@ -136,10 +136,16 @@ def level_for(row_bytes: int, packed_bytes: float) -> int:
 
 def deflated(rows: ndarray, level: int, *, hardest: bool) -> bytes:
     """Compress filtered rows at this level or, if `hardest`, as well as any library can."""
-    packed = deflate_encode(rows, 12 if hardest else level)
+    buffer = cast(bytes, rows)  # The codecs take any buffer.
+    packed = bytes(deflate_encode(buffer, 12 if hardest else level))
     if hardest and rows.size <= MAX_ZOPFLI_BYTES:
-        packed = min(packed, zopfli_encode(rows), key=len)
-    return bytes(packed)
+        return min(packed, bytes(zopfli_encode(buffer)), key=len)
+    return packed
+
+
+def trial_size(rows: ndarray) -> int:
+    """Return the bytes that filtered rows take when they are packed quickly."""
+    return len(deflated(rows, TRIAL_LEVEL, hardest=False))
 
 
 def filtered(rows: ndarray, pixel_bytes: int, filters: Filters) -> ndarray:

@@ -162,10 +162,7 @@ def _shown(decoded: Decoded, reading: ReadingOptions, is_for_viewing: bool) -> S
     if is_for_viewing:
         decoded.opaque = decoded.white
         decoded.alpha_is_a_mask = False
-    has_profile = bool(decoded.profile and reading.icc and decoded.has_colour_meaning)
-    channels = COLOUR_BANDS.get(decoded.model, 0)
-    has_profile = has_profile and changes_colours(decoded.profile, channels) is not False
-    is_declared = has_profile or decoded.hdr_to_srgb is not None or _has_units(decoded)
+    is_declared = _has_own_colours(decoded, reading) or _has_units(decoded)
     if is_default(reading) and not is_declared and _is_ordinary(decoded):
         return Shown(_plain_pixels(decoded.samples), notices=tuple(decoded.notices))
 
@@ -201,6 +198,18 @@ def _shown(decoded: Decoded, reading: ReadingOptions, is_for_viewing: bool) -> S
     is_rescaled = is_stretched or reading.range not in (None, (0, decoded.white))
     is_converted = bool(is_declared or is_rescaled or is_recoloured or has_deep_alpha)
     return Shown(image.shown(image.scale), 0.0, is_converted, rounding, tuple(notices))
+
+
+def _has_own_colours(decoded: Decoded, reading: ReadingOptions) -> bool:
+    """Return whether the samples may have to be converted to sRGB."""
+    if not (reading.icc and decoded.has_colour_meaning):
+        return False
+    if (
+        decoded.profile
+        and changes_colours(decoded.profile, COLOUR_BANDS[decoded.model]) is not False
+    ):
+        return True
+    return decoded.hdr_to_srgb is not None
 
 
 def _has_units(decoded: Decoded) -> bool:
