@@ -50,7 +50,8 @@ def encode(request: QuantizeRequest, labelling: Labelling) -> Encoded:
         )
     else:
         trials = packing.trials_of(_storages(request, labelling))
-        level = _max_level(labelling)
+        # In place, a second run would find its colours exact, and must find nothing to gain.
+        level = 12 if request.in_place else _max_level(labelling)
         content = packing.smallest_png(trials, picture.chunks, max_level=level, hardest=hardest)
 
     if not _may_keep_pixels(request, labelling):

@@ -19,6 +19,7 @@ from glscluster.palette.palette import Palette
 DECIBELS_PER_DOUBLING = 2.8  # Of the colours, in a photograph.
 MAX_GUESSES = 5  # Then the search for the fewest colours bisects.
 DRAWING_COLOURS = 240  # By default. More would only tell apart shades of edges that look alike.
+MIN_IN_PLACE_SAVING = 0.005  # Less is not worth a change in version control.
 MIN_COLOURS_TO_SPARE_ONE = 12
 
 
@@ -152,7 +153,7 @@ def _growth_notice(request: QuantizeRequest, frames: Frames, ratio: float) -> st
 def _reason_to_leave(request: QuantizeRequest, size: int) -> str | None:
     """Return why the source should not be replaced by a file of this size, if it should not."""
     status = request.input_files()[0].stat()
-    if size >= status.st_size:
-        return "the result is no smaller"
+    if size > (1 - MIN_IN_PLACE_SAVING) * status.st_size:
+        return "there is next to nothing to gain"
     # One step can give only one of its names the new content, and writing into it is not safe.
     return "it has other hard links" if status.st_nlink > 1 else None

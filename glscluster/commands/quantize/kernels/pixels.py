@@ -103,7 +103,7 @@ def diffuse(
                     continue
 
                 # An even slope has no second difference, and it is on those that bands show.
-                above = places[np.uint64(max(np.int64(y) - 1, 0)), x]
+                above = places[np.uint64(max(np.int64(y) - 1, 0)), x]  # type: ignore[index]
                 below = places[np.uint64(min(np.int64(y) + 1, height - 1)), x]
                 twice = np.float32(2) * points[place, 0]
                 roughness = abs(points[places[y, left], 0] + points[places[y, right], 0] - twice)
