@@ -52,7 +52,7 @@ def ours(paths, marks):
 
 
 def read_set(folder):
-    """The images, their masks, and their marks as label images: 2 for red, 1 for any other paint."""
+    """The images, their masks, and their marks as label images: 2 for red, 1 for other paint."""
     paths = sorted((folder / "images").iterdir())
     masks = [np.asarray(Image.open(folder / "truth" / f"{path.stem}.png")) > 0 for path in paths]
     marks = []
@@ -63,7 +63,7 @@ def read_set(folder):
 
 
 def fewer_and_wrong(marks, seed=0):
-    """The marks with a third of each class's strokes, and the marks with 5% of all strokes wrong."""
+    """The marks with a third of each class's strokes, and those with 5% of all strokes wrong."""
     rng = np.random.default_rng(seed)
     strokes = {1: [], 2: []}
     for image, own in enumerate(marks):
@@ -132,7 +132,8 @@ def folder_speed(folder):
         command, _ = timed(lambda: run_command(*words), seconds=1)
     print(
         f"{folder.name}: the forest {theirs:.1f} s; in Python {in_python:.2f} s "
-        f"({theirs / in_python:.0f} times); the command {command:.2f} s ({theirs / command:.0f} times)"
+        f"({theirs / in_python:.0f} times); "
+        f"the command {command:.2f} s ({theirs / command:.0f} times)"
     )
 
 

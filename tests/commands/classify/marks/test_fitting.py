@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import ndimage
 
 import glscluster
+from glscluster.commands.classify.marks import training
 from glscluster.errors import InputError, OptionError
 from tests.maps import land
 from tests.materials import lit, vignetted
@@ -47,6 +49,40 @@ def test_a_grey_between_two_others_is_no_rim_around_them():
     _, truth = discs()
     greys = np.array([220, 30, 120])[truth] + np.random.default_rng(0).normal(0, 8, truth.shape)
     assert right(np.uint8(greys.clip(0, 255)), truth, marks=strokes_on(truth)) > 0.98
+
+
+def test_faint_stripes_are_told_by_their_direction():
+    rng = np.random.default_rng(0)
+    y, x = np.indices((192, 192))
+    truth = np.uint8(x >= 96)
+    mottle = ndimage.gaussian_filter(rng.normal(0, 300, x.shape), 5)
+    pixels = np.uint8(128 + 8 * np.sin(np.where(truth, x, y)) + mottle + rng.normal(0, 5, x.shape))
+    assert right(pixels, truth, marks=strokes_on(truth, 2)) > 0.95
+
+
+def test_a_hue_is_judged_beside_the_rest_of_its_image():
+    def stained(seed, cast):
+        truth = np.uint8(discs(seed)[1] > 0)
+        redness = cast + 8 * ndimage.zoom(truth[:64, :64], 3, order=0)
+        noise = np.random.default_rng(seed).normal(0, 2, (*truth.shape, 3))
+        return np.uint8(128 + redness[..., None] * np.array([1, 0, -1]) + noise), np.uint8(
+            redness > cast
+        )
+
+    scenes = [stained(seed, cast) for seed, cast in enumerate((2, 4, 10))]
+    marks = [strokes_on(truth) for _, truth in scenes[:2]]
+    classes = glscluster.fit_classes([pixels for pixels, _ in scenes], marks=[*marks, None])
+    assert right(*scenes[2], classes=classes) > 0.95
+
+
+def test_unmarked_pixels_show_which_class_is_common(monkeypatch):
+    truth = np.uint8(discs()[1] == 1)
+    pixels = np.uint8(np.random.default_rng(0).normal(100.0 + 6 * truth, 20))
+    pixels = ndimage.gaussian_filter(pixels, 2)
+    options = {"marks": strokes_on(truth, 8), "smooth": 0}
+    informed = right(pixels, truth, **options)
+    monkeypatch.setattr(training, "PRIOR_POWER", 0)
+    assert informed > right(pixels, truth, **options) + 0.002
 
 
 def test_bands_from_a_few_single_pixels():

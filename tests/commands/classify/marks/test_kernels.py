@@ -80,3 +80,12 @@ def test_the_evidence_is_that_of_the_classifier(count):
     wanted = (100 + 10 * (scores - scores.max(axis=0))).clip(0)
     assert wanted.std() > 5
     assert_allclose(found.reshape(wanted.shape), wanted - 0.5, atol=0.51)
+
+
+def test_the_rim_of_excluded_pixels_is_no_edge():
+    even = np.full((1, 128, 128), 3, np.float32)
+    included = np.ones((128, 128), bool)
+    included[40:50] = False
+    places = np.arange(128)
+    found = pyramid_of(even * included, included).at(places, places)
+    assert_allclose(found, pyramid_of(even).at(places, places), atol=0.02)
