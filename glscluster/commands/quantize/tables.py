@@ -17,7 +17,7 @@ def size_tables(summaries: Sequence[Summary]) -> list[Table]:
     To leave room for names, the folder that they share is said once, and outputs are not listed.
     """
     names = [name_of(summary) for summary in summaries]
-    folder = _shared_folder(names) if len(names) > 1 else ""
+    folder = _shared_folder(names)
     names = [name.removeprefix(folder) for name in names]
     has_frames = any(summary.get("frames", 1) > 1 for summary in summaries)
 
@@ -32,7 +32,7 @@ def size_tables(summaries: Sequence[Summary]) -> list[Table]:
         after = sum(summary["bytes"] for summary in summaries)
         rows.append([f"All {len(summaries)}", *[""] * (len(headers) - 1), *_sizes(before, after)])
 
-    notes = [f"Names are within {folder}"] if folder else []
+    notes = [f"Names are within {folder}"] if folder and len(names) > 1 else []
     if len(summaries) == 1 and summaries[0]["output"] not in (summaries[0]["image"], "-"):
         notes.append(f"Written to {summaries[0]['output']}")
     grown = [name for name, each in zip(names, summaries, strict=True) if _has_grown(each)]

@@ -73,6 +73,12 @@ def test_nothing_shimmers_and_only_what_moves_is_stored(suffix, noise):
     assert len(content) < 1.25 * len(written(source[0], suffix, k=32))
 
 
+def test_what_lies_between_two_changes_is_not_stored_again():
+    frames = np.array([photo()] * 5)
+    frames[1::2, :3, :3] = frames[1::2, -3:, -3:] = (0, 0, 255)
+    assert len(written(animated(frames), ".png", k=16)) < 1.3 * len(written(photo(), ".png", k=16))
+
+
 def test_a_slow_fade_is_followed_and_its_error_is_that_of_all_frames():
     source = np.array([photo() // 2 + 2 * step for step in range(12)])
     result = glscluster.quantize(animated(source), 64)

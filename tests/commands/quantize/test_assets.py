@@ -133,6 +133,14 @@ def test_no_dot_is_far_from_its_colour(options):
     assert np.ptp(picture[55:80, 165:210], axis=2).max() < 55  # and the text is grey.
 
 
+def test_dithering_takes_no_colour_much_farther_than_the_nearest():
+    def worst(**options):
+        picture = glscluster.quantize(chart(), 16, **options).picture
+        return np.linalg.norm(picture - chart().astype(float), axis=2).max()
+
+    assert worst(dither=1) < 1.5 * worst(dither=0)
+
+
 def test_equal_glyphs_of_a_drawing_get_equal_dots():
     source = chart().copy()
     source[120:145, 200:245] = source[55:80, 165:210]
