@@ -8,7 +8,7 @@ from glscluster.commands.classify.sampling import MIN_RIM_PURITY, Sample
 
 # Added before the logarithm, lest it magnify the dark: this share of a usual sample, or this many
 # times the noise.
-OFFSET_OF_USUAL = 0.5
+OFFSET_OF_USUAL = 0.7
 OFFSET_OF_NOISE = 2.0
 # Smaller differences mean little: in a colour's logarithms, and as a share of all bands' spread.
 COLOUR_RESOLUTION = 0.02
@@ -19,7 +19,7 @@ NOISE_IN_MEANS = 0.2  # The variance of a mean that is put down to noise, over t
 CAST_RATIO = 2.5
 CAST_DISCOUNT = 9.0
 SEARCH_NOISE = 0.3  # The share of that which the search allows for.
-EVENING = 0.27  # In the search, this share of each axis's own spread is of no account.
+EVENING = 0.15  # In the search, this share of each axis's own spread is of no account.
 EDGE_SHARE = 0.1  # Of the differences between neighbours, the largest are edges and not noise.
 MAX_AXES = 10
 MAX_COORDINATE = 300  # Any further out, and float32 would lose a class's own variance.
@@ -77,8 +77,7 @@ class Features:
         self.pixels = logarithm(sample.pixels)
         self.means = logarithm(sample.means)
         self._brightness = brightness
-        self._middle = self.weights @ self.means
-        self._spread = _covariance(self.means - self._middle, self.weights)
+        self._measure_spread()
 
         steps = self.pixels - logarithm(sample.neighbours)
         sizes = steps**2 @ (1 / np.maximum(self.weights @ steps**2, 1e-20))
@@ -93,9 +92,14 @@ class Features:
         self._finest = float(np.median(finest))
         light = 1 - logarithm.offset * np.exp(-self._middle)  # It does not scale the offset.
         self._light = light / max(np.linalg.norm(light), 1e-9)
-        brightness_variance = self._light @ self._spread @ self._light
-        self._hue_variance = self._spread.trace() - brightness_variance
-        self._shade_variance = SHADE**2 * brightness_variance
+        self._casts = np.zeros_like(self._spread)  # The covariance that is put down to casts.
+        self._has_casts = True
+        self._exposure_variance = 0.0
+
+    def _measure_spread(self) -> None:
+        """Set the mean and the covariance of the means."""
+        self._middle = self.weights @ self.means
+        self._spread = _covariance(self.means - self._middle, self.weights)
 
     def allow_for_images(self, images: ndarray, gains: ndarray) -> None:
         """Count little what may be a difference between the images and not between materials.
@@ -106,21 +110,28 @@ class Features:
         """
         hues = self.means - self._middle
         hues -= np.outer(hues @ self._light, self._light)
-        sizes = np.bincount(images, self.weights)
-        sums = np.column_stack([np.bincount(images, self.weights * band) for band in hues.T])
-        between = sums.T / np.maximum(sizes, 1e-30) @ sums
-        within = _covariance(hues, self.weights) - between
+        weights = self.weights
+        for _ in range(4):  # Each image's ground says most, so other hues are weighed down.
+            sizes = np.bincount(images, weights) + 1e-30
+            sums = np.column_stack([np.bincount(images, weights * band) for band in hues.T])
+            grounds = (sums / sizes[:, None]).take(images, axis=0)
+            squares = np.einsum("nb,nb->n", hues - grounds, hues - grounds)
+            weights = self.weights / (1 + squares / (4 * np.median(squares[::8]) + 1e-12)) ** 2
+        between = _covariance(grounds - weights @ grounds / weights.sum(), weights)
+        within = _covariance(hues - grounds, weights)
         excess, directions = np.linalg.eigh(between - CAST_RATIO * within)
-        excess = excess.clip(0, MAX_CAST**2 / 3)
-        self._resolution = self._resolution + CAST_DISCOUNT * directions * excess @ directions.T
-        self._hue_variance -= excess.sum()
-        self._shade_variance += np.var(np.log(gains))
+        # Images that differ by more than any cast hold different materials.
+        excess = excess.clip(0) * np.exp(-((between.trace() / (0.9 * MAX_CAST) ** 2) ** 2))
+        self._casts = CAST_DISCOUNT * directions * excess @ directions.T
+        self._exposure_variance = float(np.var(np.log(gains)))
 
     def remove_casts(self, discriminant: Discriminant, images: ndarray) -> None:
         """Take each image's cast out of its rows. `images` has the number of each row's image."""
         casts = discriminant.casts(self.means, self.purity, images).take(images, axis=0)
         self.pixels -= casts
         self.means -= casts
+        self._has_casts = False
+        self._measure_spread()
 
     def coordinates(self, *, for_search: bool = False, shade: float = 1) -> ndarray:
         """Return the means along their leading axes, where 1 is a difference of no account.
@@ -132,10 +143,13 @@ class Features:
         if self._brightness is not None:
             light = self._shade(self._brightness)
         else:
+            brightness = self._light @ self._spread @ self._light
+            variance = SHADE**2 * brightness + self._exposure_variance * for_search
             # Where only brightness varies, discounting it would leave nothing to go by.
-            variance = shade * min(shade * self._shade_variance, 4 * max(self._hue_variance, 0))
-            light = variance * np.outer(self._light, self._light)
-        covariance = self._resolution + light
+            hues = max(0, self._spread.trace() - brightness)
+            light = shade * min(shade * variance, 4 * hues) * np.outer(self._light, self._light)
+        # With the casts out, the mixture must see all hues, or it might find nothing to count.
+        covariance = self._resolution + light + self._casts * (self._has_casts or for_search)
         if for_search:
             covariance += EVENING**2 * self._spread - (1 - SEARCH_NOISE) * self._noise
         axes = self._leading_axes(covariance)
@@ -144,7 +158,9 @@ class Features:
     def discriminant(self, labels: ndarray) -> Discriminant:
         """Return the linear one for these labels. With no prior, it shrinks no rare class."""
         means = class_means(labels, self.areas, self.pixels)
-        within = _covariance(self.pixels - means[labels], self.areas) + self._resolution
+        within = (
+            _covariance(self.pixels - means[labels], self.areas) + self._resolution + self._casts
+        )
         tried = BRIGHTNESSES if self._brightness is None else [self._brightness]
         whitenings = [_whitening(within + self._shade(each)) for each in tried]
         gaps = [least_gap(means @ whitening) for whitening in whitenings]

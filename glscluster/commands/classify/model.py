@@ -22,6 +22,7 @@ from glscluster.options import folded
 from glscluster.palette.palette import Palette
 
 BACKGROUND = "background"
+MIN_RIM_CONTRAST = 7.0  # In deviations within a class.
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,6 +179,9 @@ class Classes:
         for share in np.linspace(0.1, 0.9, 17):
             mixed = (centres[one] * share + centres[other] * (1 - share)).reshape(k * k, -1)
             table[one, other, self.discriminant.labels(self.logarithm(mixed)).reshape(k, k)] = True
+        # Between classes that noise or texture confuses, a third is a shade and not a rim.
+        places = self.discriminant.means @ self.discriminant.whitening
+        table[np.linalg.norm(places[:, None] - places, axis=2) < MIN_RIM_CONTRAST] = False
         if self.fill is not None:
             table[self.fill] = False
             table[:, self.fill] = False
