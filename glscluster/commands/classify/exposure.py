@@ -24,20 +24,23 @@ SHARE_BLUR = 6.0  # Peaks this many bins apart may differ in height,
 SHARE_FREEDOM = 0.8  # by this power of what the image would like.
 VALLEY = 0.75  # Between two peaks, a histogram falls below this share of the lower one.
 MAX_GAIN = 3.0
-# A full mismatch costs 1. These are the prices
-BLACK_PRICE = 1.5  # of a shift of black by all of white,
-GAIN_PRICE = 0.01  # of the squared log of a change of contrast,
-UNSEEN_PRICE = 2.0  # of lying where the folder has nothing,
-LEVEL_PRICE = 0.05  # of the log of a change of level,
-FAR_PRICE = 3.0  # of the square of what that has over
-USUAL_CHANGE = 0.5  # this,
-DOUBT_PRICE = 0.6  # and of the change again for an image with a single peak,
-SINGLE_PEAK = 0.15  # which is one with less `peak_entropy` than about this
+# The costs of an exposure, where a full mismatch of the histograms costs 1.
+BLACK_PRICE = 1.5  # For a shift of black by all of white.
+GAIN_PRICE = 0.01  # For the squared log of a change of contrast.
+
+# What chooses among the minima of those costs. A change is the log of a ratio of levels.
+LEVEL_PRICE = 0.05  # For a change.
+USUAL_CHANGE = 0.5
+FAR_PRICE = 3.0  # For the square of what a change has over the usual.
+DOUBT_PRICE = 0.6  # For a change of an image of one material,
+MAX_DOUBT = 0.1  # up to this much.
+SHARE_PRICE = 0.5  # For a mismatch in the heights of the peaks, where an image has several.
+UNSEEN_PRICE = 2.0  # For the share of such an image that lies where the folder has nothing,
+MAX_UNSEEN = 0.05  # up to this much. Any more is a material of its own.
+
+SINGLE_PEAK = 0.15  # One material has less `peak_entropy` than about this,
 SKEWED = 0.9  # and less skewness than about this.
-MAX_UNSEEN = 0.05  # Any more is a material of the image's own.
-SHARE_PRICE = 0.5  # Of a mismatch in the heights of the peaks, for an image that has several.
-MAX_DOUBT = 0.1
-MUCH_MISSING = 0.3
+MUCH_MISSING = 0.3  # An image that lacks this share of the peaks is matched by their places alone.
 MAX_BLACK_SHIFT = 0.3
 MAX_REFERENCE_IMAGES = 16
 TABLE_SIZE = 4096

@@ -35,7 +35,7 @@ from glscluster.palette.pooling import PixelPool, PixelSet
 
 SAMPLE = 24_000
 SAMPLE_VALUES = 2_400_000
-MIN_IMAGE_SHARE = 1 / 80  # Of the sample. With more images than that, it is thinned once pooled.
+MIN_IMAGE_SHARE = 1 / 160  # Of the sample. With more images than that, it is thinned once pooled.
 SHADING_ERROR = 0.04  # Of what was taken out.
 MAX_SPECK_SHARE = 0.02
 MIN_FILL_SHARE = 0.02  # A smaller fill gets no class beside the k that were asked for.

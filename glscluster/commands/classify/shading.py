@@ -29,14 +29,14 @@ class Spline(NamedTuple):
 SPLINES = (Spline(3, 0.003, 0.07, 2, 1), Spline(6, 0.3, 0.085, 1, 1), Spline(14, 0.015, 0.11, 3, 2))
 FAINT = 0.06  # A field of about this deviation or less pays up to three times the price.
 MIN_GAIN = 0.025  # Without this from the second spline, the third is not tried.
-TIE = 0.05
-SIZE_PENALTY = 0.015
+TIE = 0.05  # Splines whose costs lie this close are averaged.
+SIZE_PENALTY = 0.015  # On the square of each coefficient.
 TYPICAL_NOISE = 0.01  # The penalties are for this much noise, and grow with its square.
 MIN_NOISE = 0.002
 OFFSET = 0.1  # Of the mean brightness, added before the logarithm.
-PAIR_DISTANCES = (1, 3, 9)
-EDGE_DEVIATIONS = 3.0
-PEAK_WEIGHT = 8.0
+PAIR_DISTANCES = (1, 3, 9)  # In rows or columns of the grid.
+EDGE_DEVIATIONS = 3.0  # A pair that differs by this many times the noise counts a quarter.
+PEAK_WEIGHT = 8.0  # Of a place on the highest peak, where a pair has 1.
 MIN_SIDE = 16
 MIN_PLACES = 400
 

@@ -21,6 +21,15 @@ def test_plants_are_a_class_in_any_light(light, k):
     assert scenes.overlap(result.labels, plants) > 0.9
 
 
+def test_a_shadow_does_not_take_one_of_two_classes():
+    plants = materials.discs(4)
+    ground = materials.painted(
+        np.random.default_rng(0), plants, ((90, 85, 80), (60, 130, 55)), 0, 2
+    )
+    labels = glscluster.classify(half_shaded(ground), 2).labels
+    assert scenes.overlap(labels, plants) > 0.9
+
+
 @pytest.mark.parametrize("light", [0.5, 1.3])
 def test_saved_classes_give_the_same_cover_in_other_light(light):
     pixels, _ = scenes.field(2)

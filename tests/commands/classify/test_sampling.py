@@ -46,6 +46,13 @@ def test_saturated_specks_take_nothing_from_the_materials(rng, k):
     assert (result.labels == truth).mean() > 0.96
 
 
+def test_saturated_dust_takes_no_class(rng):
+    truth = blobs(rng, 0.5)
+    pixels = as_bytes(painted(rng, truth, (60, 78)))
+    pixels[::20, 5:150:9] = pixels[::20, 6:151:9] = pixels[1::20, 5:150:9] = 255
+    assert glscluster.classify(pixels).k == 2
+
+
 def test_saturated_spots_are_found_where_there_is_nothing_else(rng):
     pixels = as_bytes(rng.normal(30, 4, (160, 160)))
     pixels[discs(3, pitch=80)] = 255
