@@ -98,7 +98,8 @@ class Levels(NamedTuple):
 
     def shares(self, edges: ndarray) -> ndarray:
         """Return the share in each bin, for each row of `edges`. The end bins are open."""
-        below = self.below.take(((edges - self.start) / self.step).astype(np.int64), mode="clip")
+        steps = ((edges - self.start) / self.step).clip(0, TABLE_SIZE - 1)
+        below = self.below.take(steps.astype(np.int64))
         below[:, 0] = 0
         below[:, -1] = 1
         return below[:, 1:] - below[:, :-1]

@@ -15,10 +15,10 @@ COLOUR_RESOLUTION = 0.02
 BAND_RESOLUTION = 0.3
 SHADE = 0.1  # Of the spread of brightness, the share that is put down to light and shade.
 NOISE_IN_MEANS = 0.2  # The variance of a mean that is put down to noise, over that of a step.
+SEARCH_NOISE = 0.3  # The share of that which the search allows for.
 # Images' hues are put down to their casts where they differ by this many times their own variance.
 CAST_RATIO = 2.5
-CAST_DISCOUNT = 9.0
-SEARCH_NOISE = 0.3  # The share of that which the search allows for.
+CAST_DISCOUNT = 9.0  # This many times the excess is then of no account.
 EVENING = 0.15  # In the search, this share of each axis's own spread is of no account.
 EDGE_SHARE = 0.1  # Of the differences between neighbours, the largest are edges and not noise.
 MAX_AXES = 10

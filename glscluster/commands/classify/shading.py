@@ -33,6 +33,7 @@ TIE = 0.05  # Splines whose costs lie this close are averaged.
 SIZE_PENALTY = 0.015  # On the square of each coefficient.
 TYPICAL_NOISE = 0.01  # The penalties are for this much noise, and grow with its square.
 MIN_NOISE = 0.002
+MAX_NOISE = 3.0  # With more, the image is all but black.
 OFFSET = 0.1  # Of the mean brightness, added before the logarithm.
 PAIR_DISTANCES = (1, 3, 9)  # In rows or columns of the grid.
 EDGE_DEVIATIONS = 3.0  # A pair that differs by this many times the noise counts a quarter.
@@ -83,6 +84,8 @@ def fit_shading(
     logs -= (level := logs[is_valid].mean())
     changes = np.abs(np.diff(logs))[is_valid[:, 1:] & is_valid[:, :-1]]
     noise = max(MIN_NOISE, 0.6 * step / np.exp(level), np.median(changes) if len(changes) else 0)
+    if noise > MAX_NOISE:
+        return Light.even(len(tint))
     at_nodes, field = _blended_splines(
         _Grid(logs.astype(np.float32), is_valid, float(noise)), rows, columns
     )

@@ -113,6 +113,15 @@ def test_patchy_light_is_taken_out(rng, is_haze):
     assert_array_equal(labels, things == is_haze)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_black_frame_and_absurd_units_raise_no_warning(rng):
+    black = np.zeros((90, 120))
+    black[4, 4] = 1
+    halves = rng.normal(size=black.shape) + 8 * (np.arange(120) >= 60)
+    classes = glscluster.fit_classes([black, halves, halves * 1e-20], 2)
+    assert glscluster.classify(halves, classes=classes).fractions == pytest.approx(0.5, abs=0.01)
+
+
 def test_light_is_fixed_for_maps_and_is_saved(ok):
     ok("classify --save-classes map.json", save_map("map.tif", land()[0]))
     assert json.loads(Path("map.json").read_text())["light"] == "fixed"
