@@ -13,10 +13,10 @@ def main():
     cat, coffee, tissue = (SAMPLES / f"{name}.png" for name in ("cat", "coffee", "tissue"))
     rocket = SAMPLES / "rocket.jpg"
     panels = [
-        ("cluster -k 5", cat, glscluster.cluster(cat, 5).picture),
+        ("cluster", coffee, glscluster.cluster(coffee).picture),
         ("classify", tissue, glscluster.classify(tissue).picture),
-        ("segment --overlay", coffee, glscluster.segment(coffee).overlay),
-        ("quantize -k 32", rocket, glscluster.quantize(rocket, 32, icc=False).picture),
+        ("segment --overlay", rocket, glscluster.segment(rocket).overlay),
+        ("quantize -k 32", cat, glscluster.quantize(cat, 32).picture),
     ]
     figure = Figure(figsize=(12, 4.3), layout="constrained")
     for axes, (title, source, result) in zip(figure.subplots(2, 4).T, panels, strict=True):

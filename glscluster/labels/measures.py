@@ -109,7 +109,12 @@ def with_margin(window: Window, shape: Shape) -> Window:
 
 
 def measure_part(
-    values: ndarray, labels: ndarray, window: Window, shape: Shape, skipped: Collection[int], quantities: Sequence[Quantity]
+    values: ndarray,
+    labels: ndarray,
+    window: Window,
+    shape: Shape,
+    skipped: Collection[int],
+    quantities: Sequence[Quantity],
 ) -> tuple[Part, Pieces]:
     """Find and measure the pieces in one window of an image.
 

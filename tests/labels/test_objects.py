@@ -48,7 +48,9 @@ def assert_like_regionprops(found, labels, pixels):
     ]
     names = ["index", "pixels", "centroid_y", "centroid_x", "top", "left", "bottom", "right"]
     names += ["perimeter", "major_axis", "minor_axis", "solidity", "circularity"]
-    names += [name for name in found.columns if name.startswith(("mean_", "sum_"))] + ["touches_edge"]
+    names += [name for name in found.columns if name.startswith(("mean_", "sum_"))] + [
+        "touches_edge"
+    ]
     table = pd.DataFrame(found.columns)
     assert_allclose(table[names].to_numpy(float), expected, atol=1e-6)
     assert table["object"].tolist() == list(range(1, len(found) + 1))
