@@ -40,7 +40,7 @@ class PngAnimation(Animation):
 
     def _pieces(self) -> Iterator[Piece]:
         file = OpenFile(io.BytesIO(self.content), None)
-        shared = {}
+        shared: dict[bytes, bytes] = {}
         # A poster has no control chunk, and is gone before the first frame.
         control = struct.pack(">4x4I4x2B", *self.image.size, 0, 0, Disposal.CLEAR, 0)
         stream: list[bytes] = []
