@@ -13,10 +13,10 @@ def main():
     cat, coffee, tissue = (SAMPLES / f"{name}.png" for name in ("cat", "coffee", "tissue"))
     rocket = SAMPLES / "rocket.jpg"
     panels = [
-        ("cluster", coffee, glscluster.cluster(coffee).picture),
-        ("classify", tissue, glscluster.classify(tissue).picture),
-        ("segment --overlay", rocket, glscluster.segment(rocket).overlay),
-        ("quantize -k 32", cat, glscluster.quantize(cat, 32).picture),
+        ("cluster -k 16", coffee, glscluster.cluster(coffee, 16).picture),
+        ("classify -k 5", tissue, glscluster.classify(tissue, 5).picture),
+        ("segment --overlay", rocket, glscluster.segment(rocket, icc=False).overlay),
+        ("quantize -k 128", cat, glscluster.quantize(cat, 128).picture),
     ]
     figure = Figure(figsize=(12, 4.3), layout="constrained")
     for axes, (title, source, result) in zip(figure.subplots(2, 4).T, panels, strict=True):
