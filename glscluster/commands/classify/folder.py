@@ -87,10 +87,10 @@ def _with_scales(classes: Classes, request: ClassifyRequest, batch: Batch, pool:
                 'counts, as it did; `split="auto"` parts them and leaves out debris'
             )
         return classes
-    if all(classes.object_scales().values()):
+    lacking = [number for number, scale in classes.object_scales().items() if scale is None]
+    if not lacking:
         return classes
     sharing = Sharing(batch.inputs, request.reading, pool, batch.leave_out)
-    lacking = [number for number, scale in classes.object_scales().items() if scale is None]
     classes = with_folder_examples(classes, sharing, request.options)
     scales = classes.object_scales()
     if request.classes is not None and any(scales[number] for number in lacking):

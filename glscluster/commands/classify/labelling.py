@@ -96,6 +96,7 @@ class Labeller:
             self._top = OWN + 0.5
             self._voted_as = np.arange(len(classes))
             self._settles_rims = bool(options.smooth) and 2 < len(classes) <= MAX_RIM_CLASSES
+        self._sketch = sketch
         self._weights = (weights * EVIDENCE_A_NAT / max(1, options.smooth)).astype(np.float32)
         self._merged_as = np.zeros(256, np.uint8)
         self._merged_as[self._voted_as] = classes.merged_as

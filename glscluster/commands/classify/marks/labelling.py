@@ -15,7 +15,7 @@ from glscluster.commands.classify.marks.kernels import project
 from glscluster.commands.classify.marks.pyramid import REACH, Pyramid
 from glscluster.commands.classify.marks.scoring import Scorer
 from glscluster.commands.classify.model import Classes
-from glscluster.commands.classify.options import FIXED, ClassOptions
+from glscluster.commands.classify.options import ClassOptions
 from glscluster.commands.classify.sampling import Sample
 from glscluster.commands.classify.sketch import Sketch
 from glscluster.core.kernels.blocks import aligned
@@ -125,12 +125,11 @@ class MarkedLabeller(Labeller):
         sketch: Sketch | None = None,
     ) -> None:
         assert classes.marking is not None
-        is_fixed = (options.light or classes.light) == FIXED
-        sketch = sketch or Sketch.of(image, with_shading=not is_fixed)
         super().__init__(classes, image, scale, options, sketch)
+        assert self._sketch is not None
         classifier = classes.marking.classifier
         self._viewer = Viewer.of(
-            sketch.sample, self.light, self._units[0], classes.logarithm, classifier.channels
+            self._sketch.sample, self.light, self._units[0], classes.logarithm, classifier.channels
         )
         self._gain = EVIDENCE_A_NAT / max(1, options.smooth)
         self._scorer = Scorer(classifier, self._gain, OWN)
