@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.commands import enlarged, small_photos
 from benchmarks.common import numbers, parser_for, photo_paths, run_command, show, timed
-from glscluster.parallel.threads import available_cores
+from glscluster.parallel.limits import available_cores
 
 PROGRAM = (sys.executable, "-m", "glscluster")
 

@@ -20,7 +20,7 @@ from glscluster.image.formats.grids import Grid
 from glscluster.labels.records import Provenance, Record
 from glscluster.labels.tiff import LabelTiff
 from glscluster.labels.tiles import LabelTiles
-from glscluster.parallel.threads import available_cores
+from glscluster.parallel.limits import available_cores
 
 PROGRAM = (sys.executable, "-m", "glscluster")
 TILE = 512

@@ -424,3 +424,17 @@ class ThreadOptions(Options):
         flags="-j --jobs",
         default_text="all",
     )
+
+
+@option_group(kw_only=True)
+class TerminalOptions(ThreadOptions):
+    section = "Running"
+
+    format: str = option(
+        "table", choice(["table", "json", "csv", "markdown", "latex"]), "What to print."
+    )
+
+
+def verbose_option() -> Any:
+    meaning = "Show the mixture's score for each number of classes."
+    return option(False, SWITCH, meaning, flags="-v --verbose")

@@ -10,7 +10,7 @@ from glscluster.files import TIFF_SUFFIXES, Content
 from glscluster.image.source import memory_needed
 from glscluster.jit.waiting import work_clock
 from glscluster.labels.records import LABEL_MAP, LASTING_SIDECARS, Record
-from glscluster.parallel.memory import room_for
+from glscluster.parallel.limits import room_for
 from glscluster.parallel.processes import is_worker
 
 

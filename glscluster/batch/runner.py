@@ -38,8 +38,7 @@ from glscluster.files import (
 )
 from glscluster.image.options import ReadingOptions
 from glscluster.labels.records import MASKS
-from glscluster.parallel.executors import open_pool
-from glscluster.parallel.pool import Pool
+from glscluster.parallel.pool import Pool, open_pool
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.image_tables import name_of
 from glscluster.reports.tables import counted

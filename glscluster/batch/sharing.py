@@ -13,9 +13,8 @@ from glscluster.image.options import ReadingOptions
 from glscluster.image.source import ImageSource, memory_needed, open_source
 from glscluster.options import Source
 from glscluster.palette.pooling import PixelPool, PixelSet
-from glscluster.parallel.executors import open_pool
-from glscluster.parallel.memory import room_for
-from glscluster.parallel.pool import Pool
+from glscluster.parallel.limits import room_for
+from glscluster.parallel.pool import Pool, open_pool
 from glscluster.parallel.progress import Watcher
 
 Sampled = TypeVar("Sampled")

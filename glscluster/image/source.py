@@ -21,8 +21,8 @@ from glscluster.image.preparing import prepare
 from glscluster.image.reading import bytes_needed, read_opened
 from glscluster.image.windows import Shape, Window, windows_over
 from glscluster.options import Source
-from glscluster.parallel.executors import open_pool
-from glscluster.parallel.memory import usable_memory
+from glscluster.parallel.limits import usable_memory
+from glscluster.parallel.pool import open_pool
 from glscluster.parallel.progress import reporting
 from glscluster.parallel.threads import allowed_threads, thread_limit, thread_map
 

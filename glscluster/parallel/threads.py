@@ -10,18 +10,12 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 from glscluster.errors import OptionError
-from glscluster.parallel.cgroups import cpu_quotas
+from glscluster.parallel.limits import available_cores
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
-
-
-def available_cores() -> int:
-    """Return the cores that this process may run on, or fewer under a container's CPU quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([cores or 1, *cpu_quotas()])
 
 
 def allowed_threads() -> int:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from glscluster.batch.options import PIPE, BatchOptions
 from glscluster.errors import InputError, OptionError, naming, printable
 from glscluster.jit.waiting import work_clock
+from glscluster.options import TerminalOptions
 from glscluster.parallel.progress import Watcher
 from glscluster.terminal.commands import with_flags
-from glscluster.terminal.options import TerminalOptions
 from glscluster.terminal.printing import print_summaries
 
 if TYPE_CHECKING:

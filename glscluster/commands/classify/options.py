@@ -14,6 +14,7 @@ from glscluster.options import (
     MAX_CLUSTERS,
     SWITCH,
     Source,
+    TerminalOptions,
     ThreadOptions,
     choice,
     comma_list,
@@ -24,9 +25,9 @@ from glscluster.options import (
     option,
     option_group,
     path,
+    verbose_option,
 )
 from glscluster.palette.options import FittingOptions, PoolingOptions
-from glscluster.terminal.options import TerminalOptions, verbose_option
 
 if TYPE_CHECKING:
     from glscluster.commands.classify.files import ClassesSource

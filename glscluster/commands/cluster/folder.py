@@ -9,7 +9,6 @@ from typing import Any
 from glscluster.batch.command import BatchCommand
 from glscluster.batch.runner import Batch
 from glscluster.commands.cluster.options import ClusterFlags
-from glscluster.commands.cluster.tables import LAYOUT
 from glscluster.commands.cluster.task import Clustering, ClusterRequest, cluster_image
 from glscluster.commands.result import sidecars_asked
 from glscluster.core.factory import build
@@ -20,10 +19,12 @@ from glscluster.palette.options import FittingOptions
 from glscluster.palette.palette import Palette, describe_width
 from glscluster.parallel.pool import Pool
 from glscluster.parallel.progress import Watcher
-from glscluster.reports.image_tables import name_of
+from glscluster.reports.image_tables import name_of, palette_tables
+from glscluster.reports.layouts import Layout
 from glscluster.terminal.pipes import run_piped
 from glscluster.terminal.printing import print_batch, watching
 
+LAYOUT = Layout("Colour clusters", ("Before", "After"), palette_tables)
 COMMAND = BatchCommand(task=cluster_image, name="cluster", activity="Clustering", layout=LAYOUT)
 
 

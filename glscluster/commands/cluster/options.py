@@ -6,9 +6,16 @@ from typing import TYPE_CHECKING
 from glscluster.batch.options import BatchOptions, SidecarOptions
 from glscluster.errors import OptionError
 from glscluster.image.options import ReadingOptions
-from glscluster.options import SWITCH, ThreadOptions, option, option_group, path
+from glscluster.options import (
+    SWITCH,
+    TerminalOptions,
+    ThreadOptions,
+    option,
+    option_group,
+    path,
+    verbose_option,
+)
 from glscluster.palette.options import FittingOptions, PoolingOptions, palette_option
-from glscluster.terminal.options import TerminalOptions, verbose_option
 
 if TYPE_CHECKING:
     from glscluster.palette.files import PaletteSource

@@ -29,7 +29,7 @@ from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import read_image
 from glscluster.labels.reading import read_references
 from glscluster.options import Source
-from glscluster.parallel.executors import open_pool
+from glscluster.parallel.pool import open_pool
 from glscluster.parallel.progress import Watcher
 
 RUNS_PER_JOB = 10

@@ -34,7 +34,7 @@ from glscluster.files import (
     write_whole,
     writing,
 )
-from glscluster.parallel.executors import open_pool
+from glscluster.parallel.pool import open_pool
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.csv_files import encoded
 from glscluster.reports.formats import as_latex_document, as_markdown

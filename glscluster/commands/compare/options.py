@@ -41,6 +41,7 @@ from glscluster.options import (
     SWITCH,
     Kind,
     Options,
+    TerminalOptions,
     ThreadOptions,
     choice,
     comma_list,
@@ -54,7 +55,6 @@ from glscluster.options import (
     whole_number,
 )
 from glscluster.palette.options import FittingOptions
-from glscluster.terminal.options import TerminalOptions
 
 DEFAULT_METHODS = (
     "kmeans",

@@ -33,7 +33,7 @@ from glscluster.palette.fitting import Fitter
 from glscluster.palette.options import FittingOptions
 from glscluster.palette.palette import Palette, darkest_first
 from glscluster.palette.pooling import PixelSet
-from glscluster.parallel.memory import room_for
+from glscluster.parallel.limits import room_for
 from glscluster.parallel.threads import thread_map
 
 _warmed_up: set[tuple[str, str | None, int]] = set()  # Method, objective and width.

@@ -16,8 +16,8 @@ from glscluster.image.options import ReadingOptions
 from glscluster.image.source import memory_needed
 from glscluster.labels.records import read_record
 from glscluster.labels.summary import Summary
-from glscluster.parallel.executors import open_pool
-from glscluster.parallel.memory import room_for
+from glscluster.parallel.limits import room_for
+from glscluster.parallel.pool import open_pool
 from glscluster.parallel.progress import Watcher
 
 

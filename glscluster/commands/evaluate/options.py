@@ -12,6 +12,7 @@ from glscluster.options import (
     AUTO,
     MAX_CLUSTERS,
     Kind,
+    TerminalOptions,
     ThreadOptions,
     comma_list,
     listed,
@@ -20,7 +21,6 @@ from glscluster.options import (
     option_group,
 )
 from glscluster.palette.options import FittingOptions
-from glscluster.terminal.options import TerminalOptions
 
 CENTRE_SOURCES = ("record", "means", "picture")
 

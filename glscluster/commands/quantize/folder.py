@@ -17,7 +17,7 @@ from glscluster.errors import GlsclusterError
 from glscluster.image.colour.scale import Scale
 from glscluster.image.source import memory_needed
 from glscluster.palette.palette import Palette, translucent
-from glscluster.parallel.memory import room_for
+from glscluster.parallel.limits import room_for
 from glscluster.parallel.pool import Pool
 from glscluster.terminal.pipes import run_piped
 from glscluster.terminal.printing import print_batch, watching

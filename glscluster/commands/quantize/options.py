@@ -12,6 +12,7 @@ from glscluster.options import (
     MAX_CLUSTERS,
     SWITCH,
     Options,
+    TerminalOptions,
     ThreadOptions,
     integer,
     number,
@@ -19,7 +20,6 @@ from glscluster.options import (
     option_group,
 )
 from glscluster.palette.options import FittingOptions, palette_option
-from glscluster.terminal.options import TerminalOptions
 
 if TYPE_CHECKING:
     from glscluster.palette.files import PaletteSource

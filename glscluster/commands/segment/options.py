@@ -8,8 +8,15 @@ from glscluster.core.options import SearchOptions
 from glscluster.errors import OptionError
 from glscluster.image.options import ReadingOptions
 from glscluster.labels.options import geojson_option
-from glscluster.options import Options, ThreadOptions, integer, number, option, option_group
-from glscluster.terminal.options import TerminalOptions
+from glscluster.options import (
+    Options,
+    TerminalOptions,
+    ThreadOptions,
+    integer,
+    number,
+    option,
+    option_group,
+)
 
 MAX_REGIONS = 5000
 

@@ -1,12 +1,14 @@
 """Limits are read from a tree of control groups that each test makes."""
 
 import os
+import threading
+import time
 
 import psutil
 import pytest
 
-from glscluster.parallel import cgroups, memory
-from glscluster.parallel.threads import available_cores
+from glscluster.parallel import limits
+from glscluster.parallel.limits import available_cores
 
 GIGABYTE = 10**9
 
@@ -16,19 +18,19 @@ def groups(tmp_path, monkeypatch):
     """Returns a function that sets this process's groups, and the files of the tree."""
 
     def forget():
-        cgroups.cpu_quotas.cache_clear()
-        memory.usable_memory.cache_clear()
+        limits._cpu_quotas.cache_clear()
+        limits.usable_memory.cache_clear()
 
     def make(memberships, files):
         if memberships is not None:
-            cgroups.MEMBERSHIPS.write_text(memberships)
+            limits.CGROUP_LIST.write_text(memberships)
         for name, text in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{text}\n")
         forget()
 
-    monkeypatch.setattr(cgroups, "MEMBERSHIPS", tmp_path / "memberships")
-    monkeypatch.setattr(cgroups, "MOUNT", tmp_path)
+    monkeypatch.setattr(limits, "CGROUP_LIST", tmp_path / "memberships")
+    monkeypatch.setattr(limits, "CGROUP_MOUNT", tmp_path)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     yield make
     forget()
@@ -66,4 +68,23 @@ def test_the_tightest_memory_limit_is_obeyed(groups, memberships, files):
     free = GIGABYTE // 4
     limit = str(psutil.Process().memory_info().rss + free)
     groups(memberships, {name: text.replace("LIMIT", limit) for name, text in files.items()})
-    assert memory.usable_memory() == pytest.approx(memory.USABLE_SHARE * free, rel=0.1)
+    assert limits.usable_memory() == pytest.approx(limits.USABLE_SHARE * free, rel=0.1)
+
+
+@pytest.mark.parametrize("images_that_fit, most_at_once", [(0.5, 1), (2.5, 2)])
+def test_large_images_wait_for_memory(monkeypatch, images_that_fit, most_at_once):
+    monkeypatch.setattr(limits, "usable_memory", lambda: images_that_fit * 10**9)
+    inside, counts = [], []
+
+    def work():
+        with limits.room_for(10**9):
+            inside.append(None)
+            time.sleep(0.2)
+            counts.append(len(inside))
+            inside.pop()
+
+    threads = [threading.Thread(target=work) for _ in range(4)]
+    for action in (threading.Thread.start, threading.Thread.join):
+        for thread in threads:
+            action(thread)
+    assert (len(counts), max(counts)) == (4, most_at_once)

@@ -12,8 +12,9 @@ import psutil
 import pytest
 
 import glscluster
-from glscluster.parallel import executors, memory
-from glscluster.parallel.executors import open_pool
+from glscluster.parallel import limits
+from glscluster.parallel import pool as pools
+from glscluster.parallel.pool import open_pool
 from glscluster.parallel.threads import thread_limit
 from tests.processes import running, wait_until
 from tests.samples import photo, save, snapshot
@@ -23,11 +24,11 @@ from tests.samples import photo, save, snapshot
 def eager(monkeypatch):
     """Returns the sizes of the process pools that were started."""
     counts = []
-    start = executors.started_processes
-    monkeypatch.setattr(executors, "started_processes", lambda n: counts.append(n) or start(n))
-    monkeypatch.setattr(executors, "can_fork", lambda ended=None: False)
-    monkeypatch.setattr(executors, "MANY_JOBS", 20)
-    monkeypatch.setattr(executors, "LONG_SECONDS", 1e9)
+    start = pools.started_processes
+    monkeypatch.setattr(pools, "started_processes", lambda n: counts.append(n) or start(n))
+    monkeypatch.setattr(pools, "can_fork", lambda ended=None: False)
+    monkeypatch.setattr(pools, "MANY_JOBS", 20)
+    monkeypatch.setattr(pools, "LONG_SECONDS", 1e9)
     return counts
 
 
@@ -46,7 +47,7 @@ def test_large_jobs_stay_under_this_process_budget_and_order_is_kept(eager):
 
 def test_no_process_starts_for_a_few_jobs_or_without_memory(eager, monkeypatch):
     where_each_ran(range(10))
-    monkeypatch.setattr(memory, "usable_memory", lambda: memory.PROCESS_BYTES)
+    monkeypatch.setattr(limits, "usable_memory", lambda: limits.PROCESS_BYTES)
     where_each_ran(range(60))
     with thread_limit(2), open_pool(2, processes=True) as pool:
         assert set(pool.map(lambda _: os.getpid(), range(2))) == {os.getpid()}
@@ -59,7 +60,7 @@ def test_no_process_starts_for_large_jobs_alone(eager):
 
 
 def test_a_slow_batch_of_few_jobs_moves_unless_it_is_half_done(eager, monkeypatch):
-    monkeypatch.setattr(executors, "LONG_SECONDS", -1)
+    monkeypatch.setattr(pools, "LONG_SECONDS", -1)
     where_each_ran(range(12))
     assert eager == []
     assert where_each_ran(range(18))[-1][1] != os.getpid()
@@ -67,7 +68,7 @@ def test_a_slow_batch_of_few_jobs_moves_unless_it_is_half_done(eager, monkeypatc
 
 FORKING = """
 import errno, os, threading
-from glscluster.parallel.executors import open_pool
+from glscluster.parallel.pool import open_pool
 from glscluster.parallel.threads import thread_limit
 {first}
 inherited = []
@@ -109,7 +110,7 @@ def in_a_daemon(image):
     study = glscluster.compare(image, k=2, methods=["de", "ga"], runs=30, evaluations=100, jobs=2)
     with thread_limit(2), open_pool(2, processes=True) as pool:
         processes = set(pool.map(lambda _: os.getpid(), range(2)))
-    processes |= {process for _, process in where_each_ran(range(2 * executors.MANY_JOBS))}
+    processes |= {process for _, process in where_each_ran(range(2 * pools.MANY_JOBS))}
     return len(study.runs), processes == {os.getpid()}
 
 
@@ -184,3 +185,12 @@ def test_a_forked_worker_that_is_killed_is_one_error(call):
         assert process.wait(60) == 1
         (line,) = process.stderr.read().splitlines()
     assert "a worker process was killed" in line
+
+
+def test_a_killed_worker_process_is_one_line():
+    with (
+        pytest.raises(glscluster.GlsclusterError, match="killed"),
+        thread_limit(2),
+        open_pool(2, processes=True) as pool,
+    ):
+        list(pool.map(os._exit, [1]))
