@@ -35,10 +35,10 @@ if TYPE_CHECKING:
     from glscluster.commands.segment.task import Segmentation as Segmentation
     from glscluster.estimator import GLSKMeans as GLSKMeans
     from glscluster.labels.objects import Objects as Objects
-    from glscluster.optimizers.parameters import parameter as parameter
     from glscluster.optimizers.search import Optimizer as Optimizer
     from glscluster.optimizers.search import Population as Population
     from glscluster.optimizers.search import Search as Search
+    from glscluster.optimizers.search import parameter as parameter
     from glscluster.palette.files import load_palette as load_palette
     from glscluster.palette.files import save_palette as save_palette
     from glscluster.palette.palette import Palette as Palette
@@ -71,7 +71,7 @@ _HOMES = {
     "Optimizer": "optimizers.search",
     "Population": "optimizers.search",
     "Search": "optimizers.search",
-    "parameter": "optimizers.parameters",
+    "parameter": "optimizers.search",
 }
 __all__ = ["GlsclusterError", "InputError", "OptionError", "OutputError", "SchedulerError"]
 __all__ += ["OptimizerError", "__version__", *_HOMES]

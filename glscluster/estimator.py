@@ -18,7 +18,7 @@ from sklearn.base import (
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
-from glscluster.core import any_units
+from glscluster.core import scaling
 from glscluster.core.counting import Counted, count
 from glscluster.core.labelling import without_empty_clusters
 from glscluster.core.method import Stop
@@ -161,7 +161,7 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         counted = _counted(rows, weights)
         all_points = counted.points
         points = all_points.without_weightless()
-        found, frame, self.n_iter_ = any_units.fit(points, k, options, stop, start)
+        found, frame, self.n_iter_ = scaling.fit(points, k, options, stop, start)
         centres, labels, moved = without_empty_clusters(
             points, in_order(found.astype(dtype)), frame
         )
@@ -171,7 +171,7 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self.cluster_centers_ = np.pad(in_order(centres), [(0, k - len(centres)), (0, 0)], "edge")
         self._frame = frame
         if moved or points is not all_points:
-            labels = any_units.predict(all_points, self.cluster_centers_, frame)
+            labels = scaling.predict(all_points, self.cluster_centers_, frame)
         self.labels_ = counted.spread(labels, -1, np.int32)
         self.inertia_ = all_points.squared_error(labels, self.cluster_centers_)
         return self
@@ -192,7 +192,7 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         if self._frame is None:
             return _nearest_of_wide(rows, self.cluster_centers_)[0]
         counted = _counted(rows)
-        labels = any_units.predict(counted.points, self.cluster_centers_, self._frame)
+        labels = scaling.predict(counted.points, self.cluster_centers_, self._frame)
         return counted.spread(labels, -1, np.int32)
 
     def transform(self, X: ArrayLike) -> ndarray:
@@ -239,7 +239,7 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         if self._frame is None:
             return -_total(_nearest_of_wide(rows, self.cluster_centers_)[1], weights)
         points = _counted(rows, weights).points
-        labels = any_units.predict(points, self.cluster_centers_, self._frame)
+        labels = scaling.predict(points, self.cluster_centers_, self._frame)
         return -points.squared_error(labels, self.cluster_centers_)
 
     def __sklearn_tags__(self) -> Any:

@@ -14,7 +14,7 @@ from PIL import Image
 import glscluster
 from glscluster.cli import COMMANDS
 from glscluster.cli import glscluster as program
-from glscluster.core.factory import build
+from glscluster.core.method import make_optimizer
 from glscluster.optimizers.catalogue import CATALOGUE
 from tests.samples import ROOT, photo, save
 
@@ -65,7 +65,9 @@ def test_the_manual_lists_every_option_and_no_other():
 
 
 def test_the_method_page_lists_every_parameter_with_its_default():
-    owners = {name: build(name, {}) for name in CATALOGUE} | {"gls": build("gls-gpc", {})}
+    owners = {name: make_optimizer(name, {}) for name in CATALOGUE} | {
+        "gls": make_optimizer("gls-gpc", {})
+    }
     text = (ROOT / "docs/method.md").read_text()
     for name, owner in owners.items():
         fields = [field for field in dataclasses.fields(owner) if field.metadata]

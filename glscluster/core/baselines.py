@@ -9,8 +9,7 @@ from numpy import ndarray
 from glscluster.core.cloud import Cloud
 from glscluster.core.local_search import improve
 from glscluster.core.problem import problem_of
-from glscluster.optimizers.parameters import parameter
-from glscluster.optimizers.search import Population, Search
+from glscluster.optimizers.search import Population, Search, parameter
 
 MIN_FUZZY_CELLS = 4000
 FUZZY_CELLS_PER_CENTRE = 40

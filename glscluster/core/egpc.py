@@ -17,9 +17,8 @@ from glscluster.core.problem import problem_of
 from glscluster.optimizers.gls import Guidance
 from glscluster.optimizers.gpc import Ramp
 from glscluster.optimizers.kernels import find_leaders, match_stones, nearest_gaps
-from glscluster.optimizers.parameters import parameter
-from glscluster.optimizers.sampling import crossover_mask, others, squared_gaps
-from glscluster.optimizers.search import Population, Search
+from glscluster.optimizers.operators import crossover_mask, others, squared_gaps
+from glscluster.optimizers.search import Population, Search, parameter
 
 LONGEST_TRAVEL_DRAWS = (1.0, 0.0)  # Full speed, and the least friction.
 

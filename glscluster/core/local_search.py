@@ -1,10 +1,12 @@
-"""Improving candidate centres by Lloyd's steps and swaps, and charging the search for it."""
+"""Improving centres by local moves: Lloyd's steps and swaps, and regrouping clumps of points."""
 
 import math
 
 import numpy as np
 from numpy import ndarray
 
+from glscluster.core.cloud import Cloud
+from glscluster.core.kernels.kmeans import transfer_points
 from glscluster.core.problem import problem_of
 from glscluster.optimizers.search import Population, Search
 from glscluster.parallel.threads import thread_map
@@ -12,6 +14,13 @@ from glscluster.parallel.threads import thread_map
 FIRST_SHAKE = 0.6  # The largest, in cluster radii; later ones fade to nothing.
 MAX_SWAPS_PER_PASS = 20  # A swap visits only some of the points, so one pass pays for several.
 MIN_VALUES_FOR_THREADS = 6000
+
+CLUMPS_PER_CENTRE = (2, 4, 8)
+MAX_CLUMPS = 128
+REGROUPING_CELLS = 2400
+RANDOM_GROUPINGS = 8
+CENTRE_TOLERANCE = 1e-4
+CLUMP_TOLERANCE = 1e-2
 
 
 def improve(search: Search, positions: ndarray, *, swaps: int = 0, shakes: int = 0) -> Population:
@@ -53,3 +62,43 @@ def _fading_offsets(rng: np.random.Generator, shape: tuple[int, ...], shakes: in
     offsets = rng.random((count, shakes, k, width)) - 0.5
     offsets *= 2 * FIRST_SHAKE / math.sqrt(width) * fading
     return offsets
+
+
+def regrouped(cloud: Cloud, centres: ndarray, rng: np.random.Generator) -> ndarray:
+    """Return the best of these centres and of those found by moving whole clumps of points.
+
+    With many features a clump can be better off in another cluster although each of its points is
+    nearest to its own centre, so neither Lloyd's steps nor swaps move it.
+    """
+    k = len(centres)
+    cells = cloud.cells(REGROUPING_CELLS)
+    counts = [n * k for n in CLUMPS_PER_CENTRE if n * k <= min(MAX_CLUMPS, len(cells))]
+    if not counts:
+        return centres
+    seeds = cells.seed(counts[-1], rng)
+    starts = [centres]
+    for count in counts:
+        clumps, _ = cells.kmeans(seeds[:count], CLUMP_TOLERANCE)
+        labels, _ = cells.nearest(clumps)
+        weights = np.bincount(labels, cells.weights, count)
+        starts.append(_best_grouping(clumps[weights > 0], weights[weights > 0], centres, rng))
+    settled = [cells.kmeans(start, CENTRE_TOLERANCE)[0] for start in starts]
+    return min(settled, key=lambda each: cells.nearest(each)[1] @ cells.weights)
+
+
+def _best_grouping(
+    clumps: ndarray, weights: ndarray, centres: ndarray, rng: np.random.Generator
+) -> ndarray:
+    """Return the means of the best grouping of the clumps that Hartigan's method finds.
+
+    It starts from the grouping by nearest centre, and from several random ones.
+    """
+    k = len(centres)
+    by_nearest = ((clumps[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
+    groupings = [by_nearest, *rng.integers(k, size=(RANDOM_GROUPINGS, len(clumps)))]
+    means = np.zeros((len(groupings), *centres.shape))
+    errors = [
+        transfer_points(clumps, weights, labels, its_means, np.zeros(k))
+        for labels, its_means in zip(groupings, means, strict=True)
+    ]
+    return means[np.argmin(errors)]

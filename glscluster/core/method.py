@@ -10,7 +10,9 @@
 """
 
 import functools
-from typing import NamedTuple
+import pkgutil
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -19,12 +21,15 @@ from glscluster.core.budget import EFFORTS, budget_for
 from glscluster.core.choosing_k.choice import NO_CONVERSION, Choice, Conversion, choose_k
 from glscluster.core.choosing_k.survey import Survey
 from glscluster.core.cloud import MAX_LLOYD_STEPS, Cloud
-from glscluster.core.factory import build
-from glscluster.core.many_features import Projection, regrouped
+from glscluster.core.egpc import StoneGuidance
+from glscluster.core.local_search import regrouped
 from glscluster.core.options import SearchOptions
+from glscluster.core.pca import Projection
 from glscluster.core.problem import CentreProblem
-from glscluster.optimizers.catalogue import METHODS
-from glscluster.optimizers.search import Search
+from glscluster.optimizers.catalogue import CATALOGUE, GUIDED, METHODS
+from glscluster.optimizers.gls import GLS, Guidance
+from glscluster.optimizers.plugins import Plugin
+from glscluster.optimizers.search import Search, configured
 from glscluster.parallel.threads import thread_map
 
 MAX_POINTS_WITHOUT_CELLS = 2500  # Summarising so few would save no time.
@@ -38,6 +43,10 @@ POLISH_SPREAD = 0.015  # As a share of the box's width.
 # With this many values (points times features) the last label changes are slow and gain nothing.
 MANY_VALUES = 400_000
 MANY_VALUES_TOLERANCE = 2e-5
+
+# How many populations GLS remembers for the enhanced GPC. Under MSE its generations are long.
+EGPC_MEMORY = 3
+EGPC_MEMORY_MSE = 2
 
 
 class AutoK(NamedTuple):
@@ -149,7 +158,7 @@ def search_centres(
     It scores centres on cells that summarise `cloud` or, with `exact`, on the points themselves.
     """
     budget = budget_for(options, k, len(cloud.pinned))
-    optimizer = build(
+    optimizer = make_optimizer(
         options.method,
         options.set,
         options.plugins,
@@ -203,7 +212,7 @@ def _polish(
     polish.evaluate(np.array([search.best for search in searches]))
     offsets = rng.normal(0, POLISH_SPREAD * polish.width, (POLISH_WORKERS, len(polish.best)))
     offsets[0] = 0
-    local = build("egpc", {**options.set, "egpc.scattered": 0, "egpc.far_moves": 0})
+    local = make_optimizer("egpc", {**options.set, "egpc.scattered": 0, "egpc.far_moves": 0})
     return polish.run(local, polish.best + offsets)
 
 
@@ -234,5 +243,43 @@ def _without_search(cloud: Cloud, k: int, box: ndarray, options: SearchOptions) 
         return Solution(mean, 0, steps=1)
     problem = CentreProblem(cloud, k, box, init=options.start)
     (start,) = problem.starts(1, np.random.default_rng(options.seed))
-    centres = build(options.method, options.set).fit(cloud, problem.centres(start))
+    centres = make_optimizer(options.method, options.set).fit(cloud, problem.centres(start))
     return Solution(cloud.with_pinned(centres), pinned)
+
+
+def make_optimizer(
+    method: str,
+    parameters: Mapping[str, float],
+    plugins: Mapping[str, Plugin] | None = None,
+    objective: str = "mse",
+    *,
+    reserve: bool = True,
+) -> Any:
+    """Return a method's optimiser, wrapped in GLS if its name starts with "gls-".
+
+    `parameters` are those of `set`, such as {"de.f": 0.5}, and `plugins` the user's own optimisers
+    by name. With `reserve`, the enhanced GPC leaves GLS the budget for at least one round.
+    Raises `OptionError` for a parameter that the method lacks, or one out of its range.
+    """
+    name = method.removeprefix(GUIDED)
+    is_guided = name != method
+
+    def guided(host: Any) -> GLS:
+        if name != "egpc":
+            return configured(GLS(host, Guidance()), "gls", parameters)
+        memory = EGPC_MEMORY_MSE if objective == "mse" else EGPC_MEMORY
+        return configured(GLS(host, StoneGuidance(), reserve, memory=memory), "gls", parameters)
+
+    if plugins and name in plugins:
+        from glscluster.optimizers.plugin_runner import PluginRunner
+
+        guided(None)  # To check GLS's parameters now.
+        return PluginRunner.of(method, plugins[name], parameters, guided if is_guided else None)
+    host = configured(_with_defaults(name), name, parameters)
+    return guided(host) if is_guided else host
+
+
+@functools.cache
+def _with_defaults(name: str) -> Any:
+    """Import a built-in method and make its object, which is frozen and so can be shared."""
+    return pkgutil.resolve_name(f"glscluster.{CATALOGUE[name].location}")()

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.core.cloud import Cloud
-from glscluster.core.kernels.terms import SQUARES, WEIGHT, measure_terms
+from glscluster.core.kernels.scoring import SQUARES, WEIGHT, measure_terms
 from glscluster.measures.formulas import CF1_WEIGHTS, OBJECTIVES, Terms, Weights
 from glscluster.optimizers.search import Search
 

@@ -35,7 +35,6 @@ OPTIMIZERS = tuple(name for name, method in CATALOGUE.items() if method.can_be_g
 UNGUIDED_METHODS = tuple(name for name in CATALOGUE if name not in OPTIMIZERS)
 DIRECT_METHODS = tuple(name for name, method in CATALOGUE.items() if not method.searches)
 METHODS = tuple(prefix + name for name in OPTIMIZERS for prefix in (GUIDED, "")) + UNGUIDED_METHODS
-SEARCHES = tuple(name for name in METHODS if name not in DIRECT_METHODS)
 
 
 def default_start(method: str) -> str:

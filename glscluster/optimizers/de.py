@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from glscluster.optimizers.parameters import parameter
-from glscluster.optimizers.sampling import crossover_mask, others
-from glscluster.optimizers.search import Population, Search
+from glscluster.optimizers.operators import crossover_mask, others
+from glscluster.optimizers.search import Population, Search, parameter
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from glscluster.optimizers.parameters import parameter
-from glscluster.optimizers.search import Population, Search
+from glscluster.optimizers.search import Population, Search, parameter
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from glscluster.optimizers.parameters import parameter
-from glscluster.optimizers.search import Optimizer, Population, Search, Steering
+from glscluster.optimizers.search import Optimizer, Population, Search, Steering, parameter
 
 
 class Guidance:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from glscluster.optimizers.parameters import parameter
-from glscluster.optimizers.sampling import squared_gaps
-from glscluster.optimizers.search import Population, Search
+from glscluster.optimizers.operators import squared_gaps
+from glscluster.optimizers.search import Population, Search, parameter
 
 
 @dataclass(frozen=True)

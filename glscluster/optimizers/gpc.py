@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from glscluster.optimizers.parameters import parameter
-from glscluster.optimizers.sampling import crossover_mask
-from glscluster.optimizers.search import Population, Search
+from glscluster.optimizers.operators import crossover_mask
+from glscluster.optimizers.search import Population, Search, parameter
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from glscluster.core.cloud import Cloud
 from glscluster.core.kernels.blocks import empty_blocks
-from glscluster.core.kernels.lloyd import NO_SHAKES
+from glscluster.core.kernels.kmeans import NO_SHAKES
 from glscluster.core.points import Points
 from glscluster.image.colour.scale import Scale
 from glscluster.image.colour.spaces import Space

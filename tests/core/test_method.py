@@ -9,11 +9,11 @@ from sklearn.decomposition import PCA
 from glscluster.core import method
 from glscluster.core.budget import budget_for
 from glscluster.core.cloud import Cloud
-from glscluster.core.components import components_that_matter, principal_axes
 from glscluster.core.counting import count
-from glscluster.core.many_features import regrouped
+from glscluster.core.local_search import regrouped
 from glscluster.core.method import AutoK, Stop, find_centres
 from glscluster.core.options import SearchOptions
+from glscluster.core.pca import components_that_matter, principal_axes
 from glscluster.core.points import Points
 from glscluster.optimizers.catalogue import METHODS
 from glscluster.palette.surveying import survey

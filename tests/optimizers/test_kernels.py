@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from glscluster.optimizers.kernels import find_leaders, match_stones
-from glscluster.optimizers.sampling import others, squared_gaps
+from glscluster.optimizers.operators import others, squared_gaps
 from tests import naive
 from tests.clouds import WIDTHS, blobs
 

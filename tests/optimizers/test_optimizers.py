@@ -8,12 +8,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import differential_evolution
 
 from glscluster.core.cloud import Cloud
-from glscluster.core.factory import build
+from glscluster.core.method import make_optimizer
 from glscluster.core.problem import CentreProblem
-from glscluster.optimizers.catalogue import SEARCHES
 from glscluster.optimizers.gls import GLS, Guidance
 from glscluster.optimizers.search import Search
 from tests.clouds import cloud_of
+
+SEARCHES = [name for name in METHODS if name not in DIRECT_METHODS]
 
 
 class Function:
@@ -38,7 +39,7 @@ def rastrigin(x):
 
 def solve(method, problem, budget=2500, size=50, seed=0, parameters=None):
     search = Search(problem, budget, np.random.default_rng(seed))
-    return search.run(build(method, parameters or {}), search.uniform(size))
+    return search.run(make_optimizer(method, parameters or {}), search.uniform(size))
 
 
 @pytest.mark.parametrize("width, size, budget", [(3, 12, 433), (1, 2, 41), (7, 5, 5), (7, 6, 90)])
@@ -82,7 +83,7 @@ def test_the_catalogue_imports_no_numpy():
 
 def test_the_ramp_by_hand():
     # v = 0.5 and mu = 4; sin 14 = 0.2419219 and cos 14 = 0.9702957.
-    travel = build("gpc", {}).travel(np.array([[0.5], [1 / 3]]))
+    travel = make_optimizer("gpc", {}).travel(np.array([[0.5], [1 / 3]]))
     assert_allclose(
         np.ravel(travel), [0.25 / (19.6 * 4.1231047), 0.25 / (19.6 * 0.2419219)], rtol=1e-6
     )
@@ -106,7 +107,7 @@ def test_the_gpc_moves_by_hand(method, combine):
         0.25 / (19.6 * 0.2419219),
     )
     dice = Dice([[[0.5]], [[1 / 3]]], [0.75, 0], 0.0)  # v and mu as above; e = (250, -500).
-    Search(problem, 2, dice).run(build(method, {}), np.array([[10.0, 4]]))
+    Search(problem, 2, dice).run(make_optimizer(method, {}), np.array([[10.0, 4]]))
     expected = combine([10 + d, 4 + d], [250 * x, -500 * x])
     assert_allclose(problem.asked[1], [expected], rtol=1e-6)
 
@@ -151,13 +152,13 @@ def test_gls_fires_on_a_full_memory_and_takes_a_branch_for_each_coordinate():
 
 def test_goa_forces_by_hand():
     strength = 0.5 * math.exp(-3 / 1.5) - math.exp(-3)  # A distance of 5 gives r = 3.
-    forces = build("goa", {}).social_forces(np.array([[0.0, 0], [3, 4]]))
+    forces = make_optimizer("goa", {}).social_forces(np.array([[0.0, 0], [3, 4]]))
     assert_allclose(forces, strength * np.array([[0.6, 0.8], [-0.6, -0.8]]))
 
 
 def test_a_particle_moves_by_hand():
     problem = Function(sphere, 1, reach=50)
-    Search(problem, 6, Dice(0.5, 0.5)).run(build("pso", {}), np.array([[1.0], [11]]))
+    Search(problem, 6, Dice(0.5, 0.5)).run(make_optimizer("pso", {}), np.array([[1.0], [11]]))
     # Pulled by 1.49 * 0.5 of its distance from the best, and then also carried on by 0.72 of that.
     assert_allclose(np.array(problem.asked)[:, 1, 0], [11, 3.55, 3.55 - 0.72 * 7.45 - 0.745 * 2.55])
 
@@ -213,7 +214,7 @@ def test_de_is_as_good_as_scipys(formula):
 
 
 def test_parameters_reach_the_host_and_the_guide():
-    guided = build("gls-de", {"de.f": 0.5, "gls.alpha": 10.0})
+    guided = make_optimizer("gls-de", {"de.f": 0.5, "gls.alpha": 10.0})
     assert (guided.host.f, guided.host.cr, guided.alpha, guided.memory) == (0.5, 0.5, 10, 5)
 
 

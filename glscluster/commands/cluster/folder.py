@@ -11,7 +11,7 @@ from glscluster.batch.runner import Batch
 from glscluster.commands.cluster.options import ClusterFlags
 from glscluster.commands.cluster.task import Clustering, ClusterRequest, cluster_image
 from glscluster.commands.result import sidecars_asked
-from glscluster.core.factory import build
+from glscluster.core.method import make_optimizer
 from glscluster.errors import OptionError
 from glscluster.files import identity, paths_of
 from glscluster.image.options import ReadingOptions
@@ -85,7 +85,7 @@ def cluster_piped(path: Path, options: ClusterFlags) -> int:
 
 def _request(options: ClusterFlags) -> ClusterRequest:
     # A wrong parameter is a wrong call, not each image's error.
-    build(options.method, options.set, options.plugins)
+    make_optimizer(options.method, options.set, options.plugins)
     request = ClusterRequest(Path(), options.only(FittingOptions), options.only(ReadingOptions))
     if options.palette is None:
         return request

@@ -22,7 +22,7 @@ from glscluster.commands.compare.running import (
 from glscluster.commands.compare.runs import Group, Run, groups_of
 from glscluster.commands.compare.stored import Design, StoredStudy
 from glscluster.commands.request import sources_in
-from glscluster.core.factory import build
+from glscluster.core.method import make_optimizer
 from glscluster.errors import InputError, OptionError, OutputError
 from glscluster.files import content_digest, digest, locked
 from glscluster.image.options import ReadingOptions
@@ -97,7 +97,7 @@ class Comparison:
         options.check_study(len(self.inputs), has_references=has_references)
         for method in options.methods:
             if not options.lacks_code_of(method):
-                build(method, options.set, options.plugins)
+                make_optimizer(method, options.set, options.plugins)
 
     def design(self) -> Design:
         """Return all that decides its numbers."""

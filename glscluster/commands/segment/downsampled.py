@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 from numpy import ndarray
 
-from glscluster.core.components import principal_axes
+from glscluster.core.pca import principal_axes
 from glscluster.core.points import spread_over
 from glscluster.image.colour.spaces import LAB, from_srgb
 from glscluster.image.image import Image

@@ -16,7 +16,7 @@ from glscluster.core.choosing_k.rules import FITTED, Constants
 from glscluster.core.choosing_k.selection import Cells, summarise
 from glscluster.core.choosing_k.survey import Survey, select_for_picture
 from glscluster.core.cloud import Cloud
-from glscluster.core.kernels.lloyd import NO_SHAKES
+from glscluster.core.kernels.kmeans import NO_SHAKES
 
 CORE_POWER = 4  # A class's colour is the mean of its surest points: memberships to this power.
 TRIAL_SWAPS = 24

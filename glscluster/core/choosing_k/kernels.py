@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.core.kernels.lloyd import add_to, clear
+from glscluster.core.kernels.kmeans import add_to, clear
 from glscluster.jit.compiling import inlined, kernel
 from glscluster.jit.lanes import Lanes, group, lesser, repeated, root, row, store, total
 

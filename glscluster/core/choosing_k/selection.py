@@ -21,7 +21,7 @@ from glscluster.core.choosing_k.kernels import estimate_density
 from glscluster.core.choosing_k.mixture import Mixture, View, fit_mixtures, in_blocks
 from glscluster.core.choosing_k.rules import MATERIALS, Rule
 from glscluster.core.cloud import Cloud, blocks_of, nearest_in
-from glscluster.core.components import principal_axes
+from glscluster.core.pca import principal_axes
 from glscluster.core.points import Points
 
 MAX_AXES = 5  # Of points with more features, the mixture sees this many principal components.

@@ -7,9 +7,15 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.core.kernels.blocks import Blocks, aligned, width_of
-from glscluster.core.kernels.lloyd import NO_MOMENTS, NO_SHAKES, Clusters, clusters_at, lloyd
+from glscluster.core.kernels.kmeans import (
+    NO_MOMENTS,
+    NO_SHAKES,
+    Clusters,
+    clusters_at,
+    draw_point,
+    lloyd,
+)
 from glscluster.core.kernels.nearest import NO_LABEL, place, squared_distances
-from glscluster.core.kernels.seeding import draw_point
 from glscluster.jit.compiling import inlined, kernel
 from glscluster.jit.lanes import BLOCK, lowest_bit, repeated, row, store, total, where
 

@@ -11,10 +11,10 @@ from numpy import ndarray
 from glscluster.core import labelling
 from glscluster.core.budget import MIN_PASSES, budget_for
 from glscluster.core.cloud import Cloud
-from glscluster.core.components import principal_axes
-from glscluster.core.many_features import regrouped
+from glscluster.core.local_search import regrouped
 from glscluster.core.method import Stop, search_centres
 from glscluster.core.options import SearchOptions
+from glscluster.core.pca import principal_axes
 from glscluster.core.points import IDENTITY_FRAME, Points, for_kernels, spread_over
 from glscluster.core.wide.distances import Distances, project, serial_blas
 from glscluster.core.wide.partition import Partition, best_split

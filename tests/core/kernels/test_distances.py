@@ -9,7 +9,7 @@ from sklearn.cluster import KMeans
 
 from glscluster.core.cloud import Cloud, blocks_of
 from glscluster.core.kernels.blocks import MIDDLE, REACH, SAME_ORDER
-from glscluster.core.kernels.lloyd import NO_SHAKES
+from glscluster.core.kernels.kmeans import NO_SHAKES
 from glscluster.core.points import Frame, Points
 from glscluster.core.problem import terms_of
 from tests import naive

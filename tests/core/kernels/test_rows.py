@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from glscluster.core.kernels.blocks import axes_for
 from glscluster.core.kernels.cells import AXIS_BITS, interleave
+from glscluster.core.kernels.kmeans import transfer_points
 from glscluster.core.kernels.rows import tally_distances
-from glscluster.core.kernels.transfers import transfer_points
 from glscluster.core.points import Points
 from tests import naive
 from tests.clouds import WIDTHS, blobs, weighted

@@ -1,26 +1,30 @@
-"""Lloyd's k-means steps, with momentum."""
+"""k-means and its relatives: k-means++, Lloyd's steps, Hartigan's moves and fuzzy c-means."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.core.kernels.blocks import MIDDLE, Blocks, aligned, width_of
+from glscluster.core.kernels.blocks import MIDDLE, REACH, Blocks, aligned, width_of
 from glscluster.core.kernels.nearest import (
     Centres,
     empty_centres,
     list_candidates,
     nearest_listed,
     place,
+    squared_distances,
 )
 from glscluster.jit.compiling import inlined, kernel
 from glscluster.jit.lanes import (
     BLOCK,
     GROUP,
     Lanes,
+    as_float64,
     bits,
     fold,
     group,
+    least,
+    lesser,
     repeated,
     row,
     store,
@@ -37,6 +41,85 @@ NO_SHAKES = np.empty((0, 0, 0))
 WEIGHT = 0
 ERROR = 1
 OFFSETS = 2
+
+MAX_SWEEPS = 50
+
+
+@inlined
+def draw_point(masses: ndarray, weights: ndarray, errors: ndarray, uniform: float) -> tuple:
+    """Draw a point in proportion to weight times error. Returns its block and its place there.
+
+    `masses` holds each block's total of that product, and `uniform` is a random number below 1.
+    """
+    total_mass = 0.0
+    for block in range(len(masses)):
+        total_mass += masses[block]
+    remaining = uniform * total_mass
+    block = 0
+    while block < len(masses) - 1 and remaining >= masses[block]:
+        remaining -= masses[block]
+        block += 1
+    i = 0
+    while i < BLOCK - 1 and remaining >= weights[block, i] * errors[block, i]:
+        remaining -= weights[block, i] * errors[block, i]
+        i += 1
+    return block, i
+
+
+@inlined
+def _to_box(blocks: Blocks, block: int, places: ndarray, centre: int) -> float:
+    """Return the squared distance from `places[:, centre]` to a block's bounding box."""
+    squared = 0.0
+    for axis in range(width_of(blocks)):
+        offset = abs(blocks.boxes[block, MIDDLE, axis] - places[axis, centre])
+        beyond = offset - blocks.boxes[block, REACH, axis]
+        squared += beyond * beyond if beyond > 0 else 0.0
+    return squared
+
+
+@kernel
+def seed_centres(
+    blocks: Blocks,
+    weights: ndarray,
+    errors: ndarray,
+    draws: ndarray,
+    places: ndarray,
+    masses: ndarray,
+    worst: ndarray,
+) -> None:
+    """Fill `places[axis, centre]`. Each centre is the best of the points that its `draws` pick.
+
+    `errors` start as the points' greatest possible squared distances, which must be finite.
+    `places` has one spare column, for trials. `masses` and `worst` are scratch arrays for each
+    block's total and largest error.
+    """
+    trial = len(draws)
+    for block in range(len(masses)):
+        masses[block] = total(row(weights, block) * row(errors, block))
+        worst[block] = np.inf
+    for centre in range(len(draws)):
+        best_gain = -1.0
+        for attempt in range(draws.shape[1] if centre else 1):
+            drawn, i = draw_point(masses, weights, errors, draws[centre, attempt])
+            for axis in range(width_of(blocks)):
+                places[axis, trial] = blocks.values[drawn, axis, i]
+            gain = 0.0
+            for block in range(len(masses)):
+                if _to_box(blocks, block, places, trial) < worst[block]:
+                    before = row(errors, block)
+                    after = lesser(squared_distances(blocks, block, places, trial), before)
+                    gain += total(row(weights, block) * (before - after))
+            if gain > best_gain:
+                best_gain = gain
+                for axis in range(width_of(blocks)):
+                    places[axis, centre] = places[axis, trial]
+
+        for block in range(len(masses)):
+            if _to_box(blocks, block, places, centre) < worst[block]:
+                after = lesser(squared_distances(blocks, block, places, centre), row(errors, block))
+                store(errors, after, block)
+                masses[block] = total(row(weights, block) * after)
+                worst[block] = -least(0 - after)
 
 
 class Clusters(NamedTuple):
@@ -216,3 +299,96 @@ def lloyd(
         if not momentum:
             place(means, centres)
     return steps, error
+
+
+@inlined
+def _add(row: ndarray, weight: float, cluster: int, means: ndarray, sizes: ndarray) -> None:
+    """Update a cluster's mean and size for a point that joins it or, if `weight` < 0, leaves."""
+    sizes[cluster] += weight
+    for axis in range(len(row)):
+        means[cluster, axis] += (row[axis] - means[cluster, axis]) * (weight / sizes[cluster])
+
+
+@inlined
+def _squared_gap(row: ndarray, means: ndarray, cluster: int) -> float:
+    """Return the squared distance from a point to a cluster's mean."""
+    squared = 0.0
+    for axis in range(len(row)):
+        offset = row[axis] - means[cluster, axis]
+        squared += offset * offset
+    return squared
+
+
+@kernel
+def transfer_points(
+    rows: ndarray, weights: ndarray, labels: ndarray, means: ndarray, sizes: ndarray
+) -> float:
+    """Move points between clusters until no move lowers the squared error, which is returned.
+
+    Unlike Lloyd's steps this allows for how both means follow. `means` and `sizes` start as zeros.
+    """
+    for i in range(len(rows)):
+        _add(rows[i], weights[i], labels[i], means, sizes)
+    for _ in range(MAX_SWEEPS):
+        has_moved = False
+        for i in range(len(rows)):
+            own = labels[i]
+            weight = weights[i]
+            if sizes[own] - weight <= 1e-9 * sizes[own]:  # It is alone there.
+                continue
+            best = own
+            lowest = _squared_gap(rows[i], means, own) * sizes[own] / (sizes[own] - weight)
+            for other in range(len(means)):
+                cost = _squared_gap(rows[i], means, other) * sizes[other] / (sizes[other] + weight)
+                if other != own and cost < lowest * (1 - 1e-9):
+                    best = other
+                    lowest = cost
+            if best != own:
+                _add(rows[i], -weight, own, means, sizes)
+                _add(rows[i], weight, best, means, sizes)
+                labels[i] = best
+                has_moved = True
+        if not has_moved:
+            break
+    error = np.float64(0)
+    for i in range(len(rows)):
+        error += weights[i] * _squared_gap(rows[i], means, labels[i])
+    return error
+
+
+@inlined
+def _raise_to_power(table: ndarray, line: int, exponent: float) -> None:
+    """Raise `table[line]` to a power, in place."""
+    if exponent != 1:
+        for i in range(BLOCK):
+            table[line, i] **= exponent
+
+
+@kernel
+def fuzzy_sums(
+    blocks: Blocks, weights: ndarray, places: ndarray, m: float, memberships: ndarray, sums: ndarray
+) -> None:
+    """Add up the points in `sums[centre]`, each times its weight and its membership to the m.
+
+    The last column gets the total of those factors. `places[axis, centre]` has the centres, and
+    `memberships[centre, point]` is a scratch array for one block.
+    """
+    width = width_of(blocks)
+    for block in range(len(blocks.values)):
+        total_membership = repeated(row(memberships, 0), 0.0)
+        for centre in range(len(sums)):
+            squared = as_float64(squared_distances(blocks, block, places, centre))
+            store(memberships, 1 / (squared + 1e-24), centre)
+            _raise_to_power(memberships, centre, 1 / (m - 1))
+            total_membership += row(memberships, centre)
+        for centre in range(len(sums)):
+            store(memberships, row(memberships, centre) / total_membership, centre)
+            _raise_to_power(memberships, centre, m / 2)
+            pull = (
+                row(memberships, centre)
+                * row(memberships, centre)
+                * as_float64(row(weights, block))
+            )
+            for axis in range(width):
+                sums[centre, axis] += total(pull * as_float64(row(blocks.values, block, axis)))
+            sums[centre, width] += total(pull)

@@ -1,31 +1,37 @@
-"""Running the user's optimiser within the box and the budget, and saying plainly how it failed."""
+"""Running a user's optimiser within the box and the budget, and saying plainly how it failed."""
 
 import copy
 import dataclasses
 import inspect
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy import ndarray
 
 from glscluster.errors import OptimizerError, OptionError
 from glscluster.optimizers.catalogue import GUIDED
-from glscluster.optimizers.mealpy_adapter import solve_with_mealpy
-from glscluster.optimizers.parameters import configured
 from glscluster.optimizers.plugins import Plugin
-from glscluster.optimizers.search import BudgetSpent, Optimizer, Search
-from glscluster.optimizers.user_code import describe, running
+from glscluster.optimizers.search import BudgetSpent, Optimizer, Search, configured
+from glscluster.optimizers.user_code import describe, running, seeded_globals
 
 ARGUMENTS = ("score", "lower", "upper", "evaluations", "rng")
 SET_BY_THE_BUDGET = ("epoch", "pop_size")  # mealpy's names.
 
 Steer = Callable[[Optimizer], Optimizer]
 
+TRIAL_EPOCHS = 10
+MIN_EPOCHS = 2
+MAX_EPOCHS = 100_000  # mealpy's own limit.
+
+_epoch_costs: dict[tuple[type, int, str], float] = {}  # By class, dimensions and settings.
+
 
 @dataclass(frozen=True)
-class Outside:
+class PluginRunner:
     """A plug-in that is ready to run."""
 
     name: str
@@ -36,7 +42,7 @@ class Outside:
     @classmethod
     def of(
         cls, name: str, plugin: Plugin, parameters: Mapping[str, float], steer: Steer | None
-    ) -> "Outside":
+    ) -> "PluginRunner":
         """Check that a plug-in can run with these `set` parameters, and return it ready to."""
         code = plugin.load()
         if plugin.kind == "function":
@@ -104,3 +110,74 @@ def _keywords(name: str, code: Any, parameters: Mapping[str, float]) -> dict[str
         given = {f"{name}.{key}": value for key, value in keywords.items() if key in ranged}
         configured(code(), name, given)
     return keywords
+
+
+def solve_with_mealpy(
+    code: Any, keywords: Mapping[str, float], search: Search, start: ndarray
+) -> None:
+    """Spend the search's budget with one of mealpy's classes or objects.
+
+    Many of them take smaller steps as their epochs run out, so the epochs are set to end with the
+    budget. One that ends too soon goes on from its last population.
+    """
+    is_class = isinstance(code, type)
+    model_class = code if is_class else type(code)
+    own_settings = {} if is_class else code.get_parameters()
+    size, dimensions = start.shape
+    settings = {**own_settings, **keywords, "pop_size": size}
+    cost = _evaluations_per_epoch(model_class, dimensions, settings)
+    positions = list(start)
+    while search.remaining:
+        epochs = math.ceil((search.remaining - size) / cost)
+        model = _new_model(model_class, settings, min(max(epochs, MIN_EPOCHS), MAX_EPOCHS))
+        seed = int(search.rng.integers(2**31))
+        _solve(model, search.score, search.problem.lower, search.problem.upper, positions, seed)
+        positions = [model.pop[n % len(model.pop)].solution for n in range(size)]
+
+
+def _evaluations_per_epoch(model_class: type, dimensions: int, settings: dict[str, Any]) -> float:
+    """Count them in a short trial on a bowl, which tells the optimiser nothing of our problem."""
+    key = (model_class, dimensions, repr(settings))
+    if key in _epoch_costs:
+        return _epoch_costs[key]
+    calls = 0
+
+    def bowl(position: ndarray) -> float:
+        nonlocal calls
+        calls += 1
+        return 1 + float(position @ position)
+
+    # Only the first run makes the trial, so it must not draw from that run's generators.
+    with seeded_globals(0):
+        model = _new_model(model_class, settings, TRIAL_EPOCHS)
+        first_population = model.pop_size
+        _solve(model, bowl, -np.ones(dimensions), np.ones(dimensions), start=None, seed=0)
+    _epoch_costs[key] = max(1, (calls - first_population) / TRIAL_EPOCHS)
+    return _epoch_costs[key]
+
+
+def _new_model(model_class: type, settings: dict[str, Any], epochs: int) -> Any:
+    """Return an optimiser that will run for this many epochs."""
+    try:
+        return model_class(**settings | {"epoch": epochs})
+    except ValueError:  # A few refuse their own defaults beside so few epochs.
+        model = model_class(**settings)
+        model.epoch = epochs
+        return model
+
+
+def _solve(
+    model: Any,
+    score: Callable[[Any], Any],
+    lower: ndarray,
+    upper: ndarray,
+    start: list[ndarray] | None,
+    seed: int,
+) -> None:
+    """Let the model minimise `score` in a box."""
+    from mealpy import FloatVar
+
+    bounds = FloatVar(lb=lower.tolist(), ub=upper.tolist())
+    problem = {"obj_func": score, "bounds": bounds, "minmax": "min", "log_to": None}
+    with np.errstate(all="ignore"):
+        model.solve(problem, starting_solutions=start, seed=seed)

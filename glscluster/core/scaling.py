@@ -1,4 +1,4 @@
-"""Fitting points whose units nobody has stated, such as timestamps beside shares."""
+"""Fitting points in any units, by shifting and scaling them until float32 can hold them."""
 
 import math
 from typing import NamedTuple

@@ -1,10 +1,10 @@
-"""What the measures are made of, for one set of centres or for a whole population of them."""
+"""Scoring sets of centres: each cluster's sums, and the terms that the measures are made of."""
 
 import numpy as np
 from numpy import ndarray
 
 from glscluster.core.kernels.blocks import Blocks
-from glscluster.core.kernels.lloyd import add_to, clear
+from glscluster.core.kernels.kmeans import add_to, clear
 from glscluster.core.kernels.nearest import (
     Centres,
     list_candidates,
