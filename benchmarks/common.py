@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from glscluster.reports.formats import as_markdown
-from glscluster.reports.tables import Cell, Table
+from glscluster.reports.tables import Cell, Table, as_markdown
 
 SAMPLES = Path(__file__).parent.parent / "sample_images"
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from glscluster.commands.cluster.function import fit_palette as fit_palette
     from glscluster.commands.cluster.task import Clustering as Clustering
     from glscluster.commands.compare.function import compare as compare
-    from glscluster.commands.compare.results import Study as Study
+    from glscluster.commands.compare.study import Study as Study
     from glscluster.commands.evaluate.function import evaluate as evaluate
     from glscluster.commands.evaluate.scoring import Evaluation as Evaluation
     from glscluster.commands.quantize.function import quantize as quantize

@@ -8,15 +8,13 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import Any
 
-from glscluster.batch.command import BatchCommand, Request
 from glscluster.batch.folder import OutputFolder
-from glscluster.batch.inputs import Input, shared_grids, with_pages
-from glscluster.batch.jobs import Job, Outcome, memory_of, run_job
+from glscluster.batch.inputs import Input, gather_inputs, shared_grids, with_pages
+from glscluster.batch.jobs import BatchCommand, Job, Outcome, Request, memory_of, run_job
 from glscluster.batch.manifest import Entry
-from glscluster.batch.matching import gather_inputs
 from glscluster.batch.naming import LastingNames, SourceNames
 from glscluster.batch.options import PIPE, BatchOptions
-from glscluster.batch.saving import named_picture
+from glscluster.batch.outputs import named_picture
 from glscluster.batch.tables import Tables
 from glscluster.errors import (
     DiskError,

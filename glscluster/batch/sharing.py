@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
-from glscluster.batch.inputs import Input
-from glscluster.batch.matching import gather_inputs
+from glscluster.batch.inputs import Input, gather_inputs
 from glscluster.errors import GlsclusterError, InputError, OptionError
 from glscluster.image.options import ReadingOptions
 from glscluster.image.source import ImageSource, memory_needed, open_source

@@ -51,7 +51,7 @@ def one_source(image: Any, reading: ReadingOptions) -> Source:
     """Return a function's image as it is or, with `stack`, its files as the bands of one."""
     if not reading.stack:
         return image
-    from glscluster.batch.matching import gather_inputs
+    from glscluster.batch.inputs import gather_inputs
 
     (stacked,) = gather_inputs(sources_in(image), ReadingOptions(stack=True))
     if stacked.error:

@@ -175,7 +175,7 @@ class Result:
         return before, pictures.labels_preview(self.label_map, self.palette)
 
     def _save(self, path: Path, suffixes: Sequence[str], force: bool) -> None:
-        from glscluster.batch.saving import save_picture
+        from glscluster.batch.outputs import save_picture
 
         provenance = self.request.provenance()
         inputs = self.request.input_files()

@@ -1,11 +1,15 @@
-"""Tables that any command can make from the objects of its JSON."""
+"""The tables that a command makes from its JSON objects, one for each image."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glscluster.errors import printable
 from glscluster.measures.formulas import title
+from glscluster.reports.csv_files import summaries_csv
 from glscluster.reports.tables import Cell, Table, duration, number
+
+if TYPE_CHECKING:
+    from glscluster.reports.pages import Chart
 
 Summary = Mapping[str, Any]
 Cluster = Mapping[str, Any]
@@ -160,3 +164,38 @@ def totals(summaries: Sequence[Summary], subject: str) -> Summary:
         "excluded_pixels": sum(summary["excluded_pixels"] for summary in summaries),
         "clusters": clusters,
     }
+
+
+class Layout(NamedTuple):
+    """A command's tables and charts. Each function takes the objects of its JSON.
+
+    Attributes
+    ----------
+    title
+        The report's.
+    captions
+        Those of an image's two previews.
+    tables
+        For one image, or for several. It is given none that failed.
+    chart
+        Shown in a report of several images.
+    review
+        A table that follows that chart.
+    csv
+        What `--format csv` prints.
+    sizes
+        Gives a table and a chart of the objects, if there are any, for a report.
+    """
+
+    title: str
+    captions: tuple[str, str]
+    tables: Callable[[Sequence[Summary]], list[Table]]
+    chart: "Callable[[Sequence[Summary]], Chart | None] | None" = None
+    review: Callable[[Sequence[Summary]], Table] | None = None
+    csv: Callable[[Sequence[Summary]], str] = summaries_csv
+    sizes: "Callable[[Sequence[Summary]], tuple[Table, Chart] | None] | None" = None
+
+    def tables_of(self, summaries: Sequence[Summary]) -> list[Table]:
+        """Return the tables of those `summaries` that did not fail."""
+        done = [summary for summary in summaries if "error" not in summary]
+        return self.tables(done) if done else []

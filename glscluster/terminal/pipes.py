@@ -16,7 +16,7 @@ from glscluster.terminal.commands import with_flags
 from glscluster.terminal.printing import print_summaries
 
 if TYPE_CHECKING:
-    from glscluster.batch.command import BatchCommand
+    from glscluster.batch.jobs import BatchCommand
 
 MAX_BYTES = 2_000_000_000
 NEED_A_FOLDER = {"labels", "masks", "report", "resume", "scheduler", "recursive", "stack"}
@@ -79,7 +79,7 @@ def run_piped(
     command: "BatchCommand", request: Any, source: Path, options: BatchOptions, watcher: Watcher
 ) -> Piped:
     """Carry out the request on one file, or on standard input, in this process."""
-    from glscluster.batch.saving import named_picture
+    from glscluster.batch.outputs import named_picture
 
     started = work_clock()
     target = options.output

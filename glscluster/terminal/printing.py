@@ -19,7 +19,7 @@ from glscluster.reports.tables import Table, duration
 from glscluster.terminal.commands import with_flags
 
 if TYPE_CHECKING:
-    from glscluster.reports.layouts import Layout
+    from glscluster.reports.image_tables import Layout
 
 COMPILING = "compiling for this machine, which takes a few seconds; later runs reuse the code"
 MAX_SIMILAR_NOTES = 5
@@ -157,7 +157,7 @@ def print_results(
 
         draw_tables(tables())
     else:
-        from glscluster.reports.formats import as_latex, as_markdown, as_text
+        from glscluster.reports.tables import as_latex, as_markdown, as_text
 
         writers = {"table": as_text, "markdown": as_markdown, "latex": as_latex}
         click.echo(writers[form](tables()), nl=False)

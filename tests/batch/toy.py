@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from glscluster.batch.command import BatchCommand
+from glscluster.batch.jobs import BatchCommand
 from glscluster.batch.options import BatchOptions
 from glscluster.batch.runner import Batch
 from glscluster.image.options import ReadingOptions
 from glscluster.labels.object_rows import stored_rows
 from glscluster.labels.records import RECORD_KEY, Provenance, Record
 from glscluster.parallel.progress import Watcher
-from glscluster.reports.layouts import Layout
+from glscluster.reports.image_tables import Layout
 from glscluster.reports.tables import Cell, Table
 
 NAME = '=1+1, "blé" %s'

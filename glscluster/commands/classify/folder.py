@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
 
-from glscluster.batch.command import BatchCommand
+from glscluster.batch.jobs import BatchCommand
 from glscluster.batch.object_tables import is_object_table
 from glscluster.batch.runner import Batch
 from glscluster.batch.sharing import Sharing

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from glscluster.reports.charts import Chart, chart
 from glscluster.reports.csv_files import clusters_csv
 from glscluster.reports.image_tables import (
+    Layout,
     Summary,
     area_unit_for,
     bar_of,
@@ -15,7 +15,7 @@ from glscluster.reports.image_tables import (
     share,
     totals,
 )
-from glscluster.reports.layouts import Layout
+from glscluster.reports.pages import Chart, chart
 from glscluster.reports.tables import Cell, Table, number
 
 MAX_WORST_FITS = 5

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from glscluster.batch.command import BatchCommand
+from glscluster.batch.jobs import BatchCommand
 from glscluster.batch.runner import Batch
 from glscluster.commands.cluster.options import ClusterFlags
 from glscluster.commands.cluster.task import Clustering, ClusterRequest, cluster_image
@@ -19,8 +19,7 @@ from glscluster.palette.options import FittingOptions
 from glscluster.palette.palette import Palette, describe_width
 from glscluster.parallel.pool import Pool
 from glscluster.parallel.progress import Watcher
-from glscluster.reports.image_tables import name_of, palette_tables
-from glscluster.reports.layouts import Layout
+from glscluster.reports.image_tables import Layout, name_of, palette_tables
 from glscluster.terminal.pipes import run_piped
 from glscluster.terminal.printing import print_batch, watching
 

@@ -23,7 +23,7 @@ def compare(inputs: tuple[Path, ...], options: CompareFlags) -> int:
       glscluster compare tiger.jpg flower.jpg plane.jpg -o study/
       glscluster compare photos/ -k 3,5,8 --methods de,pso,mealpy:OriginalGWO,mine.py:search
     """
-    from glscluster.commands.compare.comparison import run_study
+    from glscluster.commands.compare.runner import run_study
     from glscluster.commands.compare.runs import runs_csv
 
     with watching(options.jobs) as watcher:

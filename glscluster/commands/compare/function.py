@@ -3,9 +3,9 @@
 import warnings
 from collections.abc import Iterable
 
-from glscluster.commands.compare.comparison import run_study
 from glscluster.commands.compare.options import CompareOptions
-from glscluster.commands.compare.results import Study
+from glscluster.commands.compare.runner import run_study
+from glscluster.commands.compare.study import Study
 from glscluster.commands.request import sources_in
 from glscluster.errors import InputError, OptimizerError
 from glscluster.options import Source, with_keywords_of

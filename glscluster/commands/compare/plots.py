@@ -14,9 +14,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from numpy import ndarray
 from PIL import Image
 
-from glscluster.commands.compare.grouping import GroupedRuns
 from glscluster.commands.compare.previews import Preview
-from glscluster.commands.compare.ranking import Ranking
+from glscluster.commands.compare.ranking import GroupedRuns, Ranking
 from glscluster.commands.compare.runs import REFINED, SEARCH, STAGES
 from glscluster.measures.formulas import title
 from glscluster.optimizers.gls import GLS

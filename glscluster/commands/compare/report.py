@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from glscluster.commands.compare.results import Study
+from glscluster.commands.compare.study import Study
 from glscluster.commands.compare.tables import ranking_table, terms_of
 from glscluster.labels.pictures import data_address
 from glscluster.reports.pages import render

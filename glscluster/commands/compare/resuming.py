@@ -10,10 +10,17 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.batch.inputs import Input
+from glscluster.commands.compare.folder import Design, StoredStudy
 from glscluster.commands.compare.options import StudyOptions
-from glscluster.commands.compare.running import Failure, RunJob, StudyImage, do_runs
-from glscluster.commands.compare.runs import SEARCH, Run, groups_of
-from glscluster.commands.compare.stored import Design, StoredStudy
+from glscluster.commands.compare.runs import (
+    SEARCH,
+    Failure,
+    Run,
+    RunJob,
+    StudyImage,
+    do_runs,
+    groups_of,
+)
 from glscluster.errors import OptionError, OutputError, printable
 from glscluster.image.reading import read_image
 from glscluster.optimizers.catalogue import GUIDED

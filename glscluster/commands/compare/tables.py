@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.compare.grouping import Block, GroupedRuns
 from glscluster.commands.compare.options import OBJECTIVE, OWN_STARTS, StudyOptions
-from glscluster.commands.compare.ranking import Ranking, name_of_measure
+from glscluster.commands.compare.ranking import Block, GroupedRuns, Ranking, name_of_measure
 from glscluster.commands.compare.runs import REFINED, SEARCH, STAGES
 from glscluster.commands.compare.statistics import SIGNIFICANCE_LEVEL, Contrast
 from glscluster.measures.formulas import HIGHER_IS_BETTER, PICTURE_MEASURES, title

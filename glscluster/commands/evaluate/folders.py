@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from glscluster.batch.inputs import Input, shared_grids, walk
-from glscluster.batch.matching import NameMatcher, gather_inputs
+from glscluster.batch.inputs import Input, NameMatcher, gather_inputs, shared_grids, walk
 from glscluster.commands.evaluate.centres import centres_asked
 from glscluster.commands.evaluate.options import EvaluateFlags
 from glscluster.commands.evaluate.scoring import Scoring

@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from glscluster.batch.command import BatchCommand
+from glscluster.batch.jobs import BatchCommand
+from glscluster.batch.outputs import named_picture
 from glscluster.batch.runner import Batch
-from glscluster.batch.saving import named_picture
 from glscluster.commands.quantize.colours import Colours
 from glscluster.commands.quantize.fitting import PaletteFitter
 from glscluster.commands.quantize.options import QuantizeFlags

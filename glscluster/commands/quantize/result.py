@@ -138,7 +138,7 @@ class Quantized:
         force : bool, default False
             Replace a file that would otherwise be kept. An input is never replaced.
         """
-        from glscluster.batch.saving import save_picture
+        from glscluster.batch.outputs import save_picture
 
         save_picture(
             self,

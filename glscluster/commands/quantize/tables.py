@@ -4,8 +4,7 @@ import itertools
 import os
 from collections.abc import Sequence
 
-from glscluster.reports.image_tables import Summary, name_of
-from glscluster.reports.layouts import Layout
+from glscluster.reports.image_tables import Layout, Summary, name_of
 from glscluster.reports.tables import Cell, Table, counted, number
 
 MAX_NAMED_FILES = 3

@@ -23,7 +23,7 @@ def segment(inputs: tuple[Path, ...], options: SegmentFlags) -> int:
       glscluster segment tiger.jpg --overlay
       glscluster segment photos/ --regions 12
     """
-    from glscluster.batch.command import BatchCommand
+    from glscluster.batch.jobs import BatchCommand
     from glscluster.batch.runner import Batch
     from glscluster.commands.result import sidecars_asked
     from glscluster.commands.segment.tables import LAYOUT

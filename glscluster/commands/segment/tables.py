@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from glscluster.reports.image_tables import Summary, bar_of, colours_table, name_of
-from glscluster.reports.layouts import Layout
+from glscluster.reports.image_tables import Layout, Summary, bar_of, colours_table, name_of
 from glscluster.reports.tables import Cell, Table, duration
 
 MAX_LISTED_REGIONS = 40

@@ -9,7 +9,7 @@ import pytest
 import glscluster
 from glscluster.commands.compare.folder import StudyFolder
 from glscluster.commands.compare.options import StudyOptions
-from glscluster.reports.formats import as_text
+from glscluster.reports.tables import as_text
 from tests import naive
 from tests.samples import BLUE, GREEN, RED, photo, save, stripes
 

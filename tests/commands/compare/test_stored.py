@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 import glscluster
-from glscluster.commands.compare.folder import StudyFolder
-from glscluster.commands.compare.stored import Design
+from glscluster.commands.compare.folder import Design, StudyFolder
 from tests.samples import ROOT, photo, rows, save
 
 FIRST = "compare in/cup.png --runs 2 --methods kmeans,de,gls-egpc --objectives cf2"

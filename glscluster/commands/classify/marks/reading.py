@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from glscluster.batch.inputs import Input, walk
-from glscluster.batch.matching import NameMatcher
+from glscluster.batch.inputs import Input, NameMatcher, walk
 from glscluster.commands.classify.marks.rasters import read_raster
 from glscluster.commands.classify.marks.shapes import read_shapes
 from glscluster.commands.classify.marks.strokes import Strokes

@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from glscluster.commands.compare import tables
-from glscluster.commands.compare.grouping import GroupedRuns
 from glscluster.commands.compare.options import StudyOptions
-from glscluster.commands.compare.ranking import Ranking
+from glscluster.commands.compare.ranking import GroupedRuns, Ranking
 from glscluster.commands.compare.runs import SEARCH, STAGES, Run
 from glscluster.commands.compare.tables import ImageTable
 from glscluster.measures.formulas import OBJECTIVES

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from glscluster.batch.command import PICTURE_SUFFIXES, Result
 from glscluster.batch.folder import OutputFolder
-from glscluster.batch.jobs import contents_of
+from glscluster.batch.jobs import PICTURE_SUFFIXES, Result, contents_of
 from glscluster.batch.manifest import Entry
 from glscluster.errors import OptionError, printable
 from glscluster.files import identity, is_folder, path_digest

@@ -5,22 +5,22 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from glscluster.batch.inputs import Input, shared_grids
-from glscluster.batch.matching import gather_inputs
-from glscluster.commands.compare.folder import StudyFolder
+from glscluster.batch.inputs import Input, gather_inputs, shared_grids
+from glscluster.commands.compare.folder import Design, StoredStudy, StudyFolder
 from glscluster.commands.compare.options import CompareOptions, StudyOptions
 from glscluster.commands.compare.previews import Preview
-from glscluster.commands.compare.results import Study
 from glscluster.commands.compare.resuming import check_same_study, repeat_runs
-from glscluster.commands.compare.running import (
+from glscluster.commands.compare.runs import (
     Failure,
+    Group,
+    Run,
     RunJob,
     StudyImage,
     do_runs,
+    groups_of,
     with_picture_measures,
 )
-from glscluster.commands.compare.runs import Group, Run, groups_of
-from glscluster.commands.compare.stored import Design, StoredStudy
+from glscluster.commands.compare.study import Study
 from glscluster.commands.request import sources_in
 from glscluster.core.method import make_optimizer
 from glscluster.errors import InputError, OptionError, OutputError
