@@ -25,10 +25,9 @@ from glscluster.core.cloud import Cloud
 from glscluster.core.method import find_chosen_centres
 from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import read_image
-from glscluster.palette.fitting import Fitter
+from glscluster.palette.fitting import Fitter, auto_k_in
 from glscluster.palette.options import FittingOptions
 from glscluster.palette.pooling import PixelSet
-from glscluster.palette.surveying import auto_k_in
 from tests import scenes
 
 OPTIONS = FittingOptions()

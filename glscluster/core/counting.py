@@ -50,6 +50,11 @@ class Counted:
         """Return the index of the point of each of the rows with these indices."""
         return rows if self.places is None else self.places[rows]
 
+    def kernel_arguments(self) -> tuple[ndarray, ndarray, tuple[int, ...]]:
+        """Return the points' rows, the `places` (empty in place of `None`) and `axes_for` them."""
+        places = np.empty(0, np.uint32) if self.places is None else self.places
+        return self.points.rows, places, axes_for(self.points.width)
+
     def replaced(self, rows: ndarray) -> "Counted":
         """Return these rows with point n replaced by `rows[n]`, merging any that become equal."""
         if not self.is_distinct:

@@ -18,9 +18,8 @@ from glscluster.labels.label_map import LabelMap, PointLabels, TiledLabels
 from glscluster.labels.tiles import LabelTiles
 from glscluster.measures.formulas import PEAK
 from glscluster.measures.tally import Tally
-from glscluster.palette.finalising import NEARLY_OPAQUE
 from glscluster.palette.fitting import TRANSPARENT, Fit
-from glscluster.palette.palette import Palette
+from glscluster.palette.palette import NEARLY_OPAQUE, Palette
 
 
 def label_source(

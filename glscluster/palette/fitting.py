@@ -2,28 +2,33 @@
 
 import dataclasses
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from glscluster.core.budget import sample_size
+from glscluster.core.choosing_k.choice import Conversion
+from glscluster.core.choosing_k.survey import Survey
 from glscluster.core.cloud import Cloud
-from glscluster.core.method import Solution, find_centres, find_chosen_centres
+from glscluster.core.labelling import at_exact_means, nearest, without_empty_clusters
+from glscluster.core.method import AutoK, Solution, find_centres, find_chosen_centres, refine
+from glscluster.core.options import SearchOptions
+from glscluster.core.points import Points
 from glscluster.errors import InputError
 from glscluster.image.colour.display import Composite, distinct_colours
+from glscluster.image.colour.scale import packed
 from glscluster.image.colour.spaces import Space
 from glscluster.image.image import Image
 from glscluster.image.options import ReadingOptions
 from glscluster.measures.formulas import PEAK
 from glscluster.optimizers.search import Search
 from glscluster.options import MAX_CLUSTERS
-from glscluster.palette.finalising import Finaliser
 from glscluster.palette.options import FittingOptions
-from glscluster.palette.palette import Palette, darkest_first
+from glscluster.palette.palette import NEARLY_OPAQUE, Palette, darkest_first
 from glscluster.palette.pooling import PixelSet
-from glscluster.palette.surveying import auto_k_in
 
+MAX_RESTARTS = 3
 TRANSPARENT = np.zeros((1, 4))
 MIN_KEPT_REACH = 10  # A kept colour this near a centre stands in for it, however tight the cluster.
 
@@ -215,6 +220,20 @@ class Fitter:
         return rows[~(rows[:, None] == kept).all(axis=2).any(axis=1)]
 
 
+def auto_k_in(space: Space, found: Survey, max_k: int) -> AutoK:
+    """Ask for k to be chosen for a cloud in this space. Classes are judged in RGB all the same."""
+    rgb = space.in_rgb
+    black, white = space.scale.range
+    found = found.converted(rgb.inward, PEAK / (white - black))
+    if space.name == rgb.name:
+        return AutoK(found, max_k)
+    conversion = Conversion(
+        to_fit=lambda rows: space.inward(rgb.outward(rows)),
+        to_survey=lambda rows: rgb.inward(space.outward(rows)),
+    )
+    return AutoK(found, max_k, conversion)
+
+
 def _notices_on_k(
     k: int, wanted: int, room: int, distinct: int, options: FittingOptions
 ) -> list[str]:
@@ -228,3 +247,81 @@ def _notices_on_k(
     if options.k == "auto" and k == options.max_k < distinct:
         return [f"k came out at its limit of {k}; a higher `max_k=` may find more colours"]
     return []
+
+
+class FinalCentres(NamedTuple):
+    centres: ndarray  # As samples, with the pinned ones last.
+    labels: ndarray  # For each of the points.
+    moved: int  # How many were empty or repeated, and had to be moved.
+
+
+@dataclass(frozen=True)
+class Finaliser:
+    """The points that centres were found for, in each of their forms."""
+
+    points: Points
+    sample: Points  # Those of them that the search saw.
+    cloud: Cloud  # The sample, in `space`.
+    space: Space
+    bounds: ndarray  # The lowest and the highest samples that a centre may have.
+
+    def finalise_centres(
+        self, solution: Solution, pinned: ndarray, options: SearchOptions
+    ) -> FinalCentres:
+        """Turn a solution into samples, beside the `pinned` ones that it was found around."""
+        final = self._placed(solution.centres, solution.pinned, pinned, options)
+        if not options.ends_at_means:
+            return final
+        moved = final.moved
+        if self.space.has_alpha and solution.search is not None:
+            # An empty centre may lie where no translucent colour does, and so has moved to one.
+            served = self.cloud.nearest(solution.centres)[0]
+            moved += len(np.setdiff1d(np.arange(len(solution.centres) - solution.pinned), served))
+        final = final._replace(moved=moved)
+        # A centre that was moved has work to do, so k-means has too.
+        for _ in range(MAX_RESTARTS):
+            if not final.moved or solution.pinned > len(pinned):
+                break
+            start = self.space.inward(final.centres[: len(final.centres) - len(pinned)])
+            cloud = self.around(pinned)
+            refined, _ = refine(cloud, start, options)
+            final = self._placed(cloud.with_pinned(refined), solution.pinned, pinned, options)
+        return final
+
+    def around(self, pinned: ndarray) -> Cloud:
+        """Return the cloud with centres fixed at these samples."""
+        return self.cloud.around(self.space.inward(pinned)) if len(pinned) else self.cloud
+
+    def as_samples(self, centres: ndarray, pinned: ndarray) -> ndarray:
+        """Convert centres from the space. The last ones become the `pinned` samples exactly."""
+        free = self.space.outward(centres[: len(centres) - len(pinned)])
+        return np.vstack([free.clip(*self.bounds), pinned])
+
+    def _placed(
+        self, found: ndarray, held: int, pinned: ndarray, options: SearchOptions
+    ) -> FinalCentres:
+        """Put centres at their exact means, but for the last `held`, and give each some points."""
+        space = self.space
+        centres = self.as_samples(found, pinned)
+        if space.is_linear and (options.ends_at_means or len(centres) == 1):
+            centres = at_exact_means(self.sample, centres, space, held, cloud=self.cloud)
+        if space.has_alpha and options.ends_at_means:
+            centres = self._solid_made_opaque(centres, len(pinned))
+        if not len(pinned):
+            centres = centres[darkest_first(centres, has_alpha=space.has_alpha)]
+        # Two 8-bit colours that round alike would be one in the picture.
+        is_8_bit_colour = space.scale.is_plain and centres.shape[1] == 3 + space.has_alpha
+        identify = packed if is_8_bit_colour else None
+        return FinalCentres(
+            *without_empty_clusters(
+                self.points, centres, space, len(pinned), identify, cloud=self.cloud
+            )
+        )
+
+    def _solid_made_opaque(self, centres: ndarray, fixed: int) -> ndarray:
+        """Make mostly opaque clusters wholly so, lest a soft edge let the background through."""
+        labels = nearest(self.sample, centres, self.space, cloud=self.cloud)
+        votes = np.where(self.sample.rows[:, 3] == PEAK, 1, -1) * self.sample.all_weights()
+        is_solid = (np.bincount(labels, votes, len(centres)) > 0) & (centres[:, 3] >= NEARLY_OPAQUE)
+        is_solid[len(centres) - fixed :] = False
+        return np.column_stack([centres[:, :3], np.where(is_solid, PEAK, centres[:, 3])])

@@ -16,6 +16,7 @@ from glscluster.image.colour.spaces import Space
 from glscluster.measures.formulas import PEAK
 
 LUMA = np.array([299, 587, 114])  # Rec. 601, in thousandths.
+NEARLY_OPAQUE = 240  # A mostly opaque cluster with at least this alpha is made wholly opaque.
 
 
 @dataclass(frozen=True, eq=False)

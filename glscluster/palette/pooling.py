@@ -12,14 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.core.choosing_k.survey import Survey
+from glscluster.core.choosing_k.survey import Survey, survey
 from glscluster.core.points import Points
 from glscluster.image.colour.scale import EIGHT_BIT, Depth, Extent, Scale, rescaled
 from glscluster.image.image import Image, Layout
 from glscluster.measures.formulas import PEAK
 from glscluster.options import folded
 from glscluster.palette.palette import Palette, describe_width
-from glscluster.palette.surveying import survey
 from glscluster.palette.totals import Totals, merged, stacked
 
 IMAGE_WEIGHT = 2.0**26  # The pixels that each image counts as, where all count alike.

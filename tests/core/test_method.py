@@ -8,6 +8,7 @@ from sklearn.decomposition import PCA
 
 from glscluster.core import method
 from glscluster.core.budget import budget_for
+from glscluster.core.choosing_k.survey import survey
 from glscluster.core.cloud import Cloud
 from glscluster.core.counting import count
 from glscluster.core.local_search import regrouped
@@ -16,7 +17,6 @@ from glscluster.core.options import SearchOptions
 from glscluster.core.pca import components_that_matter, principal_axes
 from glscluster.core.points import Points
 from glscluster.optimizers.catalogue import METHODS
-from glscluster.palette.surveying import survey
 from tests import naive
 from tests.clouds import CUBE, WIDTHS, blobs, cloud_of, colour_cloud
 from tests.samples import photo

@@ -14,7 +14,7 @@ from glscluster.commands.quantize.kernels.pixels import diffuse
 from glscluster.core.labelling import nearest
 from glscluster.core.points import IDENTITY_FRAME, Points
 from glscluster.jit.lanes import GROUP
-from glscluster.palette.finalising import NEARLY_OPAQUE
+from glscluster.palette.palette import NEARLY_OPAQUE
 from glscluster.parallel.threads import chunks, thread_map
 
 STRIP_ROWS = 128  # Strips are dithered side by side,

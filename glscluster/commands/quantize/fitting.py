@@ -16,8 +16,7 @@ from glscluster.core.options import SearchOptions
 from glscluster.core.points import IDENTITY_FRAME, Points
 from glscluster.errors import InputError
 from glscluster.options import MAX_CLUSTERS
-from glscluster.palette.finalising import NEARLY_OPAQUE
-from glscluster.palette.palette import darkest_first
+from glscluster.palette.palette import NEARLY_OPAQUE, darkest_first
 
 MIN_KEPT_FLAT_SHARE = 0.01  # A flat colour on this share of the pixels is kept exactly,
 MAX_FLAT_ENTRIES = 0.5  # in up to this share of the palette.

@@ -7,11 +7,12 @@ import numpy as np
 import PIL.Image
 from numpy import ndarray
 
+from glscluster.commands.segment.kernels.enlarging import sum_areas
+from glscluster.core.counting import Counted
 from glscluster.core.pca import principal_axes
 from glscluster.core.points import spread_over
 from glscluster.image.colour.spaces import LAB, from_srgb
 from glscluster.image.image import Image
-from glscluster.palette.surveying import area_sums
 
 REFERENCE_CELLS = 38_400  # 240 x 160. Sizes in the costs of merging are for this many.
 MAX_TAPS = 4  # Along each side of a cell.
@@ -32,7 +33,7 @@ class Downsampled:
         rows, columns = _shape_for(image.shape, cells)
         cell_side = max(image.shape[0] / rows, image.shape[1] / columns)
         taps = min(MAX_TAPS, math.ceil(cell_side - 0.1))
-        sums = area_sums(image.without_outliers.counted, image.shape, (rows, columns), taps)
+        sums = _area_sums(image.without_outliers.counted, image.shape, (rows, columns), taps)
         counts = sums[..., -1:]
         means = sums[..., :-2] / np.maximum(counts, 1) + image.without_outliers.points.rows[0]
         if not counts.any():  # The taps missed the few pixels that are included.
@@ -84,3 +85,20 @@ def _components(samples: ndarray, included: ndarray) -> ndarray:
     spreads[spreads == 0] = np.inf
     variances, axes = principal_axes((sample - middle) / spreads, np.ones(len(sample)), 3)
     return axes / spreads @ (samples - middle).T * (BANDS_SPREAD / math.sqrt(variances.sum() or 1))
+
+
+def _area_sums(
+    counted: Counted, shape: tuple[int, int], cells: tuple[int, int], taps: int
+) -> ndarray:
+    """By cell: the sums of its taps' offsets from the first point and of their squares; a count."""
+
+    def taps_along(axis: int) -> ndarray:
+        length, count = shape[axis], taps * cells[axis]
+        if length > 2 * count:
+            return spread_over(length, count).reshape(-1, taps)
+        return ((np.arange(count) + 0.5) * (length / count)).astype(np.int64).reshape(-1, taps)
+
+    starts, columns = taps_along(0) * shape[1], taps_along(1)
+    sums = np.zeros((len(starts), len(columns), counted.points.width + 2))
+    sum_areas(*counted.kernel_arguments(), starts, columns, sums)
+    return sums

@@ -15,7 +15,6 @@ from glscluster.commands.segment.kernels.enlarging import enlarge
 from glscluster.commands.segment.merges import Merges
 from glscluster.commands.segment.superpixels import Superpixels, find_superpixels
 from glscluster.image.image import Image
-from glscluster.palette.surveying import as_kernels_take_it
 from glscluster.parallel.threads import chunks, thread_map
 
 CELLS = 68_000
@@ -95,7 +94,7 @@ def _enlarged(image: Image, small: Downsampled, cells: ndarray) -> ndarray:
     )
     labels = np.empty(image.shape, np.uint16)
     cells = cells.astype(np.uint16, copy=False)
-    given = as_kernels_take_it(image.counted), small.means, cells, middles
+    given = image.counted.kernel_arguments(), small.means, cells, middles
 
     def fill(rows: slice) -> None:
         enlarge(*given, rows.start, rows.stop, np.empty(cells.shape[1], np.int64), labels)

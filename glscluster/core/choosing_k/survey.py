@@ -1,4 +1,4 @@
-"""What the layout of a picture says about its colours, and the rule for k that follows from it.
+"""What the layout of a picture says about its colours.
 
 The mixture is fitted to the colours of all the pixels, which no flip or turn changes. A survey adds
 what they cannot show: which colours are blends on edges, how much is noise, and whether surfaces
@@ -13,20 +13,27 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from glscluster.core.choosing_k.appearance import Appearance
-from glscluster.core.choosing_k.rules import Constants, PictureRule
-from glscluster.core.choosing_k.selection import (
-    MAX_AXES,
-    Cells,
-    Selection,
-    mean_by_cell,
-    select_for_cells,
+from glscluster.core.choosing_k.kernels import (
+    CONTRAST,
+    DEPTH,
+    ROUGHNESS,
+    measure_drift,
+    probe_sites,
 )
+from glscluster.core.counting import Counted
+from glscluster.core.kernels.blocks import axes_for
 from glscluster.core.points import Points
 
 SITES = 96**2
-PRIOR_SITES = 0.75  # What is assumed of a colour counts as so many sites.
-NEGLIGIBLE_FLATNESS = 0.02  # Below this, blends would be weighed down too little to matter.
+MAX_LATTICE_POINTS = 16 * SITES  # The lattice is finer where most of the image is excluded.
+SIDE_PER_REACH = 400  # Neighbours lie a pixel away for each this many along the image's side.
+NOISE_QUANTILES = 0.4, 0.6
+# Texture is the drift over this many sites, less the drift to the next site.
+DRIFT_QUANTILES = 0.54, 0.7
+DRIFT_LAG = 4
+# That is grain, give or take this factor, as far as it is within this many variances of the noise.
+GRAIN_MARGIN = 1.25
+MAX_GRAIN_IN_NOISES = 20
 
 
 @dataclass(frozen=True)
@@ -53,77 +60,60 @@ class Survey:
         )
 
 
-def select_for_picture(
-    cells: Cells, survey: Survey, max_k: int, columns: Constants
-) -> tuple[Selection, Appearance]:
-    """Choose the number of classes among a picture's `cells`, which have black at zero.
+def survey(counted: Counted, shape: tuple[int, int], step: float) -> Survey:
+    """Survey an image of this `shape`, whose 8-bit levels lie `step` apart.
 
-    The constants lie between the flat and the photographic `columns`, as the texture says. The
-    mixtures are in the coordinates of the `Appearance` that is returned with them.
+    A flipped or transposed image has the same pixels surveyed.
     """
-    flat, photograph, constants = columns
-    flatness = _flatness(cells, survey, constants)
+    points = counted.points
+    spacing = math.sqrt(max(points.total / SITES, len(counted) / MAX_LATTICE_POINTS))
+    lattice = _symmetric_steps(shape[0], spacing), _symmetric_steps(shape[1], spacing)
+    reach = max(1, round(math.sqrt(points.total) / SIDE_PER_REACH))
+    values = np.empty((*map(len, lattice), points.width))
+    found = np.empty((3, *values.shape[:2]))
+    probe_sites(*counted.kernel_arguments(), shape, lattice, reach, values, found)
 
-    # A flat surface may be unevenly lit, so its width is judged against its brightness.
-    extent = math.hypot(cells.spread, *cells.mean)
-    flat = flat._replace(
-        width_charge=flat.width_charge * (cells.spread / (extent or 1)) ** 2,
-        min_share=max(flat.min_share, constants.min_pixels / survey.sites.total),
-    )
-    # More bands share the spread among more axes, so each axis is blurred less.
-    axes = min(max(cells.rows.shape[1], 3), MAX_AXES)
-    photograph = photograph._replace(blur=photograph.blur * 3 / axes)
+    rows = values.reshape(-1, points.width)
+    found = found.reshape(3, -1)
+    is_included = ~np.isnan(rows[:, 0])
+    if not is_included.any():  # The lattice missed the few pixels that there are.
+        first = Points(points.rows[:1], np.array([points.total], float))
+        return Survey(first, np.zeros(1), np.zeros(1), noise=0.0, texture=0.0, step=step)
+    if not is_included.all():
+        rows = rows[is_included]
+        found = found[:, is_included]
 
-    purity = on_edges = None
-    if flatness > NEGLIGIBLE_FLATNESS:
-        purity, on_edges = _purity_and_edges(cells, survey, constants)
-    appearance = _appearance(cells, 1 - flatness, constants)
-    selection = select_for_cells(
-        cells.converted(appearance.inward),
-        # In a photograph, what differs from pixel to pixel is mostly texture.
-        flatness * survey.noise / math.sqrt(cells.rows.shape[1]),
-        max_k,
-        photograph.towards(flat, flatness),
-        purity=purity,
-        on_edges=on_edges,
-        min_blur=constants.min_levels * survey.step,
-    )
-    return selection, appearance
-
-
-def _appearance(cells: Cells, strength: float, constants: PictureRule) -> Appearance:
-    """Return a photograph's coordinates at a `strength` of 1, and the colours' own at 0."""
-    per_spread = strength / (cells.spread or 1)
-    return Appearance(
-        level=float(cells.mean.mean()),
-        shade_weight=1 - strength * (1 - constants.shade_weight),
-        contrast_bend=per_spread / constants.contrast_knee,
-        chroma_bend=per_spread / constants.chroma_knee,
+    # A pixel differs from the mean of four others by 1 + 1/4 times the variance of the noise.
+    noise_variance = _trimmed_mean(found[ROUGHNESS], *NOISE_QUANTILES) / 1.25
+    grain = min(GRAIN_MARGIN * _drift(values, 1), MAX_GRAIN_IN_NOISES * noise_variance)
+    return Survey(
+        Points(rows, np.full(len(rows), points.total / len(rows))),
+        np.sqrt(found[DEPTH]),
+        np.sqrt(found[CONTRAST]),
+        noise=math.sqrt(noise_variance),
+        texture=math.sqrt(max(_drift(values, DRIFT_LAG) - grain, 0)),
+        step=step,
     )
 
 
-def _flatness(cells: Cells, survey: Survey, constants: PictureRule) -> float:
-    """Return 1 for a picture of flat colours, falling smoothly to 0 for a photograph."""
-    shading = min(constants.light * math.hypot(*cells.mean), constants.max_light * cells.spread)
-    rounding = constants.rounding * survey.step
-    drift = survey.texture**2 - shading**2 - cells.rows.shape[1] * rounding**2
-    if drift <= 0 or not cells.spread:
-        return 1.0
-    return 1 / (1 + (drift / (constants.texture * cells.spread) ** 2) ** 5)
+def _symmetric_steps(length: int, spacing: float) -> ndarray:
+    """Return numbers below `length`, about `spacing` apart, that lie alike from either end."""
+    count = min(length, max(1, round(length / spacing)))
+    first_half = ((np.arange((count + 1) // 2) + 0.5) * (length / count)).astype(np.int64)
+    is_taken = np.zeros(length, bool)  # `np.union1d` would import `numpy.ma`, which is slow.
+    is_taken[first_half] = True
+    return np.flatnonzero(is_taken | is_taken[::-1])
 
 
-def _purity_and_edges(cells: Cells, survey: Survey, constants: PictureRule) -> ndarray:
-    """Return, for each cell, the share of its sites that are no blends and the share on edges."""
-    noise = constants.noise_edge * survey.noise
-    blend_depth = constants.blend_depth * cells.spread + noise or 1
-    edge_contrast = constants.edge_contrast * cells.spread + noise or 1
+def _drift(values: ndarray, lag: int) -> float:
+    """Return the typical squared distance between sites of one surface, this `lag` apart."""
+    drifts = np.empty(values.shape[:2])
+    measure_drift(values, axes_for(values.shape[2]), lag, drifts)
+    known = drifts[drifts < np.inf]
+    return _trimmed_mean(known, *DRIFT_QUANTILES) if len(known) else 0.0
 
-    def purity(depths: ndarray) -> ndarray:
-        return 1 / (1 + (depths / blend_depth) ** 2) ** 2
 
-    on_edges = 1 - 1 / (1 + (survey.contrasts / edge_contrast) ** 2)
-    values = np.array([purity(survey.depths), on_edges])
-    # A colour that the sites missed is suspect, unless the picture has no room for blends.
-    unseen = max(constants.unseen_purity, float(purity(np.array(cells.spread))))
-    prior = np.array([[unseen], [0.5]])
-    return mean_by_cell(cells, survey.sites, values, prior=prior, prior_weight=PRIOR_SITES / SITES)
+def _trimmed_mean(values: ndarray, low: float, high: float) -> float:
+    """Return the mean of the values between two quantiles. Unlike one, it is smooth on integers."""
+    ordered = np.sort(values)
+    return float(ordered[int(low * len(values)) : int(high * len(values)) + 1].mean())

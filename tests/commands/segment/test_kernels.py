@@ -7,9 +7,10 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
 from glscluster.commands.segment.kernels import merging, superpixels
-from glscluster.commands.segment.kernels.enlarging import enlarge
+from glscluster.commands.segment.kernels.enlarging import enlarge, sum_areas
 from glscluster.commands.segment.kernels.merging import AREA, LENGTH, RIM, Graph
 from glscluster.commands.segment.merges import Merges
+from glscluster.core.counting import count
 
 rng = np.random.default_rng(0)
 HEIGHT, WIDTH, SEEDS = 14, 17, 25
@@ -128,3 +129,17 @@ def test_enlarging_finds_a_straight_edge_exactly():
         labels,
     )
     assert_array_equal(labels, truth)
+
+
+@pytest.mark.parametrize("width", [3, 5])
+def test_areas_sum_their_included_pixels(width):
+    rng = np.random.default_rng(0)
+    pixels = rng.normal(100, 30, (12, 15, width))
+    included = rng.random((12, 15)) < 0.8
+    counted = count(pixels.reshape(-1, width), included.ravel())
+    sums = np.zeros((4, 5, width + 2))
+    starts = np.arange(12).reshape(4, 3) * 15
+    sum_areas(*counted.kernel_arguments(), starts, np.arange(15).reshape(5, 3), sums)
+    offsets = pixels - counted.points.rows[0]
+    terms = np.dstack([offsets, (offsets**2).sum(axis=2), np.ones((12, 15))]) * included[..., None]
+    assert np.allclose(sums, terms.reshape(4, 3, 5, 3, -1).sum(axis=(1, 3)))

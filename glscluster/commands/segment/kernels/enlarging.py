@@ -1,4 +1,4 @@
-"""Bringing labels from the cells of a downsampled image to its pixels."""
+"""Summing an image's pixels into the cells of a downsampled one, and bringing labels back."""
 
 import numpy as np
 from numpy import ndarray
@@ -78,3 +78,30 @@ def enlarge(
                     x = end
                 own = its
             line[x:] = cells[own, len(columns) - 1]
+
+
+@kernel
+def sum_areas(
+    rows: ndarray, places: ndarray, axes: tuple, starts: ndarray, columns: ndarray, sums: ndarray
+) -> None:
+    """Add up a grid of taps in each area: `sums[down, across]` gets values, squares and a count.
+
+    `starts[down, tap]` number the first pixels of the taps' lines, and `columns[across, tap]` are
+    added to them. Squares are about the first row, lest a narrow range far from zero cancel out.
+    """
+    width = len(axes) or rows.shape[1]
+    for down in range(len(starts)):
+        for line in range(starts.shape[1]):
+            for across in range(len(columns)):
+                squares = count = 0.0
+                for tap in range(columns.shape[1]):
+                    pixel = np.uint64(starts[down, line] + columns[across, tap])
+                    place = np.uint64(places[pixel]) if len(places) else pixel
+                    if place < len(rows):
+                        count += 1
+                        for axis in range(width):
+                            offset = np.float64(rows[place, axis]) - rows[0, axis]
+                            sums[down, across, axis] += offset
+                            squares += offset * offset
+                sums[down, across, width] += squares
+                sums[down, across, width + 1] += count

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from glscluster.core.choosing_k.kernels import ACROSS, DOWN, measure_drift, probe_sites
 from glscluster.core.counting import count
 from glscluster.core.kernels.blocks import axes_for
-from glscluster.core.kernels.survey import ACROSS, DOWN, measure_drift, probe_sites, sum_areas
 from tests import naive
 from tests.clouds import blobs
 
@@ -18,16 +18,7 @@ def image_of(width):
     rows = blobs(width, INCLUDED.size)
     counted = count(rows, INCLUDED.ravel())
     pixels = rows.reshape(*SHAPE, width).astype(float)
-    return pixels, (counted.points.rows, counted.places, axes_for(width))
-
-
-def test_areas_sum_their_included_pixels(width):
-    pixels, given = image_of(width)
-    sums = np.zeros((4, 5, width + 2))
-    sum_areas(*given, np.arange(12).reshape(4, 3) * 15, np.arange(15).reshape(5, 3), sums)
-    offsets = pixels - given[0][0]
-    terms = np.dstack([offsets, (offsets**2).sum(axis=2), np.ones(SHAPE)]) * INCLUDED[..., None]
-    assert_allclose(sums, terms.reshape(4, 3, 5, 3, -1).sum(axis=(1, 3)), atol=1e-8)
+    return pixels, counted.kernel_arguments()
 
 
 @pytest.mark.parametrize("reach", [1, 2])
