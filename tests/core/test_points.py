@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from glscluster.core.counting import count
 from glscluster.core.points import Points, spread_over
-from glscluster.palette import totals
-from glscluster.palette.totals import Totals
+from glscluster.palette import pooling
+from glscluster.palette.pooling import Totals
 from tests.clouds import WIDTHS, blobs
 from tests.samples import photo
 
@@ -47,7 +47,7 @@ def added(parts, *limit):
 
 
 def test_colours_add_up_exactly(monkeypatch):
-    monkeypatch.setattr(totals, "MIN_VALUES_TO_COMPACT", 100)
+    monkeypatch.setattr(pooling, "MIN_VALUES_TO_COMPACT", 100)
     total, whole = (
         added(np.array_split(photo().reshape(-1, 3), 7), 300),
         count(photo().reshape(-1, 3)).points,
@@ -58,7 +58,7 @@ def test_colours_add_up_exactly(monkeypatch):
 
 @pytest.mark.parametrize("width", [3, 5])
 def test_other_totals_are_bounded_unbiased_and_the_same_in_any_order(width, monkeypatch):
-    monkeypatch.setattr(totals, "MIN_VALUES_TO_COMPACT", 100)
+    monkeypatch.setattr(pooling, "MIN_VALUES_TO_COMPACT", 100)
     parts = [blobs(width, 1500, seed=seed) for seed in range(6)]
     forwards, backwards = added(parts, 2000 * width), added(parts[::-1], 2000 * width)
     assert len(forwards) <= 2000

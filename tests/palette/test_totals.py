@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from glscluster.core.points import Points
-from glscluster.palette.totals import Totals
+from glscluster.palette.pooling import Totals
 
 
 @pytest.mark.parametrize("room", [600, 1 << 21])

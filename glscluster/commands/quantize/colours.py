@@ -16,7 +16,7 @@ from glscluster.core.counting import Counted, count
 from glscluster.core.points import Frame, Points, for_kernels, spread_over
 from glscluster.image.colour.scale import Scale, as_bytes
 from glscluster.image.colour.spaces import Space
-from glscluster.palette.totals import merged
+from glscluster.palette.pooling import merged
 
 MAX_TRANSLUCENT_POINTS = 1 << 15  # Of more than twice as many, a sample is kept.
 MAX_UNMERGED_POINTS = 1 << 19
