@@ -10,6 +10,7 @@ from scipy.optimize import differential_evolution
 from glscluster.core.cloud import Cloud
 from glscluster.core.method import make_optimizer
 from glscluster.core.problem import CentreProblem
+from glscluster.optimizers.catalogue import DIRECT_METHODS, METHODS
 from glscluster.optimizers.gls import GLS, Guidance
 from glscluster.optimizers.search import Search
 from tests.clouds import cloud_of
