@@ -1,4 +1,4 @@
-"""Every error that glscluster raises on purpose.
+"""Every error that glscluster raises on purpose, and the wording of errors and notes.
 
 Messages name an option as Python spells it, in backticks: `max_pixels=`, `force=True`. The
 commands respell those as flags.
@@ -6,6 +6,9 @@ commands respell those as flags.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Self
+
+MAX_QUOTED_LENGTH = 300
 
 
 class GlsclusterError(Exception):
@@ -40,6 +43,20 @@ class OptimizerError(GlsclusterError, RuntimeError):
     """An optimiser raised an error, or did not keep to the protocol."""
 
 
+class Note(str):
+    """The text of a note whose numbers differ from image to image, with a name for its `kind`.
+
+    A terminal shows only the first few notes of a kind. A plain string is a kind of its own.
+    """
+
+    kind: str
+
+    def __new__(cls, text: str, kind: str = "") -> Self:
+        note = super().__new__(cls, text)
+        note.kind = kind or text
+        return note
+
+
 @contextmanager
 def naming(subject: str) -> Iterator[None]:
     """Put `subject`, such as a file's name, before the message of any `InputError` inside."""
@@ -52,10 +69,10 @@ def naming(subject: str) -> Iterator[None]:
 
 
 def printable(name: object) -> str:
-    """Text as typed, except that control characters and undecodable bytes are spelled out."""
+    """Return a name as typed, except that control characters and undecodable bytes are spelled out."""
 
     def spelled(letter: str) -> str:
-        if "\udc80" <= letter <= "\udcff":
+        if "\udc80" <= letter <= "\udcff":  # How Python holds a byte that it cannot decode.
             return f"\\x{ord(letter) - 0xDC00:02x}"
         is_odd = letter < " " or "\x7f" <= letter <= "\x9f" or "\ud800" <= letter <= "\udfff"
         return repr(letter)[1:-1] if is_odd else letter
@@ -65,5 +82,5 @@ def printable(name: object) -> str:
 
 
 def one_line(error: BaseException) -> str:
-    """What another library's error says."""
-    return printable(" ".join(str(error).split()))[:300] or type(error).__name__
+    """Return what another library's error says, on one short line."""
+    return printable(" ".join(str(error).split()))[:MAX_QUOTED_LENGTH] or type(error).__name__

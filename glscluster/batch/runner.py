@@ -142,7 +142,7 @@ class Batch:
             self.watcher.notice(text)
             self._notes_of_all.append(text)
         else:
-            self.watcher.notice(f"{name_of(summary)}: {text}")
+            self.watcher.notice(text, name_of(summary))
             summary["notes"].append(self.watcher.worded(text))
 
     def run(
@@ -289,7 +289,7 @@ class Batch:
         own_notes = summary.get("notes", [])
         if outcome.contents is not None:
             for note in own_notes:
-                self.watcher.notice(f"{name}: {note}")
+                self.watcher.notice(note, name)
         summary["notes"] = list(map(self.watcher.worded, [*self._notes_of_all, *own_notes]))
         if outcome.record.has_map:
             self._maps[item.path].append(summary)
@@ -354,7 +354,7 @@ class Batch:
         for item, entry, summary in zip(self.inputs, self._entries, summaries, strict=True):
             for picture in self._tables.drop_outdated(entry.source_id, item.source):
                 text = "its source has changed, so it leaves the tables"
-                self.watcher.notice(f"{printable(picture)}: {text}")
+                self.watcher.notice(text, printable(picture))
                 summary["notes"].append(f"{printable(picture)}: {text}")
 
     def _note_other_palettes(self, summaries: Sequence[Summary]) -> None:

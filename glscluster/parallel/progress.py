@@ -17,8 +17,8 @@ class Watcher:
     def advance(self, steps: int = 1) -> None:
         """Count some steps of the activity as done."""
 
-    def notice(self, message: str) -> None:
-        """Tell the user something that is no failure."""
+    def notice(self, message: str, subject: str = "") -> None:
+        """Tell the user something that is no failure. `subject` names the image, if any."""
 
     def failure(self, message: str) -> None:
         """Tell the user that one input failed, while the task goes on."""

@@ -93,7 +93,7 @@ def run_piped(
         request = dataclasses.replace(request, source=image, reading=reading, may_stream=False)
         result: Any = command.task(request)
     for notice in result.notices:
-        watcher.notice(f"{_name_of(source)}: {notice}")
+        watcher.notice(notice, _name_of(source))
     return Piped(command, result, source, target, options.force, started)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 import time
 from collections import Counter
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from glscluster.errors import printable
+from glscluster.errors import Note, printable
 from glscluster.parallel.processes import in_the_background
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.tables import Table, duration
@@ -84,12 +83,13 @@ class TerminalWatcher(Watcher):
     def worded(self, message: str) -> str:
         return with_flags(message)
 
-    def notice(self, message: str) -> None:
-        """Print a note, unless several have differed from it only in their file and numbers."""
-        kind = re.sub(r"[\d.-]+", "", message.rpartition(": ")[2])
+    def notice(self, message: str, subject: str = "") -> None:
+        """Print a note, unless several of its kind have been printed."""
+        kind = message.kind if isinstance(message, Note) else message
         self._notes[kind] += 1
         if self._notes[kind] <= MAX_SIMILAR_NOTES:
-            self._say(f"note: {self.worded(message)}")
+            about = f"{subject}: " if subject else ""
+            self._say(f"note: {about}{self.worded(message)}")
         elif self._notes[kind] == MAX_SIMILAR_NOTES + 1:
             self._say("note: more notes like that one are not shown; --format json has them all")
 
