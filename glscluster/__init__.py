@@ -61,7 +61,7 @@ _HOMES = {
     "evaluate": "commands.evaluate.function",
     "Evaluation": "commands.evaluate.scoring",
     "compare": "commands.compare.function",
-    "Study": "commands.compare.results",
+    "Study": "commands.compare.study",
     "Result": "commands.result",
     "Objects": "labels.objects",
     "Palette": "palette.palette",
