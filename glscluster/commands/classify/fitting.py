@@ -16,11 +16,11 @@ from glscluster.commands.classify.exposure import Exposure, Histogram, Levels, m
 from glscluster.commands.classify.features import Features, class_means, least_gap, logarithm_for
 from glscluster.commands.classify.files import LABELLING_KEYS
 from glscluster.commands.classify.finding import count_classes, find_classes
+from glscluster.commands.classify.grid import GridSample
 from glscluster.commands.classify.light import conversion
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import AUTO, FIXED, ClassOptions
 from glscluster.commands.classify.sampling import Sample, sample_image, usual_range
-from glscluster.commands.classify.sketch import Sketch
 from glscluster.core.choosing_k.selection import Selection
 from glscluster.core.points import Points
 from glscluster.image.colour.display import Composite, distinct_colours
@@ -53,11 +53,11 @@ class ImageSample(NamedTuple):
     sample
         With its shading taken out.
     levels
-        See `Sketch`.
+        See `GridSample`.
     tint
-        See `Sketch`.
+        See `GridSample`.
     fill
-        See `Sketch`.
+        See `GridSample`.
     pixels
         How many it has, with those that hold the fill.
     is_fixed
@@ -76,9 +76,9 @@ class ImageSample(NamedTuple):
     shading_error: float
 
 
-def sketch_for(image: Image, options: ClassOptions) -> Sketch:
-    """Return the sketch of an image that classes are to be fitted to."""
-    return Sketch.of(image, with_shading=not is_light_fixed(image, options))
+def grid_for(image: Image, options: ClassOptions) -> GridSample:
+    """Return the grid sample of an image that classes are to be fitted to."""
+    return GridSample.of(image, with_shading=not is_light_fixed(image, options))
 
 
 def is_light_fixed(image: Image, options: ClassOptions) -> bool:
@@ -88,13 +88,13 @@ def is_light_fixed(image: Image, options: ClassOptions) -> bool:
 
 
 def sample_for_classes(
-    found: ImageSource, options: ClassOptions, images: int = 1, sketch: Sketch | None = None
+    found: ImageSource, options: ClassOptions, images: int = 1, grid: GridSample | None = None
 ) -> ImageSample:
     """Return one image's share of the sample, where there are so many `images`."""
     image = found.sample
-    sketch = sketch or sketch_for(image, options)
+    grid = grid or grid_for(image, options)
     count = math.ceil(_sample_size(image.points.width) * max(1 / images, MIN_IMAGE_SHARE))
-    usual = usual_range(sketch.sample.pixels, sketch.sample.weights)
+    usual = usual_range(grid.sample.pixels, grid.sample.weights)
     pixels = image.points.total
     if found.is_streamed:
         pixels *= found.pixels_per_sample
@@ -103,23 +103,23 @@ def sample_for_classes(
             with suppress(NoPixelsError):
                 part = found.read(window, counting=False)
                 share = math.ceil(count * part.points.total / pixels)
-                return sample_image(part, found.shape, share, usual, sketch.fill)
+                return sample_image(part, found.shape, share, usual, grid.fill)
             return None
 
         # The pixels of its `sample` have lost their neighbours, so this takes a pass of its own.
         sample = Sample.joined([part for part in found.map(sampled, "Sampling") if part])
     else:
-        sample = sample_image(image, image.shape, count, usual, sketch.fill)
+        sample = sample_image(image, image.shape, count, usual, grid.fill)
     if not len(sample.weights):
-        sample = sketch.sample
-    evened = sample.scaled(*sketch.shading.at(sample.places))
+        sample = grid.sample
+    evened = sample.scaled(*grid.shading.at(sample.places))
     one_pixel = Points(image.points.rows[:1].copy())
     return ImageSample(
         PixelSet(one_pixel, image.layout, image.extent, image.scale, has_excluded=False),
         evened,
-        sketch.levels,
-        sketch.tint,
-        sketch.fill,
+        grid.levels,
+        grid.tint,
+        grid.fill,
         pixels,
         is_light_fixed(image, options),
         SHADING_ERROR * float(np.std(evened.means - sample.means)),

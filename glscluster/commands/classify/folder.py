@@ -9,11 +9,10 @@ from glscluster.batch.jobs import BatchCommand
 from glscluster.batch.object_tables import is_object_table
 from glscluster.batch.runner import Batch
 from glscluster.batch.sharing import Sharing
-from glscluster.commands.classify.examples import with_folder_examples
 from glscluster.commands.classify.files import check_classes_target, load_classes, save_classes
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import OFF, ClassifyFlags, ClassOptions
-from glscluster.commands.classify.shared import fit_named_classes
+from glscluster.commands.classify.shared import fit_named_classes, with_folder_examples
 from glscluster.commands.classify.tables import LAYOUT
 from glscluster.commands.classify.task import OBJECTS, ClassifyRequest, classify_image
 from glscluster.commands.result import sidecars_asked

@@ -7,6 +7,7 @@ from numpy import ndarray
 
 from glscluster.commands.classify import version_1
 from glscluster.commands.classify.discriminant import Logarithm
+from glscluster.commands.classify.grid import GridSample, exposed
 from glscluster.commands.classify.kernels import (
     OWN,
     RIM,
@@ -19,7 +20,6 @@ from glscluster.commands.classify.kernels import (
 from glscluster.commands.classify.light import Light, conversion, nodes_for
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import FIXED, ClassOptions
-from glscluster.commands.classify.sketch import Sketch, exposed
 from glscluster.core.kernels.blocks import SAME_ORDER, empty_blocks, lay_out
 from glscluster.core.points import for_kernels
 from glscluster.image.colour.scale import Scale
@@ -29,10 +29,10 @@ from glscluster.jit.lanes import BLOCK
 from glscluster.labels import pieces
 from glscluster.parallel.threads import thread_map
 
-EVIDENCE_A_NAT = 7.5
+SCORE_UNITS_PER_NAT = 7.5
 ROUNDS = 6
 TILE = 256
-VALUES_A_TILE = 1 << 21
+MAX_TILE_VALUES = 1 << 21
 MAX_RIM_CLASSES = 32  # Among more, nearly every class is a blend of two others.
 
 
@@ -49,7 +49,7 @@ class Labeller:
         That of the classes, as it stands in the image's units.
     options
         `light`, `smooth` and `min_size` count.
-    sketch
+    grid
         The image's, if it has been made already.
 
     Attributes
@@ -70,7 +70,7 @@ class Labeller:
         image: Image,
         scale: Scale,
         options: ClassOptions,
-        sketch: Sketch | None = None,
+        grid: GridSample | None = None,
     ) -> None:
         self._classes = classes
         self.k = len(classes.palette)
@@ -90,29 +90,34 @@ class Labeller:
             self._settles_rims = False
             self._top = float(OWN)
         else:
-            sketch = sketch or Sketch.of(image, with_shading=not is_fixed)
-            self.light, cast, self.misfit = self._fit_light(sketch, is_fixed)
+            grid = grid or GridSample.of(image, with_shading=not is_fixed)
+            self.light, cast, self.misfit = self._fit_light(grid, is_fixed)
             weights[:, -1] -= weights[:, :-1] @ cast
             self._top = OWN + 0.5
             self._voted_as = np.arange(len(classes))
             self._settles_rims = bool(options.smooth) and 2 < len(classes) <= MAX_RIM_CLASSES
-        self._sketch = sketch
-        self._weights = (weights * EVIDENCE_A_NAT / max(1, options.smooth)).astype(np.float32)
+        self._grid = grid
+        self._weights = (weights * SCORE_UNITS_PER_NAT / max(1, options.smooth)).astype(np.float32)
         self._merged_as = np.zeros(256, np.uint8)
         self._merged_as[self._voted_as] = classes.merged_as
         self._margin = self._rounds + RIM * self._settles_rims
         self.reach = self._margin + pieces.reach(options.min_size)
 
-    def _fit_light(self, sketch: Sketch, is_fixed: bool) -> tuple[Light, ndarray, float]:
+    @property
+    def uncertainty(self) -> float | None:
+        """The share of close calls among the pixels labelled so far, which only marks give."""
+        return None
+
+    def _fit_light(self, grid: GridSample, is_fixed: bool) -> tuple[Light, ndarray, float]:
         """Return the way to the classes' units and light, the image's cast, and its misfit."""
         classes = self._classes
         assert classes.histogram is not None
         assert classes.usual_error is not None
-        sample = sketch.sample
-        light = sketch.shading.then(*self._units)
+        sample = grid.sample
+        light = grid.shading.then(*self._units)
         if not is_fixed:
-            exposure = classes.histogram.exposure_of(sketch.levels.scaled(*self._units))
-            light = exposed(light, sketch.tint, exposure)
+            exposure = classes.histogram.exposure_of(grid.levels.scaled(*self._units))
+            light = exposed(light, grid.tint, exposure)
         gains, biases = light.at(sample.places)
         logs = classes.logarithm(sample.means * gains + biases)
         images = np.zeros(len(logs), np.int64)
@@ -135,7 +140,7 @@ class Labeller:
         labels = np.empty(image.shape, np.uint8)
         included = image.included
         margin = self._margin + 1
-        side = min(TILE, math.isqrt(VALUES_A_TILE // (image.points.width + len(self._classes))))
+        side = min(TILE, math.isqrt(MAX_TILE_VALUES // (image.points.width + len(self._classes))))
         side = _whole_blocks(max(side, 4 * margin)) - 2 * margin
 
         def label(window: Window) -> None:
@@ -193,6 +198,21 @@ class Labeller:
             return None
         value = (self._classes.members.centers[self._classes.fill] - self._units[1])[:, None]
         return (values == value.astype(np.float32)).all(axis=1).ravel()
+
+
+def labeller_for(
+    classes: Classes,
+    image: Image,
+    scale: Scale,
+    options: ClassOptions,
+    grid: GridSample | None = None,
+) -> Labeller:
+    """Return the kind of `Labeller` that the `classes` need, made with these arguments."""
+    if classes.marking is None:
+        return Labeller(classes, image, scale, options, grid)
+    from glscluster.commands.classify.marks.labelling import MarkedLabeller
+
+    return MarkedLabeller(classes, image, scale, options, grid)
 
 
 def laid_out(samples: ndarray, factor: float) -> ndarray:

@@ -24,7 +24,7 @@ ADJACENT = [6, 7, 8, 11, 13, 16, 17, 18]
 ONE_SIDE = [6, 7, 8, 11, 25, 26, 27, 28]
 OTHER_SIDE = [18, 17, 16, 13, 29, 30, 31, 32]
 
-VALUES_A_CHUNK = 500_000
+MAX_CHUNK_VALUES = 500_000
 RIM_STEP = 0.15  # A slope counts as an edge from this share of the image's spread on.
 THIN_DEVIATIONS = 5  # A pixel this far from its patch's mean is a thin line or a speck.
 MAX_THIN_BANDS = 16  # In a spectrum, every mixed pixel is that far.
@@ -262,7 +262,7 @@ def sample_image(
     is_included = counted.places_of(chosen) < len(image.points)
     chosen = chosen[is_included]
     weights = weights[is_included]
-    parts = 1 + len(chosen) * len(OFFSETS) * image.points.width // VALUES_A_CHUNK
+    parts = 1 + len(chosen) * len(OFFSETS) * image.points.width // MAX_CHUNK_VALUES
 
     def describe(part: int) -> Sample:
         rows, columns = np.divmod(chosen[part::parts], width)

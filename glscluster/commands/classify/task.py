@@ -10,8 +10,8 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.commands.classify.files import LABELLING_KEYS
-from glscluster.commands.classify.fitting import fit_classes_to, sample_for_classes, sketch_for
-from glscluster.commands.classify.marks.labelling import MarkedLabeller, labeller_for
+from glscluster.commands.classify.fitting import fit_classes_to, grid_for, sample_for_classes
+from glscluster.commands.classify.labelling import labeller_for
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import FITTING_NAMES, OFF, ClassOptions
 from glscluster.commands.classify.overlays import in_overlay_colours, tints, with_legend
@@ -197,10 +197,10 @@ def classify_image(request: ClassifyRequest) -> Classification:
         request.source, reading, may_stream=request.may_stream, counting=False
     ) as source:
         image = source.sample
-        sketch = None
+        grid = None
         if request.classes is None:
-            sketch = sketch_for(image, options)
-            own = sample_for_classes(source, options, sketch=sketch)
+            grid = grid_for(image, options)
+            own = sample_for_classes(source, options, grid=grid)
             classes, notices, k_scores = fit_classes_to([own], own.units, options, request.reading)
             palette = classes.palette
         else:
@@ -211,7 +211,7 @@ def classify_image(request: ClassifyRequest) -> Classification:
             )
             notices = mismatch_notices(palette, image)
             k_scores = {}
-        labeller = labeller_for(classes, image, palette.scale, options, sketch)
+        labeller = labeller_for(classes, image, palette.scale, options, grid)
         if labeller.misfit is not None and labeller.misfit > MAX_MISFIT:
             notices.append(
                 f"the classes fit it badly, with a misfit of {labeller.misfit:.1f}; "
@@ -243,7 +243,7 @@ def classify_image(request: ClassifyRequest) -> Classification:
         streamed_tally=tally,
         classes=classes,
         misfit=labeller.misfit,
-        uncertainty=labeller.uncertainty if isinstance(labeller, MarkedLabeller) else None,
+        uncertainty=labeller.uncertainty,
         k_scores=k_scores,
         measured_objects=objects,
     )

@@ -16,6 +16,7 @@ from glscluster.commands.classify.exposure import Exposure, Histogram, match_exp
 from glscluster.commands.classify.features import MAX_AXES, class_means, logarithm_for
 from glscluster.commands.classify.files import LABELLING_KEYS
 from glscluster.commands.classify.fitting import ClassFit, members_for
+from glscluster.commands.classify.grid import exposed
 from glscluster.commands.classify.light import conversion
 from glscluster.commands.classify.marks.classifier import Channels, Marking, median_and_range
 from glscluster.commands.classify.marks.gathering import (
@@ -31,7 +32,6 @@ from glscluster.commands.classify.marks.training import Examples, Training, trai
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import AUTO, FIXED, ClassOptions
 from glscluster.commands.classify.sampling import Sample
-from glscluster.commands.classify.sketch import exposed
 from glscluster.core.points import spread_over
 from glscluster.core.wide.distances import serial_blas
 from glscluster.errors import GlsclusterError, InputError, OptionError
@@ -40,7 +40,7 @@ from glscluster.image.options import ReadingOptions
 from glscluster.palette.palette import Palette
 from glscluster.palette.pooling import PixelSet
 
-SAMPLE = 1000  # Of each sketch.
+SAMPLE = 1000  # Of each grid sample.
 # Of the offset that classes get without marks. Means are less noisy than pixels, and the smaller
 # it is, the less a hue depends on the exposure.
 OFFSET_SHARE = 0.3
@@ -63,7 +63,7 @@ class _Lighting(NamedTuple):
     channels
         What their pyramids are made of.
     viewers, samples
-        For each image: what makes its pyramid, and some of its sketch in even light.
+        For each image: what makes its pyramid, and some of its grid sample in even light.
     """
 
     light: str
@@ -137,26 +137,26 @@ def _even_light(seen: Sequence[Seen], units: PixelSet) -> _Lighting:
         else (1.0, 0.0)
         for each in seen
     ]
-    levels = [each.sketch.levels.scaled(*way) for each, way in zip(seen, conversions, strict=True)]
+    levels = [each.grid.levels.scaled(*way) for each, way in zip(seen, conversions, strict=True)]
     if light == FIXED:
         histogram = Histogram.of(levels)
         exposures = [Exposure()] * len(seen)
     else:
         histogram, exposures = match_exposures(levels)
     lights = [
-        exposed(each.sketch.shading.then(*own), each.sketch.tint, exposure)
+        exposed(each.grid.shading.then(*own), each.grid.tint, exposure)
         for each, own, exposure in zip(seen, conversions, exposures, strict=True)
     ]
     samples = []
     for each, own in zip(seen, lights, strict=True):
-        sample = each.sketch.sample.take(spread_over(len(each.sketch.sample.weights), SAMPLE))
+        sample = each.grid.sample.take(spread_over(len(each.grid.sample.weights), SAMPLE))
         samples.append(sample.scaled(*own.at(sample.places)))
     is_colour = units.layout.depth.is_colour or units.layout.band_count == 1
     logarithm = logarithm_for(Sample.joined(samples), is_colour=is_colour)
     logarithm = logarithm._replace(offset=OFFSET_SHARE * logarithm.offset)
     channels = _channels([logarithm(sample.means) for sample in samples])
     viewers = [
-        Viewer.of(each.sketch.sample, own, factor, logarithm, channels)
+        Viewer.of(each.grid.sample, own, factor, logarithm, channels)
         for each, own, (factor, _) in zip(seen, lights, conversions, strict=True)
     ]
     return _Lighting(light, histogram, logarithm, channels, viewers, samples)

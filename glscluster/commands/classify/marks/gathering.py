@@ -1,4 +1,4 @@
-"""The first pass over the images: their sketches, their marks, and the classes that those make."""
+"""The first pass over the images: their samples, their marks, and the classes that those make."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -9,12 +9,12 @@ from numpy import ndarray
 
 from glscluster.batch.inputs import Input
 from glscluster.batch.sharing import Sharing
-from glscluster.commands.classify.fitting import is_light_fixed, sketch_for
+from glscluster.commands.classify.fitting import grid_for, is_light_fixed
+from glscluster.commands.classify.grid import GridSample
 from glscluster.commands.classify.marks.reading import match_marks, read_marks
 from glscluster.commands.classify.marks.strokes import Paint, Strokes
-from glscluster.commands.classify.naming import names_for
+from glscluster.commands.classify.model import names_for
 from glscluster.commands.classify.options import MAX_CLASSES, ClassOptions
-from glscluster.commands.classify.sketch import Sketch
 from glscluster.core.points import Points, spread_over
 from glscluster.errors import InputError, OptionError, printable
 from glscluster.files import path_of
@@ -37,7 +37,7 @@ class Seen(NamedTuple):
     ----------
     units
         Its layout and scale, with one pixel.
-    sketch
+    grid
         What it shows of its light.
     is_fixed
         Whether its light is to be left as it is.
@@ -48,7 +48,7 @@ class Seen(NamedTuple):
     """
 
     units: PixelSet
-    sketch: Sketch
+    grid: GridSample
     is_fixed: bool
     strokes: Strokes | None
     marks: str
@@ -150,7 +150,7 @@ def _see(
     image = source.sample
     one_pixel = Points(image.points.rows[:1].copy())
     units = PixelSet(one_pixel, image.layout, image.extent, image.scale, has_excluded=False)
-    return Seen(units, sketch_for(image, options), is_light_fixed(image, options), strokes, name)
+    return Seen(units, grid_for(image, options), is_light_fixed(image, options), strokes, name)
 
 
 def classes_of(

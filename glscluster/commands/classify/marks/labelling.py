@@ -7,8 +7,14 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.commands.classify.discriminant import Logarithm
+from glscluster.commands.classify.grid import GridSample
 from glscluster.commands.classify.kernels import OWN, vote
-from glscluster.commands.classify.labelling import EVIDENCE_A_NAT, Labeller, even_logs, laid_out
+from glscluster.commands.classify.labelling import (
+    SCORE_UNITS_PER_NAT,
+    Labeller,
+    even_logs,
+    laid_out,
+)
 from glscluster.commands.classify.light import Light
 from glscluster.commands.classify.marks.classifier import Channels
 from glscluster.commands.classify.marks.kernels import project
@@ -17,7 +23,6 @@ from glscluster.commands.classify.marks.scoring import Scorer
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import ClassOptions
 from glscluster.commands.classify.sampling import Sample
-from glscluster.commands.classify.sketch import Sketch
 from glscluster.core.kernels.blocks import aligned
 from glscluster.image.colour.scale import Scale
 from glscluster.image.image import Image
@@ -58,7 +63,7 @@ class Viewer:
     def of(
         cls, sample: Sample, light: Light, factor: float, logarithm: Logarithm, channels: Channels
     ) -> "Viewer":
-        """Return that of the image whose sketch has this `sample`."""
+        """Return that of the image whose grid sample has this `sample`."""
         gains, biases = light.at(sample.places)
         scale = channels.scale_of(logarithm(sample.means * gains + biases))
         axes = np.ascontiguousarray(channels.axes, np.float32)
@@ -102,17 +107,6 @@ def _on_grid(window: Window) -> Window:
     return Window(*spans)
 
 
-def labeller_for(
-    classes: Classes,
-    image: Image,
-    scale: Scale,
-    options: ClassOptions,
-    sketch: Sketch | None = None,
-) -> Labeller:
-    """Return the kind of `Labeller` that the `classes` need, made with these arguments."""
-    return (MarkedLabeller if classes.marking else Labeller)(classes, image, scale, options, sketch)
-
-
 class MarkedLabeller(Labeller):
     """A `Labeller` that scores with the classifier from the marks. It takes the same arguments."""
 
@@ -122,16 +116,16 @@ class MarkedLabeller(Labeller):
         image: Image,
         scale: Scale,
         options: ClassOptions,
-        sketch: Sketch | None = None,
+        grid: GridSample | None = None,
     ) -> None:
         assert classes.marking is not None
-        super().__init__(classes, image, scale, options, sketch)
-        assert self._sketch is not None
+        super().__init__(classes, image, scale, options, grid)
+        assert self._grid is not None
         classifier = classes.marking.classifier
         self._viewer = Viewer.of(
-            self._sketch.sample, self.light, self._units[0], classes.logarithm, classifier.channels
+            self._grid.sample, self.light, self._units[0], classes.logarithm, classifier.channels
         )
-        self._gain = EVIDENCE_A_NAT / max(1, options.smooth)
+        self._gain = SCORE_UNITS_PER_NAT / max(1, options.smooth)
         self._scorer = Scorer(classifier, self._gain, OWN)
         self._margin = self._rounds + 1
         self.reach = REACH + self._margin + pieces.reach(options.min_size)

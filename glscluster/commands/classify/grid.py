@@ -21,7 +21,7 @@ MIN_SPACING = 3  # Any closer, and places would share their noise, which would t
 MIN_PLACES = 200
 
 
-class Sketch(NamedTuple):
+class GridSample(NamedTuple):
     """An image at a few thousand places.
 
     Attributes
@@ -45,14 +45,14 @@ class Sketch(NamedTuple):
     levels: Levels
 
     @classmethod
-    def of(cls, image: Image, *, with_shading: bool) -> "Sketch":
-        """Sketch a whole image, or the sample of one that is read in parts."""
+    def of(cls, image: Image, *, with_shading: bool) -> "GridSample":
+        """Sample a whole image, or the sample of one that is read in parts."""
         image = image.without_outliers
         bands = image.points.width
         # An image must get the light that it would if it were streamed.
         kept = sampled_lines(image.shape, image.layout.band_count * image.points.rows.itemsize)
         height, width = (len(each) for each in kept)
-        rows, columns = _grid((height, width), min(GRID_PLACES, GRID_VALUES // bands))
+        rows, columns = _grid_lines((height, width), min(GRID_PLACES, GRID_VALUES // bands))
         patches = Patches.gather(
             image,
             kept[0][around(rows, 0, height)].repeat(len(columns), axis=1),
@@ -86,7 +86,7 @@ def exposed(shading: Light, tint: ndarray, exposure: Exposure) -> Light:
     return shading.then(1 / exposure.gain, -exposure.black * tint / exposure.gain)
 
 
-def _grid(shape: tuple[int, int], places: int) -> list[ndarray]:
+def _grid_lines(shape: tuple[int, int], places: int) -> list[ndarray]:
     """Return rows and columns that cross at about so many `places`."""
     places = min(places, max(MIN_SIDE**2, math.prod(shape) // MIN_SPACING**2))
     step = math.sqrt(math.prod(shape) / places)
