@@ -9,7 +9,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.commands.quantize import packing
-from glscluster.commands.quantize.kernels.packing import MAX_CODES, lzw_codes
+from glscluster.commands.quantize.kernels import MAX_CODES, lzw_codes
 from glscluster.errors import InputError
 from glscluster.image.formats.animation import Disposal
 from glscluster.image.windows import Window

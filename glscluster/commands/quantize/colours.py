@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.quantize.kernels.pixels import count_opacities, premultiply
+from glscluster.commands.quantize.kernels import count_opacities, premultiply
 from glscluster.core.counting import Counted, count
 from glscluster.core.points import Frame, Points, for_kernels, spread_over
 from glscluster.image.colour.scale import Scale, as_bytes

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.commands.quantize.colours import CountedPixels, ViewingSpace, as_rgba, codes_of
-from glscluster.commands.quantize.kernels.pixels import diffuse
+from glscluster.commands.quantize.kernels import diffuse
 from glscluster.core.labelling import nearest
 from glscluster.core.points import IDENTITY_FRAME, Points
 from glscluster.jit.lanes import GROUP

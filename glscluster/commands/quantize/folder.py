@@ -1,6 +1,8 @@
-"""`quantize` on files: a batch, whose images may share a palette or be replaced."""
+"""`quantize` on files: a batch, which may share a palette, and its table of sizes."""
 
 import dataclasses
+import itertools
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -11,7 +13,6 @@ from glscluster.commands.quantize.colours import Colours
 from glscluster.commands.quantize.fitting import PaletteFitter
 from glscluster.commands.quantize.options import QuantizeFlags
 from glscluster.commands.quantize.request import FORMATS, QuantizeRequest
-from glscluster.commands.quantize.tables import LAYOUT
 from glscluster.commands.quantize.task import quantize_image, read_frames
 from glscluster.errors import GlsclusterError
 from glscluster.image.colour.scale import Scale
@@ -19,17 +20,12 @@ from glscluster.image.source import memory_needed
 from glscluster.palette.palette import Palette, translucent
 from glscluster.parallel.limits import room_for
 from glscluster.parallel.pool import Pool
+from glscluster.reports.image_tables import Layout, Summary, name_of
+from glscluster.reports.tables import Cell, Table, counted, number
 from glscluster.terminal.pipes import run_piped
 from glscluster.terminal.printing import print_batch, watching
 
-COMMAND = BatchCommand(
-    task=quantize_image,
-    name="quantize",
-    activity="Quantizing",
-    layout=LAYOUT,
-    suffixes=tuple(FORMATS),
-    plain=True,
-)
+MAX_NAMED_FILES = 3
 
 
 def quantize_files(paths: Sequence[Path], options: QuantizeFlags) -> int:
@@ -93,3 +89,79 @@ def _colours_of(request: QuantizeRequest) -> Colours | GlsclusterError:
 
 def _memory_of(request: QuantizeRequest) -> int:
     return memory_needed(request.source, request.reading, may_stream=False)
+
+
+def size_tables(summaries: Sequence[Summary]) -> list[Table]:
+    """Return the size and quality of each of the `summaries`, and the total size of several.
+
+    To leave room for names, the folder that they share is said once, and outputs are not listed.
+    """
+    names = [name_of(summary) for summary in summaries]
+    folder = _shared_folder(names)
+    names = [name.removeprefix(folder) for name in names]
+    has_frames = any(summary.get("frames", 1) > 1 for summary in summaries)
+
+    rows = []
+    for name, summary in zip(names, summaries, strict=True):
+        frames = [str(summary.get("frames", 1))] if has_frames else []
+        sizes = _sizes(summary["input_bytes"], summary["bytes"])
+        rows.append([name, *frames, _colours(summary), _fidelity(summary), *sizes])
+    headers = ["Image", *(["Frames"] if has_frames else []), "Colours", "PSNR"]
+    if len(summaries) > 1:
+        before = sum(summary["input_bytes"] or 0 for summary in summaries)
+        after = sum(summary["bytes"] for summary in summaries)
+        rows.append([f"All {len(summaries)}", *[""] * (len(headers) - 1), *_sizes(before, after)])
+
+    notes = [f"Names are within {folder}"] if folder and len(names) > 1 else []
+    if len(summaries) == 1 and summaries[0]["output"] not in (summaries[0]["image"], "-"):
+        notes.append(f"Written to {summaries[0]['output']}")
+    grown = [name for name, each in zip(names, summaries, strict=True) if _has_grown(each)]
+    if grown and len(summaries) > 1:
+        more = ", ..." if len(grown) > MAX_NAMED_FILES else ""
+        notes.append(
+            f"{counted(len(grown), 'file')} grew: {', '.join(grown[:MAX_NAMED_FILES])}{more}"
+        )
+    cells = [[Cell(text) for text in row] for row in rows]
+    return [Table("", [*headers, "Before", "After", "Size"], cells, notes=notes)]
+
+
+def _shared_folder(names: list[str]) -> str:
+    """Return the folders with which all the names begin, with a closing separator."""
+    levels = zip(*(name.split(os.sep)[:-1] for name in names), strict=False)  # noqa: PTH206
+    shared = itertools.takewhile(lambda level: len(set(level)) == 1, levels)
+    return "".join(level[0] + os.sep for level in shared)
+
+
+def _colours(summary: Summary) -> str:
+    transparent_entries = 1 if summary["excluded_pixels"] else 0
+    return "kept" if summary["unchanged"] else str(summary["k"] + transparent_entries)
+
+
+def _fidelity(summary: Summary) -> str:
+    """Return the PSNR or, where there is no error, whether the source is all there as stored."""
+    if summary["metrics"]["mse"]:
+        return number(summary["metrics"]["psnr"], 3)
+    if summary.get("exact", summary["unchanged"]):
+        return "exact"
+    return "one page" if summary.get("pages", 1) > summary.get("frames", 1) else "as shown"
+
+
+def _has_grown(summary: Summary) -> bool:
+    return summary["bytes"] > (summary["input_bytes"] or summary["bytes"])
+
+
+def _sizes(before: int | None, after: int) -> list[str]:
+    if not before:
+        return ["", f"{after:,}", ""]
+    return [f"{before:,}", f"{after:,}", f"{after / before:.0%}"]
+
+
+LAYOUT = Layout("Quantized", ("Before", "After"), size_tables)
+COMMAND = BatchCommand(
+    task=quantize_image,
+    name="quantize",
+    activity="Quantizing",
+    layout=LAYOUT,
+    suffixes=tuple(FORMATS),
+    plain=True,
+)

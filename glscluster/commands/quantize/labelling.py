@@ -11,7 +11,7 @@ from numpy import ndarray
 from glscluster.commands.quantize.animating import LabelledFrame, box_around
 from glscluster.commands.quantize.colours import Colours, CountedPixels, codes_of
 from glscluster.commands.quantize.dithering import Ditherer
-from glscluster.commands.quantize.kernels.pixels import tally_labels
+from glscluster.commands.quantize.kernels import tally_labels
 from glscluster.commands.quantize.reading import Picture, Shown, with_alpha_cut
 from glscluster.core.points import for_kernels
 from glscluster.parallel.threads import chunks, thread_map

@@ -9,7 +9,7 @@ from imagecodecs import deflate_encode, zopfli_encode
 from numpy import ndarray
 from PIL import Image
 
-from glscluster.commands.quantize.kernels.packing import chain_neighbours, filter_rows
+from glscluster.commands.quantize.kernels import chain_neighbours, filter_rows
 from glscluster.core.points import for_kernels
 from glscluster.labels import png
 from glscluster.palette.palette import LUMA

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.commands.quantize.colours import as_rgba, codes_of
-from glscluster.commands.quantize.kernels.pixels import clear_hidden
+from glscluster.commands.quantize.kernels import clear_hidden
 from glscluster.image.colour.profiles import changes_colours
 from glscluster.image.decoded import COLOUR_BANDS, Decoded
 from glscluster.image.formats.arrays import ArrayImage

@@ -7,7 +7,7 @@ import numpy as np
 import PIL.Image
 from numpy import ndarray
 
-from glscluster.commands.segment.kernels.enlarging import sum_areas
+from glscluster.commands.segment.kernels.pixels import sum_areas
 from glscluster.core.counting import Counted
 from glscluster.core.pca import principal_axes
 from glscluster.core.points import spread_over

@@ -6,14 +6,12 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.commands.segment import costs
-from glscluster.commands.segment.codebook import Codebook
 from glscluster.commands.segment.costs import MergeCostModel
 from glscluster.commands.segment.downsampled import Downsampled
-from glscluster.commands.segment.excluded import around_excluded
 from glscluster.commands.segment.kernels import merging
-from glscluster.commands.segment.kernels.enlarging import enlarge
-from glscluster.commands.segment.merges import Merges
-from glscluster.commands.segment.superpixels import Superpixels, find_superpixels
+from glscluster.commands.segment.kernels.pixels import enlarge
+from glscluster.commands.segment.merges import Merges, around_excluded
+from glscluster.commands.segment.superpixels import Codebook, Superpixels, find_superpixels
 from glscluster.image.image import Image
 from glscluster.parallel.threads import chunks, thread_map
 

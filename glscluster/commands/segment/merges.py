@@ -11,7 +11,12 @@ from glscluster.commands.segment.kernels.merging import (
     merge_regions,
     workspace_for,
 )
+from glscluster.commands.segment.options import MAX_REGIONS
+from glscluster.errors import InputError
 from glscluster.labels.kernels import unite_pairs
+from glscluster.labels.pieces import Pieces
+
+SLIVER_SHARE = 0.1  # Of the usual superpixel. A piece this small joins a neighbour before all else.
 
 
 class Merges(NamedTuple):
@@ -55,3 +60,75 @@ class Merges(NamedTuple):
         meetings = np.empty(len(ends), np.int64)
         find_meetings(parents, steps, np.ascontiguousarray(ends, np.int32), meetings)
         return np.append(self.costs, [np.inf, -np.inf])[meetings]
+
+
+def around_excluded(
+    superpixels: ndarray, included: ndarray | None, merges: Merges
+) -> tuple[ndarray, Merges]:
+    """Return new leaves, the pieces that excluded pixels leave, and like merges of those.
+
+    Pixels that are in no superpixel hold `merges.leaves`, as excluded ones do in the result.
+    """
+    outside = merges.leaves + 1
+    if included is not None:
+        superpixels[~included] = outside
+    pieces = Pieces.of(superpixels, [outside], by_corners=False)
+    count = len(pieces.labels)
+    lengths = pieces.stop - pieces.start
+    leaves = np.full(superpixels.shape, count, np.min_scalar_type(count))
+    leaves[superpixels != outside] = pieces.piece.astype(leaves.dtype).repeat(lengths)
+
+    ends = _touching(leaves, count)
+    owners = pieces.labels[ends]
+    sizes = pieces.sizes
+    costs = merges.meeting_costs(owners.clip(max=merges.leaves - 1))
+    is_loose = (sizes < SLIVER_SHARE * sizes.sum() / merges.leaves) | (
+        pieces.labels == merges.leaves
+    )
+    order = np.argsort(costs, kind="stable")
+    pairs, merge_costs = _spanning(ends[order].tolist(), costs[order].tolist(), is_loose.tolist())
+    if count - len(pairs) > MAX_REGIONS:
+        raise InputError(
+            f"its included pixels lie in {count - len(pairs):,} islands, and there may be at most "
+            f"{MAX_REGIONS:,} regions; fill the gaps in its mask"
+        )
+    return leaves, Merges(
+        count, np.array(pairs, np.int32).reshape(-1, 2), np.array(merge_costs, np.float32)
+    )
+
+
+def _touching(leaves: ndarray, count: int) -> ndarray:
+    """Return each two leaves that share an edge, once."""
+    codes = []
+    for one, other in ((leaves[:, 1:], leaves[:, :-1]), (leaves[1:], leaves[:-1])):
+        differ = one != other
+        one = one[differ].astype(np.int64)
+        other = other[differ]
+        codes.append((one * count + other)[np.maximum(one, other) < count])
+    return np.column_stack(np.divmod(np.unique(np.concatenate(codes)), count))
+
+
+def _spanning(
+    ends: list[list[int]], costs: list[float], is_loose: list[bool]
+) -> tuple[list[tuple[int, int]], list[float]]:
+    """Merge by Kruskal's method, after a round in which only what is loose merges, for nothing."""
+    parents = list(range(len(is_loose)))
+    pairs = []
+    merge_costs = []
+
+    def root(leaf: int) -> int:
+        while parents[leaf] != leaf:
+            parents[leaf] = parents[parents[leaf]]
+            leaf = parents[leaf]
+        return leaf
+
+    for is_first_round in (True, False):
+        for (one, other), cost in zip(ends, costs, strict=True):
+            kept = root(one)
+            gone = root(other)
+            if kept != gone and (is_loose[kept] or is_loose[gone] or not is_first_round):
+                parents[gone] = kept
+                is_loose[kept] = is_loose[kept] and is_loose[gone]
+                pairs.append((kept, gone))
+                merge_costs.append(-np.inf if is_first_round else cost)
+    return pairs, merge_costs

@@ -1,21 +1,64 @@
 """Superpixels of a downsampled image, and the graph of their contents and borders."""
 
 import math
+import statistics
 from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.segment.codebook import Codebook
 from glscluster.commands.segment.downsampled import REFERENCE_CELLS, Downsampled
 from glscluster.commands.segment.kernels import merging
-from glscluster.commands.segment.kernels import superpixels as kernels
-from glscluster.commands.segment.kernels.merging import Graph
+from glscluster.commands.segment.kernels import pixels as kernels
+from glscluster.commands.segment.kernels.merging import COLOURS, Graph
+from glscluster.core.cloud import Cloud
+from glscluster.core.labelling import nearest
+from glscluster.core.method import find_centres
+from glscluster.core.options import SearchOptions
+from glscluster.core.points import IDENTITY_FRAME, Points, spread_over
+
+SAMPLE_SIZE = 1500
+# A count is shared with like colours, by a Gaussian whose variance is this share of the squared gap
+# between colours, within these limits.
+SMOOTHING = 0.2
+MIN_SQUARED_GAP = 4
+MAX_SQUARED_GAP = 200
 
 BLUR = 1.5  # Before the slope is taken, in cells of the reference size.
 COMPACTNESS = 2.0  # What a step costs beside the change of colour that it crosses.
 TEXTURE_LEVELS = np.array([0.6, 1.5, 3.5, 8.0], np.float32)
 CONTEXT_RINGS = 3  # Rings of neighbours.
+
+
+class Codebook(NamedTuple):
+    centres: ndarray
+    similarity: ndarray  # Each row sums to 1.
+
+    @classmethod
+    def of(cls, small: Downsampled, seed: int) -> "Codebook":
+        """Cluster a sample of the cells' colours with the project's own search."""
+        known = np.flatnonzero(small.included)
+        sample = small.channels.reshape(3, -1).T[known[spread_over(len(known), SAMPLE_SIZE)]]
+        cloud = Cloud.of(Points(sample))
+        options = SearchOptions(effort="fast", seed=seed)
+        k = min(COLOURS, len(set((sample @ [1, math.pi, math.e]).tolist())))
+        centres = find_centres(cloud, k, cloud.bounds, options).centres
+        squares = ((centres[:, None] - centres) ** 2).sum(axis=2)
+        # NumPy's median and unique import numpy.ma, which takes longer than this whole fit.
+        usual_gap = statistics.median(np.sort(squares, axis=1)[:, min(1, k - 1)])
+        gap = np.clip(usual_gap, MIN_SQUARED_GAP, MAX_SQUARED_GAP)
+        similarity = np.exp(-squares / (2 * SMOOTHING * gap))
+        similarity[similarity < 1e-6] = 0  # Lest they become denormal floats, which are slow.
+        return cls(centres, (similarity / similarity.sum(axis=1, keepdims=True)).astype(np.float32))
+
+    def nearest(self, colours: ndarray) -> ndarray:
+        """Return the number of each colour's nearest centre."""
+        return nearest(Points(colours), self.centres, IDENTITY_FRAME)
+
+    def smooth(self, histograms: ndarray) -> None:
+        """Share each count in the first columns with like colours, in place."""
+        counts = histograms[:, : len(self.centres)]
+        counts[:] = np.einsum("rw,wv->rv", counts, self.similarity)
 
 
 class Superpixels(NamedTuple):

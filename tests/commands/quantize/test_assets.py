@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 import glscluster
-from glscluster.commands.quantize.tables import size_tables
+from glscluster.commands.quantize.folder import size_tables
 from glscluster.terminal.drawing import draw_tables
 from tests.commands.cluster.test_alpha import logo
 from tests.commands.quantize.test_function import chunks, gradient, opaque, shown

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from glscluster.commands.quantize import dithering, packing
 from glscluster.commands.quantize.colours import CountedPixels, ViewingSpace, codes_of
-from glscluster.commands.quantize.kernels.packing import chain_neighbours
+from glscluster.commands.quantize.kernels import chain_neighbours
 from glscluster.core.counting import Counted
 from glscluster.core.points import Points
 from glscluster.image.colour.scale import Scale

@@ -6,9 +6,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
-from glscluster.commands.segment.kernels import merging, superpixels
-from glscluster.commands.segment.kernels.enlarging import enlarge, sum_areas
+from glscluster.commands.segment.kernels import merging
 from glscluster.commands.segment.kernels.merging import AREA, LENGTH, RIM, Graph
+from glscluster.commands.segment.kernels.pixels import (
+    add_up,
+    convolve,
+    enlarge,
+    find_borders,
+    grow,
+    sum_areas,
+)
 from glscluster.commands.segment.merges import Merges
 from glscluster.core.counting import count
 
@@ -18,7 +25,7 @@ HEIGHT, WIDTH, SEEDS = 14, 17, 25
 
 def test_convolve():
     values, taps, out = rng.random(100, "f4"), rng.random(3, "f4"), np.empty(86, "f4")
-    superpixels.convolve(values, 7, taps, out)
+    convolve(values, 7, taps, out)
     assert_allclose(out, np.correlate(values, np.kron(taps, [1] + [0] * 6)[:15]), rtol=1e-5)
 
 
@@ -27,7 +34,7 @@ def grown():
     labels = np.pad(np.full((HEIGHT - 2, WIDTH - 2), -1, np.int32), 1, constant_values=-2).ravel()
     steps = rng.integers(1, 256, (2, len(labels))).astype(np.uint8)
     seeds = rng.choice(np.flatnonzero(labels == -1), SEEDS, replace=False)
-    superpixels.grow(steps, WIDTH, seeds, labels, np.empty(256, "i4"), np.empty((999, 3), "i4"))
+    grow(steps, WIDTH, seeds, labels, np.empty(256, "i4"), np.empty((999, 3), "i4"))
     return labels, steps, seeds
 
 
@@ -56,7 +63,7 @@ def graph(grown):
     bins = np.array([rng.integers(32, size=size), rng.integers(32, 48, size)], np.uint8)
     planes, regions = rng.random((7, size), "f4"), np.zeros((SEEDS, merging.REGION_SUMS), "f4")
     planes[0], planes[6] = 1, 4
-    superpixels.add_up(labels, bins, planes, AREA, regions)
+    add_up(labels, bins, planes, AREA, regions)
     for label, sums in enumerate(regions):
         assert_array_equal(
             sums[:AREA], np.bincount(bins[:, labels == label].ravel(), minlength=AREA)
@@ -65,7 +72,7 @@ def graph(grown):
 
     cues = rng.random((2, merging.BORDER_SUMS, size), "f4")
     ends, sums = np.empty((99, 2), "i4"), np.zeros((99, merging.BORDER_SUMS), "f4")
-    count = superpixels.find_borders(
+    count = find_borders(
         labels, WIDTH, cues, np.full(SEEDS, -1, "i4"), ends, np.empty(99, "i4"), sums
     )
     expected = {}
