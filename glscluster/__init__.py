@@ -27,14 +27,14 @@ if TYPE_CHECKING:
     from glscluster.commands.compare.function import compare as compare
     from glscluster.commands.compare.study import Study as Study
     from glscluster.commands.evaluate.function import evaluate as evaluate
-    from glscluster.commands.evaluate.scoring import Evaluation as Evaluation
+    from glscluster.commands.evaluate.task import Evaluation as Evaluation
     from glscluster.commands.quantize.function import quantize as quantize
     from glscluster.commands.quantize.result import Quantized as Quantized
     from glscluster.commands.result import Result as Result
     from glscluster.commands.segment.function import segment as segment
     from glscluster.commands.segment.task import Segmentation as Segmentation
     from glscluster.estimator import GLSKMeans as GLSKMeans
-    from glscluster.labels.objects import Objects as Objects
+    from glscluster.labels.objects.table import Objects as Objects
     from glscluster.optimizers.search import Optimizer as Optimizer
     from glscluster.optimizers.search import Population as Population
     from glscluster.optimizers.search import Search as Search
@@ -59,11 +59,11 @@ _HOMES = {
     "quantize": "commands.quantize.function",
     "Quantized": "commands.quantize.result",
     "evaluate": "commands.evaluate.function",
-    "Evaluation": "commands.evaluate.scoring",
+    "Evaluation": "commands.evaluate.task",
     "compare": "commands.compare.function",
     "Study": "commands.compare.study",
     "Result": "commands.result",
-    "Objects": "labels.objects",
+    "Objects": "labels.objects.table",
     "Palette": "palette.palette",
     "load_palette": "palette.files",
     "save_palette": "palette.files",

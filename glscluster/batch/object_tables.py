@@ -14,7 +14,7 @@ from glscluster.batch.folder import OutputFolder
 from glscluster.batch.manifest import Entry
 from glscluster.errors import printable
 from glscluster.files import Content, marked, write_content, writing
-from glscluster.labels.object_rows import Heading, as_line, read_heading
+from glscluster.labels.objects.rows import Heading, as_line, read_heading
 
 FIRST_COLUMNS = ("image", "page", "output")
 BYTES_AT_ONCE = 1 << 20

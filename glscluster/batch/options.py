@@ -6,7 +6,7 @@ from typing import Any
 
 from glscluster.errors import OptionError, printable
 from glscluster.image.options import pages_asked
-from glscluster.options import SWITCH, Kind, Options, comma_list, option, option_group, path
+from glscluster.options import SWITCH, Kind, Options, Source, comma_list, option, option_group, path
 
 PIPE = Path("-")  # Standard input or output.
 
@@ -62,3 +62,19 @@ class SidecarOptions(Options):
 def overlay_option() -> Any:
     """Return the field for `overlay`, which only some commands have."""
     return option(False, SWITCH, "Also write the image with the labels outlined.")
+
+
+def geojson_option() -> Any:
+    """Return the field for `geojson`."""
+    meaning = "Also write each object's outline and measures as GeoJSON, for QuPath or QGIS."
+    return option(False, SWITCH, meaning, section="Options")
+
+
+@option_group(kw_only=True)
+class ReferenceOptions(Options):
+    truth: "Source | Sequence[Source]" = option(
+        (),
+        Kind("FILE|DIR", parse=Path, repeated="listed"),
+        "A reference segmentation, or a BSDS500 .mat of several. There may be more than one, and "
+        "a folder is matched by file stem.",
+    )

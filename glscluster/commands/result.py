@@ -25,7 +25,7 @@ from glscluster.palette.json_format import scale_to_json
 from glscluster.palette.palette import Palette
 
 if TYPE_CHECKING:
-    from glscluster.labels.objects import Objects
+    from glscluster.labels.objects.table import Objects
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

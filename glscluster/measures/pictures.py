@@ -10,11 +10,9 @@ from glscluster.core.counting import looked_up
 from glscluster.image.colour.scale import EIGHT_BIT, as_bytes
 from glscluster.image.colour.spaces import Space
 from glscluster.image.image import Image
-from glscluster.measures.agreement import Partition
-from glscluster.measures.boundaries import ReferenceBoundaries
+from glscluster.measures.agreement import Partition, ReferenceBoundaries
 from glscluster.measures.formulas import Metrics
-from glscluster.measures.fsim import FeatureSimilarity
-from glscluster.measures.ssim import StructuralSimilarity
+from glscluster.measures.similarity import FeatureSimilarity, StructuralSimilarity
 from glscluster.measures.tally import lumas
 from glscluster.parallel.threads import thread_map
 

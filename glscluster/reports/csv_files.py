@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from glscluster.labels.object_rows import as_cell
+from glscluster.labels.objects.rows import as_cell
 from glscluster.measures.formulas import MEASURES
 
 Row = Mapping[str, Any]

@@ -10,7 +10,7 @@ import pytest
 
 from glscluster.errors import OutputError
 from glscluster.files import write_whole
-from glscluster.labels import object_rows
+from glscluster.labels.objects import rows as object_rows
 from tests.batch import toy
 from tests.samples import photo, save
 

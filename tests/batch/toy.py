@@ -11,7 +11,7 @@ from glscluster.batch.jobs import BatchCommand
 from glscluster.batch.options import BatchOptions
 from glscluster.batch.runner import Batch
 from glscluster.image.options import ReadingOptions
-from glscluster.labels.object_rows import stored_rows
+from glscluster.labels.objects.rows import stored_rows
 from glscluster.labels.records import RECORD_KEY, Provenance, Record
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.image_tables import Layout

@@ -10,8 +10,8 @@ from scipy.ndimage import distance_transform_edt, minimum_filter
 import glscluster
 from glscluster.image.options import ReadingOptions
 from glscluster.image.reading import read_image
-from glscluster.measures import fsim, ssim
-from glscluster.measures.boundaries import Boundary
+from glscluster.measures import similarity
+from glscluster.measures.agreement import Boundary
 from glscluster.measures.pictures import PictureMeasures
 from tests.measures import twins
 from tests.samples import photo, save
@@ -49,13 +49,13 @@ def test_the_picture_is_measured_as_it_is_written(shape):
 
 @pytest.mark.parametrize("side", [40, 27, 20, 16])
 def test_large_images_go_in_strips_and_blocks(side, monkeypatch):
-    monkeypatch.setattr(fsim, "REDUCED_SIDE", side)
-    monkeypatch.setattr(ssim, "PIXELS_PER_STRIP", 1)
-    monkeypatch.setattr(ssim, "MIN_STRIP_ROWS", 17)
+    monkeypatch.setattr(similarity, "REDUCED_SIDE", side)
+    monkeypatch.setattr(similarity, "PIXELS_PER_STRIP", 1)
+    monkeypatch.setattr(similarity, "MIN_STRIP_ROWS", 17)
     image = luma(photo())[:79, :113]
     picture = image // 50 * 50
     own, other = image.astype(np.float32), picture.astype(np.float32)
-    found = ssim.StructuralSimilarity(own, None), fsim.FeatureSimilarity(own, None)
+    found = similarity.StructuralSimilarity(own, None), similarity.FeatureSimilarity(own, None)
     expected = twins.ssim(image, picture), twins.fsim(image, picture, side)
     assert [each.of(other) for each in found] == pytest.approx(expected, abs=2e-5)
 
@@ -136,7 +136,7 @@ def test_whole_windows_equal_scipys(side):
     included = np.random.default_rng(0).random((40, 50)) > 0.01
     inner = slice(side // 2, -(side // 2))
     expected = minimum_filter(included, side)[inner, inner]
-    np.testing.assert_array_equal(ssim.whole_windows(included, side), expected)
+    np.testing.assert_array_equal(similarity.whole_windows(included, side), expected)
 
 
 def test_threads_share_what_was_prepared():

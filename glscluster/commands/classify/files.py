@@ -12,7 +12,7 @@ from numpy import ndarray
 from glscluster.commands.classify.discriminant import Discriminant, Logarithm
 from glscluster.commands.classify.exposure import BINS, Histogram
 from glscluster.commands.classify.features import MAX_AXES
-from glscluster.commands.classify.marks.stored import marking_from_json, marking_to_json
+from glscluster.commands.classify.marks.classifier import marking_from_json, marking_to_json
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import AUTO, MAX_CLASSES, ClassOptions
 from glscluster.commands.classify.scales import ObjectScales

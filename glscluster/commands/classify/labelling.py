@@ -26,7 +26,7 @@ from glscluster.image.colour.scale import Scale
 from glscluster.image.image import Image
 from glscluster.image.windows import Shape, Window, windows_over
 from glscluster.jit.lanes import BLOCK
-from glscluster.labels import pieces
+from glscluster.labels.objects import pieces
 from glscluster.parallel.threads import thread_map
 
 SCORE_UNITS_PER_NAT = 7.5

@@ -17,7 +17,7 @@ from glscluster.commands.classify.marks.classifier import Marking
 from glscluster.commands.classify.options import AUTO, OFF
 from glscluster.commands.classify.scales import Group, ObjectScales
 from glscluster.errors import OptionError, printable
-from glscluster.labels.splitting.scale import ObjectScale
+from glscluster.labels.objects.scale import ObjectScale
 from glscluster.options import folded, parse_hex
 from glscluster.palette.palette import Palette
 

@@ -6,10 +6,9 @@ from dataclasses import KW_ONLY
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from glscluster.batch.options import BatchOptions, SidecarOptions, overlay_option
+from glscluster.batch.options import BatchOptions, SidecarOptions, geojson_option, overlay_option
 from glscluster.errors import OptionError, printable
 from glscluster.image.options import ReadingOptions
-from glscluster.labels.options import geojson_option
 from glscluster.options import (
     MAX_CLUSTERS,
     SWITCH,

@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from glscluster.image.source import ImageSource
 from glscluster.image.windows import Window, windows_over
-from glscluster.labels.splitting.scale import ObjectScale, survey
+from glscluster.labels.objects.scale import ObjectScale, survey
 from glscluster.parallel.threads import thread_map
 
 Group = tuple[int, ...]  # The members that make one class.

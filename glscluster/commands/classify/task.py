@@ -24,10 +24,10 @@ from glscluster.image.source import ImageSource, open_source
 from glscluster.image.windows import Window
 from glscluster.labels import pictures
 from glscluster.labels.assigning import label_source
-from glscluster.labels.geojson import geojson
 from glscluster.labels.label_map import LabelMap, PointLabels
-from glscluster.labels.object_rows import stored_rows
-from glscluster.labels.objects import ObjectRules, Objects, measure_objects
+from glscluster.labels.objects.geojson import geojson
+from glscluster.labels.objects.rows import stored_rows
+from glscluster.labels.objects.table import ObjectRules, Objects, measure_objects
 from glscluster.labels.records import LABELS, OBJECT_MAP, Provenance, Record
 from glscluster.labels.summary import Summary
 from glscluster.labels.tiff import LabelTiff

@@ -6,7 +6,7 @@ from dataclasses import field, replace
 from pathlib import Path
 from typing import Any, Self
 
-from glscluster.batch.options import FolderOptions, RunningOptions
+from glscluster.batch.options import FolderOptions, ReferenceOptions, RunningOptions
 from glscluster.core.options import (
     METHOD_NAMES,
     PAPER_EVALUATIONS,
@@ -26,7 +26,6 @@ from glscluster.measures.formulas import (
     PICTURE_MEASURES,
     Weights,
 )
-from glscluster.measures.options import ReferenceOptions
 from glscluster.optimizers.catalogue import (
     DIRECT_METHODS,
     GUIDED,

@@ -31,7 +31,7 @@ def evaluate(paths: tuple[Path, ...], options: EvaluateFlags) -> int:
     images, clustering = _images_and_clustering(paths, options)
     options.check_all_apply(has_clustering=clustering is not None)
 
-    from glscluster.commands.evaluate.folders import evaluate_files
+    from glscluster.commands.evaluate.folder import evaluate_files
     from glscluster.commands.evaluate.tables import evaluation_tables
     from glscluster.reports.csv_files import summaries_csv
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from glscluster.commands.evaluate.centres import centres_asked
 from glscluster.commands.evaluate.options import EvaluateOptions
-from glscluster.commands.evaluate.scoring import Scoring
+from glscluster.commands.evaluate.task import Scoring
 from glscluster.commands.request import one_source, sources_in
 from glscluster.files import about
 from glscluster.image.options import ReadingOptions

@@ -11,10 +11,10 @@ from glscluster.errors import InputError
 from glscluster.image.image import Image
 from glscluster.image.source import ImageSource
 from glscluster.labels.label_map import PointLabels
-from glscluster.labels.objects import ObjectRules, Objects, measure_objects
+from glscluster.labels.objects.scale import ObjectScale, survey
+from glscluster.labels.objects.table import ObjectRules, Objects, measure_objects
 from glscluster.labels.reading import StoredLabels
 from glscluster.labels.records import Record
-from glscluster.labels.splitting.scale import ObjectScale, survey
 from glscluster.labels.summary import Summary
 from glscluster.measures.agreement import Partition, cross_tabulate
 from glscluster.measures.formulas import Overlap, overlap_measures

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, replace
 from typing import Any, Self
 
-from glscluster.batch.options import FolderOptions
+from glscluster.batch.options import FolderOptions, ReferenceOptions
 from glscluster.errors import OptionError
 from glscluster.image.options import ReadingOptions
-from glscluster.measures.options import ReferenceOptions
 from glscluster.options import (
     AUTO,
     MAX_CLUSTERS,

@@ -13,8 +13,8 @@ from glscluster.commands.segment.kernels.merging import (
 )
 from glscluster.commands.segment.options import MAX_REGIONS
 from glscluster.errors import InputError
-from glscluster.labels.kernels import unite_pairs
-from glscluster.labels.pieces import Pieces
+from glscluster.labels.objects.kernels import unite_pairs
+from glscluster.labels.objects.pieces import Pieces
 
 SLIVER_SHARE = 0.1  # Of the usual superpixel. A piece this small joins a neighbour before all else.
 

@@ -3,11 +3,10 @@
 from dataclasses import KW_ONLY
 from pathlib import Path
 
-from glscluster.batch.options import BatchOptions, SidecarOptions, overlay_option
+from glscluster.batch.options import BatchOptions, SidecarOptions, geojson_option, overlay_option
 from glscluster.core.options import SearchOptions
 from glscluster.errors import OptionError
 from glscluster.image.options import ReadingOptions
-from glscluster.labels.options import geojson_option
 from glscluster.options import (
     Options,
     TerminalOptions,

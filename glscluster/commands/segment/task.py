@@ -16,10 +16,10 @@ from glscluster.errors import InputError
 from glscluster.files import Content
 from glscluster.image.reading import read_image
 from glscluster.image.source import ImageSource
-from glscluster.labels.geojson import geojson
 from glscluster.labels.label_map import PointLabels
-from glscluster.labels.object_rows import stored_rows
-from glscluster.labels.objects import ObjectRules, Objects, measure_objects
+from glscluster.labels.objects.geojson import geojson
+from glscluster.labels.objects.rows import stored_rows
+from glscluster.labels.objects.table import ObjectRules, Objects, measure_objects
 from glscluster.labels.records import Record
 from glscluster.labels.summary import Summary
 from glscluster.palette.palette import Palette

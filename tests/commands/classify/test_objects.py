@@ -16,7 +16,7 @@ from rasterio.features import rasterize
 
 import glscluster
 from glscluster.image import source as scenes
-from glscluster.labels import geojson
+from glscluster.labels.objects import geojson
 from tests.maps import save_map
 from tests.samples import save
 from tests.shapes import clumps, discs, lattice, photographed

@@ -1,10 +1,13 @@
-"""The classifier that marks give: a radial basis network on the planes of a pyramid."""
+"""The classifier that marks give, a radial basis network on a pyramid's planes, and its JSON."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
+
+from glscluster.commands.classify.marks.pyramid import plane_names
 
 MAX_SHIFT = 0.12  # Of an image's own scale from the folder's: its median, in logarithms,
 MAX_STRETCH = 1.5  # and its range, as a factor.
@@ -114,3 +117,52 @@ def nearness(points: ndarray, centres: ndarray) -> ndarray:
 def terms_of(points: ndarray, centres: ndarray) -> ndarray:
     """Return each point's coordinates, and then its `nearness` to each centre."""
     return np.hstack([points, nearness(points, centres)])
+
+
+def marking_to_json(marking: Marking) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """Return what all the classes share, and what each has of its own."""
+    classifier = marking.classifier
+    shared = classifier.channels._asdict()
+    shared |= {"embedding": classifier.embedding, "centres": classifier.centres}
+    columns = marking.keys, marking.agreement.tolist(), classifier.weights, classifier.sharpening
+    return {key: array.tolist() for key, array in shared.items()}, [
+        {
+            "keys": list(keys),
+            "agreement": None if math.isnan(agreement) else agreement,
+            "weights": weights.tolist(),
+            "sharpening": sharpening.tolist(),
+        }
+        for keys, agreement, weights, sharpening in zip(*columns, strict=True)
+    ]
+
+
+def marking_from_json(
+    shared: dict[str, Any],
+    listed: Sequence[dict[str, Any]],
+    bands: int,
+    numbers: Callable[..., ndarray],
+) -> Marking:
+    """Undo `marking_to_json`, for images of so many `bands`.
+
+    `numbers(values, *shape)` returns an array, or raises `ValueError` if they have another shape.
+    """
+    count = len(shared["axes"])
+    axes = len(shared["embedding"])
+    centres = len(shared["centres"])
+    channels = Channels(
+        numbers(shared["axes"], count, bands),
+        numbers(shared["middle"], count),
+        numbers(shared["spread"], count),
+    )
+    if channels.spread.min() <= 0:
+        raise ValueError
+    classifier = Classifier(
+        channels,
+        numbers(shared["embedding"], axes, len(plane_names(count)) + 1),
+        numbers(shared["centres"], centres, axes),
+        numbers([each["weights"] for each in listed], len(listed), axes + centres + 1),
+        numbers([each["sharpening"] for each in listed], len(listed), count),
+    )
+    keys = [[str(key) for key in each["keys"]] for each in listed]
+    agreement = np.array([each["agreement"] for each in listed], float).reshape(len(listed))
+    return Marking(classifier, keys, agreement)

@@ -19,15 +19,15 @@ from glscluster.commands.classify.fitting import ClassFit, members_for
 from glscluster.commands.classify.grid import exposed
 from glscluster.commands.classify.light import conversion
 from glscluster.commands.classify.marks.classifier import Channels, Marking, median_and_range
-from glscluster.commands.classify.marks.gathering import (
+from glscluster.commands.classify.marks.labelling import Viewer
+from glscluster.commands.classify.marks.pyramid import REACH, plane_names
+from glscluster.commands.classify.marks.reading import (
     MarkedClass,
     MarkedPixels,
     Seen,
     classes_of,
     gather,
 )
-from glscluster.commands.classify.marks.labelling import Viewer
-from glscluster.commands.classify.marks.sampling import Rows, sample_planes
 from glscluster.commands.classify.marks.training import Examples, Training, train
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import AUTO, FIXED, ClassOptions
@@ -37,8 +37,12 @@ from glscluster.core.wide.distances import serial_blas
 from glscluster.errors import GlsclusterError, InputError, OptionError
 from glscluster.image.colour.display import distinct_colours
 from glscluster.image.options import ReadingOptions
+from glscluster.image.preparing import NoPixelsError
+from glscluster.image.source import ImageSource
+from glscluster.image.windows import Window
 from glscluster.palette.palette import Palette
 from glscluster.palette.pooling import PixelSet
+from glscluster.parallel.threads import thread_map
 
 SAMPLE = 1000  # Of each grid sample.
 # Of the offset that classes get without marks. Means are less noisy than pixels, and the smaller
@@ -51,6 +55,28 @@ MIN_CLASS_DEVIATION = 0.01
 MIN_SPREAD = 0.3  # Of a usual image's range, in deviations of all the images.
 MIN_TRUST = 0.1
 MAX_NAMED_STROKES = 3
+
+UNMARKED_PIXELS = 3000
+UNMARKED_TILES = 10  # Over all the images. Each has at least one.
+TILE_SIDE = 512
+DRAWS_PER_PIXEL = 50
+
+
+class Rows(NamedTuple):
+    """Some pixels: their numbers among those asked for, their planes and their evened samples."""
+
+    numbers: ndarray
+    planes: ndarray
+    samples: ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """Return several as one."""
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, chosen: ndarray) -> "Rows":
+        """Return the `chosen` ones."""
+        return Rows(*(column[chosen] for column in self))
 
 
 class _Lighting(NamedTuple):
@@ -287,3 +313,67 @@ def _stroke_notices(training: Training, pixels: MarkedPixels, inputs: Sequence[I
         return []
     where = "; ".join(places)
     return [f"{len(suspects)} stroke(s) look like another class, and count little: {where}"]
+
+
+def sample_planes(
+    viewer: Viewer, places: ndarray, numbers: ndarray, images: int, source: ImageSource
+) -> Rows:
+    """Return the included ones of some marked pixels, and unmarked ones with the number -1.
+
+    Parameters
+    ----------
+    viewer, source
+        Those of the image.
+    places, numbers
+        The row and column of each marked pixel, and its number.
+    images
+        How many images share the unmarked pixels.
+    """
+    unmarked = _unmarked_places(source, images)
+    places = np.vstack([places, unmarked])
+    numbers = np.append(numbers, np.full(len(unmarked), -1))
+    tiles = _tiles_of(places, source)
+
+    def sample(tile: int) -> Rows:
+        return _rows_at(places[tiles == tile], numbers[tiles == tile], viewer, source)
+
+    return Rows.joined(thread_map(sample, np.unique(tiles).tolist()))
+
+
+def _tiles_of(places: ndarray, source: ImageSource) -> ndarray:
+    """Return the number of the tile that holds each of `places`. Each is about `TILE_SIDE`."""
+    counts = np.maximum(1, np.rint(np.divide(source.shape, TILE_SIDE))).astype(int)
+    return places * counts // source.shape @ (counts[1], 1)
+
+
+def _unmarked_places(source: ImageSource, images: int) -> ndarray:
+    """Return an image's share of random pixels. They lie in few tiles, as each needs a pyramid."""
+    count = math.ceil(UNMARKED_PIXELS / images)
+    places = np.random.default_rng(0).integers(0, source.shape, (DRAWS_PER_PIXEL * count, 2))
+    sample = source.sample
+    if sample.included is not None:
+        is_included = sample.included[*(places * sample.shape // source.shape).T]
+        places = places[is_included] if is_included.any() else places
+    tiles = _tiles_of(places, source)
+    chosen = list(dict.fromkeys(tiles[:count].tolist()))[: math.ceil(UNMARKED_TILES / images)]
+    return places[np.isin(tiles, chosen)][:count]
+
+
+def _rows_at(places: ndarray, numbers: ndarray, viewer: Viewer, source: ImageSource) -> Rows:
+    """Return the rows of those `places`, which lie close together, that are not excluded."""
+    window = Window(*(slice(int(each.min()), int(each.max()) + 1) for each in places.T))
+    image = source.sample
+    if source.is_streamed:
+        try:
+            around = window.grown(REACH).within(Window.whole(source.shape))
+            image = source.read(around, counting=False)
+        except NoPixelsError:
+            count = len(plane_names(len(viewer.axes)))
+            return Rows(numbers[:0], np.empty((0, count)), np.empty((0, image.points.width)))
+    indices = image.counted.places_of((places - image.corner) @ (image.shape[1], 1))
+    is_included = indices < len(image.points)
+    places = places[is_included]
+    pyramid, outer = viewer.pyramid(image, window, source.shape)
+    gains, biases = viewer.light.at((places + 0.5) / source.shape)
+    samples = image.points.rows[indices[is_included]] * gains + biases
+    return Rows(numbers[is_included], pyramid.at(*(places - outer.corner).T), samples)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.labels.pieces import Pieces
+from glscluster.labels.objects.pieces import Pieces
 
 Colour = tuple[int, ...]
 

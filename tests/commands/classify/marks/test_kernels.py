@@ -7,8 +7,8 @@ from scipy import ndimage
 
 from glscluster.commands.classify.marks.classifier import Channels, Classifier
 from glscluster.commands.classify.marks.kernels import measure_texture
+from glscluster.commands.classify.marks.labelling import Scorer
 from glscluster.commands.classify.marks.pyramid import REACH, Pyramid, halved, plane_names
-from glscluster.commands.classify.marks.scoring import Scorer
 from glscluster.image.windows import Window
 
 

@@ -8,11 +8,11 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from skimage.segmentation import find_boundaries
 
-from glscluster.labels import outlines
-from glscluster.labels.outlines import outlined
+from glscluster.labels import pictures
+from glscluster.labels.pictures import outlined
 from glscluster.labels.png import overlay_png
 from glscluster.labels.records import Provenance, Record
-from tests.labels.test_pieces import speckled
+from tests.labels.objects.test_pieces import speckled
 
 COLOURS = np.array([[0, 0, 0], [0, 0, 255], [200, 190, 40], [255, 255, 255]], np.uint8)
 
@@ -27,7 +27,7 @@ def test_just_the_borders_are_drawn():
 @pytest.mark.parametrize("pair", [(0, 1), (1, 2), (3, 2)])
 @pytest.mark.parametrize("turn", [np.asarray, np.transpose])
 def test_a_thick_line_is_light_beside_dark(monkeypatch, pair, turn):
-    monkeypatch.setattr(outlines, "SIDE_FOR_A_PIXEL", 3)
+    monkeypatch.setattr(pictures, "SIDE_FOR_A_PIXEL", 3)
     values = turn(np.tile(np.repeat(pair, [2, 7]), (9, 1)))
     drawn = Image.fromarray(outlined(np.full((9, 9, 4), 99, np.uint8), values, COLOURS))
     grey = turn(np.array(drawn.convert("L"), int))

@@ -9,13 +9,13 @@ from scipy import ndimage
 
 from glscluster.image import source as scenes
 from glscluster.image.options import ReadingOptions
-from glscluster.labels import objects as measuring
 from glscluster.labels.label_map import PointLabels
-from glscluster.labels.objects import ObjectRules, measure_objects
-from glscluster.labels.pieces import Pieces
-from glscluster.labels.splitting import scale as scales
-from glscluster.labels.splitting import watershed
-from glscluster.labels.splitting.scale import ObjectScale, survey
+from glscluster.labels.objects import scale as scales
+from glscluster.labels.objects import table as measuring
+from glscluster.labels.objects import watershed
+from glscluster.labels.objects.pieces import Pieces
+from glscluster.labels.objects.scale import ObjectScale, survey
+from glscluster.labels.objects.table import ObjectRules, measure_objects
 from tests.shapes import clumps, discs, lattice, letters, photographed, rods
 
 SHAPE = (200, 260)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.labels.kernels import PIXELS, YY
-from glscluster.labels.pieces import Pieces, Quantity
-from glscluster.labels.splitting import kernels
+from glscluster.labels.objects import kernels
+from glscluster.labels.objects.kernels import PIXELS, YY
+from glscluster.labels.objects.pieces import Pieces, Quantity
 
 # Lengths are in radii of the class's objects.
 DEPTH_BLUR = 0.15

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.labels.measures import ellipse_axes
-from glscluster.labels.pieces import Pieces
-from glscluster.labels.splitting.watershed import MIN_ELLIPSE_FIT, ellipse_fits, split_mask
+from glscluster.labels.objects.pieces import Pieces
+from glscluster.labels.objects.sums import ellipse_axes
+from glscluster.labels.objects.watershed import MIN_ELLIPSE_FIT, ellipse_fits, split_mask
 
 DEBRIS_SHARE = 1 / 6  # Of the usual area.
 EDGE_WEIGHT = 1 / 3  # How much of an object at the image's edge is taken to show.

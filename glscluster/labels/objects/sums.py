@@ -10,8 +10,8 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.image.windows import Shape, Window
-from glscluster.labels import kernels
-from glscluster.labels.kernels import (
+from glscluster.labels.objects import kernels
+from glscluster.labels.objects.kernels import (
     BOTTOM,
     DIAGONAL,
     FIRST,
@@ -26,7 +26,7 @@ from glscluster.labels.kernels import (
     X,
     Y,
 )
-from glscluster.labels.pieces import Pieces, Quantity
+from glscluster.labels.objects.pieces import Pieces, Quantity
 
 MARGIN = 2  # A pixel's share of a perimeter depends on whether its neighbours lie on the rim.
 # Benkrid and Crookes's perimeter, as scikit-image has it: the straight and the diagonal steps that

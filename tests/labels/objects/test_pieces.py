@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from skimage.measure import label
 
-from glscluster.labels import pieces
-from glscluster.labels.pieces import reach, without_small_pieces
+from glscluster.labels.objects import pieces
+from glscluster.labels.objects.pieces import reach, without_small_pieces
 
 
 def speckled(shape, k, noise, seed=0, block=9):

@@ -12,11 +12,11 @@ import glscluster
 from glscluster.image import source as scenes
 from glscluster.image.options import ReadingOptions
 from glscluster.image.windows import Window
-from glscluster.labels import objects
 from glscluster.labels.label_map import PointLabels
-from glscluster.labels.measures import ellipse_axes, joined, measure_part
-from glscluster.labels.objects import ObjectRules, measure_objects
-from tests.labels.test_pieces import speckled
+from glscluster.labels.objects import table as objects
+from glscluster.labels.objects.sums import ellipse_axes, joined, measure_part
+from glscluster.labels.objects.table import ObjectRules, measure_objects
+from tests.labels.objects.test_pieces import speckled
 from tests.maps import land, save_map
 
 

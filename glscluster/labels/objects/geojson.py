@@ -16,7 +16,7 @@ from numpy import ndarray
 from glscluster.files import Content, writing
 from glscluster.image.image import Placement
 from glscluster.image.windows import Window, windows_over
-from glscluster.labels.objects import Objects
+from glscluster.labels.objects.table import Objects
 
 GROUP_SIDE = 1024  # Objects up to this size are traced together, with those that start near them.
 MAX_TRACED_SIDE = 4096  # In a streamed image, a larger object is traced in squares.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.labels import kernels
+from glscluster.labels.objects import kernels
 
 ROUNDS = 4  # Enough for heavy speckle. Each one widens the `reach`.
 

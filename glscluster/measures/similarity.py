@@ -1,6 +1,8 @@
-"""The feature similarity index (FSIM) of Zhang, Zhang, Mou and Zhang (2011).
+"""How like an image a picture looks: SSIM and FSIM.
 
-Its features are the gradient, and Kovesi's phase congruency with the settings that they chose.
+Structural similarity is that of Wang, Bovik, Sheikh and Simoncelli (2004). Feature similarity is
+that of Zhang, Zhang, Mou and Zhang (2011). Its features are the gradient, and Kovesi's phase
+congruency with the settings that they chose.
 """
 
 import functools
@@ -11,9 +13,16 @@ import numpy as np
 from numpy import ndarray
 from scipy import fft
 
-from glscluster.measures.kernels import SCALES, local_energy
-from glscluster.measures.ssim import whole_windows
-from glscluster.parallel.threads import thread_map
+from glscluster.core.kernels.blocks import aligned
+from glscluster.jit.lanes import GROUP
+from glscluster.measures.formulas import PEAK
+from glscluster.measures.kernels import SCALES, WINDOW, local_energy, sum_similarities
+from glscluster.parallel.threads import chunks, thread_map
+
+SSIM_SIGMA = 1.5  # Of the Gaussian window.
+SSIM_K = np.array([0.01, 0.03])  # The paper's K1 and K2.
+PIXELS_PER_STRIP = 1 << 16
+MIN_STRIP_ROWS = 32
 
 MIN_SIDE = 11  # As for SSIM.
 REDUCED_SIDE = 256  # Pixels are averaged in blocks that leave the short side near this.
@@ -29,6 +38,54 @@ CUTOFF_ORDER = 15
 # The energy of noise follows a Rayleigh distribution. This is its mean plus two deviations, over
 # the 1.7 by which that overstates the noise in this kind of energy.
 NOISE_CEILING = (math.sqrt(math.pi / 2) + 2 * math.sqrt(2 - math.pi / 2)) / 1.7
+
+
+class StructuralSimilarity:
+    """The SSIM of pictures with one image, over the windows that hold no excluded pixel.
+
+    Both are (height, width) float32 luma on the 0-255 scale.
+    """
+
+    def __init__(self, luma: ndarray, included: ndarray | None) -> None:
+        self._luma = luma
+        self._is_counted = np.ones(np.maximum(np.subtract(luma.shape, WINDOW - 1), 0), bool)
+        if included is not None:
+            self._is_counted &= whole_windows(included, WINDOW)
+        self._windows = int(np.count_nonzero(self._is_counted))
+
+    def of(self, picture: ndarray) -> float:
+        """Return a picture's SSIM, or NaN if no window counts."""
+        if not self._windows:
+            return math.nan
+        width = picture.shape[1]
+        padded_width = (width // GROUP + 2) * GROUP
+        window = np.exp(-0.5 * ((np.arange(WINDOW) - WINDOW // 2) / SSIM_SIGMA) ** 2)
+        window = (window / window.sum()).astype(np.float32)
+        constants = (2 * (SSIM_K * PEAK) ** 2).astype(np.float32)
+
+        def sum_over(strip: slice) -> float:
+            rows = slice(strip.start, strip.stop + WINDOW - 1)
+            pair = aligned((2, rows.stop - rows.start, padded_width), np.float32)
+            pair[..., width:] = 0
+            np.add(self._luma[rows], picture[rows], out=pair[0, :, :width])
+            np.subtract(self._luma[rows], picture[rows], out=pair[1, :, :width])
+            moments = aligned((5, padded_width), np.float32)
+            moments[:] = 0
+            return sum_similarities(pair, self._is_counted[strip], window, constants, moments)
+
+        strips = chunks(len(self._is_counted), max(MIN_STRIP_ROWS, PIXELS_PER_STRIP // width))
+        return sum(thread_map(sum_over, strips, worthwhile=len(strips) > 4)) / self._windows
+
+
+def whole_windows(included: ndarray, side: int) -> ndarray:
+    """Return whether each square of this side is all `included`, by its top left corner."""
+    covered = 1
+    while covered < side:
+        shift = min(covered, side - covered)
+        included = included[shift:] & included[:-shift]
+        included = included[:, shift:] & included[:, :-shift]
+        covered += shift
+    return included
 
 
 class FeatureSimilarity:

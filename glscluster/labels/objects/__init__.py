@@ -1,0 +1,1 @@
+"""A label map's objects: finding, splitting, measuring and outlining them. Start at `table.py`."""
