@@ -24,7 +24,7 @@ from glscluster.core.choosing_k.survey import Survey
 from glscluster.core.cloud import Cloud
 from glscluster.core.method import find_chosen_centres
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import read_image
+from glscluster.image.source import read_image
 from glscluster.palette.fitting import Fitter, auto_k_in
 from glscluster.palette.options import FittingOptions
 from glscluster.palette.pooling import PixelSet

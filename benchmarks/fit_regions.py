@@ -20,7 +20,7 @@ from glscluster.commands.segment.downsampled import Downsampled
 from glscluster.commands.segment.kernels import merging
 from glscluster.commands.segment.merges import Merges
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import read_image
+from glscluster.image.source import read_image
 from glscluster.labels.berkeley import read_segmentations
 
 STAGES, EXAMPLES_A_STAGE = (700, 350, 170, 80, 40, 20, 10, 5), 150

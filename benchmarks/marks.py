@@ -17,7 +17,7 @@ import glscluster
 from benchmarks.commands import time_and_peak
 from benchmarks.common import load, run_command, show, timed
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import decode
+from glscluster.image.source import decode
 from tests.strokes import mosaic, strokes_on
 
 STEP = 3  # The forest is scored on every third row and column, since it is slow.

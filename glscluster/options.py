@@ -34,7 +34,7 @@ from glscluster.errors import OptionError
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from glscluster.image.stack import Stack
+    from glscluster.image.formats.stacks import Stack
 
 Source: TypeAlias = "str | os.PathLike[str] | bytes | ArrayLike | Stack"
 

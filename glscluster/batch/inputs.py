@@ -6,17 +6,19 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Iterable, Iterator, Sequence, Set
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from glscluster.errors import InputError, OptionError, printable
 from glscluster.files import identity, is_folder, path_digest, path_of, reason
-from glscluster.image.formats.extensions import EXTENSIONS, one_file_per_slide
+from glscluster.image.formats.opening import EXTENSIONS, one_file_per_slide
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import read_header
-from glscluster.image.stack import Stack
+from glscluster.image.source import read_header
 from glscluster.labels.records import can_carry_record, read_record
 from glscluster.options import Source, folded
 from glscluster.reports.tables import counted
+
+if TYPE_CHECKING:
+    from glscluster.image.formats.stacks import Stack
 
 STUDY_FILE = "study.jsonl"  # Marks a folder whose pictures are our plots.
 
@@ -30,7 +32,7 @@ class Input(NamedTuple):
     reading: ReadingOptions = ReadingOptions()  # With its own mask and page.
     truths: "Sequence[Source]" = ()  # Its reference segmentations.
     array: "Source | None" = None
-    stack: Stack | None = None  # The files that are its bands, if there are several.
+    stack: "Stack | None" = None  # The files that are its bands, if there are several.
 
     @property
     def name(self) -> str:
@@ -87,6 +89,8 @@ def find_stack(
 
     The numbers in the names of a folder's files are compared by value, so B2 comes before B10.
     """
+    from glscluster.image.formats.stacks import Stack
+
     typed = list(map(path_of, sources))
     paths = [path for path in typed if path]
     if not paths or len(paths) < len(typed):

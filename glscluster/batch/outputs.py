@@ -8,7 +8,7 @@ from glscluster.batch.jobs import PICTURE_SUFFIXES, Result, contents_of
 from glscluster.batch.manifest import Entry
 from glscluster.errors import OptionError, printable
 from glscluster.files import identity, is_folder, path_digest
-from glscluster.image.formats.extensions import EXTENSIONS
+from glscluster.image.formats.opening import EXTENSIONS
 from glscluster.labels.records import Provenance
 
 

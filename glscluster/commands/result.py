@@ -13,7 +13,7 @@ from numpy import ndarray
 
 from glscluster.commands.request import Request
 from glscluster.files import TIFF_SUFFIXES, Content
-from glscluster.image.image import EvenPixels
+from glscluster.image.options import PixelSize
 from glscluster.labels import pictures, png
 from glscluster.labels.assigning import tally_of
 from glscluster.labels.label_map import LabelMap, PointLabels
@@ -130,7 +130,7 @@ class Result:
     def record(self, provenance: Provenance) -> Record:
         """Return the record that the picture carries."""
         placement = self.label_map.image.placement
-        is_on_a_grid = placement is not None and not isinstance(placement, EvenPixels)
+        is_on_a_grid = placement is not None and not isinstance(placement, PixelSize)
         return Record(
             provenance,
             scale=scale_to_json(self.palette.scale),

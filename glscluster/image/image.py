@@ -1,7 +1,6 @@
 """An image as the commands see it: weighted points, and where each pixel finds its point."""
 
 import dataclasses
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -29,32 +28,6 @@ class Placement(Protocol):
 
     def areas(self, window: Window) -> ndarray | float:
         """Return the areas of the pixels in `window`: one for each, or one for all."""
-
-
-@dataclass(frozen=True)
-class EvenPixels:
-    """The placement of an image whose pixels are all of one size.
-
-    Attributes
-    ----------
-    area
-        Of one pixel.
-    unit
-        "m2" or "um2".
-    aspect
-        A pixel's width over its height.
-    """
-
-    area: float
-    unit: str
-    aspect: float = 1.0
-
-    @property
-    def sides(self) -> tuple[float, float]:
-        return math.sqrt(self.area * self.aspect), math.sqrt(self.area / self.aspect)
-
-    def areas(self, window: Window) -> float:
-        return self.area
 
 
 @dataclass(frozen=True)

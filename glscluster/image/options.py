@@ -64,22 +64,21 @@ UNIT_SPELLINGS = {
 }
 
 
-class PixelArea(NamedTuple):
-    """The size of a pixel.
-
-    Attributes
-    ----------
-    area
-        In `unit`.
-    unit
-        "um2" or "m2".
-    aspect
-        Its width over its height.
-    """
+class PixelSize(NamedTuple):
+    """The size of every pixel of an image. It is the `Placement` of one that is not a map."""
 
     area: float
-    unit: str
-    aspect: float = 1.0
+    unit: str  # "um2" or "m2".
+    aspect: float = 1.0  # The width over the height.
+
+    @property
+    def sides(self) -> tuple[float, float]:
+        """The width and the height, in micrometres or metres."""
+        return math.sqrt(self.area * self.aspect), math.sqrt(self.area / self.aspect)
+
+    def areas(self, window: object) -> float:
+        """Return the area of each pixel, which is the same in any window."""
+        return self.area
 
 
 def _band_list(name: str, value: Any, most: int = MAX_BANDS) -> tuple[int | str, ...]:
@@ -202,7 +201,7 @@ class ReadingOptions(Options):
             ignored.append((colour, float(distance.strip() or 0)))
         return ignored
 
-    def pixel_area(self) -> PixelArea | None:
+    def pixel_area(self) -> PixelSize | None:
         """Return the size of a pixel, if `pixel_size` gives one."""
         if self.pixel_size is None:
             return None
@@ -217,7 +216,7 @@ class ReadingOptions(Options):
         return area
 
 
-def area_of(width: float, height: float, unit: str) -> PixelArea | None:
+def area_of(width: float, height: float, unit: str) -> PixelSize | None:
     """Return the size of a pixel of this `width` and `height`, or `None` if `unit` is no length."""
     if not (width > 0 and height > 0 and 0 < width * height < math.inf):
         return None
@@ -227,7 +226,7 @@ def area_of(width: float, height: float, unit: str) -> PixelArea | None:
             unit = symbol
     for lengths, area_unit in ((MICROMETRES, "um2"), (METRES, "m2")):
         if unit in lengths:
-            return PixelArea(width * height * lengths[unit] ** 2, area_unit, width / height)
+            return PixelSize(width * height * lengths[unit] ** 2, area_unit, width / height)
     return None
 
 

@@ -15,7 +15,7 @@ from glscluster.image.image import Image
 from glscluster.image.masks import check_same_size
 from glscluster.image.options import ReadingOptions
 from glscluster.image.preparing import MIN_ALPHA
-from glscluster.image.reading import decode
+from glscluster.image.source import decode
 from glscluster.labels import berkeley
 from glscluster.measures.agreement import Partition
 from glscluster.options import Source

@@ -17,7 +17,8 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.files import writing
-from glscluster.image.image import EvenPixels, Placement
+from glscluster.image.image import Placement
+from glscluster.image.options import PixelSize
 from glscluster.image.windows import Window
 from glscluster.labels.records import RECORD_KEY, Record
 from glscluster.labels.tiles import LabelTiles
@@ -141,7 +142,7 @@ class LabelTiff:
 
     @cached_property
     def _georeferencing(self) -> Georeferencing:
-        if self.placement is None or isinstance(self.placement, EvenPixels):
+        if self.placement is None or isinstance(self.placement, PixelSize):
             return Georeferencing([], "")
         with writing(Path("a temporary file")), tempfile.TemporaryDirectory() as folder:
             return _georeferencing_by_gdal(self.placement, Path(folder))

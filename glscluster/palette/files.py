@@ -12,7 +12,7 @@ from numpy import ndarray
 
 from glscluster.errors import InputError, OptionError, OutputError, printable
 from glscluster.files import about, check_target, marked, read_error, write_whole
-from glscluster.image.formats.extensions import EXTENSIONS
+from glscluster.image.formats.opening import EXTENSIONS
 from glscluster.palette import json_format, swatches
 from glscluster.palette.decimal_rows import DecimalRows, parse_decimal_rows
 from glscluster.palette.palette import Palette

@@ -8,7 +8,7 @@ import numpy as np
 import tifffile
 
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import read_image
+from glscluster.image.source import read_image
 from tests.samples import BLUE, GREEN, RED, stripes
 
 PIXELS = stripes(BLUE, RED, GREEN)

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from rasterio.crs import CRS
 from rasterio.rpc import RPC
 
-from glscluster.image.image import EvenPixels
+from glscluster.image.options import PixelSize
 from glscluster.image.windows import windows_over
 from glscluster.labels.records import Provenance, Record
 from glscluster.labels.tiff import LabelTiff
@@ -59,7 +59,7 @@ def test_gdal_reads_the_labels_and_their_overview(dtype, tile):
 def test_a_whole_image_has_no_tiles_and_both_sides_of_a_pixel():
     """ImageJ refuses a file with tiles in any directory, and calibrates by the resolution."""
     labels = np.zeros((600, 600), "u1")
-    with tifffile.TiffFile(written(EvenPixels(0.125, "um2", 2), LabelTiles.of(labels))) as tiff:
+    with tifffile.TiffFile(written(PixelSize(0.125, "um2", 2), LabelTiles.of(labels))) as tiff:
         assert [page.is_tiled for page in tiff.pages] == [False, False]
         assert tiff.pages.first.get_resolution("micrometer") == pytest.approx((2, 4))
     grid = read(save_map("a.tif", PIXELS, transform=rasterio.Affine(30, 0, 5e5, 0, -10, 5e6)))

@@ -9,7 +9,7 @@ from scipy.ndimage import distance_transform_edt, minimum_filter
 
 import glscluster
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import read_image
+from glscluster.image.source import read_image
 from glscluster.measures import similarity
 from glscluster.measures.agreement import Boundary
 from glscluster.measures.pictures import PictureMeasures

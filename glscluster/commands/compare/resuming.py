@@ -22,7 +22,7 @@ from glscluster.commands.compare.runs import (
     groups_of,
 )
 from glscluster.errors import OptionError, OutputError, printable
-from glscluster.image.reading import read_image
+from glscluster.image.source import read_image
 from glscluster.optimizers.catalogue import GUIDED
 
 TOLERANCE = 1e-5  # Another processor may round a search's float32 sums differently.

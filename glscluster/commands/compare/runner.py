@@ -26,7 +26,7 @@ from glscluster.core.method import make_optimizer
 from glscluster.errors import InputError, OptionError, OutputError
 from glscluster.files import content_digest, digest, locked
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import read_image
+from glscluster.image.source import read_image
 from glscluster.labels.reading import read_references
 from glscluster.options import Source
 from glscluster.parallel.pool import open_pool

@@ -18,7 +18,7 @@ from glscluster.core.problem import PENALTY
 from glscluster.errors import OptimizerError, OptionError
 from glscluster.image.colour.spaces import Space
 from glscluster.image.image import Image
-from glscluster.image.reading import bytes_needed, read_header, read_image
+from glscluster.image.source import bytes_needed, read_header, read_image
 from glscluster.labels.reading import read_references
 from glscluster.measures.agreement import (
     Contingency,

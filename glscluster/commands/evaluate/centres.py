@@ -13,7 +13,7 @@ from glscluster.image.colour.scale import rescaled
 from glscluster.image.colour.spaces import Space
 from glscluster.image.image import Image
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import read_image
+from glscluster.image.source import read_image
 from glscluster.labels.reading import MAX_LABELS
 from glscluster.labels.records import Record
 from glscluster.measures.agreement import Partition, cross_tabulate, partition_by_point

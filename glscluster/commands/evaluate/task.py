@@ -23,7 +23,7 @@ from glscluster.errors import InputError, OptionError
 from glscluster.files import about, check_version, content_digest, path_of, paths_of
 from glscluster.image.image import Image
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import read_image
+from glscluster.image.source import read_image
 from glscluster.jit.waiting import work_clock
 from glscluster.labels.assigning import label_fitted, tally_of, with_alpha_if_needed
 from glscluster.labels.label_map import PointLabels

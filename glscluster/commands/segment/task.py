@@ -14,8 +14,7 @@ from glscluster.commands.segment.hierarchy import Hierarchy
 from glscluster.commands.segment.options import MAX_REGIONS, RegionOptions
 from glscluster.errors import InputError
 from glscluster.files import Content
-from glscluster.image.reading import read_image
-from glscluster.image.source import ImageSource
+from glscluster.image.source import ImageSource, read_image
 from glscluster.labels.label_map import PointLabels
 from glscluster.labels.objects.geojson import geojson
 from glscluster.labels.objects.rows import stored_rows

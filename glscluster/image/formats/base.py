@@ -11,8 +11,8 @@ from numpy import ndarray
 from glscluster.errors import InputError
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.sidecars import has_map_sidecar
-from glscluster.image.image import EvenPixels, Placement
-from glscluster.image.options import MAX_BANDS, PixelArea, ReadingOptions
+from glscluster.image.image import Placement
+from glscluster.image.options import MAX_BANDS, PixelSize, ReadingOptions
 from glscluster.image.windows import Shape, Window
 
 if TYPE_CHECKING:
@@ -139,8 +139,7 @@ class OpenImage(ABC):
         given = self.reading.pixel_area()
         if self.grid:
             return self.grid.measured(given)
-        area = given or self._pixel_area()
-        return EvenPixels(*area) if area else None
+        return given or self._pixel_area()
 
     def dpi(self) -> tuple[float, float] | None:
         """Return the dots an inch at which the upright image is shown, if the file says."""
@@ -195,7 +194,7 @@ class OpenImage(ABC):
         """Return the dots an inch, across and down, as they are stored."""
         return None
 
-    def _pixel_area(self) -> PixelArea | None:
+    def _pixel_area(self) -> PixelSize | None:
         """Return the size of a pixel, as a microscope declares it."""
         return None
 

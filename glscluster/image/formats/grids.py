@@ -13,7 +13,7 @@ from rasterio._err import CPLE_BaseError
 from rasterio.control import GroundControlPoint
 from rasterio.transform import xy
 
-from glscluster.image.options import PixelArea
+from glscluster.image.options import PixelSize
 from glscluster.image.windows import Shape, Window
 
 # With no datum to shift to, PROJ needs no correction grid, and so never fetches one.
@@ -107,7 +107,7 @@ class Grid:
         points = [GroundControlPoint(*point, id="") for point in self.control_points]
         return {"crs": self.crs, "transform": self.transform, "gcps": points, "rpcs": self.rpcs}
 
-    def measured(self, given: PixelArea | None) -> "Grid":
+    def measured(self, given: PixelSize | None) -> "Grid":
         """Return the grid with the size of its pixels, if that is `given` or can be told."""
         if given:
             sides = (math.sqrt(given.area * given.aspect), math.sqrt(given.area / given.aspect))

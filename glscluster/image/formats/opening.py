@@ -5,7 +5,7 @@ import io
 import logging
 import re
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
@@ -15,23 +15,21 @@ from glscluster.errors import GlsclusterError, InputError, one_line
 from glscluster.files import path_of, read_error
 from glscluster.image.formats.arrays import ArrayImage
 from glscluster.image.formats.base import OpenFile, OpenImage
-from glscluster.image.formats.extensions import DISGUISED_SLIDES, MIRAX
 from glscluster.image.formats.sidecars import raw_header
 from glscluster.image.options import ReadingOptions
-from glscluster.image.stack import Stack
 from glscluster.options import Source
 
 # How a file starts, and what opens it, whose module is imported only then.
 FORMATS = {
     rb"\xff\xd8\xff": "jpeg:JpegFile",
     rb"\x89PNG": "png:PngFile",
-    rb"II[*+]\0|MM\0[*+]": "geotiff:open_tiff",
-    rb"RIFF....WEBP": "webp:WebpFile",
-    rb"....ftyp(....){0,12}avi[fs]": "avif:AvifFile",
-    rb"....ftyp(he[iv][cxms]|m[is]f1)": "heic:HeicImage",
+    rb"II[*+]\0|MM\0[*+]": "tiff.opening:open_tiff",
+    rb"RIFF....WEBP": "pillow:WebpFile",
+    rb"....ftyp(....){0,12}avi[fs]": "heif:AvifFile",
+    rb"....ftyp(he[iv][cxms]|m[is]f1)": "heif:HeicImage",
     rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51": "jpeg2000:open_jpeg2000",
-    rb"P[1-6f]\s": "pnm:PnmFile",
-    rb"BM": "bmp:BmpFile",
+    rb"P[1-6f]\s": "pillow:PnmFile",
+    rb"BM": "pillow:BmpFile",
     rb"GIF8": "gif:GifFile",
     rb"\0\0\x01\0|qoif": "pillow:PillowFile",
 }
@@ -48,15 +46,13 @@ for _decoder in ("tifffile", "imagecodecs"):
 
 
 @contextmanager
-def open_image(source: "Source | Stack", reading: ReadingOptions) -> Iterator[OpenImage]:
+def open_image(source: Source, reading: ReadingOptions) -> Iterator[OpenImage]:
     """Open a path, a file's bytes, a `Stack`, an array or a Pillow image, and read no pixel.
 
     Whatever goes wrong inside the block, as the image is opened or decoded, is an `InputError`.
     """
-    if isinstance(source, Stack):
-        from glscluster.image.formats.stacks import open_stack
-
-        with open_stack(source, reading) as stacked:
+    if hasattr(source, "open_files"):  # A `Stack`, whose module few runs need.
+        with source.open_files(reading) as stacked:
             yield stacked
         return
     path = path_of(source)
@@ -106,7 +102,7 @@ def _from_file(file: OpenFile, reading: ReadingOptions) -> OpenImage:
     if file.path and (opener is None or file.path.suffix.lower() in RAW_SUFFIXES):
         header_path = raw_header(file.path)
         if header_path:
-            from glscluster.image.formats.raw import open_raw
+            from glscluster.image.formats.maps import open_raw
 
             return open_raw(file, header_path, reading)
     if file.path and (opener is None or file.path.suffix.lower() in DISGUISED_SLIDES):
@@ -161,3 +157,33 @@ def _open_regular_file(path: Path) -> IO[bytes]:
         return path.open("rb")
     except OSError as error:
         raise read_error(error) from error
+
+
+DICOM = ".dcm"
+MIRAX = ".mrxs"
+# These start like other formats: MIRAX as its thumbnail's JPEG, the others perhaps as a TIFF.
+DISGUISED_SLIDES = (MIRAX, DICOM, ".ndpi")
+EXTENSIONS = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".gif", ".bmp", ".ico", ".qoi"}
+    | {".webp", ".avif", ".heic", ".heif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"}
+    | {".tif", ".tiff", ".bsq", ".bil", ".bip"}
+    | {".svs", ".ndpi", ".scn", ".bif", ".avs", ".vms", ".vmu", ".svslide", MIRAX, DICOM}
+)
+
+
+def one_file_per_slide(paths: Iterable[Path]) -> Iterator[Path]:
+    """Yield `paths`, but of the DICOM files only the first of each slide.
+
+    A DICOM slide is a file for each level and label, and any of them opens the whole slide.
+    """
+    seen = set()
+    for path in paths:
+        if path.suffix.lower() != DICOM or not path.is_file():
+            yield path
+            continue
+        from glscluster.image.formats.slides import dicom_series
+
+        series = dicom_series(path)
+        if series is not None and series not in seen:
+            seen.add(series)
+            yield path

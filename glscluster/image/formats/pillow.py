@@ -1,5 +1,6 @@
 """Images that Pillow reads. Formats with deeper samples or more metadata have subclasses."""
 
+import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -215,3 +216,71 @@ def _palette_indices(image: Image.Image) -> Decoded:
         alpha = np.asarray(image.convert("RGBA").getchannel("A"))
         decoded.include_only(alpha >= MIN_ALPHA["soft"])
     return decoded
+
+
+HEADER_START = 14
+V5_HEADER = struct.Struct("<I52x4s52x2I4x")  # Its length, colour space, and the profile's place.
+EMBEDDED_PROFILE = b"DEBM"
+
+
+class BmpFile(PillowFile):
+    """A BMP file."""
+
+    formats = ("BMP",)
+
+    def _profile(self) -> bytes | None:
+        header = self.file.read(V5_HEADER.size, HEADER_START).ljust(V5_HEADER.size)
+        length, colour_space, start, size = V5_HEADER.unpack(header)
+        if length != V5_HEADER.size or colour_space != EMBEDDED_PROFILE:
+            return None
+        return self.file.read(start=HEADER_START + start)[:size]
+
+
+class PnmFile(PillowFile):
+    """A PBM, PGM, PPM or PFM file."""
+
+    formats = ("PPM",)
+
+    def _first_frame(self) -> Decoded:
+        if self._itemsize != 2:
+            return super()._first_frame()
+        from netpbmfile import NetpbmFile
+
+        file = NetpbmFile(self.file.handle)
+        images = file.asarray().reshape(-1, file.height, file.width, file.depth)
+        return Decoded.plain(images[0].astype(np.uint16), file.maxval)
+
+    @property
+    def _itemsize(self) -> int:
+        # Where the largest value is not 255, Pillow keeps it last among its decoder's settings.
+        settings = self.image.tile[0].args if self.image.tile else None  # type: ignore[attr-defined]
+        is_deep = self.image.mode == "I" or (isinstance(settings, tuple) and settings[-1] > 255)
+        return 2 if is_deep else super()._itemsize
+
+
+RIFF_HEADER_BYTES = 12
+FRAME_HEADER_BYTES = 16
+
+
+class WebpFile(PillowFile):
+    """A WebP file, still or animated. The parameters are those of `PillowFile`."""
+
+    formats = ("WEBP",)
+
+    def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
+        super().__init__(file, reading)
+        self.is_lossy = _first_frame_is_lossy(file)
+
+
+def _first_frame_is_lossy(file: OpenFile) -> bool:
+    """Return whether the first chunk of pixels is of the lossy kind."""
+    start = RIFF_HEADER_BYTES
+    while len(head := file.read(8, start)) == 8:
+        kind, size = struct.unpack("<4sI", head)
+        if kind in (b"VP8 ", b"VP8L"):
+            return kind == b"VP8 "
+        if kind == b"ANMF":  # A frame, whose own chunks lie inside it.
+            start += 8 + FRAME_HEADER_BYTES
+        else:
+            start += 8 + size + size % 2
+    return False

@@ -12,7 +12,7 @@ from openslide import OpenSlide, OpenSlideError, OpenSlideUnsupportedFormatError
 from glscluster.errors import InputError, one_line
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.base import Header, OpenFile, OpenImage
-from glscluster.image.options import PixelArea, ReadingOptions, area_of
+from glscluster.image.options import PixelSize, ReadingOptions, area_of
 from glscluster.image.windows import Shape, Window, windows_over
 from glscluster.parallel.threads import thread_map
 
@@ -102,7 +102,7 @@ class SlideImage(OpenImage):
         # OpenSlide gives the profile's bytes only with a region, which may be empty.
         return self._slide.read_region((0, 0), 0, (0, 0)).info.get("icc_profile")
 
-    def _pixel_area(self) -> PixelArea | None:
+    def _pixel_area(self) -> PixelSize | None:
         width = self._number("mpp-x", 0)
         height = self._number("mpp-y", width)
         return area_of(width * self._downsample, height * self._downsample, "um")

@@ -1,8 +1,11 @@
 """Reading several files as the bands of one image, on the finest of their grids."""
 
 import dataclasses
+import os
+import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +19,6 @@ from glscluster.image.formats.base import Header, OpenImage
 from glscluster.image.formats.opening import as_input_errors, open_image
 from glscluster.image.image import Placement
 from glscluster.image.options import ALL, ReadingOptions
-from glscluster.image.stack import Stack
 from glscluster.image.windows import Shape, Window
 
 if TYPE_CHECKING:
@@ -37,7 +39,7 @@ class Layer(NamedTuple):
 
 
 @contextmanager
-def open_stack(stack: Stack, reading: ReadingOptions) -> Iterator["StackImage"]:
+def open_stack(stack: "Stack", reading: ReadingOptions) -> Iterator["StackImage"]:
     """Open every file of the stack, for as long as the block lasts."""
     if not stack.paths:
         raise InputError("a stack needs at least one file")
@@ -62,7 +64,7 @@ def footprint_of(path: Path) -> str | None:
 class StackImage(OpenImage):
     """The bands of several open images. A coarser pixel is repeated, so no value is a blend."""
 
-    def __init__(self, stack: Stack, images: list[OpenImage], reading: ReadingOptions) -> None:
+    def __init__(self, stack: "Stack", images: list[OpenImage], reading: ReadingOptions) -> None:
         super().__init__(None, reading, min(image.pages for image in images))
         self.levels = min(image.levels for image in images)
         self.is_lossy = any(image.is_lossy for image in images)
@@ -252,3 +254,67 @@ def _no_data(part: Decoded, band: int) -> float | None:
         return value
     with np.errstate(over="ignore"):
         return float(part.samples.dtype.type(value))
+
+
+# Names are compared a word at a time, so that B02 and B03 do not shrink to 2 and 3.
+WORD = re.compile(r"[^\W_]+|[\W_]")
+SEPARATORS = " _-."
+
+
+@dataclass(frozen=True)
+class Stack:
+    """A source whose bands are those of several files.
+
+    Attributes
+    ----------
+    paths
+        The files, in the order of their bands.
+    """
+
+    paths: tuple[Path, ...]
+
+    @property
+    def name(self) -> str:
+        """The words that start every file's name, or else the name of the first one's folder."""
+        words = [WORD.findall(path.stem) for path in self.paths]
+        shared = "".join(words[0][: _shared_length(words)]).strip(SEPARATORS)
+        return shared or self.paths[0].resolve().parent.name or "stack"
+
+    @property
+    def band_names(self) -> list[str]:
+        """For each file, the words that tell it from the others: B02 for T33_B02_10m.tif."""
+        stems = [path.stem for path in self.paths]
+        folders = [path.resolve().parent.name for path in self.paths]
+        short = _differing_words(stems)
+        if not any(name.isdigit() for name in short):  # Those would be taken for band numbers.
+            stems = short if all(short) else stems
+        for names in (stems, folders):
+            if len(set(names)) == len(names):
+                return names
+        return [os.fspath(path) for path in self.paths]
+
+    def open_files(self, reading: ReadingOptions) -> AbstractContextManager["StackImage"]:
+        """Open every file, for as long as the block lasts."""
+        return open_stack(self, reading)
+
+
+def _differing_words(names: list[str]) -> list[str]:
+    """Return the names, less the words that they share at either end."""
+    words = [WORD.findall(name) for name in names]
+    start = _shared_length(words)
+    end = _shared_length([each[start:][::-1] for each in words])
+    words = [each[start : len(each) - end] for each in words]
+    follow_one_pattern = len({len(each) for each in words}) == 1
+    if follow_one_pattern and len({tuple(each[:1]) for each in words}) == len(words):
+        words = [each[:1] for each in words]  # B02 and B05, for B02_10m and B05_20m.
+    return ["".join(each).strip(SEPARATORS) for each in words]
+
+
+def _shared_length(names: list[list[str]]) -> int:
+    """Count the words that start every one of the names."""
+    count = 0
+    for words in zip(*names, strict=False):
+        if len(set(words)) > 1:
+            break
+        count += 1
+    return count

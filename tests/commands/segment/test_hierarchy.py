@@ -19,7 +19,7 @@ from glscluster.commands.segment.hierarchy import superpixels_with_drafts
 from glscluster.commands.segment.kernels.merging import CUES, merge_regions, workspace_for
 from glscluster.commands.segment.merges import Merges
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import read_image
+from glscluster.image.source import read_image
 from tests.maps import land
 from tests.samples import BLUE, RED, noisy, photo, save, snapshot, stripes, tallied
 

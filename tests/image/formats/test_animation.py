@@ -11,7 +11,7 @@ from glscluster.errors import InputError
 from glscluster.image.formats import animation
 from glscluster.image.formats.opening import open_image
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import decode, read_header
+from glscluster.image.source import decode, read_header
 from tests.image.animations import as_apng, as_gif, pieces, played
 from tests.image.making import included, read, samples, write
 from tests.samples import BLUE, RED

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import decode
+from glscluster.image.source import decode
 from tests.image.making import (
     ADOBE_RGB,
     DEEP,

@@ -13,7 +13,7 @@ from PIL import Image
 
 from glscluster.errors import InputError
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import read_header
+from glscluster.image.source import read_header
 from tests.image.making import DEEP, PIXELS, chunk, included, read, samples, tiff, write
 from tests.samples import BLUE, GREEN, RED, photo, save, stripes
 
@@ -99,7 +99,7 @@ def test_pages_and_frames(suffix):
 
 def test_a_photograph_imports_no_library_that_it_does_not_need():
     program = (
-        "import sys; from glscluster.image.reading import decode, ReadingOptions\n"
+        "import sys; from glscluster.image.source import decode, ReadingOptions\n"
         "for name in sys.argv[1:]: decode(name, ReadingOptions())\n"
         "print(*{'rasterio', 'tifffile', 'netpbmfile', 'pillow_heif', 'imageio', 'openslide'}"
         " & set(sys.modules))"

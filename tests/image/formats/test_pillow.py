@@ -10,7 +10,7 @@ from PIL import Image, ImageOps, PngImagePlugin
 
 from glscluster.errors import InputError
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import decode
+from glscluster.image.source import decode
 from tests.image.making import (
     ADOBE_RGB,
     MUTED,

@@ -12,8 +12,7 @@ from openslide import OpenSlide
 from PIL import Image
 
 from glscluster.errors import InputError
-from glscluster.image.formats.extensions import one_file_per_slide
-from glscluster.image.formats.opening import open_image
+from glscluster.image.formats.opening import one_file_per_slide, open_image
 from glscluster.image.formats.slides import SlideImage
 from glscluster.image.options import ReadingOptions
 from glscluster.image.windows import Window, windows_over

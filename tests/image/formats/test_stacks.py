@@ -9,8 +9,8 @@ from rasterio import Affine
 
 from glscluster.errors import InputError
 from glscluster.image.formats.opening import open_image
+from glscluster.image.formats.stacks import Stack
 from glscluster.image.options import ReadingOptions
-from glscluster.image.stack import Stack
 from glscluster.image.windows import windows_over
 from tests.image.making import included, read, samples, write
 from tests.maps import land, save_map

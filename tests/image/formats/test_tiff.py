@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 from glscluster.errors import InputError
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import decode, read_header
+from glscluster.image.source import decode, read_header
 from glscluster.image.windows import Window
 from tests.image.making import (
     ADOBE_RGB,

@@ -23,11 +23,10 @@ from glscluster.core.points import Points, spread_over
 from glscluster.errors import InputError, OptionError, printable
 from glscluster.files import about, identity, is_folder, path_of
 from glscluster.image.decoded import Decoded
-from glscluster.image.formats.extensions import EXTENSIONS
+from glscluster.image.formats.opening import EXTENSIONS
 from glscluster.image.masks import check_same_size
 from glscluster.image.options import MAX_PIXELS, ReadingOptions
-from glscluster.image.reading import decode, read_header
-from glscluster.image.source import ImageSource
+from glscluster.image.source import ImageSource, decode, read_header
 from glscluster.options import Source, folded
 from glscluster.palette import json_format
 from glscluster.palette.files import read_text

@@ -17,7 +17,7 @@ from glscluster.image.formats.base import MAX_SEGMENT_BYTES, Header, OpenFile, O
 from glscluster.image.formats.exif import UNITS_PER_INCH
 from glscluster.image.formats.tiff import colours, microscopes, segments
 from glscluster.image.formats.tiff.pages import open_pages
-from glscluster.image.options import PixelArea, ReadingOptions
+from glscluster.image.options import PixelSize, ReadingOptions
 from glscluster.image.windows import Shape, Window
 from glscluster.parallel.threads import allowed_threads
 
@@ -142,7 +142,7 @@ class TiffImage(OpenImage):
     def _orientation(self) -> object:
         return self._full_size_tags.tags.valueof("Orientation")
 
-    def _pixel_area(self) -> PixelArea | None:
+    def _pixel_area(self) -> PixelSize | None:
         with self._lock:
             full = self._pixel_size and self._pixel_size.area()
         if not full:
@@ -153,7 +153,7 @@ class TiffImage(OpenImage):
         aspect = full.aspect * across / down
         if self._orientation() in TRANSPOSED:
             aspect = 1 / aspect
-        return PixelArea(full.area * (across * down), full.unit, aspect)
+        return PixelSize(full.area * (across * down), full.unit, aspect)
 
     def _gdal_name(self, path: Path) -> str:
         directory = self._page.directory(0)
@@ -253,7 +253,7 @@ class TiffImage(OpenImage):
         return exif.camera_profile(self._read_exif)
 
     @cached_property
-    def _pixel_size(self) -> microscopes.PixelSize | None:
+    def _pixel_size(self) -> microscopes.DeclaredSize | None:
         return microscopes.pixel_size(self._series)
 
     @cached_property

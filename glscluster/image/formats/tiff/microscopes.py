@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 from tifffile import RESUNIT
 
-from glscluster.image.options import PixelArea, area_of
+from glscluster.image.options import PixelSize, area_of
 
 # What is raised by metadata that is malformed or lacks a part. The pixels are read without it.
 UNREADABLE = (ValueError, TypeError, LookupError, ZeroDivisionError, ElementTree.ParseError)
@@ -21,7 +21,7 @@ SCREEN_DPI = 72  # A default of many programs, which ImageJ takes for no calibra
 IMAGEJ_STRAIGHT_LINE = 0  # The number of that calibration function.
 
 
-class PixelSize(NamedTuple):
+class DeclaredSize(NamedTuple):
     """A pixel's sides, each in its own unit as the file spells it."""
 
     width: float
@@ -34,7 +34,7 @@ class PixelSize(NamedTuple):
         units = (self.width_unit, self.height_unit)
         return next((unit for unit in units if _micrometres_in(unit) is None), None)
 
-    def area(self) -> PixelArea | None:
+    def area(self) -> PixelSize | None:
         """Return the pixel's area and shape, or `None` if a unit is unknown."""
         across = _micrometres_in(self.width_unit)
         down = _micrometres_in(self.height_unit)
@@ -43,7 +43,7 @@ class PixelSize(NamedTuple):
         return area_of(self.width, self.height * (down / across), self.width_unit)
 
 
-def pixel_size(series: Any) -> PixelSize | None:
+def pixel_size(series: Any) -> DeclaredSize | None:
     """Return the size of a pixel of `series`. A resolution for printing does not count."""
     slides = (_slide_size, _philips_size)
     for read in (_ome_size, _imagej_size, *slides, _fei_size, _zeiss_sem_size, _lsm_size):
@@ -108,13 +108,13 @@ def _all_ome_pixels(xml: str) -> list[ElementTree.Element]:
     return ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels")
 
 
-def _ome_size(series: Any) -> PixelSize | None:
+def _ome_size(series: Any) -> DeclaredSize | None:
     """Return OME's physical size. Where only the width is given, pixels are square."""
     if series.kind != "ome":
         return None
     pixels = _ome_pixels(series).attrib
     down = "PhysicalSizeY" if "PhysicalSizeY" in pixels else "PhysicalSizeX"
-    return PixelSize(
+    return DeclaredSize(
         float(pixels["PhysicalSizeX"]),
         float(pixels[down]),
         pixels.get("PhysicalSizeXUnit", "um"),
@@ -122,7 +122,7 @@ def _ome_size(series: Any) -> PixelSize | None:
     )
 
 
-def _imagej_size(series: Any) -> PixelSize | None:
+def _imagej_size(series: Any) -> DeclaredSize | None:
     """Return the size by the resolution tags, in the units of ImageJ's description."""
     first = series.keyframe
     if not (series.parent.is_imagej and "XResolution" in first.tags):
@@ -134,8 +134,8 @@ def _imagej_size(series: Any) -> PixelSize | None:
     if width_unit == "inch" and across == SCREEN_DPI:
         return None
     if width_unit == "um" and first.resolutionunit == RESUNIT.CENTIMETER:  # As ImageJ reads it.
-        return PixelSize(1e4 / across, 1e4 / down, "um", "um")
-    return PixelSize(1 / across, 1 / down, width_unit, height_unit)
+        return DeclaredSize(1e4 / across, 1e4 / down, "um", "um")
+    return DeclaredSize(1 / across, 1 / down, width_unit, height_unit)
 
 
 def _unescaped(text: str) -> str:
@@ -143,20 +143,20 @@ def _unescaped(text: str) -> str:
     return re.sub(r"\\u([0-9A-Fa-f]{4})", lambda match: chr(int(match[1], 16)), text)
 
 
-def _slide_size(series: Any) -> PixelSize | None:
+def _slide_size(series: Any) -> DeclaredSize | None:
     """Return Aperio's microns a pixel, or another scanner's resolution in pixels a centimetre."""
     tiff = series.parent
     first = series.keyframe
     if tiff.is_svs and (match := re.search(r"\bMPP = ([\d.]+)", first.description)):
-        return PixelSize(float(match[1]), float(match[1]), "um", "um")
+        return DeclaredSize(float(match[1]), float(match[1]), "um", "um")
     is_slide = tiff.is_ndpi or tiff.is_qpi or tiff.is_scn or tiff.is_bif
     if is_slide and "XResolution" in first.tags and first.resolutionunit == RESUNIT.CENTIMETER:
         across, down = first.resolution
-        return PixelSize(10 / across, 10 / down, "mm", "mm")
+        return DeclaredSize(10 / across, 10 / down, "mm", "mm")
     return None
 
 
-def _philips_size(series: Any) -> PixelSize | None:
+def _philips_size(series: Any) -> DeclaredSize | None:
     """Return the spacing of a Philips slide's rows and columns, which it gives in millimetres."""
     xml = series.parent.philips_metadata
     if not xml:
@@ -165,10 +165,10 @@ def _philips_size(series: Any) -> PixelSize | None:
     scan = "*/Array/DataObject[Attribute='WSI']"
     spacing = root.findtext(f"{scan}/Attribute[@Name='DICOM_PIXEL_SPACING']", "")
     height, width = map(float, spacing.replace('"', " ").split())
-    return PixelSize(width, height, "mm", "mm")
+    return DeclaredSize(width, height, "mm", "mm")
 
 
-def _fei_size(series: Any) -> PixelSize | None:
+def _fei_size(series: Any) -> DeclaredSize | None:
     """Return the size from an FEI (Thermo Fisher) electron microscope."""
     metadata = series.parent.fei_metadata
     if not metadata:
@@ -180,7 +180,7 @@ def _fei_size(series: Any) -> PixelSize | None:
     return None
 
 
-def _zeiss_sem_size(series: Any) -> PixelSize | None:
+def _zeiss_sem_size(series: Any) -> DeclaredSize | None:
     """Return the size from a Zeiss electron microscope, whose entries are (name, value, unit)."""
     metadata = series.parent.sem_metadata
     if not metadata:
@@ -192,15 +192,15 @@ def _zeiss_sem_size(series: Any) -> PixelSize | None:
         side = field_width / series.keyframe.imagewidth
     else:  # The last choice, since it is the pixel of the screen, which may not be the file's.
         _, side, unit = metadata["ap_pixel_size"]
-    return PixelSize(float(side), float(side), unit, unit)
+    return DeclaredSize(float(side), float(side), unit, unit)
 
 
-def _lsm_size(series: Any) -> PixelSize | None:
+def _lsm_size(series: Any) -> DeclaredSize | None:
     """Return the size from a Zeiss laser scanning microscope."""
     metadata = series.parent.lsm_metadata
     return _from_metres(metadata["VoxelSizeX"], metadata["VoxelSizeY"]) if metadata else None
 
 
-def _from_metres(width: float, height: float) -> PixelSize:
+def _from_metres(width: float, height: float) -> DeclaredSize:
     """Return a size in micrometres, so that a microscope's areas are not given in m²."""
-    return PixelSize(1e6 * float(width), 1e6 * float(height), "um", "um")
+    return DeclaredSize(1e6 * float(width), 1e6 * float(height), "um", "um")

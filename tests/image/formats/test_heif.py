@@ -14,7 +14,7 @@ from glscluster.errors import InputError
 from glscluster.image.formats.base import OpenFile
 from glscluster.image.formats.boxes import boxes
 from glscluster.image.options import ReadingOptions
-from glscluster.image.reading import read_header
+from glscluster.image.source import read_header
 from tests.image.making import (
     ADOBE_RGB,
     DISPLAY_P3,
