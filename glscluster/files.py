@@ -120,7 +120,8 @@ def replace_in_place(path: Path, content: Content) -> None:
 
 
 def _write_new(path: Path, content: Content) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not is_folder(path.parent):
+        path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:
         write_content(file, content)
 
@@ -231,13 +232,17 @@ def check_not_input(path: Path, inputs: Container[Hashable]) -> None:
         )
 
 
-def set_aside(path: Path) -> str:
-    """Rename an edited file of ours to NAME.edited.SUFFIX, and return a note that says so."""
-    tags = (f"edited-{n}" if n > 1 else "edited" for n in itertools.count(1))
-    copies = (path.with_suffix(f".{tag}{path.suffix}") for tag in tags)
-    with writing(path):
-        kept = path.rename(next(copy for copy in copies if not os.path.lexists(copy)))
-    return f"{printable(path)} was edited, and is kept as {printable(kept.name)}"
+def free_name(path: Path, tag: str) -> Path:
+    """Return NAME.TAG.SUFFIX for `path` or, if that is taken, NAME.TAG-2.SUFFIX and so on."""
+    tags = (f"{tag}-{n}" if n > 1 else tag for n in itertools.count(1))
+    names = (path.with_suffix(f".{each}{path.suffix}") for each in tags)
+    return next(name for name in names if not os.path.lexists(name))
+
+
+def user_cache() -> Path:
+    """Return the folder for what glscluster keeps between runs, and can do without."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    return Path(caches, "glscluster")
 
 
 def marked(mark: str) -> Callable[[Path], bool]:

@@ -1,9 +1,11 @@
 import json
+import uuid
 from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
 
+from glscluster.batch import folder
 from glscluster.cli import main
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -25,6 +27,14 @@ class Call(NamedTuple):
         assert (self.status, len(errors)) == (status, 1), self.err
         assert all(word in errors[0] for word in words), errors[0]
         assert "Traceback" not in self.err
+
+
+@pytest.fixture(autouse=True)
+def user_cache(tmp_path_factory, monkeypatch):
+    """The folder that stands for the user's cache. Each test has its own."""
+    path = tmp_path_factory.getbasetemp() / "caches" / uuid.uuid4().hex
+    monkeypatch.setattr(folder, "user_cache", lambda: path)
+    return path
 
 
 @pytest.fixture

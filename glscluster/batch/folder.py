@@ -1,27 +1,33 @@
 """The output folder: which files are ours, which may be replaced, and writing them.
 
-A file is ours if it has a record: one that it carries, or one that the manifest keeps for its very
-bytes. It is replaced only by a complete file of the same command and the same source.
+A file is ours if it has a record: one that it carries, or one that is kept for its very bytes. It
+is replaced only by a complete file of the same command and the same source.
+
+A record that a file cannot carry is kept as a receipt in the manifest. A picture that the user
+names must not litter a folder that has no manifest, so its receipt goes to the user's cache.
 """
 
 import dataclasses
+import json
 import os
 from collections.abc import Hashable, Mapping, Set
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 from glscluster.batch.manifest import Entry, Manifest, Receipt
-from glscluster.errors import InputError, OutputError, printable
+from glscluster.errors import OutputError, printable
 from glscluster.files import (
     TIFF_SUFFIXES,
     Content,
     check_not_input,
     check_target,
     content_digest,
+    digest,
     file_stamp,
-    locked,
     names_in,
     remove_parts,
+    user_cache,
     write_together,
     written_digest,
 )
@@ -42,32 +48,25 @@ ROWS_FOLDER = ".glscluster.rows"  # Each picture's share of objects.csv and its 
 RESULTS_FOLDER = ".glscluster.results"  # The JSON of pictures that carry none, for resuming.
 OLD_RECORDS_FOLDER = ".glscluster.records"
 GDAL_SIDECARS = (".aux.xml", ".ovr", ".msk")  # GDAL reads these as a part of their TIFF.
-MIN_OBSOLETE_LINES_TO_COMPACT = 50
+MAX_CACHED_RECEIPTS = 100  # In each of 256 subfolders. The oldest go first.
 
 
 class OutputFolder:
     """The folder `root`, which is made when something is first written.
 
-    A file whose `identity` is among the `inputs` is never replaced; with `force`, any other is.
-    `plain` says that the pictures to be written carry no record.
+    With `force`, any file but an input is replaced. `is_own` says that the user gave the folder
+    for our results, so that hidden files may be started in it.
     """
 
-    def __init__(
-        self,
-        root: Path,
-        inputs: Set[Hashable] = frozenset(),
-        *,
-        force: bool = False,
-        plain: bool = False,
-    ) -> None:
+    def __init__(self, root: Path, *, force: bool = False, is_own: bool = True) -> None:
         self.root = root
-        self.inputs = inputs
         self.force = force
-        self.plain = plain
+        self.inputs: Set[Hashable] = frozenset()  # The `identity` of each file that the run reads.
         self.has_tables = False  # Whether this run keeps tables, and so shares the folder by lock.
         self.manifest = Manifest(root)
+        self._is_own = is_own
         self._records: dict[Path, tuple[Hashable, Record | None]] = {}
-        self._tidied: set[Path] = set()
+        self._cleared: set[Path] = set()
         if os.path.lexists(root / OLD_RECORDS_FOLDER):
             from glscluster.batch.migration import import_old_records
 
@@ -80,20 +79,10 @@ class OutputFolder:
         if stamp is None:
             return None
         if path not in self._records or self._records[path][0] != stamp:
-            receipt = self.receipt_of(path)
-            record = parse_record(receipt.record or "") if receipt else read_record(path)
-            self._records[path] = stamp, record
+            self._records[path] = stamp, self._read_record(path)
         return self._records[path][1]
 
-    def receipt_of(self, path: Path) -> Receipt | None:
-        """Return the manifest's receipt for the bytes that `path` now has."""
-        receipts = self.manifest.receipts.get(self.manifest.name_of(path))
-        try:
-            return receipts.get(content_digest(path)) if receipts else None
-        except InputError:
-            return None
-
-    def results_path(self, picture: Path) -> Path:
+    def result_path(self, picture: Path) -> Path:
         """Return where the whole record of a plain `picture` is kept."""
         return self.root / RESULTS_FOLDER / f"{self.manifest.name_of(picture)}.json"
 
@@ -106,14 +95,14 @@ class OutputFolder:
         return sorted(name for name in names_in(self.root / ROWS_FOLDER) if name[0] != ".")
 
     def lasting_sidecars(self, picture: Path) -> set[str]:
-        """Return the suffixes of those that `picture` has, which must be rewritten with it."""
-        if self.plain or picture.suffix.lower() != ".png":
+        """Return the suffixes of the sidecars that `picture` has and that are rewritten with it."""
+        if picture.suffix.lower() != ".png":
             return set()
         return {suffix for suffix in LASTING_SIDECARS if self._our_sidecars(picture, suffix)}
 
     def finished_record(self, picture: Path, sidecars: Set[str]) -> Record | None:
         """Return the record of `picture`, if it and these `sidecars` are whole and go together."""
-        record = self._plain_record(picture) if self.plain else read_record(picture, whole=True)
+        record = read_record(picture, whole=True)
         if record is None or record.result is None:
             return None
         needed = set(sidecars)
@@ -127,10 +116,10 @@ class OutputFolder:
         is_finished = all(self._link_of(picture, suffix) == record.link for suffix in needed)
         return record if is_finished else None
 
-    def tidy(self, folder: Path) -> None:
+    def remove_leftovers(self, folder: Path) -> None:
         """Remove what killed runs left in `folder`, the first time that it is asked."""
-        if folder not in self._tidied:
-            self._tidied.add(folder)
+        if folder not in self._cleared:
+            self._cleared.add(folder)
             remove_parts(folder)
 
     def check_command(self, path: Path, command: str) -> None:
@@ -146,75 +135,46 @@ class OutputFolder:
         record: Record,
         entry: Entry,
         *,
-        alone: bool = False,
+        plain: bool = False,
+        keep_sidecars: bool = False,
     ) -> None:
-        """Write a picture and its sidecars, and remove the sidecars that it no longer has.
+        """Write a `picture` and its sidecars, and remove the sidecars that it no longer has.
 
-        Parameters
-        ----------
-        picture
-            Its path.
-        contents
-            Each file by what it adds to the picture's stem, the picture first.
-        record
-            The picture's.
-        entry
-            Its source.
-        alone
-            Whether to leave any earlier sidecars as they are.
+        `contents` has each file by what it adds to the picture's stem. `record` is the picture's,
+        which it does not carry if it is `plain`, and `entry` is its source.
         """
         files, attached = self._placed(picture, contents, entry)
-        earlier = [] if alone else self._earlier_sidecars(picture)
+        earlier = [] if keep_sidecars else self._earlier_sidecars(picture)
         owned = list(dict.fromkeys([*files, *earlier]))
         for path in owned:
             self._check_replaceable(path, files.get(path), picture, record.job, entry)
-        earlier_attached = self._earlier_attached(picture, owned)
+        earlier_attached = _gdal_sidecars(owned)
+        if self.has_tables:
+            rows = (self.rows_path(picture, table) for table in self.object_tables())
+            earlier_attached += filter(os.path.lexists, rows)
         for path in earlier_attached:
             check_not_input(path, self.inputs)
 
-        receipts = [
-            self._receipt(path, content, record, entry)
-            for path, content in files.items()
-            if self.plain or not can_carry_record(path)
-        ]
-        self.manifest.add_receipts(receipts)
-
+        for path, content in files.items():
+            if plain or not can_carry_record(path):
+                self._keep_receipt(path, content, record, entry)
         files = attached | files
         files[picture] = files.pop(picture)  # It goes last, since it vouches for the others.
         for path in files:
-            self.tidy(path.parent)
+            self.remove_leftovers(path.parent)
         obsolete = [path for path in (*earlier, *earlier_attached) if path not in files]
         write_together(files, remove=obsolete)
 
         for path in files.keys() & self._records.keys():
             del self._records[path]
-        if not self.plain:
+        if not plain:
             self._records[picture] = file_stamp(picture), record
 
     def store_result(self, picture: Path, record: Record) -> None:
         """Keep the whole `record` of a plain `picture`, so that a later run can skip it."""
-        path = self.results_path(picture)
-        self.tidy(path.parent)
+        path = self.result_path(picture)
+        self.remove_leftovers(path.parent)
         write_together({path: record.as_text().encode()})
-
-    def drop_obsolete_receipts(self) -> None:
-        """Forget the receipts of files that have since been replaced or deleted."""
-        receipts = self.manifest.receipts
-        for name, alike in list(receipts.items()):
-            path = self.root / name
-            if not os.path.lexists(path):
-                del receipts[name]
-            elif len(alike) > 1 and (current := self.receipt_of(path)):
-                self.manifest.keep_only(current)
-
-    def compact(self) -> None:
-        """Rewrite the manifest if it has grown long with obsolete lines."""
-        limit = max(MIN_OBSOLETE_LINES_TO_COMPACT, len(self.manifest.receipts) // 2)
-        if self.manifest.obsolete_lines >= limit:
-            with locked(self.root):
-                self.manifest.read()
-                self.drop_obsolete_receipts()
-                self.manifest.write()
 
     def _placed(
         self, picture: Path, contents: Mapping[str, Content], entry: Entry
@@ -254,9 +214,10 @@ class OutputFolder:
         earlier = self.record_of(picture)
         if path != picture and earlier and earlier.link == record.link:
             return  # It goes with the picture, which is checked too.
-        receipt = self.receipt_of(path)
+        receipt = self.manifest.receipt_of(path) or _cached_receipt(path)
         is_same_source = (
             job.has_same_source(record.job)
+            or (job.array and record.job.array)  # With no name, another is as good as an edit.
             or self.manifest.owner_of(picture) == (entry.source_id, entry.page)
             or (receipt and entry.relative_id and receipt.relative_id == entry.relative_id)
         )
@@ -264,22 +225,15 @@ class OutputFolder:
             _refuse(path, "was made from another image")
 
     def _earlier_sidecars(self, picture: Path) -> list[Path]:
-        """Return those of ours that lie beside `picture`."""
+        """Return the sidecars of ours that lie beside `picture`."""
         if picture.suffix.lower() != ".png":  # They may be those of a PNG with the same stem.
             return []
         earlier = self.record_of(picture)
         suffixes = {*LASTING_SIDECARS, OVERLAY, *(earlier.sidecars if earlier else ())}
         return [path for suffix in sorted(suffixes) for path in self._our_sidecars(picture, suffix)]
 
-    def _earlier_attached(self, picture: Path, owned: list[Path]) -> list[Path]:
-        """Return the rows of `picture`, and what GDAL keeps beside any TIFF among `owned`."""
-        tiffs = [path for path in owned if path.suffix.lower() in TIFF_SUFFIXES]
-        paths = [Path(f"{tiff}{suffix}") for tiff in tiffs for suffix in GDAL_SIDECARS]
-        if self.has_tables:
-            paths += [self.rows_path(picture, table) for table in self.object_tables()]
-        return list(filter(os.path.lexists, paths))
-
     def _our_sidecars(self, picture: Path, suffix: str) -> list[Path]:
+        """Return the sidecar with this `suffix`, or the files of its masks, if they are ours."""
         if not os.path.lexists(str(picture).removesuffix(picture.suffix) + suffix):
             return []  # The usual answer, for which making a `Path` would double the time.
         path = _beside(picture, suffix)
@@ -309,19 +263,23 @@ class OutputFolder:
         record = read_record(path, whole=True) if can_carry_record(path) else self.record_of(path)
         return record.link if record else None
 
-    def _plain_record(self, picture: Path) -> Record | None:
-        """Return the whole record of a plain picture, if both are as they were written."""
-        short = self.record_of(picture)
-        try:
-            record = parse_record(self.results_path(picture).read_text(errors="replace"))
-        except OSError:
-            return None
-        return record if short and record and short.link == record.link else None
+    def _read_record(self, path: Path) -> Record | None:
+        """Return the record in the manifest, in the file or in the user's cache, in that order."""
+        receipt = self.manifest.receipt_of(path)
+        if receipt is None and (carried := read_record(path)):
+            return carried
+        receipt = receipt or _cached_receipt(path)
+        return parse_record(receipt.record) if receipt and receipt.record else None
 
-    def _receipt(self, path: Path, content: Content, record: Record, entry: Entry) -> Receipt:
+    def _keep_receipt(self, path: Path, content: Content, record: Record, entry: Entry) -> None:
+        """Keep a short `record` for a file that is to get this `content`, which carries none."""
         short = dataclasses.replace(record, result=None).as_text()
         name = self.manifest.name_of(path)
-        return Receipt(name, written_digest(content), short, entry.relative_id)
+        receipt = Receipt(name, written_digest(content), short, entry.relative_id)
+        if self._is_own or os.path.lexists(self.manifest.path):
+            self.manifest.add_receipts([receipt])
+        else:
+            _cache_receipt(receipt)
 
 
 def table_of(suffix: str) -> str | None:
@@ -329,11 +287,42 @@ def table_of(suffix: str) -> str | None:
     return suffix[1:].removesuffix(".csv") if suffix.endswith(".csv") else None
 
 
+def _cache_path(name: str, file_digest: str) -> Path:
+    """Return where the user's cache keeps the receipt of a file with this name and content."""
+    key = digest(os.fsencode(name) + file_digest.encode())
+    return user_cache() / "receipts" / key[:2] / key[2:]
+
+
+def _cached_receipt(path: Path) -> Receipt | None:
+    """Return the receipt that the user's cache has for this file, wherever it has been moved."""
+    try:
+        return Receipt(*json.loads(_cache_path(path.name, content_digest(path)).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def _cache_receipt(receipt: Receipt) -> None:
+    """Store `receipt` in the user's cache. If that fails, the next run only asks for `force`."""
+    path = _cache_path(receipt.file, receipt.digest)
+    with suppress(OSError):
+        write_together({path: json.dumps(receipt).encode()})
+        if len(names_in(path.parent)) > MAX_CACHED_RECEIPTS:
+            min(path.parent.iterdir(), key=os.path.getmtime).unlink()
+
+
+def _gdal_sidecars(paths: list[Path]) -> list[Path]:
+    """Return the files that GDAL keeps beside any TIFF among `paths`."""
+    tiffs = [path for path in paths if path.suffix.lower() in TIFF_SUFFIXES]
+    sidecars = (Path(f"{tiff}{suffix}") for tiff in tiffs for suffix in GDAL_SIDECARS)
+    return list(filter(os.path.lexists, sidecars))
+
+
 def _beside(picture: Path, suffix: str) -> Path:
     return picture.parent / (picture.stem + suffix)
 
 
 def _holds(path: Path, content: bytes) -> bool:
+    """Return whether the file at `path` already has exactly this `content`."""
     try:
         return path.stat().st_size == len(content) and path.read_bytes() == content
     except OSError:

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable, Set
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -15,9 +14,6 @@ from glscluster.labels.records import LABEL_MAP, LASTING_SIDECARS, Provenance, R
 from glscluster.options import Source
 from glscluster.parallel.limits import room_for
 from glscluster.parallel.processes import is_worker
-from glscluster.reports.image_tables import Layout
-
-PICTURE_SUFFIXES = (".png", *TIFF_SUFFIXES)
 
 
 class Request(Protocol):
@@ -41,12 +37,19 @@ class Request(Protocol):
     def scratch(self) -> Path | None:
         """A folder for temporary files, in place of the system's."""
 
+    def input_files(self) -> list[Path]:
+        """Return the files that it reads, which no result may replace."""
+
     def provenance(self) -> Provenance:
         """Describe the job, so that a finished picture can be recognised."""
 
 
 class Result(Protocol):
     """What a task makes of one image."""
+
+    @property
+    def request(self) -> Request:
+        """What was asked for."""
 
     def record(self, provenance: Provenance) -> Record:
         """Return the picture's record, whose `result` is the JSON object with its `notes`."""
@@ -65,36 +68,13 @@ class Result(Protocol):
         """Return two small pictures for the report, as data addresses."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class BatchCommand:
-    """A command that writes a picture of each input.
+class Target(NamedTuple):
+    """What is to be made of one image."""
 
-    Attributes
-    ----------
-    task
-        Turns a request into a result. It must pickle, and write nothing.
-    name
-        The `task` of its records. Results of another name are replaced only by force.
-    activity
-        What the progress bar says.
-    layout
-        Its tables and charts.
-    suffixes
-        What a picture that the user names may end in.
-    plain
-        Whether its pictures are for publishing. They then carry no record, start no tables and keep
-        their sources' names.
-    in_place
-        Whether each picture replaces its source, and nothing else is written.
-    """
-
-    task: Callable[[Any], Result]
-    name: str
-    activity: str
-    layout: Layout
-    suffixes: tuple[str, ...] = PICTURE_SUFFIXES
-    plain: bool = False
-    in_place: bool = False
+    suffix: str  # That of the picture's name.
+    sidecars: Set[str] = frozenset()  # The suffixes of the other files that are wanted.
+    finished: Record | None = None  # That of an earlier picture, which may make the job needless.
+    scratch: Path | None = None  # A folder for temporary files, in place of the system's.
 
 
 class Job(NamedTuple):
@@ -102,10 +82,8 @@ class Job(NamedTuple):
 
     task: Callable[[Any], Result]
     request: Request
-    suffix: str  # That of the picture's name.
-    sidecars: Set[str]  # The suffixes of the other files that are wanted.
-    previews: bool
-    finished: Record | None  # That of an earlier picture, which may make this job needless.
+    target: Target
+    wants_previews: bool
     keep: Callable[[Any], Any] | None  # Takes from the result whatever else the command wants.
 
 
@@ -161,20 +139,22 @@ def contents_of(
 
 
 def _carry_out(job: Job) -> Outcome:
+    """Run the task and encode its files, unless a finished picture already holds the same."""
     started = work_clock()
+    target = job.target
     provenance = job.request.provenance()
-    finished = job.finished if job.finished and job.finished.job == provenance else None
-    if finished and not job.previews:
+    finished = target.finished if target.finished and target.finished.job == provenance else None
+    if finished and not job.wants_previews:
         return Outcome(finished)
 
     result = job.task(job.request)
-    passing_sidecars = tuple(sorted(job.sidecars - LASTING_SIDECARS))
-    record = dataclasses.replace(result.record(provenance), sidecars=passing_sidecars)
-    previews = result.previews() if job.previews else None
+    transient_sidecars = tuple(sorted(target.sidecars - LASTING_SIDECARS))
+    record = dataclasses.replace(result.record(provenance), sidecars=transient_sidecars)
+    previews = result.previews() if job.wants_previews else None
     kept = job.keep(result) if job.keep else None
     # If this release answers otherwise than the one that wrote the picture, both are replaced.
     if finished and finished.result == record.result:
         return Outcome(finished, previews=previews, kept=kept)
-    contents = contents_of(result, record, job.suffix, job.sidecars)
+    contents = contents_of(result, record, target.suffix, target.sidecars)
     seconds = round(work_clock() - started, 6)
     return Outcome(record, contents, seconds, previews, kept)

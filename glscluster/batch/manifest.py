@@ -7,24 +7,36 @@ at most a line. A source is known by two digests of its path, so it tells no mor
 
 import json
 import os
-from collections.abc import Hashable, Iterable
+import re
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from glscluster.errors import InputError, printable
 from glscluster.files import (
+    Content,
     about,
     check_version,
+    content_digest,
     digest,
+    free_name,
     joint_digest,
+    locked,
     real_path,
     write_together,
     writing,
+    written_digest,
 )
+from glscluster.reports.csv_files import METRICS_COLUMNS
 
 MANIFEST_NAME = ".glscluster.index"
 MANIFEST_VERSION = 2
+METRICS = "metrics.csv"
+CLUSTERS = "clusters.csv"
 ID_DIGITS = 11
+TABLE_DIGEST_DIGITS = 16
+MIN_OBSOLETE_LINES_TO_COMPACT = 50
 DAMAGE = (json.JSONDecodeError, UnicodeError, TypeError, LookupError, AttributeError)
 
 
@@ -39,6 +51,11 @@ class Entry(NamedTuple):
     error: str | None = None
     is_named: bool = False  # The user named the picture, so the source may have others.
     is_stack: bool = False  # The source is several files, so `image` is no path.
+
+    @property
+    def ids(self) -> tuple[str, str]:
+        """Its `source_id` and `relative_id`."""
+        return self.source_id, self.relative_id
 
     @property
     def key(self) -> Hashable:
@@ -57,28 +74,17 @@ class Receipt(NamedTuple):
 
 
 class Manifest:
-    """The manifest of `folder`, empty until it is read. Only `write` needs the folder's lock.
-
-    Attributes
-    ----------
-    entries
-        By their keys.
-    receipts
-        By file and digest. One is added before its file is written, so that after a kill both the
-        old content and the new are known as ours.
-    has_tables
-        Whether the folder has tables, and `entries` are their rows.
-    obsolete_lines
-        How many receipts have been followed by another for the same file.
-    """
+    """The manifest of `folder`, empty until it is read. Only `write` needs the folder's lock."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.path = folder / MANIFEST_NAME
-        self.entries: dict[Hashable, Entry] = {}
-        self.receipts: dict[str, dict[str, Receipt]] = {}
         self.has_tables = False
-        self.obsolete_lines = 0
+        self.entries: dict[Hashable, Entry] = {}  # The tables' rows, by their keys.
+        # By file and digest. A receipt is added before its file is written, so that after a kill
+        # both the old content and the new are known as ours.
+        self.receipts: dict[str, dict[str, Receipt]] = {}
+        self._obsolete_lines = 0  # Receipts that another for the same file has followed.
         self._key_of_picture: dict[str, Hashable] = {}
         self._real_folder = os.path.realpath(folder)
 
@@ -90,7 +96,7 @@ class Manifest:
 
     def name_of(self, path: Path) -> str:
         """Return the name under which a file inside the folder is listed."""
-        return path.relative_to(self.folder).as_posix()
+        return "/".join(path.parts[len(self.folder.parts) :])
 
     def picture_of(self, entry: Entry) -> Path | None:
         """Return the picture that is listed for the source and page of `entry`."""
@@ -103,12 +109,22 @@ class Manifest:
         entry = self.entries.get(self._key_of_picture.get(name))
         return (entry.source_id, entry.page) if entry and entry.picture == name else None
 
+    def receipt_of(self, path: Path) -> Receipt | None:
+        """Return the receipt for the bytes that `path` now has, or `None` if there is none."""
+        name = self.name_of(path)
+        if name not in self.receipts:
+            return None
+        try:
+            return self.receipts[name].get(receipt_digest(name, path))
+        except (InputError, OSError):
+            return None
+
     def read(self) -> None:
         """Load the file, if there is one, passing over any damaged lines."""
         self.replace(())
         self.receipts = {}
         self.has_tables = False
-        self.obsolete_lines = 0
+        self._obsolete_lines = 0
         try:
             lines = self.path.read_bytes().splitlines()
         except OSError:
@@ -152,10 +168,52 @@ class Manifest:
         lines = sorted([*map(_as_text, self.entries.values()), *map(_as_text, receipts)])
         write_together({self.path: "\n".join([self._heading(), *lines]).encode()})
 
+    def drop_obsolete_receipts(self) -> None:
+        """Forget the receipts of files that have since been replaced or deleted."""
+        for name, alike in list(self.receipts.items()):
+            path = self.folder / name
+            if not os.path.lexists(path):
+                del self.receipts[name]
+            elif len(alike) > 1 and (current := self.receipt_of(path)):
+                self.keep_only(current)
+
+    def compact(self) -> None:
+        """Rewrite the file if it has grown long with obsolete lines. This takes the lock."""
+        if self._obsolete_lines >= max(MIN_OBSOLETE_LINES_TO_COMPACT, len(self.receipts) // 2):
+            with locked(self.folder):
+                self.read()
+                self.drop_obsolete_receipts()
+                self.write()
+
+    def write_listed(self, name: str, content: Content, notice: Callable[[str], None]) -> None:
+        """Write a file that users may edit, such as a table, with its receipt.
+
+        A file of that name that is not as we wrote it is renamed first, and `notice` is told.
+        """
+        receipt = Receipt(name, receipt_digest(name, content))
+        self._keep_if_edited(name, notice)
+        self.add_receipts([receipt])
+        write_together({self.folder / name: content})
+        self.keep_only(receipt)
+
+    def remove_listed(self, name: str, notice: Callable[[str], None]) -> None:
+        """Delete a file that `write_listed` wrote, or rename it if it has been edited."""
+        self._keep_if_edited(name, notice)
+        write_together({}, remove=[self.folder / name])
+        del self.receipts[name]
+
+    def _keep_if_edited(self, name: str, notice: Callable[[str], None]) -> None:
+        path = self.folder / name
+        if os.path.lexists(path) and not self.receipt_of(path):
+            with writing(path):
+                kept = path.rename(free_name(path, "edited"))
+            notice(f"{printable(path)} was edited, and is kept as {printable(kept.name)}")
+
     def _heading(self) -> str:
         return json.dumps({"version": MANIFEST_VERSION, "has_tables": self.has_tables})
 
     def _load(self, stored: dict[str, Any]) -> None:
+        """Take in one parsed line: the heading, a receipt or an entry."""
         if "version" not in stored:
             kind = Receipt if "file" in stored else Entry
             self._put(kind(**{name: stored[name] for name in kind._fields if name in stored}))
@@ -168,8 +226,9 @@ class Manifest:
         self.has_tables |= stored.get("has_tables", True)
 
     def _put(self, line: Entry | Receipt) -> None:
+        """List a receipt, or an entry in place of those that it supersedes."""
         if isinstance(line, Receipt):
-            self.obsolete_lines += line.file in self.receipts
+            self._obsolete_lines += line.file in self.receipts
             self.receipts.setdefault(line.file, {})[line.digest] = line
             return
         if line.picture is not None:
@@ -186,6 +245,23 @@ class Manifest:
             return os.path.relpath(path, self._real_folder).replace(os.sep, "/")
         except ValueError:  # It is on another drive.
             return str(path)
+
+
+def receipt_digest(name: str, content: Content | Path) -> str:
+    """Return the digest by which the manifest knows the file `name`, with this `content`.
+
+    That of metrics.csv leaves out its times, so that equal runs leave equal manifests.
+    """
+    if name.replace(".new.", ".") not in (METRICS, CLUSTERS):
+        return content_digest(content) if isinstance(content, Path) else written_digest(content)
+    text = content.read_bytes() if isinstance(content, Path) and content.is_file() else content
+    if not isinstance(text, bytes):
+        return ""
+    if b",seconds," in text.partition(b"\n")[0]:
+        cell = rb'(?:"(?:[^"]|"")*"|[^,\n"]*),'
+        times = rb"^((?:%b){%d})[\d.e-]*" % (cell, METRICS_COLUMNS.index("seconds"))
+        text = re.sub(times, rb"\1", text, flags=re.MULTILINE)
+    return digest(text)[:TABLE_DIGEST_DIGITS]
 
 
 def _id_of(paths: Iterable[str]) -> str:

@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from glscluster.batch.folder import OLD_RECORDS_FOLDER, OutputFolder
-from glscluster.batch.manifest import ID_DIGITS, Entry, Receipt
+from glscluster.batch.manifest import CLUSTERS, ID_DIGITS, METRICS, Entry, Receipt, receipt_digest
 from glscluster.batch.object_tables import is_object_table
-from glscluster.batch.tables import CLUSTERS, METRICS, Tables, table_digest
-from glscluster.files import digest, locked, names_in, writing, written_digest
+from glscluster.batch.tables import Tables
+from glscluster.files import digest, locked, names_in, writing
 from glscluster.labels.records import parse_record
 
 OLD_NAME_DIGITS = 24
@@ -61,11 +61,10 @@ def rebuild_manifest(tables: Tables) -> None:
     folder.manifest.replace(_with_one_own_picture(entries))
     for name, text in tables.texts().items():
         if _are_among(tables.rows_in(name), text):
-            its_digest = table_digest((folder.root / name).read_bytes())
-            folder.manifest.keep_only(Receipt(name, its_digest))
+            folder.manifest.keep_only(Receipt(name, receipt_digest(name, folder.root / name)))
     for name, table in tables.object_tables():
         if table is not None and is_object_table(folder.root / name):
-            folder.manifest.keep_only(Receipt(name, written_digest(table)))
+            folder.manifest.keep_only(Receipt(name, receipt_digest(name, table)))
 
 
 def _entry_of(row: dict[str, str], folder: OutputFolder) -> Entry | None:

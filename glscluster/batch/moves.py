@@ -2,12 +2,11 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import suppress
 from pathlib import Path
 
 from glscluster.batch.folder import OutputFolder
-from glscluster.batch.inputs import Input
 from glscluster.batch.manifest import Entry, Manifest
 from glscluster.errors import InputError, printable
 from glscluster.files import content_digest, real_path
@@ -18,10 +17,15 @@ Places = dict[Entry, Path | None]  # Where lost sources were, if that is known.
 
 
 def follow_sources(
-    folder: OutputFolder, inputs: Sequence[Input], searched: Set[Path], *, recursive: bool
-) -> list[str]:
-    """Bring the manifest's entries up to date with `inputs`, and return notes on the losses.
+    folder: OutputFolder,
+    ids: Mapping[Path, tuple[str, str]],
+    searched: Set[Path],
+    *,
+    recursive: bool,
+) -> list[tuple[str, str]]:
+    """Bring the manifest's entries up to date, and return a note and a name for each lost image.
 
+    `ids` has the `source_id` and `relative_id` of each of this run's sources.
     A moved source's entries get its new path. A deleted source's are dropped, but it counts as
     deleted only if it lay in a folder that this run `searched`. So are errors that will be retried.
     """
@@ -31,7 +35,6 @@ def follow_sources(
         real = real_path(source)
         return not searched.isdisjoint(real.parents if recursive else [real.parent])
 
-    ids = {item.path: manifest.ids_of(*item.files) for item in inputs}
     moved, deleted, absent = _trace(folder, ids, was_searched)
     retried = {own for own, _ in ids.values()} | {manifest.ids_of(path)[0] for path in searched}
 
@@ -40,7 +43,7 @@ def follow_sources(
     for entry in manifest.entries.values():
         if entry.source_id in deleted:
             if entry.picture:
-                notes.append(f"{printable(entry.image)}: it is gone, so it leaves the tables")
+                notes.append(("it is gone, so it leaves the tables", printable(entry.image)))
             continue
         followed = entry
         if source := moved.get(entry.source_id):
@@ -50,12 +53,12 @@ def follow_sources(
             kept.append(followed)
     manifest.replace(kept)
     for image in absent:
-        notes.append(f"{printable(image)}: it is gone; its rows stay until its folder is an input")
+        notes.append(("it is gone; its rows stay until its folder is an input", printable(image)))
     return list(dict.fromkeys(notes))
 
 
 def _trace(
-    folder: OutputFolder, ids: dict[Path, tuple[str, str]], was_searched: Callable[[Path], bool]
+    folder: OutputFolder, ids: Mapping[Path, tuple[str, str]], was_searched: Callable[[Path], bool]
 ) -> tuple[dict[str, Path], set[str], list[str]]:
     """Find out what became of the listed sources that are not among this run's, which have `ids`.
 

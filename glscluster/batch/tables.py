@@ -2,27 +2,16 @@
 
 import csv
 import io
-import os
 import re
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import suppress
 from typing import Any
 
 from glscluster.batch.folder import OutputFolder, table_of
-from glscluster.batch.manifest import Entry, Receipt
+from glscluster.batch.manifest import CLUSTERS, METRICS, Entry
 from glscluster.errors import DiskError, InputError, OutputError, printable
-from glscluster.files import (
-    Content,
-    check_target,
-    content_digest,
-    digest,
-    set_aside,
-    write_together,
-    writing,
-    written_digest,
-)
+from glscluster.files import Content, check_target, content_digest
 from glscluster.reports.csv_files import (
     METRICS_COLUMNS,
     cell,
@@ -32,22 +21,19 @@ from glscluster.reports.csv_files import (
     rows_as_csv,
 )
 
-METRICS = "metrics.csv"
-CLUSTERS = "clusters.csv"
 MIN_SECONDS_BETWEEN_WRITES = 2.0
 MAX_SHARE_OF_TIME = 1 / 30  # That a run spends on writing its tables.
 
 
 class Tables:
-    """The tables of `folder`, whose lock the caller holds. `notice` shows a note."""
+    """The tables of `folder`, whose lock the caller holds. `notice` is a `Watcher`'s."""
 
-    def __init__(self, folder: OutputFolder, notice: Callable[[str], None]) -> None:
+    def __init__(self, folder: OutputFolder, notice: Callable[..., None]) -> None:
         self.folder = folder
         self._manifest = folder.manifest
         self._notice = notice
         self._seconds: dict[str, float | None] = {}  # Of each picture that this run has listed.
-        self._unmade: dict[str, list[Entry]] | None = None
-        self._blocked: set[str] = set()
+        self._blocked: set[str] = set()  # Tables that a program has locked, as the user was told.
         self._due = time.monotonic() + MIN_SECONDS_BETWEEN_WRITES
 
     def exist(self) -> bool:
@@ -75,39 +61,40 @@ class Tables:
 
                 check_target(root / f"{table}.csv", is_object_table, force=self.folder.force)
 
-    def made(self, picture: str, seconds: float | None) -> None:
-        """Note that this run has made `picture` in so many `seconds`, or skipped it."""
-        self._seconds[picture] = seconds
+    def add(self, entry: Entry, seconds: float | None = None) -> None:
+        """List a picture that took so many `seconds` or was skipped, or list an error.
 
-    def drop_outdated(self, source_id: str, source: object) -> list[str]:
-        """Unlist, and return, the pictures made from earlier content of `source`, as a run ends."""
-        if self._unmade is None:
-            self._unmade = defaultdict(list)
-            for entry in self._manifest.entries.values():
-                if entry.picture and entry.picture not in self._seconds:
-                    self._unmade[entry.source_id].append(entry)
-        entries = self._unmade.pop(source_id, [])
-        content = None
-        with suppress(InputError):
-            content = content_digest(source) if entries else None
-        dropped = []
-        for entry in entries:
-            assert entry.picture is not None
+        Now and then this writes the tables, for whoever is watching a long run.
+        """
+        self._manifest.add(entry)
+        if entry.picture:
+            self._seconds[entry.picture] = seconds
+        if time.monotonic() > self._due:
+            self._manifest.read()  # Another run may have added to it.
+            self.write(with_objects=False)
+
+    def drop_outdated(self, sources: Mapping[str, object]) -> list[Entry]:
+        """Unlist and return the pictures made from earlier content of these `sources`, by id."""
+        outdated = []
+        for entry in list(self._manifest.entries.values()):
+            if (
+                not entry.picture
+                or entry.picture in self._seconds
+                or entry.source_id not in sources
+            ):
+                continue
+            content = None
+            with suppress(InputError):
+                content = content_digest(sources[entry.source_id])
             record = self.folder.record_of(self.folder.root / entry.picture)
             if record and record.job.content != content:
-                del self._manifest.entries[entry.key]
-                dropped.append(entry.picture)
-        return dropped
+                outdated.append(self._manifest.entries.pop(entry.key))
+        return outdated
 
     def palette_ids(self) -> list[str | None]:
-        """Return that of each picture in the tables."""
+        """Return the `palette_id` of each picture in the tables."""
         results = (self._result_of(entry) for entry in self._manifest.entries.values())
         return [result.get("palette_id") for result in results if result]
-
-    @property
-    def is_due(self) -> bool:
-        """Whether a run should bring the tables up to date, for whoever is watching them."""
-        return time.monotonic() > self._due
 
     def write(self, *, with_objects: bool) -> None:
         """Write the tables. Those of objects may be very long, so they need `with_objects`."""
@@ -117,10 +104,10 @@ class Tables:
             if table is not None:
                 contents[name] = table
             elif name in self._manifest.receipts:
-                self._remove(name)
+                self._manifest.remove_listed(name, self._notice)
         for name, content in contents.items():
             self._write_or_leave_beside(name, content)
-        self.folder.drop_obsolete_receipts()
+        self._manifest.drop_obsolete_receipts()
         self._manifest.write()
         ended = time.monotonic()
         self._due = ended + max(MIN_SECONDS_BETWEEN_WRITES, (ended - started) / MAX_SHARE_OF_TIME)
@@ -141,7 +128,7 @@ class Tables:
                 summaries.append(summary | {"error": entry.error})
             elif (result := self._result_of(entry)) is None:
                 del self._manifest.entries[entry.key]
-                self._notice(f"{image}: its picture is gone, so it leaves the tables")
+                self._notice("its picture is gone, so it leaves the tables", image)
             else:
                 output = printable(entry.picture)
                 earlier = earlier_seconds.get((cell(output), result.get("palette_id")))
@@ -171,66 +158,29 @@ class Tables:
             return []
 
     def _result_of(self, entry: Entry) -> dict[str, Any] | None:
+        """Return the JSON object in the record of its picture, if that is still there."""
         record = self.folder.record_of(self.folder.root / entry.picture) if entry.picture else None
         return record.result if record else None
 
     def _write_or_leave_beside(self, name: str, content: Content) -> None:
         """Write a table, or NAME.new.csv while a program such as Excel has it locked."""
+        manifest = self._manifest
         spare = name.removesuffix(".csv") + ".new.csv"
-        its_digest = table_digest(content) if _is_short(name) else written_digest(content)
         try:
-            self._replace(Receipt(name, its_digest), content)
+            manifest.write_listed(name, content, self._notice)
         except DiskError:
             raise
         except OutputError as error:
-            self._replace(Receipt(spare, its_digest), content)
+            manifest.write_listed(spare, content, self._notice)
             if name not in self._blocked:
                 self._notice(f"{error}; the table is in {spare} until that can be replaced")
             self._blocked.add(name)
         else:
-            if spare in self._manifest.receipts and self._is_untouched(spare):
-                self._remove(spare)
-            self._manifest.receipts.pop(spare, None)
-
-    def _replace(self, receipt: Receipt, content: Content) -> None:
-        self._set_aside_if_edited(receipt.file)
-        self._manifest.add_receipts([receipt])
-        write_together({self.folder.root / receipt.file: content})
-        self._manifest.keep_only(receipt)
-
-    def _remove(self, name: str) -> None:
-        self._set_aside_if_edited(name)
-        write_together({}, remove=[self.folder.root / name])
-        del self._manifest.receipts[name]
-
-    def _set_aside_if_edited(self, name: str) -> None:
-        path = self.folder.root / name
-        with writing(path):
-            if os.path.lexists(path) and not self._is_untouched(name):
-                self._notice(set_aside(path))
-
-    def _is_untouched(self, name: str) -> bool:
-        path = self.folder.root / name
-        if not path.is_file():
-            return False
-        found = table_digest(path.read_bytes()) if _is_short(name) else content_digest(path)
-        return found in self._manifest.receipts.get(name, ())
-
-
-def table_digest(content: Content) -> str:
-    """Hash metrics.csv or clusters.csv without its times, so equal runs leave equal manifests."""
-    assert isinstance(content, bytes)
-    if b",seconds," in content[:1000]:
-        columns_before = METRICS_COLUMNS.index("seconds")
-        times = rb'^((?:(?:"(?:[^"]|"")*"|[^,\n"]*),){%d})[\d.e-]*' % columns_before
-        content = re.sub(times, rb"\1", content, flags=re.MULTILINE)
-    return digest(content)[:16]
-
-
-def _is_short(name: str) -> bool:
-    """Return whether a table is of images or clusters, and so fits in memory."""
-    return name.replace(".new.", ".") in (METRICS, CLUSTERS)
+            if manifest.receipt_of(self.folder.root / spare):
+                manifest.remove_listed(spare, self._notice)
+            manifest.receipts.pop(spare, None)
 
 
 def _order(entry: Entry) -> tuple[bool, str, int]:
+    """Return the key that sorts the tables' rows: by picture, with the errors last."""
     return entry.picture is None, entry.picture or entry.source_id, entry.page

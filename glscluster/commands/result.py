@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence, Set
+from collections.abc import Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -124,8 +124,10 @@ class Result:
         force : bool, default False
             Replace a file that would otherwise be kept. An input is never replaced.
         """
+        from glscluster.batch.outputs import save_picture
+
         suffixes = TIFF_SUFFIXES if self.label_map.is_streamed else (".png", *TIFF_SUFFIXES)
-        self._save(Path(path), suffixes, force)
+        save_picture(self, Path(path), suffixes=suffixes, force=force)
 
     def record(self, provenance: Provenance) -> Record:
         """Return the record that the picture carries."""
@@ -174,13 +176,6 @@ class Result:
         before = pictures.image_preview(self.label_map.image, self.palette.scale)
         return before, pictures.labels_preview(self.label_map, self.palette)
 
-    def _save(self, path: Path, suffixes: Sequence[str], force: bool) -> None:
-        from glscluster.batch.outputs import save_picture
-
-        provenance = self.request.provenance()
-        inputs = self.request.input_files()
-        save_picture(self, provenance, path, suffixes=suffixes, inputs=inputs, force=force)
-
     @property
     def _parted_objects(self) -> "Objects | None":
         """Those to outline, if they are not just the labels' pieces."""
@@ -220,12 +215,15 @@ class OutlinedResult(Result, ABC):
         force : bool, default False
             Replace a file that would otherwise be kept. An input is never replaced.
         """
+        from glscluster.batch.outputs import save_picture
+
         path = Path(path)
         is_geojson = path.suffix.lower() == GEOJSON
         if not is_geojson:
             super().save(path, force=force)
         if is_geojson or self.request.options.geojson:
-            self._save(path if is_geojson else path.with_suffix(GEOJSON), [GEOJSON], force)
+            outlines = path if is_geojson else path.with_suffix(GEOJSON)
+            save_picture(self, outlines, suffixes=[GEOJSON], force=force)
 
     def encode(self, suffix: str, record: Record) -> Content:
         return self._geojson() if suffix == GEOJSON else super().encode(suffix, record)

@@ -16,7 +16,7 @@ from glscluster.terminal.commands import with_flags
 from glscluster.terminal.printing import print_summaries
 
 if TYPE_CHECKING:
-    from glscluster.batch.jobs import BatchCommand
+    from glscluster.batch.runner import BatchCommand
 
 MAX_BYTES = 2_000_000_000
 NEED_A_FOLDER = {"labels", "masks", "report", "resume", "scheduler", "recursive", "stack"}

@@ -1,14 +1,16 @@
 """Nothing is replaced unless its successor is complete, and is the same job's."""
 
 import io
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import glscluster
 from glscluster import files
-from glscluster.batch import folder
+from glscluster.batch import folder, manifest
 from glscluster.errors import OutputError
 from tests.samples import photo, rows, save, snapshot
 
@@ -87,7 +89,9 @@ def test_so_does_one_from_a_pipe(call, monkeypatch, command):
 
 
 @pytest.mark.parametrize("function", [glscluster.cluster, glscluster.quantize])
-@pytest.mark.parametrize("sources", [("a.png", "b.png"), (photo(step=10), photo(step=9))])
+@pytest.mark.parametrize(
+    "sources", [("a.png", "b.png"), ("a.png", photo(step=9)), (photo(step=10), "b.png")]
+)
 def test_and_one_that_is_saved_from_python(function, sources):
     first, second = sources
     function(first, 4).save("x.png")
@@ -97,6 +101,50 @@ def test_and_one_that_is_saved_from_python(function, sources):
         function(second, 5).save("x.png")
     assert Path("x.png").read_bytes() == before
     function(second, 5).save("x.png", force=True)
+
+
+@pytest.mark.parametrize("function", [glscluster.cluster, glscluster.quantize])
+def test_an_arrays_picture_gives_way_to_another_arrays_but_not_to_another_commands(function):
+    function(photo(step=10), 4).save("x.png")
+    function(photo(step=9), 4).save("x.png")
+    assert Image.open("x.png").size[::-1] == photo(step=9).shape[:2]
+    with pytest.raises(OutputError, match="is a result of"):
+        glscluster.segment(photo(step=9)).save("x.png")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "quantize a.png -o out/x.png -k",
+        "quantize a.png -o out/x.gif -k",
+        "classify a.png --objects --geojson -o out/x.png -k",
+    ],
+)
+def test_a_named_picture_leaves_no_hidden_file_and_is_still_known(call, ok, user_cache, words):
+    ok(words, 2)
+    ok(words, 3)
+    assert not list(Path("out").glob(".*"))
+    shutil.rmtree(user_cache)
+    call(words, 2).fails_with(1, "--force")
+
+
+def test_a_named_picture_is_known_after_its_project_is_moved_and_edited(ok):
+    ok("quantize -k 4 -o old/x.png", save("old/a.png", photo(step=10)))
+    Path("old").rename("new")
+    ok("quantize -k 4 -o new/x.png", save("new/a.png", photo(step=8)))
+
+
+def test_the_users_cache_is_bounded_and_need_not_be_writable(ok, user_cache, monkeypatch):
+    monkeypatch.setattr(folder, "MAX_CACHED_RECEIPTS", 0)
+    ok("quantize a.png -k 4 -o x.png")
+    assert user_cache.exists() and not list(user_cache.glob("*/*/*"))
+    shutil.rmtree(user_cache)
+    user_cache.touch()
+    ok("quantize a.png -k 4 -o y.png")
+
+
+def test_quantize_onto_its_own_source_points_to_in_place(call):
+    call("quantize a.png -o .").fails_with(1, "a.png", "is an input", "--in-place")
 
 
 def test_a_failed_write_leaves_the_picture_and_all_its_sidecars(call, ok, monkeypatch):
@@ -154,10 +202,10 @@ def test_a_kill_between_the_manifest_and_a_plain_picture_leaves_it_ours(call, ok
 
 
 def test_the_manifest_of_plain_pictures_does_not_grow_without_end(ok, monkeypatch):
-    monkeypatch.setattr(folder, "MIN_OBSOLETE_LINES_TO_COMPACT", 3)
+    monkeypatch.setattr(manifest, "MIN_OBSOLETE_LINES_TO_COMPACT", 3)
     for k in range(2, 9):
-        ok(f"quantize a.png -k {k} -o x.png")
-    assert len(Path(".glscluster.index").read_text().splitlines()) == 2
+        ok(f"quantize a.png -k {k} -o out")
+    assert len(Path("out/.glscluster.index").read_text().splitlines()) == 2
 
 
 def test_what_gdal_kept_beside_a_label_map_goes_with_it(ok):

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from glscluster.batch.jobs import BatchCommand
 from glscluster.batch.options import BatchOptions
-from glscluster.batch.runner import Batch
+from glscluster.batch.runner import Batch, BatchCommand
 from glscluster.image.options import ReadingOptions
 from glscluster.labels.objects.rows import stored_rows
 from glscluster.labels.records import RECORD_KEY, Provenance, Record

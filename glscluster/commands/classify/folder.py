@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from operator import attrgetter
 from pathlib import Path
 
-from glscluster.batch.jobs import BatchCommand
 from glscluster.batch.object_tables import is_object_table
-from glscluster.batch.runner import Batch
+from glscluster.batch.runner import Batch, BatchCommand
 from glscluster.batch.sharing import Sharing
 from glscluster.commands.classify.files import check_classes_target, load_classes, save_classes
 from glscluster.commands.classify.model import Classes

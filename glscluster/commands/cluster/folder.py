@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from glscluster.batch.jobs import BatchCommand
-from glscluster.batch.runner import Batch
+from glscluster.batch.runner import Batch, BatchCommand
 from glscluster.commands.cluster.options import ClusterFlags
 from glscluster.commands.cluster.task import Clustering, ClusterRequest, cluster_image
 from glscluster.commands.result import sidecars_asked

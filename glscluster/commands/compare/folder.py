@@ -23,10 +23,10 @@ from glscluster.files import (
     check_version,
     content_digest,
     digest,
+    free_name,
     identity,
     marked,
     paths_of,
-    set_aside,
     write_whole,
     writing,
 )
@@ -309,7 +309,9 @@ class StudyFolder:
         path = self._root / name
         digests = self._written.get(name)
         if digests and path.is_file() and content_digest(path) not in digests:
-            self._note(set_aside(path))
+            with writing(path):
+                kept = path.rename(free_name(path, "edited"))
+            self._note(f"{printable(path)} was edited, and is kept as {printable(kept.name)}")
 
     def _write_manifest(self) -> None:
         write_whole(self._root / MANIFEST, json.dumps(self._written, sort_keys=True).encode())

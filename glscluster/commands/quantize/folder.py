@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from glscluster.batch.jobs import BatchCommand
 from glscluster.batch.outputs import named_picture
-from glscluster.batch.runner import Batch
+from glscluster.batch.plain import InPlaceOutput, PlainOutput
+from glscluster.batch.runner import Batch, BatchCommand
 from glscluster.commands.quantize.colours import Colours
 from glscluster.commands.quantize.fitting import PaletteFitter
 from glscluster.commands.quantize.options import QuantizeFlags
@@ -31,7 +31,7 @@ MAX_NAMED_FILES = 3
 def quantize_files(paths: Sequence[Path], options: QuantizeFlags) -> int:
     """Quantize files and folders, and return the exit status."""
     request = _request(options)
-    command = dataclasses.replace(COMMAND, in_place=options.in_place)
+    command = dataclasses.replace(COMMAND, output=InPlaceOutput) if options.in_place else COMMAND
     with watching(options.jobs, searches=options.palette is None) as watcher:
         batch = Batch(
             command, paths, request.reading, options, watcher, also_read=[options.palette]
@@ -163,5 +163,5 @@ COMMAND = BatchCommand(
     activity="Quantizing",
     layout=LAYOUT,
     suffixes=tuple(FORMATS),
-    plain=True,
+    output=PlainOutput,
 )

@@ -140,15 +140,7 @@ class Quantized:
         """
         from glscluster.batch.outputs import save_picture
 
-        save_picture(
-            self,
-            self.request.provenance(),
-            Path(path),
-            suffixes=tuple(FORMATS),
-            inputs=self.request.input_files(),
-            force=force,
-            plain=True,
-        )
+        save_picture(self, Path(path), suffixes=tuple(FORMATS), force=force, plain=True)
 
     def record(self, provenance: Provenance) -> Record:
         return Record(provenance, result=self.summary())

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from glscluster.batch.jobs import BatchCommand
-from glscluster.batch.runner import Batch
+from glscluster.batch.runner import Batch, BatchCommand
 from glscluster.commands.result import sidecars_asked
 from glscluster.commands.segment.options import RegionOptions, SegmentFlags
 from glscluster.commands.segment.task import REGIONS, SegmentRequest, segment_image
