@@ -69,7 +69,7 @@ def naming(subject: str) -> Iterator[None]:
 
 
 def printable(name: object) -> str:
-    """Return a name as typed, except that control characters and undecodable bytes are spelled out."""
+    """Return a name as typed, but with control characters and undecodable bytes spelled out."""
 
     def spelled(letter: str) -> str:
         if "\udc80" <= letter <= "\udcff":  # How Python holds a byte that it cannot decode.

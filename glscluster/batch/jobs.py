@@ -9,7 +9,7 @@ from glscluster.errors import GlsclusterError, InputError, printable
 from glscluster.files import TIFF_SUFFIXES, Content
 from glscluster.image.options import ReadingOptions
 from glscluster.image.source import memory_needed
-from glscluster.jit.waiting import work_clock
+from glscluster.jit.compiling import work_clock
 from glscluster.labels.records import LABEL_MAP, LASTING_SIDECARS, Provenance, Record
 from glscluster.options import Source
 from glscluster.parallel.limits import room_for

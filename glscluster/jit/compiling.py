@@ -1,14 +1,15 @@
-"""How every kernel is compiled. numba is imported only when there is something to compile."""
+"""How every kernel is compiled, and the time that it takes. numba is imported only if need be."""
 
 import functools
 import os
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
-from glscluster.jit.waiting import compilation
+from glscluster.jit.cache import DispatcherCache, KernelFiles
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,15 +21,20 @@ OPTIONS: dict[str, Any] = {
     # Kernels allocate nothing, so they need not count references: that halves the time to compile.
     "_nrt": False,
 }
-# numba's other settings may change the code that it makes, so they are left to numba.
 NEUTRAL_SETTINGS = {"NUMBA_CACHE_DIR", "NUMBA_NUM_THREADS", "NUMBA_THREADING_LAYER"}
-# Machine code is stored only on the platform where it is tested.
+# numba's other settings may change the code that it makes.
+SETTINGS = {
+    name: os.environ[name]
+    for name in sorted(os.environ)
+    if name.startswith("NUMBA_") and name not in NEUTRAL_SETTINGS
+}
+# Kernels run without numba only on the platform, and with the settings, that are tested.
 STORES_MACHINE_CODE = (
     sys.platform == "linux"
     and os.uname().machine == "x86_64"
     and sys.implementation.name == "cpython"
     and object.__basicsize__ == 16  # A 64-bit build with the GIL.
-    and {name for name in os.environ if name.startswith("NUMBA_")} <= NEUTRAL_SETTINGS
+    and not SETTINGS
     and not os.path.exists(".numba_config.yaml")  # noqa: PTH110
 )
 
@@ -62,52 +68,113 @@ class Kernel:
         functools.update_wrapper(self, function)
         self.function = function
         self.options = OPTIONS | options
+        self.files = KernelFiles(function)
         self._loaded: dict[str, Callable[..., Any]] = {}
         self.__call__: Callable[..., Any] = self._first_call
 
     @functools.cached_property
-    def callee(self) -> Any:
-        """numba's function with no entry for Python, which compiled code calls."""
-        return _numba().njit(self.function, no_cpython_wrapper=True, **self.options)
+    def dispatcher(self) -> Any:
+        """numba's function, as it is usually called from Python."""
+        numba = _numba()
+        compiled = numba.njit(self.function, **self.options)
+        if compiled is not self.function:  # Which it is with NUMBA_DISABLE_JIT.
+            compiled._cache = DispatcherCache(self.files, (numba.__version__, SETTINGS))
+        return compiled
 
     @functools.cached_property
-    def ordinary(self) -> Any:
-        """numba's function as it is usually made, with numba's own cache."""
-        compiled = _numba().njit(self.function, **self.options)
-        if compiled is not self.function:  # Which it is with NUMBA_DISABLE_JIT.
-            with suppress(RuntimeError):  # No folder can be written.
-                compiled.enable_caching()
-        return compiled
+    def callee(self) -> Any:
+        """numba's function, as compiled code calls it. It has no needless entry for Python."""
+        if STORES_MACHINE_CODE or "forceinline" in self.options:
+            return _numba().njit(self.function, no_cpython_wrapper=True, **self.options)
+        return self.dispatcher
 
     def _first_call(self, *arguments: Any) -> Any:
         """Load or compile the code for these arguments, and run it."""
         if not STORES_MACHINE_CODE:
-            with _first_calls:
-                self.__call__ = self.ordinary
-            return self.ordinary(*arguments)
-        from glscluster.jit.machine_code import describe, emit, link, load, save
+            return self._call_through_numba(*arguments)
+        from glscluster.jit.machine_code import emit, link, variant_for
 
-        description = describe(arguments)
+        variant = variant_for(arguments)
+        if variant is None:
+            return self._call_through_numba(*arguments)
         with _first_calls:
-            if description not in self._loaded and "?" not in description:
-                code = load(self.function, description)
+            if variant not in self._loaded:
+                code = self.files.load(variant)
                 if code is None:
                     with compilation.running():
                         code = emit(self.callee, arguments)
-                    save(self.function, description, code)
-                entry = link(code, arguments)
-                self._loaded[description] = entry(self._leave_to_numba)
-                self.__call__ = entry(self.__call__)
-        return self._loaded.get(description, self._leave_to_numba)(*arguments)
+                    self.files.save(variant, code)
+                with_code = link(code, arguments)
+                self._loaded[variant] = with_code(self._call_through_numba)
+                self.__call__ = with_code(self.__call__)
+        return self._loaded[variant](*arguments)
 
-    def _leave_to_numba(self, *arguments: Any) -> Any:
-        """Run the function in numba's ordinary way, where stored code cannot serve."""
+    def _call_through_numba(self, *arguments: Any) -> Any:
+        """Run the function in numba's ordinary way, where machine code alone cannot serve."""
         with _first_calls:
-            ordinary = self.ordinary
-        return ordinary(*arguments)
+            dispatcher = self.dispatcher
+            if not STORES_MACHINE_CODE:
+                self.__call__ = dispatcher
+        return dispatcher(*arguments)
 
     def __reduce__(self) -> str:
         return self.function.__qualname__  # Pickled by name, as a function is.
+
+
+class Compilation:
+    """Counts the time in which any thread of this process compiles. Compilations may nest."""
+
+    def __init__(self) -> None:
+        self._announcements: list[Callable[[], None]] = []
+        self._lock = threading.Lock()
+        self._depth = 0
+        self._began = 0.0
+        self._seconds = 0.0
+
+    def work_clock(self) -> float:
+        """Return seconds as `time.perf_counter` does, but stand still during compiling."""
+        with self._lock:
+            return (self._began if self._depth else time.perf_counter()) - self._seconds
+
+    @contextmanager
+    def announcing(self, announce: Callable[[], None]) -> Iterator[None]:
+        """Call `announce` once, when the first kernel in the block turns out not to be on disk."""
+        self._announcements = [announce]
+        try:
+            yield
+        finally:
+            self._announcements = []
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Count the block as compiling."""
+        self.start()
+        try:
+            yield
+        finally:
+            self.end()
+
+    def start(self) -> None:
+        """Note that a function is being compiled."""
+        with self._lock:
+            announcements = self._announcements
+            self._announcements = []
+            if not self._depth:
+                self._began = time.perf_counter()
+            self._depth += 1
+        for announce in announcements:
+            announce()
+
+    def end(self) -> None:
+        """Note that a function is compiled. numba may report one whose start we missed."""
+        with self._lock:
+            if self._depth == 1:
+                self._seconds += time.perf_counter() - self._began
+            self._depth = max(0, self._depth - 1)
+
+
+compilation = Compilation()
+work_clock = compilation.work_clock
 
 
 @functools.cache

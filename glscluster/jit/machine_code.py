@@ -1,21 +1,13 @@
-"""A kernel's machine code on disk, which later runs load without importing numba.
+"""A kernel as machine code, which later runs load with llvmlite alone and so need no numba.
 
-Each file holds a kernel as numba compiled it for one set of argument types, and an entry point
-that makes it a built-in function of Python. The entry point checks every argument of every call.
-The file's name says which sources, compiler and processor it was made for, and a checksum says
-that it is whole.
+The code is the kernel as numba compiled it for one set of argument types, and an entry point that
+makes it a built-in function of Python. The entry point checks every argument of every call.
 """
 
 import ctypes
 import functools
-import hashlib
 import itertools
-import os
-import re
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import llvmlite
@@ -25,9 +17,6 @@ from llvmlite import ir
 
 Call = Callable[..., Any]
 
-CHECKSUM_BYTES = 32
-PACKAGES = Path(__file__).parents[2]
-KERNEL_IMPORT = re.compile(r"from (glscluster[\w.]*\.(?:kernels|jit)[\w.]*) import")
 SCALARS = (type(None), int, float, np.bool, np.integer, np.float32)
 
 BYTE = ir.IntType(8)
@@ -55,41 +44,15 @@ _new_builtin = ctypes.PYFUNCTYPE(
 )(("PyCFunction_NewEx", ctypes.pythonapi))
 
 
-def describe(value: Any) -> str:
-    """Return all that compiled code assumes of an argument, with a "?" if it cannot be passed."""
-    name = type(value).__name__
-    if isinstance(value, tuple):
-        return f"{name}({', '.join(map(describe, value))})"
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.dtype.isnative:
-        return f"{name}[{value.dtype.num} {value.ndim} {value.flags.num & _flag_mask(value)}]"
-    if isinstance(value, int) and value.bit_length() > 63:
-        return "?"
-    return name if isinstance(value, SCALARS) else "?"
+def variant_for(arguments: tuple) -> str | None:
+    """Return all that code for these arguments assumes, or `None` if one cannot be passed to it.
 
-
-def load(function: Call, description: str) -> bytes | None:
-    """Return the stored code of `function` for such arguments, or `None` if none is whole."""
-    for path in _paths(function, description):
-        with suppress(OSError):
-            stored = path.read_bytes()
-            if hashlib.sha256(stored[CHECKSUM_BYTES:]).digest() == stored[:CHECKSUM_BYTES]:
-                return stored[CHECKSUM_BYTES:]
-    return None
-
-
-def save(function: Call, description: str, code: bytes) -> None:
-    """Store code in the first folder that takes it, and delete what came from other sources."""
-    for path in _paths(function, description):
-        with suppress(OSError):  # A full or read-only disk is no reason to lose the result.
-            path.parent.mkdir(parents=True, exist_ok=True)
-            module, name, sources, *_ = path.name.split(".")
-            for earlier in path.parent.glob(f"{module}.{name}.*.kernel"):
-                if sources not in earlier.name:
-                    earlier.unlink(missing_ok=True)
-            unfinished = path.with_suffix(f".{os.getpid()}.kernel")
-            unfinished.write_bytes(hashlib.sha256(code).digest() + code)
-            unfinished.replace(path)
-            return
+    That is the processor, the libraries' versions and the arguments' types.
+    """
+    types = [_describe(value) for value in _flattened(arguments)]
+    if None in types:
+        return None
+    return repr((_processor(), llvmlite.__version__, np.__version__, types))
 
 
 def link(code: bytes, arguments: tuple) -> Callable[[Call], Call]:
@@ -115,24 +78,23 @@ def emit(dispatcher: Any, arguments: tuple) -> bytes:
     """
     import numba
 
-    kinds = tuple(map(numba.typeof, arguments))
-    dispatcher.compile(kinds)
+    types = tuple(map(numba.typeof, arguments))
+    dispatcher.compile(types)
     try:
-        return _object_code(dispatcher, kinds, arguments)
+        source = dispatcher.inspect_llvm(types)
+        if "numba.dynamic.globals" in source:  # It holds addresses in this process.
+            return b""
+        (signature,) = (each for each in dispatcher.nopython_signatures if each.args == types)
+        return _object_code(source, signature, arguments)
     except MemoryError:
         raise
     except Exception:  # Such as from a change in numba, which can still run the kernel itself.
         return b""
 
 
-def _object_code(dispatcher: Any, kinds: tuple, arguments: tuple) -> bytes:
-    """Return the object code of a compiled function, and of an entry for arguments like these."""
+def _object_code(source: str, signature: Any, arguments: tuple) -> bytes:
+    """Compile a kernel's LLVM `source` together with an entry for arguments like these."""
     import numba
-
-    (signature,) = (each for each in dispatcher.nopython_signatures if each.args == kinds)
-    source = dispatcher.inspect_llvm(kinds)
-    if "numba.dynamic.globals" in source:  # It holds addresses in this process.
-        return b""
 
     def write(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return _EntryWriter(context, builder, *values).write(signature, arguments)
@@ -153,7 +115,11 @@ def _object_code(dispatcher: Any, kinds: tuple, arguments: tuple) -> bytes:
 
 
 class _EntryWriter:
-    """Writes the C function `entry(bound, given)`, for the `bound` tuple that `link` makes."""
+    """Writes the C function `entry(bound, given)`, whose arguments are Python tuples.
+
+    `given` holds the kernel's arguments. `bound` holds the function to call if they do not fit, the
+    kernel's address, the type of error to raise, and the Python type of each argument.
+    """
 
     def __init__(self, context: Any, builder: Any, bound: Any, given: Any) -> None:
         self.context = context
@@ -194,51 +160,50 @@ class _EntryWriter:
         builder.position_at_end(end)
         return builder.load(answer)
 
-    def read_items(self, given: Any, kinds: Any, examples: tuple) -> list[Any]:
+    def read_items(self, given: Any, types: Any, examples: tuple) -> list[Any]:
         """Return the native value of each item of a tuple, which must be like the `examples`."""
         self.require(self.python.tuple_size(given), WORD(len(examples)))
         values = []
-        for position, (kind, example) in enumerate(zip(kinds, examples, strict=True)):
+        for position, (numba_type, example) in enumerate(zip(types, examples, strict=True)):
             item = self.python.tuple_getitem(given, position)
-            self.require(self.field(item, OBJECT, "type"), next(self.bound))
+            self.require(self.fields(item, OBJECT)["type"], next(self.bound))
             if isinstance(example, tuple):
-                items = self.read_items(item, kind, example)
-                values.append(self.context.make_tuple(self.builder, kind, items))
+                items = self.read_items(item, numba_type, example)
+                values.append(self.context.make_tuple(self.builder, numba_type, items))
             elif isinstance(example, np.ndarray):
-                values.append(self.read_array(item, kind, example))
+                values.append(self.read_array(item, numba_type, example))
             else:
-                native = self.python.to_native_value(kind, item)
+                native = self.python.to_native_value(numba_type, item)
                 self.require(native.is_error, native.is_error.type(False))
                 values.append(native.value)
         return values
 
-    def read_array(self, given: Any, kind: Any, example: np.ndarray) -> Any:
+    def read_array(self, given: Any, numba_type: Any, example: np.ndarray) -> Any:
         """Return the native value of an array, which must be like the `example`."""
         builder = self.builder
-        dtype = self.field(given, ARRAY, "dtype")
+        found = self.fields(given, ARRAY)
+        dtype = self.fields(found["dtype"], DTYPE)
         mask = _flag_mask(example)
-        flags = builder.and_(self.field(given, ARRAY, "flags"), INT(mask))
-        self.require(flags, INT(example.flags.num & mask))
-        self.require(self.field(given, ARRAY, "ndim"), INT(example.ndim))
-        self.require(self.field(dtype, DTYPE, "char"), BYTE(ord(example.dtype.char)))
-        self.require(self.field(dtype, DTYPE, "byteorder"), BYTE(ord(">")), "!=")
-        array = self.context.make_array(kind)(self.context, builder)
-        array.data = builder.bitcast(self.field(given, ARRAY, "data"), array.data.type)
-        array.shape, array.strides = (
-            builder.load(
-                builder.bitcast(self.field(given, ARRAY, name), array.shape.type.as_pointer())
-            )
-            for name in ("shape", "strides")
-        )
-        lengths = (builder.extract_value(array.shape, axis) for axis in range(example.ndim))
+        self.require(builder.and_(found["flags"], INT(mask)), INT(example.flags.num & mask))
+        self.require(found["ndim"], INT(example.ndim))
+        self.require(dtype["char"], BYTE(ord(example.dtype.char)))
+        self.require(dtype["byteorder"], BYTE(ord(">")), "!=")
+        array = self.context.make_array(numba_type)(self.context, builder)
+        array.data = builder.bitcast(found["data"], array.data.type)
+        array.shape = shape = self.load(found["shape"], ir.ArrayType(WORD, example.ndim))
+        array.strides = self.load(found["strides"], shape.type)
+        lengths = (builder.extract_value(shape, axis) for axis in range(example.ndim))
         array.nitems = functools.reduce(builder.mul, lengths, WORD(1))
         array.itemsize = WORD(example.itemsize)
         return array._getvalue()  # Public, in spite of its name.
 
-    def field(self, address: Any, layout: dict[str, Any], name: str) -> Any:
-        """Load a field of the C structure at `address`."""
-        start = self.builder.bitcast(address, ir.LiteralStructType(layout.values()).as_pointer())
-        return self.builder.load(self.builder.gep(start, [INT(0), INT(list(layout).index(name))]))
+    def fields(self, address: Any, layout: dict[str, Any]) -> dict[str, Any]:
+        """Load the C structure at `address`, and return its fields by name."""
+        structure = self.load(address, ir.LiteralStructType(layout.values()))
+        return {name: self.builder.extract_value(structure, n) for n, name in enumerate(layout)}
+
+    def load(self, address: Any, llvm_type: Any) -> Any:
+        return self.builder.load(self.builder.bitcast(address, llvm_type.as_pointer()))
 
     def require(self, found: Any, expected: Any, relation: str = "==") -> None:
         """Refuse the call unless two values are so related."""
@@ -246,6 +211,18 @@ class _EntryWriter:
         holds = self.builder.icmp_unsigned(relation, found, expected)
         self.builder.cbranch(holds, passed, self.refusal)
         self.builder.position_at_end(passed)
+
+
+def _describe(value: Any) -> tuple[Any, ...] | None:
+    """Return what code assumes of a value, but not of a tuple's items, or `None` for no code."""
+    name = type(value).__name__
+    if isinstance(value, tuple):
+        return name, len(value), getattr(value, "_fields", ())
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.dtype.isnative:
+        return name, value.dtype.char, value.ndim, value.flags.num & _flag_mask(value)
+    if isinstance(value, int) and value.bit_length() > 63:
+        return None
+    return (name,) if isinstance(value, SCALARS) else None
 
 
 def _flag_mask(array: np.ndarray) -> int:
@@ -259,32 +236,6 @@ def _flattened(values: tuple) -> Iterator[Any]:
         yield value
         if isinstance(value, tuple):
             yield from _flattened(value)
-
-
-def _paths(function: Call, description: str) -> Iterator[Path]:
-    """Yield where the code may lie: in `NUMBA_CACHE_DIR`, or by its source or in the home."""
-    source = Path(function.__code__.co_filename)
-    if not source.is_file():  # Nothing would tell that it has changed.
-        return
-    variant = _digest(description, _processor(), sys.implementation.cache_tag)
-    name = f"{source.stem}.{function.__name__}.{_sources_digest(source)}.{variant}.kernel"
-    chosen = os.environ.get("NUMBA_CACHE_DIR")
-    if not chosen:
-        yield source.parent / "__pycache__" / name
-    users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    yield Path(chosen or f"{users}/numba", f"glscluster_{_digest(source.parent)}", name)
-
-
-@functools.cache
-def _sources_digest(source: Path) -> str:
-    """Return a digest of a kernel file, those that it imports from, and the libraries' versions."""
-    text = source.read_text("utf-8")
-    imported = (PACKAGES / f"{name.replace('.', '/')}.py" for name in KERNEL_IMPORT.findall(text))
-    return _digest(llvmlite.__version__, np.__version__, text, *map(_sources_digest, imported))
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256("\0".join(map(str, parts)).encode(errors="replace")).hexdigest()[:16]
 
 
 @functools.cache

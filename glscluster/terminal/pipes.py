@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glscluster.batch.options import PIPE, BatchOptions
 from glscluster.errors import InputError, OptionError, naming, printable
-from glscluster.jit.waiting import work_clock
+from glscluster.jit.compiling import work_clock
 from glscluster.options import TerminalOptions
 from glscluster.parallel.progress import Watcher
 from glscluster.terminal.commands import with_flags

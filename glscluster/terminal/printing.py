@@ -123,7 +123,7 @@ def watching(
 
     For a command that `searches`, a second core helps with any compiling.
     """
-    from glscluster.jit.waiting import announcing_compilation
+    from glscluster.jit.compiling import compilation
     from glscluster.parallel.threads import allowed_threads, thread_limit
 
     def on_compiling() -> None:
@@ -140,7 +140,7 @@ def watching(
         stack.enter_context(redirect_stdout(sys.stderr))  # A user's optimiser may print.
         stack.enter_context(watcher.listening())
         has_help = searches and allowed_threads() > 1
-        stack.enter_context(announcing_compilation(on_compiling))
+        stack.enter_context(compilation.announcing(on_compiling))
         yield watcher
 
 

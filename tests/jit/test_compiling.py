@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from glscluster.jit.compiling import STORES_MACHINE_CODE, kernel
-from glscluster.jit.waiting import compilation, work_clock
+from glscluster.jit.compiling import STORES_MACHINE_CODE, compilation, kernel, work_clock
 
 
 class Pair(NamedTuple):
@@ -109,13 +108,12 @@ def test_code_that_needs_numbas_library_is_left_to_numba():
     assert [gamma(5.0), gamma(4.0)] == [24, 6]
 
 
-@pytest.mark.filterwarnings("ignore:Cannot cache")
 def test_code_that_holds_an_address_is_not_stored():
     assert through_an_address(1.0) == 2
     if STORES_MACHINE_CODE:
-        from glscluster.jit.machine_code import describe, load
+        from glscluster.jit.machine_code import variant_for
 
-        assert load(through_an_address.function, describe((1.0,))) == b""
+        assert through_an_address.files.load(variant_for((1.0,))) == b""
 
 
 def test_an_exception_in_a_kernel_is_raised():

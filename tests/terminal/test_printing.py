@@ -7,7 +7,7 @@ import time
 
 from glscluster.commands.cluster import task
 from glscluster.errors import Note
-from glscluster.jit.waiting import compilation
+from glscluster.jit.compiling import compilation
 from glscluster.terminal.printing import COMPILING, watching
 from tests.samples import photo, save
 

@@ -24,7 +24,7 @@ from glscluster.files import about, check_version, content_digest, path_of, path
 from glscluster.image.image import Image
 from glscluster.image.options import ReadingOptions
 from glscluster.image.source import read_image
-from glscluster.jit.waiting import work_clock
+from glscluster.jit.compiling import work_clock
 from glscluster.labels.assigning import label_fitted, tally_of, with_alpha_if_needed
 from glscluster.labels.label_map import PointLabels
 from glscluster.labels.reading import StoredLabels, read_labels, read_stored_references
