@@ -1,20 +1,17 @@
-"""The folder that a study leaves."""
+"""A study's folder, and `study.jsonl` in it: a line for the design, and then one for each run."""
 
-import itertools
 import json
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from glscluster.batch.inputs import STUDY_FILE, Input
+from glscluster.batch.manifest import Manifest, Receipt
 from glscluster.commands.compare.options import OWN_STARTS, StudyOptions
-from glscluster.commands.compare.previews import Preview
-from glscluster.commands.compare.report import MAX_PLOT_BYTES, Plot, study_page
-from glscluster.commands.compare.runs import Run, convergence_csv, groups_of, runs_csv
+from glscluster.commands.compare.runs import Run, groups_of
 from glscluster.commands.compare.study import Study
 from glscluster.core.options import check_method
 from glscluster.errors import InputError, OutputError, printable
@@ -22,24 +19,25 @@ from glscluster.files import (
     check_target,
     check_version,
     content_digest,
-    digest,
     free_name,
     identity,
     marked,
     paths_of,
+    remove_parts,
+    write_together,
     write_whole,
     writing,
 )
 from glscluster.image.options import ReadingOptions
 from glscluster.optimizers.plugins import Plugin
-from glscluster.parallel.pool import open_pool
-from glscluster.parallel.progress import Watcher
-from glscluster.reports.csv_files import encoded
-from glscluster.reports.tables import as_latex_document, as_markdown
 from glscluster.version import __version__
 
 MARK = "glscluster study"
 VERSION = 3
+SUCCESSOR_FILE = "study.next.jsonl"
+TOP_FILES = ("runs.csv", "convergence.csv", "tables.md", "tables.tex", "report.html")
+PLOT_NAME = re.compile(r"plots/[\w-]+\.(png|pdf)")
+OLD_MANIFEST = ".written.json"
 UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 VERSION_2_METHODS = ["kmeans", "ga", "de", "abc", "goa", "gpc", "gls-gpc", "gls-egpc"]
 
@@ -80,6 +78,8 @@ class Design:
 
 @dataclass(frozen=True)
 class StoredStudy:
+    """A study as it was read from the file at `path`."""
+
     path: Path
     design: Design
     runs: list[Run]
@@ -115,41 +115,11 @@ def read_study(path: Path) -> StoredStudy:
 def write_study(path: Path, design: Design, runs: Iterable[Run]) -> None:
     """Write a study's file, which takes the place of any other only once it is whole."""
     lines = [design.to_json(), *(run.to_json() for run in runs)]
-    write_whole(path, _encoded(lines))
+    write_whole(path, _json_lines(lines))
 
 
-def append_runs(path: Path, runs: Iterable[Run]) -> None:
-    with writing(path), path.open("ab") as file:
-        file.write(_encoded([run.to_json() for run in runs]))
-
-
-def _encoded(lines: list[dict[str, Any]]) -> bytes:
+def _json_lines(lines: list[dict[str, Any]]) -> bytes:
     return "".join(json.dumps(line) + "\n" for line in lines).encode()
-
-
-def _from_version_1(heading: dict[str, Any]) -> dict[str, Any]:
-    """Upgrade a first line that listed every option, with other defaults for start and alpha."""
-    options = {name: heading[name] for name in StudyOptions.declared() if name in heading}
-    reading = {name: heading[name] for name in ReadingOptions.declared() if name in heading}
-    options["init"] = options["init"] or OWN_STARTS
-    reading["alpha"] = "cut"
-    return heading | {"version": 2, "options": options, "reading": reading}
-
-
-def _from_version_2(heading: dict[str, Any]) -> dict[str, Any]:
-    """Upgrade a first line that left out the default methods, and had other digests of code."""
-    options = {"methods": VERSION_2_METHODS} | heading["options"]
-    plugins = options.get("plugins", {})
-    options["plugins"] = {name: text.split()[0] for name, text in plugins.items()}
-    # Its runs were made on a map's raw counts, so any further ones must be.
-    reading = heading["reading"] | {"as_displayed": True}
-    return heading | {"version": 3, "options": options, "reading": reading}
-
-
-MANIFEST = ".written.json"
-SUCCESSOR_FILE = "study.next.jsonl"
-PLOT_SUFFIXES = ("png", "pdf")
-TOP_FILES = ("runs.csv", "convergence.csv", "tables.md", "tables.tex", "report.html")
 
 
 class StudyFolder:
@@ -167,7 +137,10 @@ class StudyFolder:
         self._force = force
         self._current = root / STUDY_FILE
         self._successor = root / SUCCESSOR_FILE
-        self._written = _read_manifest(root / MANIFEST)
+        self._manifest = Manifest(root)
+        self._manifest.read()
+        for receipt in _old_receipts(root / OLD_MANIFEST):
+            self._manifest.receipts.setdefault(receipt.file, {})[receipt.digest] = receipt
         sources = [s for each in inputs for s in (each.source, each.reading.mask, *each.truths)]
         self._inputs = {identity(path) for source in sources for path in paths_of(source)}
         for name in TOP_FILES:
@@ -197,7 +170,8 @@ class StudyFolder:
 
     def add(self, runs: Sequence[Run]) -> None:
         """Store runs that have just finished."""
-        append_runs(self._path, runs)
+        with writing(self._path), self._path.open("ab") as file:
+            file.write(_json_lines([run.to_json() for run in runs]))
 
     def finish(self, runs: Sequence[Run], study: Study) -> None:
         """Make these runs, which are all that could be done, the folder's study."""
@@ -212,109 +186,32 @@ class StudyFolder:
 
     def keep_copy(self, path: Path) -> str:
         """Copy a study's file to a name that is free, and return that name."""
-        tags = (f"earlier-{n}" if n > 1 else "earlier" for n in itertools.count(1))
-        copies = (self._root / f"study.{tag}.jsonl" for tag in tags)
-        copy = next(copy for copy in copies if not copy.exists())
+        copy = free_name(self._current, "earlier")
         with writing(copy):
             write_whole(copy, path.read_bytes())
         return printable(copy)
 
-    def write_results(
-        self, study: Study, previews: Mapping[str, Preview], watcher: Watcher
-    ) -> None:
-        """Write the tables, the plots and the page, and remove an earlier study's plots."""
-        self._store(
-            {
-                "runs.csv": encoded(runs_csv(study.records)),
-                "convergence.csv": encoded(convergence_csv(study.records)),
-                "tables.md": as_markdown(study.tables).encode(),
-                "tables.tex": as_latex_document(study.tables).encode(),
-            }
-        )
-        plots = self._draw_images(study, previews, watcher)
-        diagrams = self._draw_rankings(study)
-        self._store({"report.html": study_page(study, diagrams, plots).encode()})
+    def write(self, name: str, content: bytes) -> None:
+        """Write a table, a plot or the page. An edited one is kept under another name."""
+        self._check(name)
+        self._manifest.write_listed(name, content, self._note)
 
-        drawn = itertools.chain(diagrams, *plots.values())
-        plot_names = {f"{plot.stem}.{suffix}" for plot in drawn for suffix in PLOT_SUFFIXES}
-        for name in self._written.keys() - {*TOP_FILES, *plot_names}:
-            path = self._root / name
-            is_plot = re.fullmatch(r"plots/[\w-]+\.(png|pdf)", name)
-            if is_plot and identity(path) not in self._inputs:
-                self._keep_if_edited(name)
-                with writing(path):
-                    path.unlink(missing_ok=True)
-            del self._written[name]
-        self._write_manifest()
-
-    def _draw_rankings(self, study: Study) -> list[Plot]:
-        """Write a diagram of each ranking, unless there is only one method."""
-        from glscluster.commands.compare.plots import draw_rank_diagram
-
-        if len(study.options.methods) < 2:
-            return []
-        diagrams = []
-        for ranking in study.rankings:
-            stem = f"plots/ranks-{ranking.measure}-{ranking.stage}"
-            files = draw_rank_diagram(ranking)
-            self._store({f"{stem}.{suffix}": files[suffix] for suffix in PLOT_SUFFIXES})
-            diagrams.append(Plot("ranks", stem, files["webp"]))
-        return diagrams
-
-    def _draw_images(
-        self, study: Study, previews: Mapping[str, Preview], watcher: Watcher
-    ) -> dict[tuple[str, int], list[Plot]]:
-        """Write the plots of each image at each k, and return them by those."""
-        from glscluster.commands.compare.plots import PlotJob, draw_plots
-
-        cases = study.grouped.cases
-        stems = _file_stems(study.grouped.images)
-        jobs = (PlotJob(study.grouped.only(image, k), previews[image]) for image, k in cases)
-        plots = defaultdict(list)
-        watcher.begin("Drawing", len(cases))
-        with open_pool(len(cases), processes=True) as pool:
-            for (image, k), drawn in zip(cases, pool.map(draw_plots, jobs), strict=True):
-                case = f"{stems[image]}-k{k}" if len(study.options.k) > 1 else stems[image]
-                room_in_page = MAX_PLOT_BYTES / len(cases)
-                contents: dict[str, bytes] = {}
-                for kind, files in drawn.items():
-                    stem = f"plots/{case}-{kind}"
-                    contents |= {f"{stem}.{suffix}": files[suffix] for suffix in PLOT_SUFFIXES}
-                    room_in_page -= len(files["webp"])
-                    webp = files["webp"] if room_in_page >= 0 else None
-                    plots[image, k].append(Plot(kind, stem, webp))
-                self._store(contents)
-                watcher.advance()
-        return plots
+    def keep_only_plots(self, names: Set[str]) -> None:
+        """Remove the plots that an earlier study left and this one lacks, and tidy the manifest."""
+        manifest = self._manifest
+        for name in manifest.receipts.keys() - names:
+            is_picture = any(receipt.record for receipt in manifest.receipts[name].values())
+            is_input = identity(self._root / name) in self._inputs
+            if PLOT_NAME.fullmatch(name) and not is_picture and not is_input:
+                manifest.remove_listed(name, self._note)
+        manifest.write()
+        write_together({}, remove=[self._root / OLD_MANIFEST])
+        remove_parts(self._root / "plots")
 
     def _check(self, name: str) -> None:
         """Refuse to replace an input or, without `force`, a file that no study wrote."""
-        is_ours = name in self._written
+        is_ours = name in self._manifest.receipts
         check_target(self._root / name, lambda _: is_ours, self._inputs, force=self._force)
-
-    def _store(self, contents: dict[str, bytes]) -> None:
-        """Write files by name, and list them in the manifest."""
-        # Should a kill come between the manifest and a file, either form of that is known as ours.
-        for name, content in contents.items():
-            self._check(name)
-            self._keep_if_edited(name)
-            self._written[name] = [*self._written.get(name, ()), digest(content)]
-        self._write_manifest()
-        for name, content in contents.items():
-            write_whole(self._root / name, content)
-            del self._written[name][:-1]
-
-    def _keep_if_edited(self, name: str) -> None:
-        """Rename a file of ours that is no longer as it was written."""
-        path = self._root / name
-        digests = self._written.get(name)
-        if digests and path.is_file() and content_digest(path) not in digests:
-            with writing(path):
-                kept = path.rename(free_name(path, "edited"))
-            self._note(f"{printable(path)} was edited, and is kept as {printable(kept.name)}")
-
-    def _write_manifest(self) -> None:
-        write_whole(self._root / MANIFEST, json.dumps(self._written, sort_keys=True).encode())
 
 
 def _first_line(path: Path) -> bytes:
@@ -322,22 +219,31 @@ def _first_line(path: Path) -> bytes:
         return file.readline()
 
 
-def _read_manifest(path: Path) -> dict[str, list[str]]:
-    """Return the files that a study wrote, with their digests. Version 1 listed only the names."""
+def _old_receipts(path: Path) -> list[Receipt]:
+    """Return what the manifest of a study of version 1 or 2 lists. The first had only the names."""
     with suppress(OSError, *UNREADABLE):
         stored = json.loads(path.read_bytes())
         if isinstance(stored, dict):
-            return {name: list(digests) for name, digests in stored.items()}
+            return [Receipt(name, each) for name, digests in stored.items() for each in digests]
         present = [name for name in stored if (path.parent / name).is_file()]
-        return {name: [content_digest(path.parent / name)] for name in present}
-    return {}
+        return [Receipt(name, content_digest(path.parent / name)) for name in present]
+    return []
 
 
-def _file_stems(images: list[str]) -> dict[str, str]:
-    """Return for each image a stem of its own that is safe anywhere, even in LaTeX."""
-    stems = {image: re.sub(r"[^a-z0-9]+", "_", Path(image).stem.lower())[:60] for image in images}
-    uses = Counter(stems.values())
-    return {
-        image: stem if uses[stem] == 1 else f"{stem}_{digest(image.encode())[:6]}"
-        for image, stem in stems.items()
-    }
+def _from_version_1(heading: dict[str, Any]) -> dict[str, Any]:
+    """Upgrade a first line that listed every option, with other defaults for start and alpha."""
+    options = {name: heading[name] for name in StudyOptions.declared() if name in heading}
+    reading = {name: heading[name] for name in ReadingOptions.declared() if name in heading}
+    options["init"] = options["init"] or OWN_STARTS
+    reading["alpha"] = "cut"
+    return heading | {"version": 2, "options": options, "reading": reading}
+
+
+def _from_version_2(heading: dict[str, Any]) -> dict[str, Any]:
+    """Upgrade a first line that left out the default methods, and had other digests of code."""
+    options = {"methods": VERSION_2_METHODS} | heading["options"]
+    plugins = options.get("plugins", {})
+    options["plugins"] = {name: text.split()[0] for name, text in plugins.items()}
+    # Its runs were made on a map's raw counts, so any further ones must be.
+    reading = heading["reading"] | {"as_displayed": True}
+    return heading | {"version": 3, "options": options, "reading": reading}

@@ -1,6 +1,7 @@
 """The plots of a study. Methods differ in dash and marker too, so a grey print loses nothing."""
 
 import io
+import math
 import warnings
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -8,20 +9,26 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+import PIL.Image
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from numpy import ndarray
-from PIL import Image
 
-from glscluster.commands.compare.previews import Preview
 from glscluster.commands.compare.ranking import GroupedRuns, Ranking
 from glscluster.commands.compare.runs import REFINED, SEARCH, STAGES
+from glscluster.core.labelling import nearest
+from glscluster.core.points import Points
+from glscluster.core.problem import PENALTY
+from glscluster.image.colour.display import Composite
+from glscluster.image.colour.spaces import Space
+from glscluster.image.image import Image
 from glscluster.measures.formulas import title
 from glscluster.optimizers.gls import GLS
+from glscluster.palette.palette import Palette
 
 # Okabe and Ito's colours for the colour-blind, less their yellow, and then a grey and a wine.
-COLOURS: tuple[str, ...] = (
+COLOURS = (
     "#000000",
     "#D55E00",
     "#0072B2",
@@ -29,8 +36,9 @@ COLOURS: tuple[str, ...] = (
     "#E69F00",
     "#CC79A7",
     "#56B4E9",
+    "#777777",
+    "#882255",
 )
-COLOURS += ("#777777", "#882255")
 DASHES = ("-", "--", "-.", ":")
 MARKERS = "os^vDPX*<>hpd8H+"
 PANEL_WIDTH = 4.2  # Inches, as are the next three.
@@ -38,12 +46,43 @@ PANEL_HEIGHT = 3.2
 PICTURE_WIDTH = 1.4
 LINE_HEIGHT = 0.24
 MAX_TITLE_LENGTH = 30
+MAX_PREVIEW_SIDE = 300
+NO_SCORE = 1e300  # Stands in for NaN, where quantiles must rank it last.
 GLS_PERIODS = 20  # Runs are steered at different moments, so rounds are averaged in these.
 
 
 @dataclass(frozen=True)
+class Preview:
+    """A small copy of an image, on which to show any run's centres."""
+
+    original: ndarray  # (height, width, 4) uint8, transparent where a pixel is excluded.
+    samples: ndarray  # A row a pixel.
+    space: Space
+    composite: Composite | None  # How bands that are no colour are shown.
+
+    @classmethod
+    def of(cls, image: Image) -> "Preview":
+        """Return a preview made of every few pixels of an image."""
+        step = math.ceil(max(image.shape) / MAX_PREVIEW_SIDE)
+        sparse = slice(None, None, step)
+        samples = image.samples(sparse, sparse).reshape(-1, image.points.width).copy()
+        space = Space("rgb", image.scale, has_alpha=image.layout.has_alpha)
+        return cls(image.shown(image.scale, step), samples, space, image.composite)
+
+    def painted(self, centres: ndarray) -> ndarray:
+        """Return a picture like `original`, with each pixel in the colour of its nearest centre."""
+        colours = self.composite.shown(centres) if self.composite else None
+        palette = Palette.of_rows(centres, self.space, colors=colours)
+        labels = nearest(Points(self.samples), centres, self.space).reshape(self.original.shape[:2])
+        is_included = self.original[..., 3] > 0
+        return palette.rgba[np.where(is_included, labels, len(palette))]
+
+
+@dataclass(frozen=True)
 class PlotJob:
-    grouped: GroupedRuns  # Of one image at one k.
+    """What a worker needs to draw the plots of one image at one k."""
+
+    grouped: GroupedRuns
     preview: Preview
 
 
@@ -122,9 +161,9 @@ def _convergence(grouped: GroupedRuns) -> Figure | None:
                 continue
             spent = traces[0].checkpoints
             # A run with an empty cluster has no score. It ranks last, and is not drawn.
-            curves = np.nan_to_num([trace.best_at(spent) for trace in traces], nan=1e300)
+            curves = np.nan_to_num([trace.best_at(spent) for trace in traces], nan=NO_SCORE)
             quartiles = np.quantile(curves, (0.25, 0.5, 0.75), axis=0)
-            low, middle, high = np.where(quartiles < 1e200, quartiles, np.nan)
+            low, middle, high = np.where(quartiles < PENALTY, quartiles, np.nan)
             style = _style(grouped, method)
             axis.plot(spent, middle, markevery=(n, 10), **style)
             axis.fill_between(spent, low, high, color=style["color"], alpha=0.15, lw=0)
@@ -266,5 +305,5 @@ def _files_of(figure: Figure) -> dict[str, bytes]:
         figure.savefig(files["png"], format="png", dpi=110, pil_kwargs={"compress_level": 3})
         figure.set_layout_engine("none")  # Laying out is half the cost, and is done.
         figure.savefig(files["pdf"], format="pdf", dpi=110, metadata={"CreationDate": None})
-    Image.open(files["png"]).convert("RGB").save(files["webp"], "WEBP", quality=70, method=1)
+    PIL.Image.open(files["png"]).convert("RGB").save(files["webp"], "WEBP", quality=70, method=1)
     return {suffix: file.getvalue() for suffix, file in files.items()}

@@ -1,6 +1,5 @@
 """The paper's study: every method on every image and objective, many times, on equal terms."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 from glscluster.batch.inputs import Input, gather_inputs, shared_grids
 from glscluster.commands.compare.folder import Design, StoredStudy, StudyFolder
 from glscluster.commands.compare.options import CompareOptions, StudyOptions
-from glscluster.commands.compare.previews import Preview
 from glscluster.commands.compare.resuming import check_same_study, repeat_runs
 from glscluster.commands.compare.runs import (
     Failure,
@@ -24,7 +22,7 @@ from glscluster.commands.compare.study import Study
 from glscluster.commands.request import sources_in
 from glscluster.core.method import make_optimizer
 from glscluster.errors import InputError, OptionError, OutputError
-from glscluster.files import content_digest, digest, locked
+from glscluster.files import content_digest, digest, locked, path_of
 from glscluster.image.options import ReadingOptions
 from glscluster.image.source import read_image
 from glscluster.labels.reading import read_references
@@ -38,57 +36,63 @@ RUNS_PER_PROCESS = 60  # Starting a process takes as long as this many runs.
 
 def run_study(sources: "Sequence[Source]", given: CompareOptions, watcher: Watcher) -> Study:
     """Do, or with `resume` finish, the study of these images, and write it if it has a folder."""
-    output = None if given.output is None else Path(given.output)
-    if given.resume and output is None:
+    if given.resume and given.output is None:
         raise OptionError("`resume=True` needs the study's folder as `output=`")
     if not sources:
         raise OptionError("there are no images to compare on")
-    truths = sources_in(given.truth)
-
-    def find_inputs(reading: ReadingOptions) -> list[Input]:
-        return gather_inputs(sources, reading, truths, recursive=given.recursive, skipped=output)
-
-    comparison = Comparison(
-        given.only(StudyOptions), given.only(ReadingOptions), find_inputs, watcher
-    )
+    runner = StudyRunner(sources, given, watcher)
     if not given.resume:
-        comparison.check()  # Before any folder is made.
-    if output is None:
-        return comparison.run(given.scheduler)
+        runner.check()  # Before any folder is made.
+    if given.output is None:
+        return runner.run()
 
+    output = Path(given.output)
     with locked(output, timeout=1):
-        folder = StudyFolder(output, comparison.inputs, comparison.note, force=given.force)
+        folder = StudyFolder(output, runner.inputs, runner.note, force=given.force)
         if given.resume:
-            comparison = _resumed(comparison, folder)
+            runner.resume_in(folder)
         else:
-            design = comparison.design()
-            for stored in [] if given.force else folder.stored_studies():
-                check_same_study(stored, design, resume=False)
-            folder.start(design)
-        study = comparison.run(given.scheduler, folder.add)
-        folder.finish(list(comparison.runs.values()), study)
+            runner.start_in(folder)
+        study = runner.run(folder.add)
+        folder.finish(list(runner.runs.values()), study)
         if study.records:
-            folder.write_results(study, comparison.previews, watcher)
+            from glscluster.commands.compare.report import write_report
+
+            write_report(study, runner.inputs, folder, watcher)
     return study
 
 
-@dataclasses.dataclass
-class Comparison:
-    """A study in progress."""
+class StudyRunner:
+    """A study in progress, of the images among `sources`, with the options that were `given`."""
 
-    options: StudyOptions
-    reading: ReadingOptions
-    find_inputs: Callable[[ReadingOptions], list[Input]]  # `stack` decides what the images are.
-    watcher: Watcher
-    notes: list[str] = dataclasses.field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        self.inputs = self.find_inputs(self.reading)
+    def __init__(
+        self, sources: "Sequence[Source]", given: CompareOptions, watcher: Watcher
+    ) -> None:
+        self.sources = sources
+        self.given = given
+        self.watcher = watcher
+        self.notes: list[str] = []
         self.runs: dict[tuple[Group, int], Run] = {}  # Those that are finished.
-        self.previews: dict[str, Preview] = {}
         self._groups: list[Group] = []  # Those that the images read so far allow.
         self._errors: dict[str, str] = {}  # By image.
         self._failures: dict[str, str] = {}  # By method.
+        self._set_options(stored=None)
+
+    def _set_options(self, stored: Design | None) -> None:
+        """Take the given options, and the rest from any `stored` study, and find the images."""
+        given = self.given
+        self.options = given.only(StudyOptions)
+        self.reading = given.only(ReadingOptions)
+        if stored:
+            self.options = self.options.resuming(stored.options)
+            self.reading = self.reading.inheriting(stored.reading.stored())
+        self.inputs = gather_inputs(
+            self.sources,
+            self.reading,
+            sources_in(given.truth),
+            recursive=given.recursive,
+            skipped=path_of(given.output),
+        )
 
     def check(self) -> None:
         """Refuse options that cannot work, before any run is done."""
@@ -100,29 +104,67 @@ class Comparison:
                 make_optimizer(method, options.set, options.plugins)
 
     def design(self) -> Design:
-        """Return all that decides its numbers."""
+        """Return all that decides the study's numbers."""
         images = {each.name: _digest(each) for each in self.inputs}
         return Design(self.options, self.reading, images)
 
-    def inheriting(self, stored: Design) -> "Comparison":
-        """Return a comparison in which a stored study supplies the options that were not given."""
-        options = self.options.resuming(stored.options)
-        reading = self.reading.inheriting(stored.reading.stored())
-        return dataclasses.replace(self, options=options, reading=reading)
+    def start_in(self, folder: StudyFolder) -> None:
+        """Begin the study in `folder`. Another study that is there needs `force`."""
+        design = self.design()
+        if not self.given.force:
+            for stored in folder.stored_studies():
+                check_same_study(stored, design, resume=False)
+        folder.start(design)
+
+    def resume_in(self, folder: StudyFolder) -> None:
+        """Go on from the first study in `folder` that fits what was asked, if it has any."""
+        refusals = []
+        for stored in folder.stored_studies():
+            try:
+                self._go_on_from(stored, folder)
+            except (OutputError, OptionError) as error:
+                refusals.append(error)
+            else:
+                return
+        if refusals:
+            raise refusals[0]
+        self.check()
+        folder.start(self.design())
+
+    def _go_on_from(self, stored: StoredStudy, folder: StudyFolder) -> None:
+        """Take over the runs of a `stored` study that still hold, or else refuse it."""
+        self._set_options(stored.design)
+        self.check()
+        design = self.design()
+        check_same_study(stored, design, resume=True)
+        repeats = repeat_runs(stored, design, self.inputs)
+        for method in repeats.unrepeatable:
+            self.note(
+                f"{method} gives another result each time with one seed, so a change to it since "
+                "its stored runs would not be noticed"
+            )
+        if repeats.outdated:
+            methods = ", ".join(repeats.outdated)
+            copy = folder.keep_copy(stored.path)
+            self.note(
+                f"an upgrade has changed the results of {methods}, whose runs are therefore all "
+                f"done again; the earlier ones are kept in {copy}"
+            )
+        kept = [run for run in stored.runs if run.group.method not in repeats.outdated]
+        self.runs = {run.key: run for run in kept}
+        folder.resume(stored.path, design, kept)
 
     def note(self, message: str) -> None:
         """Tell the user something, and keep it for the study's `notes`."""
         self.notes.append(self.watcher.worded(message))
         self.watcher.notice(message)
 
-    def run(
-        self, scheduler: str | None, store: Callable[[list[Run]], None] = lambda runs: None
-    ) -> Study:
+    def run(self, store: Callable[[list[Run]], None] = lambda runs: None) -> Study:
         """Do the runs that are not finished, passing them to `store` as they come, and measure."""
         files = [each.path for each in self.inputs if each.array is None and not each.error]
         for _, note in shared_grids(files):
             self.note(note)
-        self._do_missing_runs(scheduler, store)
+        self._do_missing_runs(store)
         self._measure_pictures()
         options = self.options.without(self._failures)
         study = Study(options, self._records(), self._errors, self._failures, self.notes)
@@ -130,14 +172,14 @@ class Comparison:
             self.note(sentence)
         return study
 
-    def _do_missing_runs(self, scheduler: str | None, store: Callable[[list[Run]], None]) -> None:
+    def _do_missing_runs(self, store: Callable[[list[Run]], None]) -> None:
         """Add to `runs`. A method that fails loses its new ones, so that its code may be mended."""
         wanted = len(self.inputs) * self.options.runs_per_image
         earlier = set(self.runs)
         self.watcher.begin("Running", wanted)
         self.watcher.advance(len(earlier))
         processes = 1 + (wanted - len(earlier)) // RUNS_PER_PROCESS
-        with open_pool(processes, scheduler, processes=True) as pool:
+        with open_pool(processes, self.given.scheduler, processes=True) as pool:
             for outcome in pool.map(do_runs, self._jobs()):
                 if isinstance(outcome, Failure):
                     self._stop_method(outcome)
@@ -201,55 +243,14 @@ class Comparison:
                 yield RunJob(image, self.options, group, numbers[first : first + size])
 
     def _read(self, source: Input) -> StudyImage:
-        """Read an image and its references, and keep its notes and a preview."""
+        """Read an image and its references, and keep its notes."""
         if source.error:
             raise InputError(source.error)
         image = read_image(source.source, source.reading)
         references = read_references(source.truths, image, source.reading.max_pixels)
         for notice in image.notices:
             self.note(f"{source.name}: {notice}")
-        self.previews[source.name] = Preview.of(image)
         return StudyImage.of(image, references)
-
-
-def _resumed(asked: Comparison, folder: StudyFolder) -> Comparison:
-    """Return the comparison that goes on from the first stored study that fits what was asked."""
-    refusals = []
-    for stored in folder.stored_studies():
-        try:
-            return _going_on_from(stored, asked, folder)
-        except (OutputError, OptionError) as error:
-            refusals.append(error)
-    if refusals:
-        raise refusals[0]
-    asked.check()
-    folder.start(asked.design())
-    return asked
-
-
-def _going_on_from(stored: StoredStudy, asked: Comparison, folder: StudyFolder) -> Comparison:
-    """Return a comparison that has the stored runs which still hold, or else refuse."""
-    comparison = asked.inheriting(stored.design)
-    comparison.check()
-    design = comparison.design()
-    check_same_study(stored, design, resume=True)
-    repeats = repeat_runs(stored, design, comparison.inputs)
-    for method in repeats.unrepeatable:
-        comparison.note(
-            f"{method} gives another result each time with one seed, so a change to it since its "
-            "stored runs would not be noticed"
-        )
-    if repeats.outdated:
-        methods = ", ".join(repeats.outdated)
-        copy = folder.keep_copy(stored.path)
-        comparison.note(
-            f"an upgrade has changed the results of {methods}, whose runs are therefore all done "
-            f"again; the earlier ones are kept in {copy}"
-        )
-    kept = [run for run in stored.runs if run.group.method not in repeats.outdated]
-    comparison.runs = {run.key: run for run in kept}
-    folder.resume(stored.path, design, kept)
-    return comparison
 
 
 def _digest(image: Input) -> str | None:

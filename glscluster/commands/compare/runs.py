@@ -47,6 +47,8 @@ MAX_GLS_ROUNDS = 100  # That are kept of one run.
 KEY_COLUMNS = ("image", "method", "objective", "run")
 RUN_COLUMNS = ("seed", "evaluations", "seconds", "cell_score", "gls_exploit", "gls_explore")
 
+_warmed_up: set[tuple[str, str | None, int]] = set()  # Method, objective and width.
+
 
 class Group(NamedTuple):
     """Runs that differ only in their seed."""
@@ -229,10 +231,8 @@ def convergence_csv(runs: Sequence[Run]) -> str:
 
 
 def _steering_rows(rounds: Sequence[Sequence[float]]) -> ndarray:
+    """Return GLS's rounds as an array with a row for each, even if there are none."""
     return np.array(rounds, float).reshape(-1, len(Steering._fields))
-
-
-_warmed_up: set[tuple[str, str | None, int]] = set()  # Method, objective and width.
 
 
 @dataclass(frozen=True)
@@ -245,6 +245,7 @@ class StudyImage:
 
     @classmethod
     def of(cls, image: Image, references: Sequence[Partition] = ()) -> "StudyImage":
+        """Reduce an image and its reference segmentations to points and counts."""
         truths = [cross_tabulate(partition_by_point(image), segments) for segments in references]
         # A study writes no picture, so no palette entry is kept for excluded pixels.
         fitted = dataclasses.replace(PixelSet.of(image, surveyed=False), has_excluded=False)

@@ -2,6 +2,8 @@
 
 Runs often end in the same optimum, and a study may have few images. The textbook approximations
 fail in both cases, so p-values are counted over rearrangements of the ranks wherever they would.
+SciPy's exact rank-sum test ignores ties, its Friedman test is only asymptotic and needs three
+methods, and it has no Holm correction. Only those parts are written here.
 """
 
 import itertools
@@ -25,11 +27,15 @@ PERMUTATIONS_AT_ONCE = 1000
 
 
 class PValue(NamedTuple):
+    """A p-value, and how it was found."""
+
     p: float
     method: Literal["exact", "permutation", "asymptotic"]
 
 
 class Friedman(NamedTuple):
+    """The outcome of Friedman's test."""
+
     chi_square: float
     significance: PValue | None  # `None` if the methods tie in every block.
 

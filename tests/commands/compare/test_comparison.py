@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import glscluster
-from glscluster.commands.compare.folder import StudyFolder
+from glscluster.commands.compare import report
 from glscluster.commands.compare.options import StudyOptions
 from glscluster.reports.tables import as_text
 from tests import naive
@@ -286,7 +286,7 @@ def test_a_curve_shows_what_a_smaller_budget_would_reach():
 
 
 def test_a_stack_is_studied_by_band_names_without_its_no_data_and_resumes(ok, monkeypatch):
-    monkeypatch.setattr(StudyFolder, "write_results", lambda *_: None)
+    monkeypatch.setattr(report, "write_report", lambda *_: None)
     for name, band in zip(("B2", "B3", "B4"), np.moveaxis(photo(), 2, 0), strict=True):
         save(f"scene/a_{name}.png", band)
     study = "compare scene --methods kmeans --runs"

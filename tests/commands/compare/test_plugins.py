@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import glscluster
-from glscluster.commands.compare.folder import StudyFolder
+from glscluster.commands.compare import report
 from tests.processes import dask_cluster
 from tests.samples import photo, save
 
@@ -301,7 +301,7 @@ def test_a_change_to_a_value_that_it_reads_is_refused(monkeypatch, read):
         options = QUICK | {"runs": runs, "methods": [gaussian]}
         return glscluster.compare("a.png", "out", resume=True, **options)
 
-    monkeypatch.setattr(StudyFolder, "write_results", lambda *_: None)
+    monkeypatch.setattr(report, "write_report", lambda *_: None)
     first = study(40, runs=1)
     stored = Path("out/study.jsonl").read_bytes()
     for runs in (1, 2):
@@ -315,7 +315,7 @@ def test_one_that_cannot_be_repeated_resumes_with_a_note(monkeypatch):
     def unseeded(score, lower, upper, evaluations, rng):
         score(np.random.default_rng().uniform(lower, upper, (evaluations, len(lower))))
 
-    monkeypatch.setattr(StudyFolder, "write_results", lambda *_: None)
+    monkeypatch.setattr(report, "write_report", lambda *_: None)
     study = functools.partial(glscluster.compare, "a.png", "out", methods=[unseeded], **QUICK)
     first = study()
     again = study(resume=True)

@@ -104,7 +104,7 @@ def test_the_page_starts_with_the_answer_and_the_files_suit_a_publisher(call, im
 
 
 def test_what_does_not_fit_in_the_page_is_linked(ok, images, monkeypatch):
-    monkeypatch.setattr("glscluster.commands.compare.folder.MAX_PLOT_BYTES", 0)
+    monkeypatch.setattr(report, "MAX_PLOT_BYTES", 0)
     monkeypatch.setattr(report, "MAX_CELLS", 200)
     ok(STUDY)
     page = Path("comparison/report.html").read_text()

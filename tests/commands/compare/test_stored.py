@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import glscluster
+from glscluster.commands.compare import report
 from glscluster.commands.compare.folder import Design, StudyFolder
 from tests.samples import ROOT, photo, rows, save
 
@@ -35,6 +36,8 @@ def test_a_version_1_study_resumes_with_no_run_done_again(ok, version_1):
     assert len(runs) == 6 and holds(rows("study/runs.csv"), version_1)
     assert holds(rows("study/convergence.csv"), convergence)
     assert not list(Path("study").rglob("*edited*"))
+    assert not Path("study/.written.json").exists()
+    ok("compare in/cup.png -o study --resume")
 
 
 def test_a_version_1_study_grows_on_its_own_terms(ok, version_1):
@@ -118,7 +121,7 @@ QUICK = "compare a.png --methods de,ga --objectives cf2 --evaluations 100 --runs
 def stopped(call, monkeypatch):
     """Runs a study that is interrupted after its first job. No study writes tables or plots."""
     save("a.png", photo())
-    monkeypatch.setattr(StudyFolder, "write_results", lambda *_: None)
+    monkeypatch.setattr(report, "write_report", lambda *_: None)
     add = StudyFolder.add
 
     def add_and_stop(folder, runs):
@@ -194,7 +197,7 @@ def test_a_version_2_study_keeps_the_default_methods_of_its_time():
 def test_a_version_3_study_opens_without_its_plug_in(ok, monkeypatch):
     shutil.copytree(ROOT / "tests/stored/version-2/in", "in")
     shutil.copytree(ROOT / "tests/stored/version-3/study", "study")
-    monkeypatch.setattr(StudyFolder, "write_results", lambda *_: None)
+    monkeypatch.setattr(report, "write_report", lambda *_: None)
     before = Path("study/study.jsonl").read_text().splitlines()[1:]
     assert len(ok("compare in/cup.png -o study --resume")["runs"]) == 6
     assert Path("study/study.jsonl").read_text().splitlines()[1:] == before
