@@ -24,15 +24,12 @@ from glscluster.core.kernels.blocks import (
 )
 from glscluster.core.kernels.cells import AXIS_BITS, interleave
 from glscluster.core.kernels.kmeans import (
-    NO_MOMENTS,
     NO_SHAKES,
-    OFFSETS,
     Clusters,
     clusters_at,
     fuzzy_sums,
     lloyd,
     seed_centres,
-    sum_blocks,
 )
 from glscluster.core.kernels.nearest import assign, empty_centres
 from glscluster.core.kernels.scoring import tally_population
@@ -207,8 +204,7 @@ class Cloud:
         It ends when no label changes, or a step gains less than `tolerance` of the error.
         """
         clusters = clusters_at(start, self._blocks)
-        moments = NO_MOMENTS if len(self.pinned) else self._moments
-        steps = self._lloyd(clusters, moments, max_steps, tolerance)
+        steps = self._lloyd(clusters, max_steps, tolerance)
         return clusters.means, steps
 
     def improve(
@@ -222,7 +218,7 @@ class Cloud:
         clusters, neighbourhood = self._workspace(centres)
         tolerance = swaps.TOLERANCE * min(1.0, swaps.NEIGHBOURS / len(centres))
         max_steps = min(max_passes, len(shakes) + swaps.MAX_STEPS)
-        passes: float = self._lloyd(clusters, NO_MOMENTS, max_steps, tolerance, shakes)
+        passes: float = self._lloyd(clusters, max_steps, tolerance, shakes)
         if len(draws) and max_passes - passes >= 1:
             passes += swaps.try_swaps(
                 self._blocks,
@@ -286,7 +282,6 @@ class Cloud:
     def _lloyd(
         self,
         clusters: Clusters,
-        moments: ndarray,
         max_steps: int,
         tolerance: float,
         shakes: ndarray = NO_SHAKES,
@@ -297,7 +292,6 @@ class Cloud:
             self._block_weights,
             self._ceilings,
             self._every_block,
-            moments,
             clusters,
             shakes,
             max_steps,
@@ -313,13 +307,6 @@ class Cloud:
             return self._by_block(_huge(self._dtype))
         _, squared = self.nearest(self.pinned)
         return self._by_block(squared)
-
-    @cached_property
-    def _moments(self) -> ndarray:
-        """Each block's weight, squared error and mean."""
-        moments = np.empty((len(self._block_weights), OFFSETS + self.width))
-        sum_blocks(self._blocks, self._block_weights, moments)
-        return moments
 
     @cached_property
     def _block_variances(self) -> ndarray:

@@ -11,7 +11,7 @@ from glscluster.core.problem import problem_of
 from glscluster.optimizers.search import Population, Search
 from glscluster.parallel.threads import thread_map
 
-FIRST_SHAKE = 0.6  # The largest, in cluster radii; later ones fade to nothing.
+FIRST_SHAKE = 0.5  # The largest, in cluster radii; later ones fade to nothing.
 MAX_SWAPS_PER_PASS = 20  # A swap visits only some of the points, so one pass pays for several.
 MIN_VALUES_FOR_THREADS = 6000
 

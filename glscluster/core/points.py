@@ -134,7 +134,7 @@ class Points:
             return sums.sum(axis=0), error
 
         parts = self.chunks(min_size=64 * len(centres))
-        sums, errors = zip(*thread_map(add_up, parts), strict=True)
+        sums, errors = zip(*thread_map(add_up, parts, worthwhile=len(parts) > 2), strict=True)
         return sum(sums[1:], sums[0]), sum(errors)
 
     def hashes(self) -> ndarray:

@@ -7,6 +7,7 @@ from numpy import ndarray
 
 from glscluster.core.kernels.blocks import MIDDLE, REACH, Blocks, aligned, width_of
 from glscluster.core.kernels.nearest import (
+    NO_LABEL,
     Centres,
     empty_centres,
     list_candidates,
@@ -25,6 +26,7 @@ from glscluster.jit.lanes import (
     group,
     least,
     lesser,
+    lowest_bit,
     repeated,
     row,
     store,
@@ -32,9 +34,12 @@ from glscluster.jit.lanes import (
     where,
 )
 
-MOMENTUM = 0.7  # The share of its last move by which a centre overshoots its mean.
-PATIENCE = 6  # In steps.
-NO_MOMENTS = np.empty((0, 0))
+MOMENTUM = 0.85  # The share of its last move by which a centre overshoots its mean.
+PATIENCE = 8  # In steps.
+SHAKES_PER_LISTING = 6  # Shaken centres stay about in place, so their candidates last so long.
+# Sums are made afresh once they fall below this share of what they were, lest rounding show.
+MIN_SHARE_OF_SUMS = 0.01
+MAX_SWEEPS = 50  # Of Hartigan's moves.
 NO_SHAKES = np.empty((0, 0, 0))
 
 # The rows of a cluster's sums. The offsets have one for each axis.
@@ -42,7 +47,36 @@ WEIGHT = 0
 ERROR = 1
 OFFSETS = 2
 
-MAX_SWEEPS = 50
+
+class Clusters(NamedTuple):
+    """What Lloyd's steps work on and leave behind."""
+
+    means: ndarray  # [cluster, axis], float64
+    weights: ndarray
+    errors: ndarray  # Summed squared distances from the means.
+    labels: ndarray  # [block, point], and a last block of scratch space.
+    changes: ndarray  # [cluster, row], float64: what a step adds to the sums about the mean.
+    sums: ndarray  # [cluster, row, lane], each about the centre, where float32 is exact enough.
+    centres: Centres
+    shortlists: ndarray  # [block, place]: the first of the candidates that were last listed,
+    lengths: ndarray  # and how many there were.
+
+
+def clusters_at(positions: ndarray, blocks: Blocks) -> Clusters:
+    """Return clusters with their means at `positions`, and all else unfilled."""
+    k, width = positions.shape
+    dtype = blocks.values.dtype
+    return Clusters(
+        np.array(positions, float, order="C"),
+        np.empty(k),
+        np.empty(k),
+        aligned((len(blocks.values) + 1, BLOCK), np.int32),
+        np.empty((k, OFFSETS + width)),
+        aligned((k, OFFSETS + width, GROUP), dtype),
+        empty_centres(k, width, dtype),
+        np.empty((len(blocks.values), GROUP), np.int32),
+        np.empty(len(blocks.values), np.int32),
+    )
 
 
 @inlined
@@ -122,31 +156,6 @@ def seed_centres(
                 worst[block] = -least(0 - after)
 
 
-class Clusters(NamedTuple):
-    """What Lloyd's steps work on and leave behind."""
-
-    means: ndarray  # [cluster, axis], float64
-    weights: ndarray
-    errors: ndarray  # Summed squared distances from the means.
-    labels: ndarray  # [block, point]
-    sums: ndarray  # [cluster, row, lane], each about the centre, where float32 is exact enough.
-    centres: Centres
-
-
-def clusters_at(positions: ndarray, blocks: Blocks) -> Clusters:
-    """Return clusters with their means at `positions`, and all else unfilled."""
-    k, width = positions.shape
-    dtype = blocks.values.dtype
-    return Clusters(
-        np.array(positions, float, order="C"),
-        np.zeros(k),
-        np.zeros(k),
-        aligned((len(blocks.values), BLOCK), np.int32),
-        aligned((k, OFFSETS + width, GROUP), dtype),
-        empty_centres(k, width, dtype),
-    )
-
-
 @inlined
 def add_to(sums: ndarray, cluster: int, term: int, values: Lanes) -> None:
     """Add a block's `values` to the partial sums `sums[cluster, term]`."""
@@ -161,39 +170,148 @@ def clear(sums: ndarray) -> None:
             store(sums, repeated(group(sums, cluster, term), 0.0), cluster, term)
 
 
-@kernel
-def sum_blocks(blocks: Blocks, weights: ndarray, moments: ndarray) -> None:
-    """Fill `moments[block]` with its weight, its squared error about its mean, and that mean."""
-    for block in range(len(moments)):
-        weight = np.float64(total(row(weights, block)))
-        error = 0.0
-        for axis in range(width_of(blocks)):
-            middle = blocks.boxes[block, MIDDLE, axis]
-            offsets = row(blocks.values, block, axis) - middle
-            shift = total(row(weights, block) * offsets) / weight if weight > 0 else 0.0
-            offsets = offsets - shift
-            error += total(row(weights, block) * offsets * offsets)
-            moments[block, OFFSETS + axis] = middle + shift
-        moments[block, WEIGHT] = weight
-        moments[block, ERROR] = error
+@inlined
+def _shortlist(blocks: Blocks, block: int, clusters: Clusters, reuse: bool) -> int:
+    """Fill `clusters.centres.candidates` for a block, and return how many there are.
+
+    With `reuse` they are those of an earlier step, which may by now miss a centre.
+    """
+    candidates = clusters.centres.candidates
+    if reuse and clusters.lengths[block] <= GROUP:
+        store(candidates, group(clusters.shortlists, block), 0)
+    else:
+        clusters.lengths[block] = list_candidates(
+            blocks, block, clusters.centres, len(clusters.means)
+        )
+        store(clusters.shortlists, group(candidates, 0), block)
+    return clusters.lengths[block]
 
 
 @inlined
-def _add_whole(
-    blocks: Blocks, moments: ndarray, block: int, clusters: Clusters, cluster: int
+def _assign_all(
+    blocks: Blocks,
+    weights: ndarray,
+    ceilings: ndarray,
+    visited: ndarray,
+    clusters: Clusters,
+    reuse: bool,
 ) -> float:
-    """Add a block to a cluster's sums, an equal part to each lane. Returns that of its error."""
+    """Empty the clusters, label each point, and put all of them in `clusters.changes`.
+
+    Returns the error of the points that join no cluster.
+    """
+    means = clusters.means
     sums = clusters.sums
-    weight = moments[block, WEIGHT] / GROUP
-    error = moments[block, ERROR] / GROUP
+    centres = clusters.centres
+    clear(sums)
+    unassigned = group(sums, 0, ERROR)
+    for position in range(len(visited)):
+        block = np.uint64(visited[position])
+        listed = _shortlist(blocks, block, clusters, reuse)
+        labels, squared = nearest_listed(blocks, block, centres, listed, row(ceilings, block))
+        store(clusters.labels, labels, block)
+        unassigned += fold(where(labels == NO_LABEL, row(weights, block), 0) * squared)
+        for entry in range(listed):
+            cluster = centres.candidates[entry]
+            if bits(labels == cluster):
+                share = where(labels == cluster, row(weights, block), 0)
+                add_to(sums, cluster, WEIGHT, share)
+                add_to(sums, cluster, ERROR, share * squared)
+                for axis in range(width_of(blocks)):
+                    offset = row(blocks.values, block, axis) - centres.places[axis, cluster]
+                    add_to(sums, cluster, OFFSETS + axis, share * offset)
+    for cluster in range(len(means)):
+        clusters.weights[cluster] = 0
+        clusters.errors[cluster] = 0
+        for axis in range(width_of(blocks)):
+            means[cluster, axis] = centres.places[axis, cluster]
+        for term in range(OFFSETS + width_of(blocks)):
+            clusters.changes[cluster, term] = total(group(sums, cluster, term))
+    return np.float64(total(unassigned))
+
+
+@inlined
+def _add_point(
+    blocks: Blocks, block: int, i: int, weight: float, clusters: Clusters, label: int
+) -> None:
+    """Add a point that joins a cluster or, if `weight` < 0, leaves it to `clusters.changes`."""
+    cluster = np.uint32(label)
+    squared = 0.0
     for axis in range(width_of(blocks)):
-        offset = moments[block, OFFSETS + axis] - clusters.centres.places[axis, cluster]
-        error += weight * offset * offset
-        term = OFFSETS + axis
-        store(sums, group(sums, cluster, term) + weight * offset, cluster, term)
-    store(sums, group(sums, cluster, WEIGHT) + weight, cluster, WEIGHT)
-    store(sums, group(sums, cluster, ERROR) + error, cluster, ERROR)
-    return error
+        offset = blocks.values[block, axis, i] - clusters.means[cluster, axis]
+        clusters.changes[cluster, OFFSETS + axis] += weight * offset
+        squared += offset * offset
+    clusters.changes[cluster, WEIGHT] += weight
+    clusters.changes[cluster, ERROR] += weight * squared
+
+
+@inlined
+def _reassign(
+    blocks: Blocks,
+    weights: ndarray,
+    ceilings: ndarray,
+    visited: ndarray,
+    clusters: Clusters,
+    reuse: bool,
+) -> tuple[bool, float]:
+    """Label each point again, and put only those that change cluster in `clusters.changes`.
+
+    Returns whether any did, and the change in the error of the points that join no cluster.
+    """
+    centres = clusters.centres
+    spare = np.uint64(len(blocks.values))
+    has_changed = False
+    unassigned = 0.0
+    for position in range(len(visited)):
+        block = np.uint64(visited[position])
+        if reuse and clusters.lengths[block] == 1:
+            continue
+        listed = _shortlist(blocks, block, clusters, reuse)
+        labels, _ = nearest_listed(blocks, block, centres, listed, row(ceilings, block))
+        changed = bits(labels != row(clusters.labels, block))
+        store(clusters.labels, row(clusters.labels, block), spare)
+        store(clusters.labels, labels, block)
+        while changed:
+            i = np.uint64(lowest_bit(changed))
+            changed &= changed - np.uint64(1)
+            has_changed = True
+            weight = np.float64(weights[block, i])
+            for labelled, added in ((spare, -weight), (block, weight)):
+                label = clusters.labels[labelled, i]
+                if label == NO_LABEL:
+                    unassigned += added * ceilings[block, i]
+                else:
+                    _add_point(blocks, block, i, added, clusters, label)
+    return has_changed, unassigned
+
+
+@inlined
+def _move_centres(blocks: Blocks, clusters: Clusters) -> tuple[float, bool]:
+    """Apply and clear `clusters.changes`, and put each centre somewhat beyond its new mean.
+
+    Returns the clusters' error, and whether one of them lost nearly all its weight.
+    """
+    means = clusters.means
+    changes = clusters.changes
+    error = 0.0
+    has_emptied = False
+    for cluster in range(len(means)):
+        weight = clusters.weights[cluster] + changes[cluster, WEIGHT]
+        is_emptied = weight < MIN_SHARE_OF_SUMS * clusters.weights[cluster]
+        has_emptied |= is_emptied
+        per_weight = 1 / weight if weight > 0 and not is_emptied else 0.0
+        saved = 0.0  # The error that moving to the mean removes.
+        for axis in range(width_of(blocks)):
+            move = changes[cluster, OFFSETS + axis] * per_weight
+            saved += weight * move * move
+            means[cluster, axis] += move
+            clusters.centres.places[axis, cluster] = means[cluster, axis] + MOMENTUM * move
+        clusters.weights[cluster] = weight
+        clusters.errors[cluster] += changes[cluster, ERROR] - saved
+        error += clusters.errors[cluster]
+        for term in range(OFFSETS + width_of(blocks)):
+            changes[cluster, term] = 0
+    return error, has_emptied
 
 
 @inlined
@@ -214,7 +332,6 @@ def lloyd(
     weights: ndarray,
     ceilings: ndarray,
     visited: ndarray,
-    moments: ndarray,
     clusters: Clusters,
     shakes: ndarray,
     max_steps: int,
@@ -227,77 +344,49 @@ def lloyd(
     end when no label changes, at `max_steps`, when one gains less than `tolerance` of the error,
     or when `PATIENCE` more like the last would not bring the error below `to_beat`. Before any of
     that, a step is taken for each of the `shakes`, which then moves each centre by so many radii.
-    With the `moments` from `sum_blocks`, which allow no ceilings, a block that lies within one
-    cluster is added whole.
+
+    The first step adds up all the points, and later ones only those that change cluster.
     """
-    means = clusters.means
-    sums = clusters.sums
-    centres = clusters.centres
-    place(means, centres)
-    error = np.inf
-    momentum = 0.0
+    place(clusters.means, clusters.centres)
+    error = np.inf  # Whenever it is infinite, the next step adds up all the points.
+    min_error = 0.0
+    unassigned = 0.0
+    has_momentum = False
     steps = 0
     while steps < max_steps:
+        # Only a plain step can show that no label changes, so only that needs exact candidates.
+        reuse = has_momentum or (steps < len(shakes) and steps % SHAKES_PER_LISTING > 0)
         steps += 1
-
-        # Give each point to its nearest centre, and add up each cluster's points.
-        clear(sums)
-        changed = np.uint64(0)
-        errors = group(sums, 0, ERROR)
-        for position in range(len(visited)):
-            block = visited[position]
-            listed = list_candidates(blocks, block, centres, len(means))
-            if len(moments) and listed == 1:
-                labels = repeated(row(weights, block), centres.candidates[0])
-                changed |= bits(labels != row(clusters.labels, block))
-                store(clusters.labels, labels, block)
-                errors += _add_whole(blocks, moments, block, clusters, centres.candidates[0])
-                continue
-            labels, squared = nearest_listed(blocks, block, centres, listed, row(ceilings, block))
-            changed |= bits(labels != row(clusters.labels, block))
-            store(clusters.labels, labels, block)
-            errors += fold(row(weights, block) * squared)
-            for entry in range(listed):
-                cluster = centres.candidates[entry]
-                if bits(labels == cluster):
-                    share = where(labels == cluster, row(weights, block), 0)
-                    add_to(sums, cluster, WEIGHT, share)
-                    add_to(sums, cluster, ERROR, share * squared)
-                    for axis in range(width_of(blocks)):
-                        offset = row(blocks.values, block, axis) - centres.places[axis, cluster]
-                        add_to(sums, cluster, OFFSETS + axis, share * offset)
-
-        # Move each centre to its mean and, with momentum, somewhat beyond.
         previous = error
-        error = np.float64(total(errors))
-        was_plain = momentum == 0
-        for cluster in range(len(means)):
-            weight = clusters.weights[cluster] = total(group(sums, cluster, WEIGHT))
-            saved = 0.0  # The error that moving to the mean removes.
-            for axis in range(width_of(blocks) if weight > 0 else 0):
-                move = total(group(sums, cluster, OFFSETS + axis)) / np.float64(weight)
-                saved += weight * move * move
-                mean = centres.places[axis, cluster] + move
-                centres.places[axis, cluster] = mean + MOMENTUM * (mean - means[cluster, axis])
-                means[cluster, axis] = mean
-            clusters.errors[cluster] = total(group(sums, cluster, ERROR)) - saved
-            error -= saved
+        is_fresh = previous == np.inf
+        if is_fresh:
+            has_changed = True
+            unassigned = _assign_all(blocks, weights, ceilings, visited, clusters, reuse)
+            min_error = 0.0
+            for cluster in range(len(clusters.means)):
+                min_error += MIN_SHARE_OF_SUMS * clusters.changes[cluster, ERROR]
+        else:
+            has_changed, change = _reassign(blocks, weights, ceilings, visited, clusters, reuse)
+            unassigned += change
+        error, has_emptied = _move_centres(blocks, clusters)
+        is_imprecise = has_emptied or error < min_error
+        error += unassigned
 
-        # Shake, stop, or choose the next step's momentum.
         if steps <= len(shakes):
             _shake(clusters, shakes[steps - 1])
             error = np.inf
             continue
         gain = previous - error
-        is_first = previous == np.inf
-        if not is_first and was_plain and (not changed or (tolerance > 0 and gain <= 0)):
-            break
-        if gain > 0 and (gain < tolerance * error or error - to_beat > PATIENCE * gain):
+        is_still = not has_changed or (tolerance > 0 and gain <= 0)
+        is_slow = gain > 0 and (gain < tolerance * error or error - to_beat > PATIENCE * gain)
+        if is_imprecise:
+            error = np.inf
+        elif is_slow or (is_still and not has_momentum):
             break
         # After an overshoot or a standstill, a plain step shows whether anything is left to gain.
-        momentum = MOMENTUM if not is_first and changed and gain > 0 else 0.0
-        if not momentum:
-            place(means, centres)
+        has_momentum = has_changed and gain > 0 and not is_imprecise
+        if not has_momentum:
+            place(clusters.means, clusters.centres)
     return steps, error
 
 

@@ -8,7 +8,6 @@ from numpy import ndarray
 
 from glscluster.core.kernels.blocks import Blocks, aligned, width_of
 from glscluster.core.kernels.kmeans import (
-    NO_MOMENTS,
     NO_SHAKES,
     Clusters,
     clusters_at,
@@ -21,7 +20,7 @@ from glscluster.jit.lanes import BLOCK, lowest_bit, repeated, row, store, total,
 
 NEIGHBOURS = 24  # How many clusters settle again after a swap.
 MAX_STEPS = 40  # Lloyd's steps after a swap.
-TOLERANCE = 1e-4  # The relative gain at which those stop.
+TOLERANCE = 3e-4  # The relative gain at which those stop.
 
 _ONE = np.uint64(1)
 
@@ -36,9 +35,7 @@ class Neighbourhood(NamedTuple):
     ceilings: ndarray  # Zero for the other clusters' points, which so join none of these.
     owners: ndarray  # [block, word]: a bit for each cluster with a point there. The last: members.
     masses: ndarray  # The target's error in each block.
-    # Constants would be read-only, for which `lloyd` would compile again.
-    no_moments: ndarray
-    no_shakes: ndarray
+    no_shakes: ndarray  # A constant would be read-only, for which `lloyd` would compile again.
 
 
 def empty_neighbourhood(clusters: Clusters, blocks: Blocks) -> Neighbourhood:
@@ -53,7 +50,6 @@ def empty_neighbourhood(clusters: Clusters, blocks: Blocks) -> Neighbourhood:
         aligned((count, BLOCK), blocks.values.dtype),
         np.empty((count + 1, math.ceil(len(clusters.means) / 64)), np.uint64),
         np.empty(count),
-        NO_MOMENTS,
         NO_SHAKES,
     )
 
@@ -183,7 +179,7 @@ def try_swaps(
     Only the clusters around its two ends settle again, and it is undone unless their error falls.
     Returns the passes over the points that all this came to, at most `max_passes`.
     """
-    labels = clusters.labels
+    labels = clusters.labels[:-1]
     members = near.members
     local = near.clusters
     for block in range(len(labels)):
@@ -223,7 +219,6 @@ def try_swaps(
             weights,
             near.ceilings,
             visited,
-            near.no_moments,
             local,
             near.no_shakes,
             max_steps,

@@ -144,18 +144,28 @@ def test_a_fuzzy_step(width, m):
     assert_allclose(cloud.fuzzy_step(centres, m), expected, rtol=1e-5)
 
 
-def test_blocks_within_one_cluster_are_added_whole(width):
-    cloud = cloud_of(width, 2000, centres=3, deviation=1)
-    start, _ = cloud.kmeans(cloud.seed(3, np.random.default_rng(0)))
-    expected = naive.lloyd_step(cloud.rows, cloud.weights, start + 0.5)
-    assert_allclose(cloud.kmeans(start + 0.5, max_steps=1)[0], expected, atol=1e-4)
-    first = cloud.rows[:64]
-    mean = np.average(first, axis=0, weights=cloud.weights[:64])
-    variance = np.average(((first - mean) ** 2).sum(axis=1), weights=cloud.weights[:64])
-    weight, error, *found = cloud._moments[0]
-    assert_allclose([error / weight, *found], [variance, *mean], rtol=1e-5)
-    cloud._moments[:, 2:] += 1  # Seen only if the moments stand in for the points.
-    assert (cloud.kmeans(start + 0.5, max_steps=1)[0] - expected).max() > 0.3
+@pytest.mark.parametrize("pinned", [0, 3])
+def test_steps_that_add_only_the_changes_end_at_the_means(width, pinned):
+    cloud = cloud_of(width, 3000, deviation=40)
+    start = some_rows(cloud, 24)
+    cloud = cloud.around(start[:pinned])
+    centres, steps = cloud.kmeans(start[pinned:])
+    means = naive.lloyd_step(cloud.rows, cloud.weights, cloud.with_pinned(centres))
+    assert steps > 3
+    assert_allclose(centres, means[: len(centres)], atol=1e-4)
+
+
+def test_the_rounding_of_a_far_start_does_not_stay_in_the_sums(width):
+    cloud = cloud_of(width)
+    (centre,), _ = cloud.kmeans(np.full((1, width), 1e7))
+    assert_allclose(centre, np.average(cloud.rows, axis=0, weights=cloud.weights), atol=1e-4)
+
+
+def test_the_rounding_of_a_heavy_point_does_not_stay_where_it_left(width):
+    rows = np.float32([0.1, 0.2, 0.6, 9.7, 10.3])[:, None].repeat(width, axis=1)
+    cloud = Cloud.of(Points(rows, np.array([1, 1, 1, 1e7, 1e14])))
+    centres, _ = cloud.kmeans(np.array([9.2, 10.3])[:, None].repeat(width, axis=1))
+    assert_allclose(centres, naive.lloyd_step(cloud.rows, cloud.weights, centres), atol=1e-4)
 
 
 def test_many_cells_lie_in_boxes_that_do_not_overlap(width):
