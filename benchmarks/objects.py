@@ -16,7 +16,7 @@ from PIL import Image
 
 import glscluster
 from benchmarks.common import load, photo_paths, run_command, show
-from glscluster.commands.evaluate.masks import added
+from glscluster.commands.evaluate.masks import pooled
 from glscluster.measures.formulas import overlap_measures
 
 COMMAND = (sys.executable, "-m", "glscluster", "classify")
@@ -47,8 +47,8 @@ def scores(images, truths, splits):
             )
             for image, truth in zip(images, truths, strict=True)
         ]
-        pooled = overlap_measures(added([each.summary["overlap"] for each in found]))
-        yield pooled["object_f1"], np.mean([each.metrics["count_error"] for each in found])
+        measures = overlap_measures(pooled([each.summary["overlap"] for each in found]))
+        yield measures["object_f1"], np.mean([each.metrics["count_error"] for each in found])
 
 
 def accuracy(sets):

@@ -5,11 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from numpy import ndarray
 
 from glscluster.core.labelling import nearest
 from glscluster.core.points import Points
-from glscluster.image.colour.spaces import Space
 from glscluster.image.image import Image
 from glscluster.image.preparing import NoPixelsError
 from glscluster.image.source import ImageSource, StreamedSource
@@ -84,29 +82,18 @@ def label_nearest(image: Image, palette: Palette, has_excluded: bool | None = No
     if not (has_alpha and has_excluded):
         return PointLabels(image, k, nearest(image.points, centres, space))
     labels = nearest(image.points, np.vstack([centres, TRANSPARENT]), space)
-    labels = without_holes(image.points, labels, centres, space)
+    holes = np.flatnonzero((labels == k) & (image.points.rows[:, 3] >= NEARLY_OPAQUE))
+    if len(holes):
+        labels[holes] = nearest(image.points.take(holes), centres, space)
     visible = labels < k
     if not visible.any():
         raise NoPixelsError("every pixel is nearer to transparent than to any of the colours")
     return PointLabels(image if visible.all() else image.only(visible), k, labels[visible])
 
 
-def without_holes(points: Points, labels: ndarray, centres: ndarray, space: Space) -> ndarray:
-    """Give solid points that are labelled transparent, after the last centre, their nearest."""
-    holes = np.flatnonzero((labels == len(centres)) & (points.rows[:, 3] >= NEARLY_OPAQUE))
-    if len(holes):
-        labels[holes] = nearest(points.take(holes), centres, space)
-    return labels
-
-
 def with_alpha_if_needed(image: Image, palette: Palette) -> Image:
-    """Return the image with an alpha column, if the palette is translucent."""
-    return image if palette.alpha is None else with_alpha(image)
-
-
-def with_alpha(image: Image) -> Image:
-    """Return the image with an alpha column, which is 255 throughout if it had none."""
-    if image.layout.has_alpha:
+    """Return the image with an alpha column of 255s, if only the palette is translucent."""
+    if palette.alpha is None or image.layout.has_alpha:
         return image
     points = image.points
     rows = np.hstack([points.rows, np.full((len(points), 1), PEAK, np.uint8)])

@@ -11,7 +11,7 @@ from glscluster.image.preparing import NoPixelsError
 from glscluster.image.windows import Shape, Window, windows_over
 from glscluster.labels.tiles import LabelTiles
 
-AREA_WINDOW = (256, 4096)
+AREA_WINDOW = (256, 4096)  # Where pixels differ in area, they are summed in windows of this shape.
 MAX_PREVIEW_SIDE = 4096
 
 
@@ -29,9 +29,9 @@ class LabelMap(ABC):
     def read(self, window: Window | None = None) -> ndarray:
         """Return the unsigned labels in a window, or all of them."""
 
-    @abstractmethod
     def pyramid(self) -> list[LabelTiles]:
         """Return the labels compressed for a TIFF, at full size and then smaller."""
+        return LabelTiles.of(self.read()).with_overviews()
 
     def for_a_picture(self) -> ndarray:
         """Return the unsigned labels at a size that a PNG can hold."""
@@ -89,9 +89,6 @@ class PointLabels(LabelMap):
     def read(self, window: Window | None = None) -> ndarray:
         return self._painted if window is None else self._painted[window]
 
-    def pyramid(self) -> list[LabelTiles]:
-        return LabelTiles.of(self._painted).with_overviews()
-
     def signed(self) -> ndarray:
         return self.image.paint(self.labels, -1, np.int16)
 
@@ -100,6 +97,23 @@ class PointLabels(LabelMap):
         if self.k + self.may_exclude > 256:
             return self.image.paint(self.labels, self.k, np.uint16)
         return self.image.paint(self.labels, self.k % 256, np.uint8)
+
+
+class PixelLabels(LabelMap):
+    """Labels that are held as a (height, width) array, beside an image that keeps its points."""
+
+    def __init__(self, image: Image, k: int, values: ndarray) -> None:
+        """A pixel is excluded from both if the `image` excludes it, or its value is k."""
+        included = image.included
+        if included is not None:
+            values = np.where(included, values, values.dtype.type(k))
+        if values.max() == k and np.count_nonzero(values == k) > image.excluded_pixels:
+            image = PointLabels.of_pixels(image, k, values).image
+        super().__init__(image, k, image.shape)
+        self._values = values
+
+    def read(self, window: Window | None = None) -> ndarray:
+        return self._values if window is None else self._values[window]
 
 
 class TiledLabels(LabelMap):

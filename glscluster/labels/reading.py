@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.core.counting import Counted, count, count_as_three
-from glscluster.core.points import Points
+from glscluster.core.counting import count, looked_up
 from glscluster.errors import InputError
 from glscluster.files import about, path_of
 from glscluster.image.decoded import Decoded
@@ -18,6 +17,7 @@ from glscluster.image.preparing import MIN_ALPHA
 from glscluster.image.source import decode
 from glscluster.labels import berkeley
 from glscluster.measures.agreement import Partition
+from glscluster.measures.kernels import mark_values
 from glscluster.options import Source
 
 # A file with more distinct values than these is taken for an image that was given by mistake.
@@ -26,12 +26,15 @@ MAX_LABELS = 8192
 MAX_SEGMENTS = 65536  # Of a reference.
 MAX_LOSSY_LABELS = 32
 MAX_EXACT_INTEGER = 2**53  # Labels are counted as float64.
+NOT_LABELS = "so it is no clustering or mask"
 
 
 class StoredLabels(NamedTuple):
+    """The labels in a file, and what the file calls them."""
+
     partition: Partition  # Its parts are numbered in the order of their values.
     values: ndarray | None  # Each part's value in the file; `None` where those are colours.
-    starts_at_zero: bool = False  # Whether its first part is 0, or black.
+    starts_at_zero: bool  # Whether its first part is 0, or black.
 
 
 def read_labels(
@@ -62,17 +65,15 @@ def read_labels(
 
     rows = samples.reshape(-1, samples.shape[2])
     included = None if decoded.included is None else decoded.included.ravel()
-    counted = _count_greys(rows, included) if rows.shape[1] == 1 else count(rows, included)
+    distinct, numbers = _numbered(rows, included)
     limit = MAX_LABELS if is_grey else MAX_COLOURS
-    _check_count(counted, MAX_SEGMENTS if is_reference else limit, is_lossy=decoded.is_lossy)
-
-    distinct = counted.points.rows
-    order = np.lexsort(distinct.T[::-1])
-    numbers = counted.spread(np.argsort(order), len(distinct), np.uint32).reshape(shape[:2])
+    _check_count(len(distinct), MAX_SEGMENTS if is_reference else limit, is_lossy=decoded.is_lossy)
     has_values = is_grey or (distinct == distinct[:, :1]).all()
-    values = distinct[order, 0] if has_values else None
-    starts_at_zero = not distinct[order[0], :3].any()
-    return StoredLabels(Partition(numbers, len(distinct)), values, starts_at_zero)
+    return StoredLabels(
+        Partition(numbers.reshape(shape[:2]), len(distinct)),
+        values=distinct[:, 0] if has_values else None,
+        starts_at_zero=not distinct[0, :3].any(),
+    )
 
 
 def read_references(sources: "Sequence[Source]", image: Image, max_pixels: int) -> list[Partition]:
@@ -118,23 +119,36 @@ def _decode_integers(labels: ndarray) -> Decoded:
     return Decoded(labels.astype(smallest)[..., None], None, "grey", included=included)
 
 
-def _count_greys(rows: ndarray, included: ndarray | None) -> Counted:
-    """Find the distinct values of one band."""
-    counted = count_as_three(rows, included)
-    if counted.is_distinct or rows.dtype != np.uint16:
-        return counted
-    # Counting gave up, as it does where no two of a sample are alike: thousands of small regions.
-    values, numbers = np.unique(counted.points.rows[:, 0], return_inverse=True)
-    places = counted.spread(numbers, len(values), np.uint32)
-    return Counted(Points(values[:, None]), places, is_distinct=True)
+def _numbered(rows: ndarray, included: ndarray | None) -> tuple[ndarray, ndarray]:
+    """Return the distinct rows in order, and each row's number among them.
+
+    A row that is not `included` gets the number after the last.
+    """
+    if rows.shape[1] == 1 and rows.dtype in (np.uint8, np.uint16):
+        values = np.ascontiguousarray(rows.ravel())
+        is_used = np.zeros(256**values.itemsize, bool)
+        mark_values(values if included is None else values[included], is_used)
+        distinct = np.flatnonzero(is_used)
+        ranks = (is_used.cumsum() - 1).astype(np.min_scalar_type(len(distinct)))
+        numbers = looked_up(ranks, values)
+        if included is not None:
+            numbers[~included] = len(distinct)
+        return distinct[:, None], numbers
+
+    counted = count(rows, included)
+    if not counted.is_distinct:
+        raise InputError(f"it has over {MAX_SEGMENTS:,} distinct colours, {NOT_LABELS}")
+    distinct = counted.points.rows
+    order = np.lexsort(distinct.T[::-1])
+    dtype = np.min_scalar_type(len(distinct)).type
+    return distinct[order], counted.spread(np.argsort(order), len(distinct), dtype)
 
 
-def _check_count(counted: Counted, limit: int, *, is_lossy: bool) -> None:
+def _check_count(colours: int, limit: int, *, is_lossy: bool) -> None:
     """Refuse a file with too many distinct values to be labels."""
     advice = f"the limit is {limit:,}"
     if is_lossy:
         limit = MAX_LOSSY_LABELS
         advice = "lossy formats blur labels, so save it as PNG"
-    if not counted.is_distinct or len(counted.points) > limit:
-        many = f"{len(counted.points):,}" if counted.is_distinct else f"over {MAX_SEGMENTS:,}"
-        raise InputError(f"it has {many} distinct colours, so it is no clustering; {advice}")
+    if colours > limit:
+        raise InputError(f"it has {colours:,} distinct colours, {NOT_LABELS}; {advice}")

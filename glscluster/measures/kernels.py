@@ -76,6 +76,13 @@ def sum_similarities(
 
 
 @kernel
+def mark_values(values: ndarray, is_used: ndarray) -> None:
+    """Set `is_used` at each of the `values`."""
+    for value in values:
+        is_used[value] = True
+
+
+@kernel
 def count_pairs(rows: ndarray, columns: ndarray, table: ndarray) -> None:
     """Add one to `table[rows[i], columns[i]]` for each i."""
     for i in range(len(rows)):

@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
-from scipy import fft
 
 from glscluster.core.kernels.blocks import aligned
 from glscluster.jit.lanes import GROUP
@@ -170,11 +169,13 @@ def phase_congruency(luma: ndarray, included: ndarray | None) -> ndarray:
     """Return a value from 0 to 1 at each pixel. Noise is judged from those that are `included`."""
     filters = _log_gabors(luma.shape)
     # The filters ignore the mean. Without it, a flat picture gives zeros and no rounding errors.
-    spectrum = fft.fft2(luma - np.float32(luma.mean(dtype=float)))
+    spectrum = np.fft.fft2(luma - np.float32(luma.mean(dtype=float)))
 
     def in_orientation(n: int) -> tuple[ndarray, ndarray]:
         """Return the energy above the noise, and the summed amplitudes."""
-        responses = fft.ifft2(spectrum * filters.angular[n] * filters.radial, overwrite_x=True)
+        responses = spectrum * filters.angular[n] * filters.radial
+        # In place this is as fast as SciPy's, whose import takes longer than all of FSIM.
+        np.fft.ifftn(responses, axes=(1, 2), out=responses)
         amplitudes, energy, finest = np.zeros((3, luma.size), np.float32)
         local_energy(responses.view(np.float32).reshape(SCALES, -1), energy, finest, amplitudes)
         noise = _median(finest if included is None else finest[included.ravel()])
@@ -195,7 +196,7 @@ def _median(values: ndarray) -> float:
 def _log_gabors(shape: tuple[int, int]) -> LogGabors:
     """Return the filters for an image of this shape."""
     # As Kovesi has them, the frequencies of an odd side are stretched to end at one half.
-    down, across = ((fft.fftfreq(n) * n / (n - n % 2)).astype(np.float32) for n in shape)
+    down, across = ((np.fft.fftfreq(n) * n / (n - n % 2)).astype(np.float32) for n in shape)
     radius = np.hypot(down[:, None], across)
     radius[0, 0] = 1
     octaves = np.log(radius * WAVELENGTHS.astype(np.float32)[:, None, None])

@@ -89,8 +89,10 @@ def palette_of(rows: ndarray, image: Image) -> Palette:
     return dataclasses.replace(palette, colors=colours)
 
 
-def recorded_palette(record: Record) -> Palette:
+def recorded_palette(record: Record | None) -> Palette:
     """Return the palette that one of our pictures was made with."""
+    if record is None:
+        raise InputError('it has no record; use `centers="means"` or `centers="picture"`')
     try:
         result: dict[str, Any] = record.result or {}
         clusters = result["clusters"]

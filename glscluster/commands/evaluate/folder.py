@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from glscluster.batch.inputs import Input, NameMatcher, gather_inputs, shared_grids, walk
@@ -36,14 +37,16 @@ def evaluate_files(
             return 0
         return 2 * memory_needed(image.source, image.reading, may_stream=False)
 
-    def score(image: Input) -> list[Summary]:
+    def score(image: Input, has_numbered_masks: bool = False) -> list[Summary]:
         names = Summary(image=image.name)
         if image.error:
             return [names | Summary(error=image.error)]
         try:
             picture = clusterings.of(image) if clusterings else None
             with room_for(memory_of(image)):
-                scoring = Scoring(image.source, image.reading, image.truths, options)
+                scoring = Scoring(
+                    image.source, image.reading, image.truths, options, has_numbered_masks
+                )
                 evaluations = scoring.evaluate(picture, centres)
         except GlsclusterError as error:
             return [names | Summary(error=str(error))]
@@ -51,13 +54,23 @@ def evaluate_files(
             names["clustering"] = printable(picture)
         return [names | evaluation.summary for evaluation in evaluations]
 
-    summaries: list[Summary] = []
+    scored = []
     watcher.begin("Evaluating", len(inputs))
     with open_pool(len(inputs)) as pool:
         for of_one_image in pool.map(score, inputs, memory_of):
             _report(of_one_image, watcher)
-            summaries += of_one_image
+            scored.append(of_one_image)
             watcher.advance()
+        # A mask with one object or none looks unnumbered, but its image's errors must count too.
+        overlaps = [first.get("overlap", {}) for first, *_ in scored]
+        unnumbered = [n for n, each in enumerate(overlaps) if each and "true_objects" not in each]
+        if unnumbered and any("true_objects" in each for each in overlaps):
+            again = [inputs[n] for n in unnumbered]
+            rescored = pool.map(partial(score, has_numbered_masks=True), again, memory_of)
+            for n, of_one_image in zip(unnumbered, rescored, strict=True):
+                for summary, new in zip(scored[n], of_one_image, strict=False):
+                    summary.update(new | Summary(notes=summary["notes"]))
+    summaries = [summary for of_one_image in scored for summary in of_one_image]
     _note_shared_grids(inputs, summaries, watcher)
     return summaries
 
@@ -77,7 +90,7 @@ def _report(summaries: list[Summary], watcher: Watcher) -> None:
     """Tell of one image's error or notes, and respell the options that they name as flags."""
     notes = [note for summary in summaries for note in summary.get("notes", ())]
     for note in dict.fromkeys(notes):
-        watcher.notice(f"{summaries[0]['image']}: {note}")
+        watcher.notice(note, summaries[0]["image"])
     for summary in summaries:
         if "error" in summary:
             watcher.failure(f"{summary['image']}: {summary['error']}")

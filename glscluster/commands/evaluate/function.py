@@ -1,19 +1,52 @@
 """`glscluster.evaluate`."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, Protocol, cast, overload
 
 from glscluster.commands.evaluate.centres import centres_asked
 from glscluster.commands.evaluate.options import EvaluateOptions
-from glscluster.commands.evaluate.task import Scoring
+from glscluster.commands.evaluate.task import Evaluation, Scoring
 from glscluster.commands.request import one_source, sources_in
+from glscluster.commands.result import Result
 from glscluster.files import about
 from glscluster.image.options import ReadingOptions
 from glscluster.options import Source, with_keywords_of
+from glscluster.palette.palette import Palette
 from glscluster.parallel.threads import thread_limit
 
+Keywords = ParamSpec("Keywords")
 
+
+class _Evaluate(Protocol[Keywords]):
+    """The type of `evaluate`, which returns a list only if it fits the clusterings itself."""
+
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self,
+        image: Source,
+        clustering: "Source | Result",
+        *args: Keywords.args,
+        **options: Keywords.kwargs,
+    ) -> Evaluation: ...
+
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self, image: Source, *, centers: "Source | Palette", **options: Any
+    ) -> Evaluation: ...
+
+    @overload
+    def __call__(
+        self, image: Source, *args: Keywords.args, **options: Keywords.kwargs
+    ) -> list[Evaluation]: ...
+
+
+def _overloaded(function: Callable[Concatenate[Source, Keywords], object]) -> _Evaluate[Keywords]:
+    return cast("_Evaluate[Keywords]", function)
+
+
+@_overloaded
 @with_keywords_of(EvaluateOptions)
-def evaluate(image: Source, options: EvaluateOptions) -> Any:
+def evaluate(image: Source, options: EvaluateOptions) -> Evaluation | list[Evaluation]:
     """Score a clustering of an image, made by any tool, or some centres, or our own fits.
 
     `truth` adds `rand`, `adjusted_rand`, `voi`, `covering`, `gce` and `bde` to the measures. A mask

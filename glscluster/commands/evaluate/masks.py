@@ -1,74 +1,90 @@
-"""Scoring some classes, "the thing", against a reference that is a mask or has numbered objects."""
+"""Scoring the foreground classes against a reference that is a mask, or has numbered objects."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from glscluster.errors import InputError
-from glscluster.image.image import Image
 from glscluster.image.source import ImageSource
-from glscluster.labels.label_map import PointLabels
-from glscluster.labels.objects.scale import ObjectScale, survey
-from glscluster.labels.objects.table import ObjectRules, Objects, measure_objects
+from glscluster.labels.label_map import LabelMap
 from glscluster.labels.reading import StoredLabels
 from glscluster.labels.records import Record
 from glscluster.labels.summary import Summary
-from glscluster.measures.agreement import Partition, cross_tabulate
+from glscluster.measures.agreement import Contingency, Partition, cross_tabulate
 from glscluster.measures.formulas import Overlap, overlap_measures
 from glscluster.options import AUTO, folded
+
+if TYPE_CHECKING:
+    from glscluster.commands.result import Result
+    from glscluster.labels.objects.table import Objects
 
 MIN_MATCH_IOU = 0.5  # Above this, an object can match only one other.
 
 
-class Labelled(NamedTuple):
-    """A labelling, by the class numbers that its user knows."""
+class Labelling(NamedTuple):
+    """Labels to score, with the numbers and names by which their user knows them."""
 
-    stored: StoredLabels
-    names: Sequence[str] = ()  # By class number, where we made it.
+    label_map: LabelMap
+    numbers: ndarray  # Each label's class number: its value in the file, or its colour's rank.
+    names: Sequence[str]  # By class number. Another tool's labels have none.
+    starts_at_zero: bool = False  # Whether class 0 is stored as 0, or as black.
     record: Record | None = None
-    result: Any = None  # The `Result`, where it was given as one.
+    result: "Result | None" = None
 
     @property
-    def numbers(self) -> ndarray:
-        """Each part's class: its value, or its place among the colours."""
-        values = self.stored.values
-        return np.arange(self.stored.partition.size) if values is None else values
+    def is_classified(self) -> bool:
+        """Whether `classify` made it."""
+        return self.record is not None and self.record.job.task == "classify"
 
 
 def score_masks(
-    labelled: Labelled, image: Image, references: Sequence[StoredLabels], chosen: Sequence[str]
+    labelling: Labelling,
+    references: Sequence[StoredLabels],
+    tables: Sequence[Contingency],
+    chosen: Sequence[str],
+    *,
+    are_numbered: bool,
 ) -> Summary:
-    """Return the `metrics`, `overlap` and `notes` of the `chosen` classes against any masks."""
-    masks = [each for each in references if each.starts_at_zero or each.partition.size == 1]
+    """Return the `metrics`, `overlap` and `notes` of the `chosen` classes against any masks.
+
+    `tables` cross the labels with each of the `references`. A mask's values are objects if it has
+    several besides 0, or if the masks are known to be numbered.
+    """
+    masks = [
+        (mask, table)
+        for mask, table in zip(references, tables, strict=True)
+        if mask.starts_at_zero or mask.partition.size == 1
+    ]
     if not masks:
         if chosen:
             raise InputError("`class_=` needs a `truth=` in which all else is 0")
         return Summary()
-    things = _things(labelled, chosen)
-    if things is None:
-        is_classified = labelled.record and labelled.record.job.task == "classify"
+    is_foreground = _foreground(labelling, chosen)
+    if is_foreground is None:
         note = "no class is named background, so IoU and Dice need `class_=`"
-        return Summary(notes=[note] if is_classified else [])
+        return Summary(notes=[note] if labelling.is_classified else [])
 
-    is_thing = np.isin(labelled.numbers, things)
-    has_objects = any(mask.partition.size > 2 for mask in masks)
-    objects = _objects(labelled, image, is_thing) if has_objects else None
+    objects = None
     overlaps = []
-    for mask in masks:
-        overlap = _pixel_overlap(labelled.stored.partition, is_thing, image, mask)
-        if objects is not None and mask.partition.size > 2:
-            overlap |= _object_overlap(objects, mask.partition)
+    for mask, table in masks:
+        overlap = _pixel_overlap(table, is_foreground, mask)
+        if are_numbered or mask.partition.size > 2:
+            objects = objects or _counted_objects(labelling, is_foreground)
+            overlap |= _object_overlap(objects, mask)
         overlaps.append(overlap)
     each = [overlap_measures(overlap) for overlap in overlaps]
     metrics = {name: mean_of(each, name) for measures in each for name in measures}
-    return Summary(metrics=metrics, overlap=added(overlaps))
+    notes = []
+    if not chosen and len(is_foreground) > 1 and is_foreground.all():
+        notes = ["no label is 0 or background, so IoU and Dice take every pixel for foreground"]
+    return Summary(metrics=metrics, overlap=pooled(overlaps), notes=notes)
 
 
-def added(overlaps: Sequence[Overlap]) -> Overlap:
-    """Return the overlap of several images together."""
+def pooled(overlaps: Sequence[Overlap]) -> Overlap:
+    """Return the sum of several overlaps."""
     names = dict.fromkeys(name for overlap in overlaps for name in overlap)
     return {name: sum(overlap.get(name, 0) for overlap in overlaps) for name in names}
 
@@ -79,31 +95,35 @@ def mean_of(rows: Sequence[Mapping[str, float | None]], name: str) -> float | No
     return fmean(values) if values else None
 
 
-def _things(labelled: Labelled, chosen: Sequence[str]) -> list[int] | None:
-    """Return the numbers of the classes that are the thing, or `None` if nothing says which."""
-    names = [folded(name) for name in labelled.names]
-    if not chosen and not names:  # In another tool's mask, 0 is the background.
-        return labelled.numbers[1 if labelled.stored.starts_at_zero else 0 :].tolist()
-    if not chosen:
-        others = [number for number, name in enumerate(names) if name != "background"]
-        return others if len(others) < len(names) else None
-    things = []
-    for item in chosen:
-        if folded(item) in names:
-            things.append(names.index(folded(item)))
-        elif item.isdecimal() and (not names or int(item) < len(names)):
-            things.append(int(item))
-        else:
-            known = ", ".join(name or str(number) for number, name in enumerate(labelled.names))
-            raise InputError(f"it has no class {item!r}; choose from {known or 'its values'}")
-    return things
+def _foreground(labelling: Labelling, chosen: Sequence[str]) -> ndarray | None:
+    """Return which labels are of the `chosen` classes, or else of any but the background.
+
+    Returns `None` if none is chosen, and the classes have no background.
+    """
+    names = [folded(name) for name in labelling.names]
+    if chosen:
+        return np.isin(labelling.numbers, [_class_number(labelling, item) for item in chosen])
+    if not names:  # In another tool's mask, 0 is the background.
+        return (labelling.numbers != 0) | (not labelling.starts_at_zero)
+    if "background" in names:
+        return np.isin(labelling.numbers, np.flatnonzero(np.array(names) != "background"))
+    return None
 
 
-def _pixel_overlap(
-    parts: Partition, is_thing: ndarray, image: Image, mask: StoredLabels
-) -> Overlap:
-    table = cross_tabulate(_within(parts, image), mask.partition)
-    is_found = is_thing[table.rows]
+def _class_number(labelling: Labelling, item: str) -> int:
+    """Return the number of the class that has this name or number."""
+    names = [folded(name) for name in labelling.names]
+    if folded(item) in names:
+        return names.index(folded(item))
+    if item.isdecimal() and (not names or int(item) < len(names)):
+        return int(item)
+    known = ", ".join(name or str(number) for number, name in enumerate(labelling.names))
+    raise InputError(f"it has no class {item!r}; choose from {known or 'its values'}")
+
+
+def _pixel_overlap(table: Contingency, is_foreground: ndarray, mask: StoredLabels) -> Overlap:
+    """Count the pixels that are foreground in the labels, in the mask, and in both."""
+    is_found = is_foreground[table.rows]
     is_true = table.columns >= mask.starts_at_zero
     return {
         "pixels": round(table.counts.sum()),
@@ -113,51 +133,50 @@ def _pixel_overlap(
     }
 
 
-def _object_overlap(objects: Partition, truth: Partition) -> Overlap:
-    """Count the objects of each, whose part 0 is none, and the pairs that match."""
-    table = cross_tabulate(objects, truth)
+def _object_overlap(objects: Partition, mask: StoredLabels) -> Overlap:
+    """Count the found `objects`, whose part 0 is none, the mask's, and the pairs that match."""
+    table = cross_tabulate(objects, mask.partition)
+    first_true = int(mask.starts_at_zero)
     found, true = table.totals()
     unions = found[table.rows] + true[table.columns] - table.counts
-    matches = (table.counts > MIN_MATCH_IOU * unions) & (table.rows > 0) & (table.columns > 0)
+    are_objects = (table.rows > 0) & (table.columns >= first_true)
+    matches = are_objects & (table.counts > MIN_MATCH_IOU * unions)
     return {
         "found_objects": int(np.count_nonzero(found[1:])),
-        "true_objects": int(np.count_nonzero(true[1:])),
+        "true_objects": int(np.count_nonzero(true[first_true:])),
         "matched_objects": int(np.count_nonzero(matches)),
     }
 
 
-def _objects(labelled: Labelled, image: Image, is_thing: ndarray) -> Partition:
-    """Return the thing's objects, less debris, as parts from 1. Only `classify`'s are parted."""
-    parts = _within(labelled.stored.partition, image)
-    is_counted = np.append(is_thing, False)[parts.numbers]
-    objects: Objects | None = getattr(labelled.result, "objects", None)
+def _counted_objects(labelling: Labelling, is_foreground: ndarray) -> Partition:
+    """Return the foreground's objects as parts from 1. Debris and all else is part 0."""
+    objects = getattr(labelling.result, "objects", None)
     if objects is None:
-        label_map = PointLabels.of_pixels(image, parts.size, parts.numbers.astype(np.int32))
-        rules = _rules(labelled, parts, is_thing)
-        objects = measure_objects(label_map, ImageSource(image), [""] * parts.size, rules)
+        objects = _find_objects(labelling, is_foreground)
+    labels = labelling.label_map.read()
+    is_counted = np.append(is_foreground, False)[labels]
     is_counted &= ~np.append(False, objects.columns["debris"])[objects.labels]
     size = len(objects) + 1
-    return Partition(np.where(parts.numbers < parts.size, objects.labels * is_counted, size), size)
+    numbers = np.where(labels < len(is_foreground), objects.labels * is_counted, size)
+    return Partition(numbers, size)
 
 
-def _rules(labelled: Labelled, parts: Partition, is_thing: ndarray) -> ObjectRules:
-    """Return, by part, the rules that made a picture's objects, or that would have made them."""
-    skipped = np.flatnonzero(~is_thing).tolist()
-    record = labelled.record
-    if record is None or record.job.task != "classify":
-        return ObjectRules(skipped)
-    recorded = (record.result or {}).get("object_scales")
+def _find_objects(labelling: Labelling, is_foreground: ndarray) -> "Objects":
+    """Return the objects that `classify` made or would make, or else the connected pieces."""
+    from glscluster.labels.objects.scale import ObjectScale, survey
+    from glscluster.labels.objects.table import ObjectRules, measure_objects
+
+    label_map = labelling.label_map
+    record = labelling.record
     scales = {}
-    for part in np.flatnonzero(is_thing).tolist():
-        if recorded is None:
-            scales[part] = survey([parts.numbers == part])
-        elif stored := recorded[int(labelled.numbers[part])]:
-            scales[part] = ObjectScale(**stored)
-    return ObjectRules.of(scales, record.job.settings.get("split", AUTO), skipped)
-
-
-def _within(parts: Partition, image: Image) -> Partition:
-    """Return the partition without the pixels that the image excludes."""
-    if image.included is None:
-        return parts
-    return Partition(np.where(image.included, parts.numbers, np.int32(parts.size)), parts.size)
+    split = AUTO
+    if record and labelling.is_classified:
+        split = record.job.settings.get("split", AUTO)
+        recorded = (record.result or {}).get("object_scales")
+        for label in np.flatnonzero(is_foreground).tolist():
+            if recorded is None:
+                scales[label] = survey([label_map.read() == label])
+            elif stored := recorded[int(labelling.numbers[label])]:
+                scales[label] = ObjectScale(**stored)
+    rules = ObjectRules.of(scales, split, skipped=np.flatnonzero(~is_foreground).tolist())
+    return measure_objects(label_map, ImageSource(label_map.image), [""] * label_map.k, rules)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from glscluster.commands.evaluate.masks import added, mean_of
+from glscluster.commands.evaluate.masks import mean_of, pooled
 from glscluster.measures.formulas import MASK_MEASURES, NEED_REFERENCES, overlap_measures, title
 from glscluster.reports.image_tables import Summary, name_of, palette_tables
 from glscluster.reports.tables import Cell, Table, number
@@ -37,23 +37,28 @@ def evaluation_tables(summaries: Sequence[Summary]) -> list[Table]:
 
 def _mask_table(summaries: Sequence[Summary]) -> Table:
     """Return the agreement with masks: of each image, their mean, and of all taken together."""
-    rows = [(name_of(each), each["metrics"], each.get("overlap", {})) for each in summaries]
+    rows = list(summaries)
     for at_one_k in _at_each_k(summaries):
         metrics = [summary["metrics"] for summary in at_one_k]
-        total = added([summary.get("overlap", {}) for summary in at_one_k])
-        rows.append(
-            (f"Mean of {len(metrics)}", {n: mean_of(metrics, n) for n in MASK_MEASURES}, {})
-        )
-        if total:
-            rows.append(("Pooled", overlap_measures(total), total))
-    columns = [("Image", [Cell(name) for name, _, _ in rows])]
+        means = {name: mean_of(metrics, name) for name in MASK_MEASURES}
+        mean = {**_mean(at_one_k), "metrics": means}
+        rows.append(mean)
+        if total := pooled([summary.get("overlap", {}) for summary in at_one_k]):
+            measures = overlap_measures(total)
+            rows.append(mean | {"image": "Pooled", "metrics": measures, "overlap": total})
+
+    columns = {"Image": [name_of(row) for row in rows]}
+    if len(set(map(name_of, summaries))) < len(summaries):
+        columns["k"] = [str(row["k"]) for row in rows]
     for measure in MASK_MEASURES:
         if any(measure in summary["metrics"] for summary in summaries):
-            columns.append((title(measure), [Cell(number(m.get(measure))) for _, m, _ in rows]))
-    if any("true_objects" in overlap for _, _, overlap in rows):
-        for heading, key in (("Found", "found_objects"), ("True", "true_objects")):
-            columns.append((heading, [Cell(f"{o[key]:,}" if key in o else "") for *_, o in rows]))
-    return Table.of_columns("Against the masks", columns, 1)
+            columns[title(measure)] = [number(row["metrics"].get(measure)) for row in rows]
+    overlaps = [row.get("overlap", {}) for row in rows]
+    for heading, key in (("Found", "found_objects"), ("True", "true_objects")):
+        if any(key in overlap for overlap in overlaps):
+            columns[heading] = [f"{each[key]:,}" if key in each else "" for each in overlaps]
+    cells = [(heading, list(map(Cell, texts))) for heading, texts in columns.items()]
+    return Table.of_columns("Against the masks", cells, 1)
 
 
 def _reference_table(summaries: Sequence[Summary]) -> Table:

@@ -15,10 +15,12 @@ from glscluster.commands.evaluate.centres import (
     recorded_palette,
     shown_centres,
 )
-from glscluster.commands.evaluate.masks import Labelled, score_masks
+from glscluster.commands.evaluate.masks import Labelling, score_masks
 from glscluster.commands.evaluate.options import EvaluateOptions
 from glscluster.commands.result import Result
+from glscluster.core.counting import looked_up
 from glscluster.core.labelling import nearest
+from glscluster.core.points import Points
 from glscluster.errors import InputError, OptionError
 from glscluster.files import about, check_version, content_digest, path_of, paths_of
 from glscluster.image.image import Image
@@ -26,13 +28,14 @@ from glscluster.image.options import ReadingOptions
 from glscluster.image.source import read_image
 from glscluster.jit.compiling import work_clock
 from glscluster.labels.assigning import label_fitted, tally_of, with_alpha_if_needed
-from glscluster.labels.label_map import PointLabels
+from glscluster.labels.label_map import PixelLabels, PointLabels
 from glscluster.labels.reading import StoredLabels, read_labels, read_stored_references
 from glscluster.labels.records import RECORD_VERSION, Record, read_record
 from glscluster.labels.summary import Summary, describe, describe_search
 from glscluster.measures.agreement import Partition, agreement, cross_tabulate, partition_by_point
 from glscluster.measures.formulas import ALL_MEASURES, Metrics
 from glscluster.measures.pictures import PictureMeasures
+from glscluster.measures.tally import Tally
 from glscluster.options import Source
 from glscluster.palette.fitting import fit_image
 from glscluster.palette.options import FittingOptions
@@ -86,6 +89,7 @@ class Scoring:
     reading: ReadingOptions
     truths: "Sequence[Source]"
     options: EvaluateOptions
+    has_numbered_masks: bool = False  # Then a mask with one object, or none, still counts them.
 
     def evaluate(
         self, clustering: "Source | Result | None", centres: Centres | None
@@ -109,28 +113,23 @@ class Scoring:
         weights = self.options.weights
         if record:
             reading = reading.inheriting(_recorded_reading(record))
-            fitting = self.options.only(FittingOptions)
-            weights = fitting.inheriting(_recorded_weights(record)).weights
+            recorded = {"weights": record.job.settings.get("weights", weights)}
+            weights = self.options.only(FittingOptions).inheriting(recorded).weights
         reading = reading_for(centres, reading)
         image = read_image(self.source, reading)
         with about(clustering, "the clustering"):
-            labels, palette, stored = _labels_and_palette(
+            labelling, palette, tally = _read_clustering(
                 image, reading, clustering, record, centres
             )
 
-        summary = describe(labels, palette, tally_of(labels, palette), weights)
+        summary = describe(labelling.label_map, palette, tally, weights)
         if record and record.result:
             summary["method"] = record.result.get("method")
             summary["objective"] = record.result.get("objective")
             summary["seed"] = record.result.get("seed")
         origin = centres if isinstance(centres, str) else "given"
         summary = _first_fields(origin, started) | summary
-        clusters = record.result.get("clusters", ()) if record and record.result else ()
-        names = [cluster.get("name", "") for cluster in clusters]
-        if origin == "given":
-            names = [palette.name(index) for index in range(len(palette))]
-        labelled = Labelled(stored, names, record, clustering)
-        return self._completed(summary, labels, palette, self._references(image), labelled)
+        return self._completed(summary, labelling, palette, self._references(image))
 
     def _of_centres(self, centres: Palette | ndarray) -> Evaluation:
         """Score centres, giving each pixel the nearest as a study does."""
@@ -150,7 +149,8 @@ class Scoring:
 
         summary = describe(labels, palette, tally_of(labels, palette), self.options.weights)
         summary = _first_fields("given", started) | summary
-        return self._completed(summary, labels, palette, self._references(image))
+        labelling = _by_palette(labels, palette)
+        return self._completed(summary, labelling, palette, self._references(image))
 
     def _of_each_k(self) -> list[Evaluation]:
         """Cluster in memory for each k, reading the image and the references once."""
@@ -166,7 +166,8 @@ class Scoring:
             summary |= describe_search(labels, fit, options)
             summary["notes"] = fit.notices
             summary = _first_fields("fit", started) | summary
-            return self._completed(summary, labels, fit.palette, references, prepared=measures)
+            labelling = _by_palette(labels, fit.palette)
+            return self._completed(summary, labelling, fit.palette, references, measures)
 
         # A large image is measured in strips, which already share the cores.
         is_small = len(image.counted) < MIN_PIXELS_FOR_STRIPS
@@ -175,30 +176,26 @@ class Scoring:
     def _completed(
         self,
         summary: Summary,
-        labels: PointLabels,
+        labelling: Labelling,
         palette: Palette,
         references: Sequence[StoredLabels],
-        labelled: Labelled | None = None,
         prepared: PictureMeasures | None = None,
     ) -> Evaluation:
-        """Complete a summary with the measures that look at each pixel, and with its notes.
-
-        `labelled` is the clustering as it was given, whose numbers may differ from the `labels`.
-        """
-        clusters = Partition(labels.read(), labels.k)
+        """Complete a summary with the measures that look at each pixel, and with its notes."""
+        label_map = labelling.label_map
+        clusters = Partition(label_map.read(), label_map.k)
         segments = [each.partition for each in references]
-        image = dataclasses.replace(
-            with_alpha_if_needed(labels.image, palette), scale=palette.scale
-        )
+        tables = [cross_tabulate(clusters, each) for each in segments]
+        image = with_alpha_if_needed(label_map.image, palette)
+        image = dataclasses.replace(image, scale=palette.scale)
         measures = prepared.for_copy(image) if prepared else PictureMeasures(image, segments)
-        found = dict(summary["metrics"])
-        found |= agreement([cross_tabulate(clusters, each) for each in segments])
+        found = summary["metrics"] | agreement(tables)
         found |= measures.of(clusters.numbers, palette.rows(with_alpha=image.layout.has_alpha))
         metrics = {name: found[name] for name in ALL_MEASURES if name in found}
 
-        names = [palette.name(index) for index in range(labels.k)]
-        labelled = labelled or Labelled(StoredLabels(clusters, None), names)
-        of_masks = score_masks(labelled, labels.image, references, self.options.class_)
+        of_masks = score_masks(
+            labelling, references, tables, self.options.class_, are_numbered=self.has_numbered_masks
+        )
         notes = image.notices + summary.get("notes", []) + of_masks.get("notes", [])
         metrics |= of_masks.get("metrics", {})
         return Evaluation(summary | of_masks | Summary(metrics=metrics, notes=notes))
@@ -221,42 +218,69 @@ def _first_fields(origin: str, started: float) -> Summary:
     return Summary(centers=origin, seconds=round(work_clock() - started, 6))
 
 
-def _labels_and_palette(
+def _by_palette(label_map: PointLabels, palette: Palette) -> Labelling:
+    """Return labels that are known by the numbers and names of a palette's centres."""
+    return Labelling(label_map, np.arange(len(palette)), _names_in(palette))
+
+
+def _names_in(palette: Palette) -> list[str]:
+    return [palette.name(index) for index in range(len(palette))]
+
+
+def _read_clustering(
     image: Image,
     reading: ReadingOptions,
     clustering: "Source | Result",
     record: Record | None,
     centres: Centres,
-) -> tuple[PointLabels, Palette, StoredLabels]:
-    """Read a clustering of the image, and find a centre for each of its clusters."""
+) -> tuple[Labelling, Palette, Tally]:
+    """Read a clustering of the image. Returns it, a centre for each cluster, and its tally."""
+    origin = centres if isinstance(centres, str) else "given"
+    result = clustering if isinstance(clustering, Result) else None
+    recorded = record.result.get("clusters", ()) if record and record.result else ()
+    names = [cluster.get("name", "") for cluster in recorded]
     palette = None
     if not isinstance(centres, str):
         palette = given_palette(centres, image, reading)
-    elif centres == "record":
-        palette = _own_palette(clustering, record)
-    needs_colours = isinstance(centres, str) and centres == "picture"
+        names = _names_in(palette)
+    elif origin == "record":
+        palette = result.palette if result else recorded_palette(record)
     if isinstance(clustering, Result):
-        clustering = clustering.picture if needs_colours else clustering.labels
-    is_translucent = image.layout.has_alpha or (palette is not None and palette.alpha is not None)
-    stored = read_labels(clustering, image.shape, reading.max_pixels, is_translucent=is_translucent)
+        clustering = clustering.picture if origin == "picture" else clustering.labels
     if palette is not None:
-        return _labels_as_centre_numbers(image, stored, palette), palette, stored
+        image = with_alpha_if_needed(image, palette)
+    has_alpha = image.layout.has_alpha
+    stored = read_labels(clustering, image.shape, reading.max_pixels, is_translucent=has_alpha)
+    partition = stored.partition
+    points, parts = _points_by_part(image, partition)
 
-    # A cluster whose pixels are all excluded from the image is dropped.
-    count = stored.partition.size
-    labels = _point_labels(image, stored.partition, np.arange(count), count)
-    tally = tally_of(labels, Palette(np.zeros((count, image.layout.width)), image.scale))
-    is_filled = tally.sizes > 0
-    rows = tally.means
-    if needs_colours:
-        rows = shown_centres(clustering, stored.partition, image, reading)
-    palette = palette_of(rows[is_filled], image)
-    new_numbers = (is_filled.cumsum() - 1).astype(np.int32)
-    return PointLabels(labels.image, len(palette), new_numbers[labels.labels]), palette, stored
+    def tally(labels: ndarray, palette: Palette) -> Tally:
+        rows = palette.rows(with_alpha=has_alpha)
+        return Tally.of(points, labels, rows, palette.space(with_alpha=has_alpha))
+
+    if palette is None:
+        sums = tally(parts, Palette(np.zeros((partition.size, image.layout.width)), image.scale))
+        rows = sums.means
+        if origin == "picture":
+            rows = shown_centres(clustering, partition, image, reading)
+        is_filled = sums.sizes > 0  # The image may exclude all of a cluster, which is then dropped.
+        palette = palette_of(rows[is_filled], image)
+        label_of_part = is_filled.cumsum() - 1
+        numbers = np.flatnonzero(is_filled) if stored.values is None else stored.values[is_filled]
+    else:
+        label_of_part = _centre_numbers(stored, palette, image)
+        numbers = np.arange(len(palette))
+
+    k = len(palette)
+    label_of_part = np.append(label_of_part, k).astype(np.min_scalar_type(k))
+    labels = looked_up(label_of_part, partition.numbers.ravel()).reshape(image.shape)
+    label_map = PixelLabels(image, k, labels)
+    labelling = Labelling(label_map, numbers, names, stored.starts_at_zero, record, result)
+    return labelling, palette, tally(looked_up(label_of_part, parts), palette)
 
 
-def _labels_as_centre_numbers(image: Image, stored: StoredLabels, palette: Palette) -> PointLabels:
-    """Give each pixel the centre whose number is the pixel's value in the clustering."""
+def _centre_numbers(stored: StoredLabels, palette: Palette, image: Image) -> ndarray:
+    """Return a clustering's values, once they are known to be numbers of the palette's centres."""
     if stored.values is None or not np.isin(stored.values, np.arange(len(palette))).all():
         raise InputError(
             f"its values must be the numbers of the {len(palette)} centres, from 0; "
@@ -264,19 +288,20 @@ def _labels_as_centre_numbers(image: Image, stored: StoredLabels, palette: Palet
         )
     if palette.centers.shape[1] != image.layout.width:
         raise InputError('its centres are of other bands; use `centers="means"`')
-    return _point_labels(image, stored.partition, stored.values, len(palette))
+    return stored.values
 
 
-def _point_labels(image: Image, partition: Partition, labels: ndarray, k: int) -> PointLabels:
-    """Give the pixels of each part its entry of `labels`.
+def _points_by_part(image: Image, partition: Partition) -> tuple[Points, ndarray]:
+    """Return the pixels that neither excludes as weighted points, and the part of each point.
 
-    Where equal pixels are always in one part, the image keeps its few distinct points.
+    The pixels of one colour in one part are one point, so there are far fewer points than pixels.
     """
-    labels = labels.astype(np.int32)
+    numbers = partition.numbers.ravel()
+    if image.counted.places is None and numbers.max() < partition.size:  # Nearly all differ.
+        return image.points, numbers
     pairs = cross_tabulate(partition_by_point(image), partition)
-    if np.array_equal(pairs.counts, image.points.all_weights()):
-        return PointLabels(image, k, labels[pairs.columns])
-    return PointLabels.of_pixels(image, k, np.append(labels, np.int32(-1))[partition.numbers])
+    points = Points(image.points.rows.take(pairs.rows, axis=0), pairs.counts)
+    return points, pairs.columns.astype(numbers.dtype)
 
 
 def _record_of(clustering: "Source | Result") -> Record | None:
@@ -292,15 +317,6 @@ def _record_of(clustering: "Source | Result") -> Record | None:
     return record if isinstance(record.result, dict) else None
 
 
-def _own_palette(clustering: object, record: Record | None) -> Palette:
-    """Return the palette that a clustering of ours was made with."""
-    if isinstance(clustering, Result):
-        return clustering.palette
-    if record is None:
-        raise InputError('it has no record; use `centers="means"` or `centers="picture"`')
-    return recorded_palette(record)
-
-
 def _recorded_reading(record: Record) -> dict[str, object]:
     """Return the reading options that made a picture, with those that its command implied."""
     implied: dict[str, object] = {}
@@ -311,11 +327,6 @@ def _recorded_reading(record: Record) -> dict[str, object]:
     if record.version < 3:
         implied["as_displayed"] = True
     return implied | record.reading
-
-
-def _recorded_weights(record: Record) -> dict[str, object]:
-    """Return the option `weights` that made a picture, unless it was the default."""
-    return {name: value for name, value in record.job.settings.items() if name == "weights"}
 
 
 def _check_made_from(source: Source, clustering: object, record: Record | None) -> None:

@@ -60,6 +60,31 @@ def test_a_folder_is_scored_by_its_parted_objects_less_debris(ok, flags, found):
     assert "need --class" in note
 
 
+@pytest.mark.parametrize("true_objects", [0, 1])
+def test_a_control_among_numbered_masks_counts_its_false_objects(ok, true_objects):
+    for name, truth in ("a", TRUTH), ("control", TRUTH * (10 * true_objects == TRUTH)):
+        save(f"in/{name}.png", photographed(SEEN))
+        save(f"found/{name}.png", TRUTH)
+        save(f"truth/{name}.png", truth)
+    summaries = ok("evaluate in found --truth truth")
+    assert summaries[1]["metrics"]["object_f1"] == 2 * true_objects / (4 + true_objects)
+    *_, found, true = evaluation_tables(summaries)[-1].rows[-1]
+    assert (found.text, true.text) == ("8", str(4 + true_objects))
+
+
+def test_labels_with_no_background_get_a_note():
+    (note,) = glscluster.evaluate(TRUTH, TRUTH + 1, truth=TRUTH).notices
+    assert "every pixel for foreground" in note
+    assert not glscluster.evaluate(TRUTH, TRUTH, truth=TRUTH).notices
+
+
+def test_the_rows_of_a_sweep_say_their_k(ok):
+    save("a.png", photographed(SEEN))
+    save("truth.png", TRUTH)
+    table = evaluation_tables(ok("evaluate a.png -k 2-3 --truth truth.png --class 1"))[-1]
+    assert [row[1].text for row in table.rows] == ["2", "3"]
+
+
 def test_classes_are_chosen_by_name_and_are_all_but_the_background_by_default():
     image = photographed(SEEN)
     classes = glscluster.fit_classes(image, k=2).named(["Background", "Cell"])
