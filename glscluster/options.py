@@ -15,6 +15,8 @@ import textwrap
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
+from inspect import Parameter
 from pathlib import Path
 from typing import (
     TYPE_CHECKING,
@@ -60,13 +62,15 @@ class Kind(NamedTuple):
 
 
 class Declaration(NamedTuple):
-    """What `option` was told."""
+    """The arguments of `option`."""
 
+    default: Any
     kind: Kind
     help: str
     flags: str | None
     default_text: str | None
     section: str | None
+    in_python: str
 
 
 def option(
@@ -77,54 +81,61 @@ def option(
     flags: str | None = None,
     default_text: str | None = None,
     section: str | None = None,
+    in_python: str = "",
 ) -> Any:
     """Declare a field of an `Options` class as something that users can set.
 
     `flags`, such as "-o --output", replaces the flag that follows from the field's name.
     `default_text` describes a default that is not a plain value. `section` moves the flag from
-    its class's section of the help.
+    its class's section of the help. `in_python` is added to the keyword's help, but not the flag's.
     """
-    metadata = {"declaration": Declaration(kind, help, flags, default_text, section)}
-    if isinstance(default, dict):
-        return field(default_factory=default.copy, metadata=metadata)
+    declaration = Declaration(default, kind, help, flags, default_text, section, in_python)
+    metadata = {"declaration": declaration}
+    if isinstance(default, dict):  # Which a dataclass refuses as a default.
+        return field(default_factory=lambda: default, metadata=metadata)
     return field(default=default, metadata=metadata)
 
 
 @dataclass_transform(frozen_default=True)
 def option_group(*, kw_only: bool = False) -> Callable[[type[Group]], type[Group]]:
-    """Make a subclass of `Options` a frozen dataclass.
+    """Make a class of `Options` a dataclass.
 
-    All groups share the methods of `Options`. Generating them for each would slow every command.
+    It inherits its methods, since generating them for each group would slow every command's start.
     """
 
     def decorate(group: type[Group]) -> type[Group]:
-        for name in ("__init__", "__eq__", "__hash__", "__repr__"):
-            setattr(group, name, getattr(Options, name))
-        return dataclass(frozen=True, kw_only=kw_only, init=False, eq=False, repr=False)(group)
+        group.__doc__ = group.__doc__ or group.__name__  # Or `dataclass` would slowly write one.
+        return dataclass(kw_only=kw_only, init=False, eq=False, repr=False)(group)
 
     return decorate
 
 
-@dataclass(frozen=True, kw_only=True, init=False, eq=False, repr=False)
+@option_group(kw_only=True)
 class Options:
-    """A group of options. A function or a command inherits from the groups that it takes.
+    """A frozen group of options. A function or a command inherits from the groups that it takes.
 
     A subclass's `section` titles its own flags in the help. Checks that involve several options go
     in `__post_init__`, after a call to this one.
     """
 
-    given: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    given: frozenset[str] = frozenset()  # The options that the user named in this call.
 
     def __init__(self, *positional: Any, **keywords: Any) -> None:
-        if positional or not keywords.keys() <= self.__dataclass_fields__.keys():
-            keywords = self.signature().bind(*positional, **keywords).arguments
-        defaults, factories = self._defaults()
-        values = vars(self)
-        values.update(defaults)
-        for name, factory in factories.items():
-            values[name] = factory()
-        values.update(keywords)
+        if positional:
+            keywords = dict(**self.signature().bind(*positional).arguments, **keywords)
+        if unknown := keywords.keys() - self._defaults().keys():
+            raise TypeError(f"{type(self).__name__} has no option {min(unknown)!r}")
+        vars(self).update(self._defaults(), **keywords)
         self.__post_init__()
+
+    def __post_init__(self) -> None:
+        values = vars(self)
+        for name, declaration in self.declared().items():
+            if values[name] is not declaration.default and declaration.kind.check:
+                values[name] = declaration.kind.check(name, values[name])
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}")
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._values() == other._values()
@@ -133,42 +144,39 @@ class Options:
         return hash(tuple(self._values().values()))
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{name}={value!r}" for name, value in self._values().items())
-        return f"{type(self).__name__}({values})"
-
-    def __post_init__(self) -> None:
-        values = vars(self)
-        for name, default, check in self._checks():
-            if values[name] is not default:
-                values[name] = check(name, values[name])
+        return f"{type(self).__name__}({self._values()})"
 
     @classmethod
-    def declared(cls) -> dict[str, Declaration]:
-        """Return the options that users can set, by name."""
-        fields = dataclasses.fields(cls)
-        return {each.name: each.metadata["declaration"] for each in fields if each.metadata}
+    @functools.cache
+    def declared(cls) -> Mapping[str, Declaration]:
+        """Return the options that users can set, with a class's own before those it inherits."""
+        fields = {each.name: each for each in dataclasses.fields(cls) if each.metadata}
+        found = {}
+        for owner in cls.__mro__:
+            for name in inspect.get_annotations(owner):
+                if name in fields:
+                    declaration = fields.pop(name).metadata["declaration"]
+                    section = declaration.section or vars(owner).get("section")
+                    found[name] = declaration._replace(section=section)
+        return found
 
     @classmethod
     def signature(cls) -> inspect.Signature:
         """Return the parameters that make this group: any positional ones, and then keywords."""
-        parameters = [
-            inspect.Parameter(
-                each.name,
-                inspect.Parameter.KEYWORD_ONLY
-                if each.kw_only
-                else inspect.Parameter.POSITIONAL_OR_KEYWORD,
-                default=getattr(cls, each.name, None),
-                annotation=each.type,
+        parameters = []
+        for name, declaration in cls.declared().items():
+            own = cls.__dataclass_fields__[name]
+            kind = Parameter.KEYWORD_ONLY if own.kw_only else Parameter.POSITIONAL_OR_KEYWORD
+            parameters.append(
+                Parameter(name, kind, default=declaration.default, annotation=own.type)
             )
-            for each in dataclasses.fields(cls)
-        ]
         return inspect.Signature(sorted(parameters, key=lambda parameter: parameter.kind))
 
     @classmethod
     def like(cls, name: str, **changes: Any) -> Any:
         """Declare one of this group's options again, perhaps with other arguments to `option`."""
-        arguments = cls.declared()[name]._asdict() | {"default": getattr(cls(), name)}
-        return option(**arguments | changes)
+        declaration = cls.__dataclass_fields__[name].metadata["declaration"]
+        return option(**declaration._asdict() | changes)
 
     @classmethod
     def asked(cls, keywords: Mapping[str, Any]) -> Self:
@@ -193,40 +201,21 @@ class Options:
 
         Stored files hold only these, so a release that adds an option changes none of them.
         """
-        defaults = vars(type(self)())
-        names = sorted(defaults.keys() - {"given", *without})
+        defaults = type(self)()._values()
+        names = sorted(defaults.keys() - set(without))
         changed = {n: getattr(self, n) for n in names if getattr(self, n) != defaults[n]}
         return json.loads(json.dumps(changed, default=str))
 
     @classmethod
     @functools.cache
-    def _defaults(cls) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return each field's default, and the factory of each that needs a new one every time."""
-        fields = dataclasses.fields(cls)
-        factories = {
-            each.name: each.default_factory for each in fields if callable(each.default_factory)
+    def _defaults(cls) -> Mapping[str, Any]:
+        return {
+            each.name: each.default_factory() if callable(each.default_factory) else each.default
+            for each in dataclasses.fields(cls)
         }
-        return {each.name: each.default for each in fields}, factories
-
-    @classmethod
-    @functools.cache
-    def _checks(cls) -> list[tuple[str, Any, Callable[[str, Any], Any]]]:
-        """Return the name, the default and the check of each option that has a check."""
-        return [
-            (name, cls.__dataclass_fields__[name].default, declaration.kind.check)
-            for name, declaration in cls.declared().items()
-            if declaration.kind.check
-        ]
 
     def _values(self) -> dict[str, Any]:
-        """Return each option's value, by name."""
-        return {
-            each.name: getattr(self, each.name) for each in dataclasses.fields(self) if each.compare
-        }
-
-    def _store(self, name: str, value: Any) -> None:
-        """Put a checked value back into the frozen dataclass."""
-        object.__setattr__(self, name, value)
+        return {name: getattr(self, name) for name in self._defaults() if name != "given"}
 
 
 def with_keywords_of(
@@ -240,30 +229,22 @@ def with_keywords_of(
     """
     options: Any = group
     declared = options.declared()
-    keywords = [each for each in options.signature().parameters.values() if each.name in declared]
+    keywords = options.signature().parameters.values()
 
     def decorate(function: Callable[[First, Group], Returned]) -> Any:
         own = inspect.signature(function)
-        first = next(iter(own.parameters.values()))
+        first, _ = own.parameters.values()
         signature = own.replace(parameters=[first, *keywords])
-        names = list(signature.parameters)
-        max_positional = 1 + sum(each.kind is not each.KEYWORD_ONLY for each in keywords)
 
         @functools.wraps(function)
         def with_keywords(*positional: Any, **named: Any) -> Returned:
-            # `signature.bind` would take a twentieth of a small fit's time.
-            given = dict(zip(names, positional, strict=False), **named)
-            if unknown := named.keys() - names:
+            if unknown := named.keys() - declared.keys() - {first.name}:
                 known = ", ".join(declared)
                 raise OptionError(f"there is no option {min(unknown)!r}; choose from {known}")
-            is_repeated = len(given) < len(positional) + len(named)
-            if is_repeated or len(positional) > max_positional or first.name not in given:
-                signature.bind(*positional, **named)  # Raises Python's usual TypeError.
+            given = signature.bind(*positional, **named).arguments
             return function(given.pop(first.name), options.asked(given))
 
-        described = "\n".join(
-            _described(options, name) for name in signature.parameters if name in declared
-        )
+        described = "\n".join(_described(each, declared[each.name]) for each in keywords)
         with_keywords.__doc__ = (inspect.getdoc(function) or "").replace("{options}", described)
         with_keywords.__signature__ = signature  # type: ignore[attr-defined]
         return with_keywords
@@ -271,19 +252,26 @@ def with_keywords_of(
     return decorate
 
 
-def _described(group: type[Options], name: str) -> str:
-    """Describe one keyword in the NumPy style."""
-    declaration = group.declared()[name]
-    default = declaration.default_text or repr(getattr(group, name, None))
-    text = textwrap.fill(declaration.help, 92, initial_indent="    ", subsequent_indent="    ")
-    return f"{name} : default {default}\n{text}"
+def _described(keyword: Parameter, declaration: Declaration) -> str:
+    """Describe a keyword in the NumPy style: its choices or its type, its default and its help."""
+    choices = declaration.kind.completions
+    if declaration.kind.metavar == "|".join(choices) and choices:
+        accepted = f"{{{', '.join(map(repr, choices))}}}"
+    else:  # Without the names of modules, and the quotes of a forward reference.
+        accepted = re.sub(r"\b(\w+\.)+|^'|'$", "", inspect.formatannotation(keyword.annotation))
+    default = declaration.default_text or repr(keyword.default)
+    text = textwrap.fill(f"{declaration.help} {declaration.in_python}", 88, break_on_hyphens=False)
+    return f"{keyword.name} : {accepted}, default {default}\n{textwrap.indent(text, '    ')}"
 
 
 def integer(lowest: int, highest: int) -> Kind:
-    return Kind("N", lambda name, value: whole_number(name, value, lowest, highest), int, "8")
+    """Make the kind for a whole number in this range."""
+    return Kind("N", partial(whole_number, lowest=lowest, highest=highest), int)
 
 
 def integer_or_auto(lowest: int, highest: int) -> Kind:
+    """Make the kind for "auto" or a whole number in this range."""
+
     def check(name: str, value: Any) -> int | str:
         if isinstance(value, str) and value == AUTO:
             return AUTO
@@ -296,9 +284,8 @@ def integer_or_auto(lowest: int, highest: int) -> Kind:
 
 
 def number(lowest: float, highest: float, metavar: str = "N") -> Kind:
-    return Kind(
-        metavar, lambda name, value: real_number(name, value, lowest, highest), float, "0.5"
-    )
+    """Make the kind for any number in this range."""
+    return Kind(metavar, partial(real_number, lowest=lowest, highest=highest), float)
 
 
 def several_numbers(metavar: str, example: str) -> Kind:
@@ -318,13 +305,9 @@ def several_numbers(metavar: str, example: str) -> Kind:
 
 
 def choice(values: Iterable[str]) -> Kind:
+    """Make the kind for one of these words."""
     choices = tuple(values)
-    return Kind(
-        "|".join(choices),
-        lambda name, value: one_of(name, value, choices),
-        str.lower,
-        completions=choices,
-    )
+    return Kind("|".join(choices), partial(one_of, choices=choices), str.lower, completions=choices)
 
 
 def comma_list(metavar: str, check: Callable[[str, Any], Any] | None = None) -> Kind:
@@ -333,10 +316,12 @@ def comma_list(metavar: str, check: Callable[[str, Any], Any] | None = None) -> 
 
 
 def path(metavar: str = "PATH") -> Kind:
+    """Make the kind for a file or folder."""
     return Kind(metavar, parse=Path)
 
 
 def whole_number(name: str, value: Any, lowest: int, highest: int, also: str = "") -> int:
+    """Check that the option `name` is a whole number in range. `also` names what else it takes."""
     is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
     if not is_whole or not lowest <= value <= highest:
         span = f"from {lowest:,} to {highest:,}"
@@ -345,6 +330,7 @@ def whole_number(name: str, value: Any, lowest: int, highest: int, also: str = "
 
 
 def real_number(name: str, value: Any, lowest: float, highest: float) -> float:
+    """Check that the option `name` is a number in this range."""
     if not isinstance(value, numbers.Real) or not lowest <= float(value) <= highest:
         span = f"from {lowest:g} to {highest:g}"
         raise OptionError(f"`{name}=` must be a number {span}, not {_short(value)}")
@@ -352,18 +338,20 @@ def real_number(name: str, value: Any, lowest: float, highest: float) -> float:
 
 
 def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    """Check that the option `name` is one of the `choices`."""
     if not isinstance(value, str) or value not in choices:
         raise OptionError(f"`{name}=` must be one of {', '.join(choices)}, not {_short(value)}")
     return value
 
 
-def check_flag(name: str, value: Any) -> bool:
+def _check_switch(name: str, value: Any) -> bool:
     if not isinstance(value, bool):
         raise OptionError(f"`{name}=` must be True or False, not {_short(value)}")
     return value
 
 
-SWITCH = Kind("", check_flag)  # Its flag takes no value. One that is on by default gets --no-NAME.
+# Its flag takes no value. One that is on by default gets --no-NAME.
+SWITCH = Kind("", _check_switch)
 
 
 def listed(value: Any) -> list[Any]:
@@ -410,16 +398,19 @@ def folded(name: object) -> str:
 
 
 def _short(value: Any) -> str:
+    """Quote a wrong value in a message."""
     return " ".join(repr(value).split())[:60]
 
 
 @option_group(kw_only=True)
 class ThreadOptions(Options):
+    """The options of every function and command."""
+
     section = "Running"
 
     jobs: int | None = option(
         None,
-        Kind("N", parse=int, example="4"),
+        Kind("N", parse=int),
         "The cores to use. It never changes a result.",
         flags="-j --jobs",
         default_text="all",
@@ -428,6 +419,8 @@ class ThreadOptions(Options):
 
 @option_group(kw_only=True)
 class TerminalOptions(ThreadOptions):
+    """The options of every command."""
+
     section = "Running"
 
     format: str = option(
@@ -436,5 +429,6 @@ class TerminalOptions(ThreadOptions):
 
 
 def verbose_option() -> Any:
+    """Declare -v, for a command that chooses k."""
     meaning = "Show the mixture's score for each number of classes."
     return option(False, SWITCH, meaning, flags="-v --verbose")

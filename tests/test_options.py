@@ -1,21 +1,30 @@
 """One declaration gives a flag, a keyword and a check."""
 
 import inspect
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import click
 import pytest
 
 from glscluster import OptionError
-from glscluster.options import SWITCH, Options, integer, option, with_keywords_of
+from glscluster.options import (
+    SWITCH,
+    Options,
+    choice,
+    integer,
+    option,
+    option_group,
+    with_keywords_of,
+)
 from glscluster.terminal.commands import command
 
 
-@dataclass(frozen=True)
+@option_group()
 class Brewing(Options):
     cups: int = option(1, integer(1, 9), "How many.")
     _: KW_ONLY
     with_milk: bool = option(True, SWITCH, "Add milk.")
+    pot: str = option("clay", choice(["clay", "iron"]), "Which pot.", in_python="Any word.")
 
 
 @with_keywords_of(Brewing)
@@ -47,8 +56,16 @@ def test_both_are_checked_alike():
 
 
 def test_help_shows_the_keywords():
-    assert str(inspect.signature(brew)) == "(tea, cups: int = 1, *, with_milk: bool = True)"
-    assert "cups : default 1\n    How many." in brew.__doc__
+    keywords = "cups: int = 1, *, with_milk: bool = True, pot: str = 'clay'"
+    assert str(inspect.signature(brew)) == f"(tea, {keywords})"
+    assert "cups : int, default 1\n    How many." in brew.__doc__
+    assert "pot : {'clay', 'iron'}, default 'clay'\n    Which pot. Any word." in brew.__doc__
+    assert "Any word" not in brew_command.get_help(click.Context(brew_command))
+
+
+def test_options_are_frozen():
+    with pytest.raises(AttributeError):
+        Brewing().cups = 2
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Making a Click command from declared options, with each obeyed or refused."""
 
-import dataclasses
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
 PATH = click.Path(path_type=Path, readable=False)
 OWN_SECTION = "Options"
 LAST_SECTIONS = ("Fitting", "Searching", "Reading", "Running")
+NUMBER_NAMES: dict[object, str] = {int: "a whole number", float: "a number"}
 SHORT_FLAGS = {"k": "-k", "output": "-o", "jobs": "-j", "recursive": "-r", "pages": "--page"}
 
 
@@ -30,7 +30,8 @@ def command(
     def decorate(function: Callable[..., int]) -> click.Command:
         made = click.command(cls=Command, no_args_is_help=True)(function)
         made.group = group
-        made.params += [flag for flag in _flags_of(group) if flag.keyword not in without]
+        names = group.signature().parameters
+        made.params += [Flag(name, group.declared()[name]) for name in names if name not in without]
         return made
 
     return decorate
@@ -63,10 +64,11 @@ class Command(click.Command):
 class Flag(click.Option):
     """The flag of one declared option. Its value is `None` unless it was typed."""
 
-    def __init__(self, keyword: str, default: Any, declaration: Declaration, section: str) -> None:
+    def __init__(self, keyword: str, declaration: Declaration) -> None:
+        default = declaration.default
         self.keyword = keyword
         self.kind = declaration.kind
-        self.section = declaration.section or section
+        self.section = declaration.section or OWN_SECTION
         self._is_negated = default is True
         meaning = with_flags(declaration.help)
         spelling = "--" + keyword.replace("_", "-")
@@ -83,6 +85,7 @@ class Flag(click.Option):
         super().__init__(names, type=kind, multiple=True, help=meaning, callback=self._combined)
 
     def _switched(self, ctx: click.Context, param: click.Parameter, is_typed: bool) -> bool | None:
+        """Return the option's value if the flag was typed."""
         return not self._is_negated if is_typed else None
 
     def _combined(self, ctx: click.Context, param: click.Parameter, values: tuple[Any, ...]) -> Any:
@@ -112,7 +115,8 @@ class Parsed(click.ParamType):
         try:
             return self.kind.parse(value) if isinstance(value, str) else value
         except ValueError:
-            self.fail(f"{value!r} is not like {self.kind.example}.", param, ctx)
+            expected = NUMBER_NAMES.get(self.kind.parse) or f"like {self.kind.example}"
+            self.fail(f"{value!r} is not {expected}.", param, ctx)
 
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
@@ -123,19 +127,6 @@ class Parsed(click.ParamType):
             return PATH.shell_complete(ctx, param, incomplete)
         words = self.kind.completions
         return [CompletionItem(word) for word in words if word.startswith(incomplete)]
-
-
-def _flags_of(group: type[Options]) -> list[Flag]:
-    """Make the flags, with a class's own before those that it inherits and -k first of all."""
-    declared = group.declared()
-    fields = {each.name: each for each in dataclasses.fields(group)}
-    flags = []
-    for owner in group.__mro__:
-        section = vars(owner).get("section", OWN_SECTION)
-        for name in vars(owner).get("__annotations__", ()):
-            if name in declared:
-                flags.append(Flag(name, fields[name].default, declared.pop(name), section))
-    return sorted(flags, key=lambda flag: fields[flag.keyword].kw_only is True)
 
 
 def with_flags(message: str) -> str:

@@ -94,7 +94,7 @@ class ClassOptions(PoolingOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._store("objects", self.objects or self.geojson)
+        object.__setattr__(self, "objects", self.objects or self.geojson)
 
     @property
     def most(self) -> int:
