@@ -123,7 +123,9 @@ def forked_processes(count: int) -> "Iterator[Executor]":
         with _noticing_kills():
             yield executor
     finally:
-        executor.shutdown(wait=False, cancel_futures=True)
+        # Left to Python's exit, the executor's own thread may race it and print a traceback.
+        is_interrupted = isinstance(sys.exception(), KeyboardInterrupt)
+        executor.shutdown(wait=not is_interrupted, cancel_futures=True)
 
 
 def _call_pickled(call: bytes) -> Any:
@@ -159,20 +161,6 @@ def _noticing_kills() -> Iterator[None]:
         raise GlsclusterError(
             "a worker process was killed; try a lower `jobs=`, with `resume=True`"
         ) from error
-
-
-@contextmanager
-def in_the_background(function: str) -> Iterator[None]:
-    """Call `module:function` in a silent process. Nothing may depend on its finishing."""
-    import subprocess
-
-    program = f"import gc, pkgutil; gc.disable(); pkgutil.resolve_name({function!r})()"
-    quiet: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-    with subprocess.Popen([sys.executable, "-P", "-c", program], **quiet) as process:
-        try:
-            yield
-        finally:
-            process.kill()
 
 
 def _set_up_worker(parent: int) -> None:

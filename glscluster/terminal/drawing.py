@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rich import box
-from rich.cells import cell_len
 from rich.console import Console
+from rich.measure import measure_renderables
+from rich.table import Column
 from rich.table import Table as RichTable
 from rich.text import Text
 
@@ -45,62 +46,57 @@ def draw_tables(tables: Sequence[Table]) -> None:
         if table.title:
             console.print(table.title, style="bold")
         if table.rows:
-            parts = _parts(table if has_colour else table.without_colours(), console.width)
-            console.print(next(parts))
-            for part in parts:
+            first, *others = _parts(table if has_colour else table.without_colours(), console)
+            console.print(first)
+            for part in others:
                 console.print("", part)
         for note in table.footnotes:
             console.print(note, style="dim")
 
 
-def _parts(table: Table, width: int) -> Iterator[RichTable]:
-    """Yield a table in as many parts as it takes for no number to be cut.
+def _parts(table: Table, console: Console) -> Iterator[RichTable]:
+    """Yield a table in as many parts as it takes for no number to be cut, each with the names.
 
-    rich folds the names to fit, but would then cut the numbers. So where they are too wide, each
-    cell is stacked on several lines, and then the columns are dealt out, each part with the names.
+    rich folds the names and wraps the other cells to fit, but would then cut the numbers.
     """
-    labels = list(range(table.labels))
-    for stacked in (False, True):
-        rows = [
-            [_text(c, stacked and n not in labels) for n, c in enumerate(r)] for r in table.rows
-        ]
-        widths = [_width(column) for column in zip(table.headers, *rows, strict=True)]
-        room = width - sum(min(widths[n], MIN_NAME_WIDTH) for n in labels)
-        if sum(widths[table.labels :]) <= room:
-            break
+    rows = [list(map(Text, table.headers)), *(list(map(_text, row)) for row in table.rows)]
+    sizes = [
+        measure_renderables(console, console.options, each) for each in zip(*rows, strict=True)
+    ]
+    names = range(table.labels)
+    numbers = range(table.labels, len(sizes))
+    room = console.width - sum(min(sizes[n].maximum, MIN_NAME_WIDTH) + 1 for n in names)
+    must_wrap = sum(sizes[n].maximum + 1 for n in numbers) > room
+    widths = [size.minimum if must_wrap else size.maximum for size in sizes]
+    is_roomy = sum(size.maximum + 2 for size in sizes) <= console.width
 
     parts: list[list[int]] = [[]]
-    for column in range(table.labels, len(widths)):
-        if parts[-1] and sum(widths[n] for n in [*parts[-1], column]) > room:
+    for column in numbers:
+        if parts[-1] and sum(widths[n] + 1 for n in [*parts[-1], column]) > room:
             parts.append([])
         parts[-1].append(column)
-    gap = 1 if sum(widths) + len(widths) <= width else 0
     for part in parts:
         drawn = RichTable(
-            box=box.SIMPLE_HEAD, show_edge=False, padding=(0, gap, 0, 0), pad_edge=False
+            *(Column(rows[0][n], overflow="fold") for n in names),
+            *(Column(rows[0][n], justify="right", width=widths[n]) for n in part),
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            padding=(0, 1 if is_roomy else 0, 0, 0),
+            pad_edge=False,
         )
-        for n in labels:
-            drawn.add_column(Text(table.headers[n]), overflow="fold")
-        for n in part:
-            drawn.add_column(Text(table.headers[n]), justify="right", no_wrap=True)
-        for row in rows:
-            drawn.add_row(*(row[n] for n in labels + part))
+        for row in rows[1:]:
+            drawn.add_row(*(row[n] for n in [*names, *part]))
         yield drawn
 
 
-def _width(column: Sequence[str | Text]) -> int:
-    """Return that of the longest line in `column`, with the gap after it."""
-    return 1 + max(cell_len(line) for text in column for line in str(text).split("\n"))
-
-
-def _text(cell: Cell, stacked: bool) -> Text:
+def _text(cell: Cell) -> Text:
+    """Return a cell as styled text. Its colours become blocks, as many as each one's share."""
     if cell.colours:
         width = SWATCH_WIDTH if len(cell.colours) == 1 else BAR_WIDTH
         ends = list(itertools.accumulate(share for _, share in cell.colours))
         places = (bisect.bisect(ends, ends[-1] * (n + 0.5) / width) for n in range(width))
         return Text.assemble(*(("█", cell.colours[place][0]) for place in places))
-    shown = cell.text.replace(" ", "\n") if stacked and cell.text.count(" ") > 1 else cell.text
-    text = Text.assemble((f"*{shown}", "bold")) if cell.best else Text(shown)
+    text = Text.assemble((f"*{cell.text}", "bold")) if cell.best else Text(cell.text)
     if cell.deviation:
-        text.append(f"\n±{cell.deviation}" if stacked else f" ± {cell.deviation}", "dim")
+        text.append(f" ±{cell.deviation}", "dim")
     return text

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from glscluster.errors import Note, printable
-from glscluster.parallel.processes import in_the_background
+from glscluster.jit.compiling import compilation
 from glscluster.parallel.progress import Watcher
 from glscluster.reports.tables import Table, duration
 from glscluster.terminal.commands import with_flags
@@ -98,17 +98,15 @@ class TerminalWatcher(Watcher):
         self._say(f"error: {self.worded(message)}")
 
     def k_scores(self, subject: str, scores: Mapping[int, float]) -> None:
-        if self._verbose and scores:
-            best = min(scores.values())
-            lines = (
-                f"  {k:>3} {score:9.0f}{'  <- chosen' * (score == best)}"
-                for k, score in scores.items()
-            )
-            self._say(
-                "\n".join([f"{subject}: the mixture's score by classes (lower is better)", *lines])
-            )
+        if not self._verbose or not scores:
+            return
+        self._say(f"{subject}: the mixture's score by classes (lower is better)")
+        for k, score in scores.items():
+            mark = "  <- chosen" if score == min(scores.values()) else ""
+            self._say(f"  {k:>3} {score:9.0f}{mark}")
 
     def _say(self, text: str) -> None:
+        """Print a line on standard error, above any progress bar."""
         if self._progress is None:
             click.echo(text, err=True)
         else:
@@ -123,7 +121,6 @@ def watching(
 
     For a command that `searches`, a second core helps with any compiling.
     """
-    from glscluster.jit.compiling import compilation
     from glscluster.parallel.threads import allowed_threads, thread_limit
 
     def on_compiling() -> None:
@@ -132,7 +129,9 @@ def watching(
         if sys.stderr.isatty():
             watcher.notice(COMPILING)
         if has_help:
-            stack.enter_context(in_the_background("glscluster.terminal.rehearsal:rehearse"))
+            from glscluster.terminal.rehearsal import rehearsing
+
+            stack.enter_context(rehearsing())
 
     with ExitStack() as stack:
         watcher = TerminalWatcher(stack, verbose)
@@ -187,7 +186,7 @@ def print_batch(
         tally = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
         elapsed = duration(time.perf_counter() - watcher.started)
         closing = f"{tally} in {elapsed}"
-        if not getattr(options, "in_place", False):
+        if times and not getattr(options, "in_place", False):
             closing += f"; results are in {printable(options.output)}"
         click.echo(closing, err=True)
     return int(watcher.failures > 0)
