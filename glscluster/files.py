@@ -72,7 +72,7 @@ def write_together(contents: Mapping[Path, Content], *, remove: Iterable[Path] =
     parts: dict[Path, Path] = {}
     try:
         for path, content in contents.items():
-            parts[path] = path.with_name(f".{os.urandom(8).hex()}.part")
+            parts[path] = _part_beside(path)
             with writing(path):
                 _write_new(parts[path], content)
         for path in remove:
@@ -100,7 +100,7 @@ def replace_in_place(path: Path, content: Content) -> None:
     A symbolic link stays, and its target is replaced. Other hard links keep the old content.
     """
     target = Path(os.path.realpath(path))
-    part = target.with_name(f".{os.urandom(8).hex()}.part")
+    part = _part_beside(target)
     try:
         with writing(path):
             status = target.stat()
@@ -119,7 +119,13 @@ def replace_in_place(path: Path, content: Content) -> None:
             part.unlink()
 
 
+def _part_beside(path: Path) -> Path:
+    """Return a new hidden name, which matches `PART_NAME`, for the unfinished content of `path`."""
+    return path.with_name(f".{os.urandom(8).hex()}.part")
+
+
 def _write_new(path: Path, content: Content) -> None:
+    """Write `content` to a file that does not exist yet, making its folder if need be."""
     if not is_folder(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("xb") as file:
@@ -176,7 +182,8 @@ def locked(folder: Path, timeout: float = -1) -> Iterator[None]:
 
     lock = FileLock(folder / LOCK_NAME)
     with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
+        if not is_folder(folder):
+            folder.mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire(timeout)
         except Timeout as error:
@@ -305,6 +312,7 @@ def content_digest(source: object) -> str:
 
 
 def _digest_of_input(path: Path) -> str:
+    """Return the SHA-256 of a file, or raise `InputError` if it cannot be read."""
     try:
         size = path.stat().st_size
         if not path.is_file():
@@ -364,6 +372,8 @@ def written_digest(content: Content) -> str:
 
 
 class _HashingFile(io.RawIOBase):
+    """A file that keeps only the hash of what is written to it."""
+
     def __init__(self) -> None:
         self.hash = hashlib.sha256()
 

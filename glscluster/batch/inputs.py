@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from glscluster.image.formats.stacks import Stack
 
 STUDY_FILE = "study.jsonl"  # Marks a folder whose pictures are our plots.
+REFERENCE_SUFFIXES = {*EXTENSIONS, ".mat"}  # BSDS500's segmentations are MATLAB files.
 
 
 class Input(NamedTuple):
@@ -54,6 +55,60 @@ class Input(NamedTuple):
     def absolute(self) -> "Input":
         """Return a copy that can be sent to a worker."""
         return self._replace(path=self.path.absolute())
+
+
+def gather_inputs(
+    sources: "Iterable[Source]",
+    reading: ReadingOptions,
+    truths: "Sequence[Source]" = (),
+    *,
+    recursive: bool = False,
+    skipped: Path | None = None,
+) -> list[Input]:
+    """Return the images, each with its own mask and references, or with the error of lacking them.
+
+    Parameters
+    ----------
+    sources
+        Files, folders and arrays.
+    reading
+        With `stack`, the sources are the bands of one image. A `mask` that is a file is every
+        image's; a folder of masks goes by name.
+    truths
+        Reference segmentations. Files are all one image's; folders, and the references of several
+        images, go by name.
+    recursive
+        Whether to search subfolders too.
+    skipped
+        A file or folder that a search passes over, such as the output.
+    """
+    mask = path_of(reading.mask)
+    truth_paths = [path for path in map(path_of, truths) if path]
+    others = [path for path in (mask, skipped, *truth_paths) if path]
+    if reading.stack:
+        images = [find_stack(sources, recursive=recursive, skipped=others)]
+    else:
+        images = find_inputs(sources, recursive=recursive, skipped=others)
+
+    masks = NameMatcher([mask], "mask", images) if mask and is_folder(mask) else None
+    references = None
+    if len(truths) > 0 and (len(images) > 1 or any(map(is_folder, truth_paths))):
+        if len(truth_paths) < len(truths):
+            raise OptionError("the references of several images go by name, so they must be files")
+        references = NameMatcher(truth_paths, "reference", images, REFERENCE_SUFFIXES)
+
+    def matched(image: Input) -> Input:
+        if image.error:
+            return image
+        try:
+            own_mask = masks.one(image, shareable=True) if masks else mask
+            own_truths = references.all(image) if references else truths
+        except InputError as error:
+            return image._replace(error=str(error))
+        own = dataclasses.replace(reading, mask=own_mask.absolute()) if own_mask else reading
+        return image._replace(reading=own, truths=own_truths)
+
+    return [matched(image._replace(reading=reading)) for image in images]
 
 
 def find_inputs(
@@ -185,10 +240,8 @@ def _leads_up(path: Path, root: Path) -> bool:
 
 
 def _carries_record(path: Path) -> bool:
+    """Return whether the file is one of our own pictures or sidecars."""
     return can_carry_record(path) and read_record(path) is not None
-
-
-REFERENCE_SUFFIXES = {*EXTENSIONS, ".mat"}  # BSDS500's segmentations are MATLAB files.
 
 
 class NameMatcher:
@@ -256,7 +309,10 @@ class NameMatcher:
             self._numbered[re.sub(r"[-_]\d+$", "", stem)].append(item.path)
 
     def _matching(self, index: dict[str, list[Path]], image: Input) -> list[Path]:
-        """Look in the image's own subfolder and then, if no other has its name, at the top."""
+        """Return the image's files in `index`: in its own subfolder, or else at the top.
+
+        The top counts only if no image in another subfolder has the same stem.
+        """
         if matches := index.get(_stem(image)):
             return matches
         bare = folded(image.relative.stem)
@@ -268,58 +324,5 @@ class NameMatcher:
 
 
 def _stem(item: Input) -> str:
+    """Return the relative path of `item` without its suffix, and in lower case."""
     return folded(item.relative.parent / item.relative.stem)
-
-
-def gather_inputs(
-    sources: "Iterable[Source]",
-    reading: ReadingOptions,
-    truths: "Sequence[Source]" = (),
-    *,
-    recursive: bool = False,
-    skipped: Path | None = None,
-) -> list[Input]:
-    """Return the images, each with its own mask and references, or with the error of lacking them.
-
-    Parameters
-    ----------
-    sources
-        Files, folders and arrays.
-    reading
-        With `stack`, the sources are the bands of one image. A `mask` that is a file is every
-        image's; a folder of masks goes by name.
-    truths
-        Reference segmentations. Files are all one image's; folders, and the references of several
-        images, go by name.
-    recursive
-        Whether to search subfolders too.
-    skipped
-        A file or folder that a search passes over, such as the output.
-    """
-    mask = path_of(reading.mask)
-    truth_paths = [path for path in map(path_of, truths) if path]
-    others = [path for path in (mask, skipped, *truth_paths) if path]
-    if reading.stack:
-        images = [find_stack(sources, recursive=recursive, skipped=others)]
-    else:
-        images = find_inputs(sources, recursive=recursive, skipped=others)
-
-    masks = NameMatcher([mask], "mask", images) if mask and is_folder(mask) else None
-    references = None
-    if len(truths) > 0 and (len(images) > 1 or any(map(is_folder, truth_paths))):
-        if len(truth_paths) < len(truths):
-            raise OptionError("the references of several images go by name, so they must be files")
-        references = NameMatcher(truth_paths, "reference", images, REFERENCE_SUFFIXES)
-
-    def matched(image: Input) -> Input:
-        if image.error:
-            return image
-        try:
-            own_mask = masks.one(image, shareable=True) if masks else mask
-            own_truths = references.all(image) if references else truths
-        except InputError as error:
-            return image._replace(error=str(error))
-        own = dataclasses.replace(reading, mask=own_mask.absolute()) if own_mask else reading
-        return image._replace(reading=own, truths=own_truths)
-
-    return [matched(image._replace(reading=reading)) for image in images]

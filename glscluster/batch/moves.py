@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from glscluster.batch.folder import OutputFolder
 from glscluster.batch.manifest import Entry, Manifest
@@ -13,12 +14,21 @@ from glscluster.files import content_digest, real_path
 
 MAX_INPUT_FOLDERS_TRIED = 8  # As the working folder of an earlier run.
 
-Places = dict[Entry, Path | None]  # Where lost sources were, if that is known.
+Ids = tuple[str, str]  # A source's `source_id` and `relative_id`.
+OldPaths = dict[Entry, Path | None]  # Where lost sources were, if that is known.
+
+
+class Fates(NamedTuple):
+    """What became of the listed sources that are not among this run's."""
+
+    moved: dict[str, Path]  # The new path of each, by `source_id`.
+    deleted: set[str]  # The `source_id` of each.
+    absent: list[str]  # The names of those that are gone, but keep their rows.
 
 
 def follow_sources(
     folder: OutputFolder,
-    ids: Mapping[Path, tuple[str, str]],
+    ids: Mapping[Path, Ids],
     searched: Set[Path],
     *,
     recursive: bool,
@@ -35,72 +45,66 @@ def follow_sources(
         real = real_path(source)
         return not searched.isdisjoint(real.parents if recursive else [real.parent])
 
-    moved, deleted, absent = _trace(folder, ids, was_searched)
+    fates = _trace(folder, ids, was_searched)
     retried = {own for own, _ in ids.values()} | {manifest.ids_of(path)[0] for path in searched}
 
     kept = []
     notes = []
     for entry in manifest.entries.values():
-        if entry.source_id in deleted:
+        if entry.source_id in fates.deleted:
             if entry.picture:
                 notes.append(("it is gone, so it leaves the tables", printable(entry.image)))
             continue
         followed = entry
-        if source := moved.get(entry.source_id):
+        if source := fates.moved.get(entry.source_id):
             own, relative = ids[source]
             followed = entry._replace(image=str(source), source_id=own, relative_id=relative)
         if not (followed.error and followed.source_id in retried):
             kept.append(followed)
     manifest.replace(kept)
-    for image in absent:
+    for image in fates.absent:
         notes.append(("it is gone; its rows stay until its folder is an input", printable(image)))
     return list(dict.fromkeys(notes))
 
 
 def _trace(
-    folder: OutputFolder, ids: Mapping[Path, tuple[str, str]], was_searched: Callable[[Path], bool]
-) -> tuple[dict[str, Path], set[str], list[str]]:
-    """Find out what became of the listed sources that are not among this run's, which have `ids`.
-
-    Returns the new path of each that moved, by `source_id`; the `source_id` of each that was
-    deleted; and the names of those that are merely absent from beside the inputs.
-    """
+    folder: OutputFolder, ids: Mapping[Path, Ids], was_searched: Callable[[Path], bool]
+) -> Fates:
+    """Find out what became of the listed sources that are not among those with these `ids`."""
     manifest = folder.manifest
     listed = {entry.source_id: entry for entry in manifest.entries.values() if entry.error}
     listed |= {entry.source_id: entry for entry in manifest.entries.values() if entry.picture}
     newcomers = {relative: source for source, (own, relative) in ids.items() if own not in listed}
     present = {own for own, _ in ids.values()}
+    lost = [entry for entry in listed.values() if entry.source_id not in present]
 
     output = manifest.folder.resolve()
     nearby = dict.fromkeys(source.parent for source in ids)
+    # The folders from which an earlier run may have typed its relative paths.
     bases = [Path.cwd(), output, *output.parents, *list(nearby)[:MAX_INPUT_FOLDERS_TRIED]]
 
-    moved: dict[str, Path] = {}
-    lost_by_folder: dict[Path, Places] = defaultdict(dict)
-    for entry in listed.values():
-        if entry.source_id in present:
-            continue
+    fates = Fates({}, set(), [])
+    lost_by_folder: dict[Path, OldPaths] = defaultdict(dict)
+    for entry in lost:
         if entry.relative_id in newcomers:  # It moved together with the output folder.
-            moved[entry.source_id] = newcomers.pop(entry.relative_id)
+            fates.moved[entry.source_id] = newcomers.pop(entry.relative_id)
         elif not entry.is_stack:
             place = _locate(entry, manifest, bases)
             if place is None or not os.path.lexists(place):
                 lost_by_folder[(place or Path(entry.image)).parent][entry] = place
 
-    deleted = set()
-    absent = []
     finder = _Finder(folder, list(newcomers.values()))
     for places in lost_by_folder.values():
         found, new_folder = finder.find(places)
         for entry, old_place in places.items():
             place = new_folder / Path(entry.image).name if new_folder else old_place
             if entry in found:
-                moved[entry.source_id] = found[entry]
+                fates.moved[entry.source_id] = found[entry]
             elif place and was_searched(place):
-                deleted.add(entry.source_id)
+                fates.deleted.add(entry.source_id)
             elif place and Path(entry.image).parent in nearby:
-                absent.append(entry.image)
-    return moved, deleted, absent
+                fates.absent.append(entry.image)
+    return fates
 
 
 def _locate(entry: Entry, manifest: Manifest, bases: Iterable[Path]) -> Path | None:
@@ -120,7 +124,7 @@ class _Finder:
         self._unclaimed = dict.fromkeys(newcomers)
         self._by_content: dict[str, list[Path]] | None = None
 
-    def find(self, places: Places) -> tuple[dict[Entry, Path], Path | None]:
+    def find(self, places: OldPaths) -> tuple[dict[Entry, Path], Path | None]:
         """Return where one folder's lost sources now are and, if it moved whole, where that is.
 
         One that is surely gone is known by its content. One that could not be located may still

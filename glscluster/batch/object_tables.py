@@ -101,9 +101,11 @@ class ObjectTable:
 
 
 def _first_cells(entry: Entry, picture: str) -> bytes:
+    """Return the image, page and output cells that begin each of a picture's rows."""
     line = as_line(printable(entry.image), str(entry.page), printable(picture))
     return line.encode(errors="backslashreplace")
 
 
 def _opened(rows: Path | IO[bytes]) -> AbstractContextManager[IO[bytes]]:
+    """Open `rows` if it is a path. A file that is already open is left open."""
     return rows.open("rb") if isinstance(rows, Path) else nullcontext(rows)

@@ -4,9 +4,8 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from glscluster.batch.inputs import Input, shared_grids
 from glscluster.batch.jobs import Job, Outcome, Request, Result, memory_of, run_job
@@ -29,8 +28,7 @@ from glscluster.parallel.progress import Watcher
 from glscluster.reports.image_tables import Layout, name_of
 
 
-@dataclass(frozen=True, kw_only=True)
-class BatchCommand:
+class BatchCommand(NamedTuple):
     """All that a batch knows of a command that writes a picture of each input."""
 
     task: Callable[[Any], Result]  # Turns a request into a result. It pickles, and writes nothing.

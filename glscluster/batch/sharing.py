@@ -21,7 +21,11 @@ Sampled = TypeVar("Sampled")
 
 @dataclass(frozen=True)
 class Sharing:
-    """Some inputs, and the workers that read them."""
+    """Some inputs, and the workers that read them.
+
+    A sampler takes what a fit needs from one open image. `counting` says whether the image's
+    pixels are first counted by colour.
+    """
 
     inputs: Sequence[Input]
     reading: ReadingOptions
@@ -88,12 +92,8 @@ def sharing_among(sources: Sequence[Source], reading: ReadingOptions) -> Iterato
         yield Sharing(inputs, reading, pool, refuse)
 
 
-def _name_of(item: Input) -> str:
-    """Tell apart even the pages of one file."""
-    return f"{item.name} (page {item.reading.page})" if item.reading.page else item.name
-
-
 def _memory_needed(visit: tuple[Input, object]) -> int:
+    """Return about how many bytes it takes to read the input of a `visit`."""
     item, _ = visit
     return 0 if item.error else memory_needed(item.source, item.reading)
 
@@ -101,6 +101,7 @@ def _memory_needed(visit: tuple[Input, object]) -> int:
 def _sample(
     counting: bool, visit: tuple[Input, Callable[[ImageSource], Sampled]]
 ) -> Sampled | GlsclusterError:
+    """Open an input, and return what its sampler takes from it, or else the error."""
     item, sampler = visit
     if item.error:
         return InputError(item.error)

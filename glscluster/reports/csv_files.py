@@ -67,11 +67,13 @@ def clusters_csv(summaries: Sequence[Row]) -> str:
 
 
 def _cluster_rows(summary: Row) -> list[dict[str, Any]]:
+    """Return the rows of one image in clusters.csv."""
     of_the_image = {name: summary.get(name) for name in ("image", "palette_id", "output", "page")}
+    clusters = summary.get("clusters", ())
+    bands = _band_positions(summary, len(clusters[0]["center"])) if clusters else {}
     rows = []
-    for cluster in summary.get("clusters", ()):
+    for cluster in clusters:
         row = of_the_image | cluster
-        bands = _band_positions(summary, len(cluster["center"]))
         for kind in ("center", "mean"):
             values = row.pop(kind)
             row |= {f"{kind}_{band}": values[n] if values else None for band, n in bands.items()}

@@ -1,12 +1,13 @@
 """The tables that a command makes from its JSON objects, one for each image."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glscluster.errors import printable
 from glscluster.measures.formulas import title
 from glscluster.reports.csv_files import summaries_csv
-from glscluster.reports.tables import Cell, Table, duration, number
+from glscluster.reports.tables import Cell, Table, counted, duration, number
 
 if TYPE_CHECKING:
     from glscluster.reports.pages import Chart
@@ -16,7 +17,26 @@ Cluster = Mapping[str, Any]
 
 SHOWN_MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db", "ssim", "fsim")
 MAX_SHOWN_BANDS = 13
-AREA_UNITS = {"m2": {"m²": 1.0, "ha": 1e4}, "um2": {"µm²": 1.0, "mm²": 1e6}}
+MAX_DECIMALS = 9
+AREA_UNITS = {"m2": {"m²": 1.0, "ha": 1e4, "km²": 1e6}, "um2": {"µm²": 1.0, "mm²": 1e6}}
+MIN_TOTAL_IN_UNIT = {"ha": 10, "km²": 1000, "mm²": 10}  # Below this, a smaller unit is used.
+
+
+class Layout(NamedTuple):
+    """How a command shows its results. Each function takes the objects of its JSON."""
+
+    title: str  # The report's.
+    captions: tuple[str, str]  # Those of an image's two previews.
+    tables: Callable[[Sequence[Summary]], list[Table]]  # It is given no image that failed.
+    chart: "Callable[[Sequence[Summary]], Chart | None] | None" = None  # For a report of several,
+    review: Callable[[Sequence[Summary]], Table] | None = None  # and a table that follows it.
+    csv: Callable[[Sequence[Summary]], str] = summaries_csv  # What `--format csv` prints.
+    sizes: "Callable[[Sequence[Summary]], tuple[Table, Chart] | None] | None" = None  # Of objects.
+
+    def tables_of(self, summaries: Sequence[Summary]) -> list[Table]:
+        """Return the tables of those `summaries` that did not fail."""
+        done = [summary for summary in summaries if "error" not in summary]
+        return self.tables(done) if done else []
 
 
 def name_of(summary: Summary) -> str:
@@ -36,18 +56,47 @@ def bar_of(summary: Summary) -> Cell:
     return Cell(colours=tuple((c["hex"], c["pixels"] / pixels) for c in summary["clusters"]))
 
 
-def band_headers(summary: Summary) -> list[str]:
-    """Return a header for each band in `summary`: its name, its number, or R, G and B."""
+def area_format(clusters: Sequence[Cluster]) -> tuple[str, Callable[[Cluster], str]]:
+    """Return a unit that suits all these `clusters`, and a function that spells an area in it."""
+    areas = [cluster["area"] for cluster in clusters]
+    units = AREA_UNITS[clusters[0]["area_unit"]]
+    unit = [name for name in units if sum(areas) >= MIN_TOTAL_IN_UNIT.get(name, 0) * units[name]][
+        -1
+    ]
+    largest = max(areas) / units[unit]
+    smallest = min(filter(None, areas), default=0) / units[unit]
+    decimals = max(_decimals_for(largest, digits=4), _decimals_for(smallest, digits=1))
+    return unit, lambda cluster: f"{cluster['area'] / units[unit]:,.{decimals}f}"
+
+
+def _decimals_for(value: float, digits: int) -> int:
+    """Return how many decimals show this many significant `digits` of a positive `value`."""
+    if not 0 < value < math.inf:
+        return 0
+    return min(max(digits - 1 - math.floor(math.log10(value)), 0), MAX_DECIMALS)
+
+
+def _band_columns(summary: Summary, values: str) -> list[tuple[str, list[Cell]]]:
+    """Return a column for each band, with each cluster's "center" or "mean", as `values` says."""
+    rows = [cluster.get(values) or cluster["center"] for cluster in summary["clusters"]]
     if summary.get("band_names"):
-        return [printable(name) for name in summary["band_names"]]
-    return [f"Band {band}" for band in summary.get("bands", ())] or ["R", "G", "B"]
-
-
-def area_unit_for(clusters: Sequence[Cluster]) -> tuple[str, float]:
-    """Return the name and size of the largest unit that these `clusters` together have ten of."""
-    total = sum(cluster["area"] for cluster in clusters)
-    smallest, *larger = AREA_UNITS[clusters[0]["area_unit"]].items()
-    return next(((name, size) for name, size in reversed(larger) if total >= 10 * size), smallest)
+        headers = [printable(name) for name in summary["band_names"]]
+    elif summary.get("bands"):
+        headers = [f"Band {band}" for band in summary["bands"]]
+    elif all(len(set(row)) == 1 for row in rows):  # One band is held as three equal ones.
+        headers = ["Value"]
+    else:
+        headers = ["R", "G", "B"]
+    if len(headers) > MAX_SHOWN_BANDS:
+        return []
+    # By the median, since one centre may sit on an undeclared no-data value such as -9999.
+    sizes = sorted(max(map(abs, row)) for row in rows)
+    typical = next((size for size in sizes[(len(sizes) - 1) // 2 :] if size), 0)
+    decimals = 1 if typical > 2 else max(4, _decimals_for(typical, digits=3))
+    return [
+        (header, [Cell(f"{row[band]:.{decimals}f}") for row in rows])
+        for band, header in enumerate(headers)
+    ]
 
 
 def colours_table(summary: Summary, noun: str = "Cluster", values: str = "center") -> Table:
@@ -65,19 +114,14 @@ def colours_table(summary: Summary, noun: str = "Cluster", values: str = "center
         columns.append(("Name", [Cell(cluster["name"]) for cluster in clusters]))
     labels = len(columns)
 
-    bands = band_headers(summary)
-    largest = max(abs(value) for cluster in clusters for value in cluster["center"])
-    digits = 1 if largest > 2 else 4
-    shown = [cluster.get(values) or cluster["center"] for cluster in clusters]
-    for position, band in enumerate(bands if len(bands) <= MAX_SHOWN_BANDS else ()):
-        columns.append((band, [Cell(f"{each[position]:.{digits}f}") for each in shown]))
+    columns += _band_columns(summary, values)
     if "alpha" in clusters[0]:
         columns.append(("Alpha", [Cell(f"{cluster['alpha']:.0f}") for cluster in clusters]))
     columns.append(("Pixels", [Cell(f"{cluster['pixels']:,}") for cluster in clusters]))
     columns.append(("Share", [Cell(share(cluster)) for cluster in clusters]))
     if clusters[0].get("area") is not None:
-        unit, size = area_unit_for(clusters)
-        columns.append((f"Area, {unit}", [Cell(number(c["area"] / size)) for c in clusters]))
+        unit, spell = area_format(clusters)
+        columns.append((f"Area, {unit}", [Cell(spell(cluster)) for cluster in clusters]))
     for key in ("objects", "debris"):
         if key in clusters[0]:
             counts = (cluster.get(key) for cluster in clusters)
@@ -88,7 +132,7 @@ def colours_table(summary: Summary, noun: str = "Cluster", values: str = "center
         heading += f" -> {summary['output']}"
     notes = []
     if summary["excluded_pixels"]:
-        notes.append(f"{summary['excluded_pixels']:,} pixels are excluded.")
+        notes.append(f"Excluded: {counted(summary['excluded_pixels'], 'pixel')}.")
     return Table.of_columns(heading, columns, labels, notes)
 
 
@@ -164,38 +208,3 @@ def totals(summaries: Sequence[Summary], subject: str) -> Summary:
         "excluded_pixels": sum(summary["excluded_pixels"] for summary in summaries),
         "clusters": clusters,
     }
-
-
-class Layout(NamedTuple):
-    """A command's tables and charts. Each function takes the objects of its JSON.
-
-    Attributes
-    ----------
-    title
-        The report's.
-    captions
-        Those of an image's two previews.
-    tables
-        For one image, or for several. It is given none that failed.
-    chart
-        Shown in a report of several images.
-    review
-        A table that follows that chart.
-    csv
-        What `--format csv` prints.
-    sizes
-        Gives a table and a chart of the objects, if there are any, for a report.
-    """
-
-    title: str
-    captions: tuple[str, str]
-    tables: Callable[[Sequence[Summary]], list[Table]]
-    chart: "Callable[[Sequence[Summary]], Chart | None] | None" = None
-    review: Callable[[Sequence[Summary]], Table] | None = None
-    csv: Callable[[Sequence[Summary]], str] = summaries_csv
-    sizes: "Callable[[Sequence[Summary]], tuple[Table, Chart] | None] | None" = None
-
-    def tables_of(self, summaries: Sequence[Summary]) -> list[Table]:
-        """Return the tables of those `summaries` that did not fail."""
-        done = [summary for summary in summaries if "error" not in summary]
-        return self.tables(done) if done else []

@@ -1,6 +1,5 @@
 """Self-contained HTML pages, with line charts in SVG. The templates escape all text."""
 
-import base64
 import functools
 import math
 from collections.abc import Container, Hashable, Mapping, Sequence
@@ -13,8 +12,9 @@ from glscluster.reports.image_tables import Layout, Summary, name_of
 from glscluster.reports.tables import Table, number
 from glscluster.version import __version__
 
-WIDTH = 560
-HEIGHT = 220
+PAGE_MARK = '<meta name="generator" content="glscluster'
+CHART_WIDTH = 560
+CHART_HEIGHT = 220
 MAX_X_TICKS = 13
 MAX_TICK_LETTERS = 80  # In all, which is as many as fit across.
 
@@ -28,13 +28,13 @@ class Line(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """All that the template needs to draw one."""
+    """All that the template needs to draw a line chart."""
 
     caption: str
     lines: list[Line]
     x_ticks: list[tuple[float, str]]  # Each one's place, and its text.
     y_ticks: list[tuple[float, str]]
-    size: tuple[int, int] = WIDTH, HEIGHT
+    size: tuple[int, int] = CHART_WIDTH, CHART_HEIGHT
 
 
 def spectra(summary: Mapping[str, Any]) -> Chart | None:
@@ -53,10 +53,10 @@ def chart(
     ticks = _round_ticks(min(min(v) for _, v in series), max(max(v) for _, v in series))
 
     def x(position: int) -> float:
-        return round(WIDTH * position / max(1, len(names) - 1), 1)
+        return round(CHART_WIDTH * position / max(1, len(names) - 1), 1)
 
     def y(value: float) -> float:
-        return round(HEIGHT * (ticks[-1] - value) / (ticks[-1] - ticks[0]), 1)
+        return round(CHART_HEIGHT * (ticks[-1] - value) / (ticks[-1] - ticks[0]), 1)
 
     lines = [
         Line(
@@ -79,9 +79,6 @@ def _round_ticks(low: float, high: float) -> list[float]:
     step = next(each * power for each in (1, 2, 5, 10) if span / (each * power) <= 6)
     first = math.floor(low / step)
     return [step * n for n in range(first, max(first + 1, math.ceil(high / step)) + 1)]
-
-
-PAGE_MARK = '<meta name="generator" content="glscluster'
 
 
 def check_page_target(path: Path, title: str, inputs: Container[Hashable], *, force: bool) -> None:
@@ -134,13 +131,12 @@ def render(template: str, **values: Any) -> str:
 
 @functools.cache
 def _environment() -> Any:
+    """Return Jinja's environment for our templates."""
     import jinja2
 
-    environment = jinja2.Environment(
+    return jinja2.Environment(
         loader=jinja2.PackageLoader("glscluster.reports"),
         autoescape=True,
         trim_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    return environment

@@ -5,10 +5,10 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     """One value in a table."""
 
     text: str = ""
@@ -152,6 +152,7 @@ def as_latex(tables: Sequence[Table]) -> str:
 
 
 def _floats(tables: Sequence[Table]) -> list[str]:
+    """Return a LaTeX float for each table, or several for a long one."""
     floats = []
     for table in map(Table.without_colours, tables):
         for first in range(0, max(len(table.rows), 1), MAX_ROWS_PER_FLOAT):
@@ -185,6 +186,8 @@ def as_latex_document(tables: Sequence[Table]) -> str:
 
 
 def _tabular(table: Table, rows: Sequence[Sequence[Cell]]) -> list[str]:
+    """Return the lines of a tabular with these `rows`, which shrinks to the width of the page."""
+
     def line(row: Sequence[Cell | str]) -> str:
         texts = (
             rf"\textbf{{{_latex(cell)}}}" if isinstance(cell, Cell) and cell.best else _latex(cell)

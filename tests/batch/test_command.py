@@ -1,6 +1,5 @@
 """A command brings its own files, columns and tables. The batch needs no change for them."""
 
-import dataclasses
 import re
 from pathlib import Path
 
@@ -59,7 +58,7 @@ def test_a_sidecar_with_no_room_for_a_record_is_resumed_replaced_and_removed(out
 
 
 def test_a_plain_picture_may_be_of_any_format():
-    command = dataclasses.replace(toy.COMMAND, output=PlainOutput, suffixes=(".png", ".gif"))
+    command = toy.COMMAND._replace(output=PlainOutput, suffixes=(".png", ".gif"))
     for step in (10, 7):
         save("in/a.png", photo(step=step))
         assert "error" not in toy.run("in/a.png", "x.gif", command=command)[0]
@@ -69,9 +68,9 @@ def test_a_plain_picture_may_be_of_any_format():
 
 def test_only_a_command_that_works_in_place_replaces_its_inputs():
     Path("in/a.png").chmod(0o600)
-    plain = dataclasses.replace(toy.COMMAND, output=PlainOutput)
+    plain = toy.COMMAND._replace(output=PlainOutput)
     assert "is an input" in toy.run("in/a.png", "in", command=plain, force=True)[0]["error"]
-    toy.run(command=dataclasses.replace(plain, output=InPlaceOutput))
+    toy.run(command=plain._replace(output=InPlaceOutput))
     assert_array_equal(Image.open("in/a.png"), 255 - np.asarray(photo(step=10)))
     assert Path("in/a.png").stat().st_mode & 0o777 == 0o600
     assert sorted(map(str, Path().rglob("*"))) == ["in", "in/a.png", "in/b.png"]

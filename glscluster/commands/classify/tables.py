@@ -8,7 +8,7 @@ from glscluster.reports.csv_files import clusters_csv
 from glscluster.reports.image_tables import (
     Layout,
     Summary,
-    area_unit_for,
+    area_format,
     bar_of,
     colours_table,
     name_of,
@@ -37,8 +37,8 @@ def _tables_by_image(summaries: Sequence[Summary]) -> list[Table]:
     measures: dict[str, Callable[[Any], str]] = {"share": share}
     units = {summary["clusters"][0].get("area_unit") for summary in summaries}
     if len(units) == 1 and "area" in first[0]:
-        unit, size = area_unit_for(first)
-        measures[unit] = lambda cluster: number(cluster["area"] / size)
+        unit, spell = area_format([each for summary in summaries for each in summary["clusters"]])
+        measures[unit] = spell
     if "objects" in first[0]:
         measures["objects"] = lambda cluster: f"{cluster['objects']:,}"
     shown = [position for position, each in enumerate(first) if each["fraction"] is not None]

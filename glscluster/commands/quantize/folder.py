@@ -31,7 +31,7 @@ MAX_NAMED_FILES = 3
 def quantize_files(paths: Sequence[Path], options: QuantizeFlags) -> int:
     """Quantize files and folders, and return the exit status."""
     request = _request(options)
-    command = dataclasses.replace(COMMAND, output=InPlaceOutput) if options.in_place else COMMAND
+    command = COMMAND._replace(output=InPlaceOutput) if options.in_place else COMMAND
     with watching(options.jobs, searches=options.palette is None) as watcher:
         batch = Batch(
             command, paths, request.reading, options, watcher, also_read=[options.palette]
