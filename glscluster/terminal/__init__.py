@@ -1,1 +1,1 @@
-"""The commands. Nothing outside this package prints."""
+"""Flags, printing and pipes. Nothing outside this package prints."""

@@ -17,6 +17,7 @@ from glscluster.reports.tables import Cell, Table
 SWATCH_WIDTH = 4
 BAR_WIDTH = 10
 MIN_NAME_WIDTH = 14
+MIN_WRAP_WIDTH = 6  # So "250 ms" stays on one line.
 
 
 def progress_bar() -> Any:
@@ -66,8 +67,9 @@ def _parts(table: Table, console: Console) -> Iterator[RichTable]:
     names = range(table.labels)
     numbers = range(table.labels, len(sizes))
     room = console.width - sum(min(sizes[n].maximum, MIN_NAME_WIDTH) + 1 for n in names)
-    must_wrap = sum(sizes[n].maximum + 1 for n in numbers) > room
-    widths = [size.minimum if must_wrap else size.maximum for size in sizes]
+    widths = [size.maximum for size in sizes]
+    if sum(widths[n] + 1 for n in numbers) > room:
+        widths = [max(size.minimum, min(size.maximum, MIN_WRAP_WIDTH)) for size in sizes]
     is_roomy = sum(size.maximum + 2 for size in sizes) <= console.width
 
     parts: list[list[int]] = [[]]

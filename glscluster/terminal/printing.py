@@ -20,7 +20,7 @@ from glscluster.terminal.commands import with_flags
 if TYPE_CHECKING:
     from glscluster.reports.image_tables import Layout
 
-COMPILING = "compiling for this machine, which takes a few seconds; later runs reuse the code"
+COMPILING = "compiling for this machine; later runs reuse the code, and start at once"
 MAX_SIMILAR_NOTES = 5
 MIN_SECONDS_BETWEEN_DRAWS = 0.1
 
