@@ -3,15 +3,17 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy import ndarray
 
 from glscluster.errors import InputError, printable
 from glscluster.image.colour.scale import Depth
-from glscluster.image.options import MAX_BANDS
 from glscluster.options import folded
+
+if TYPE_CHECKING:
+    from glscluster.image.formats.grids import Grid
 
 # "channels" are a microscope's, and "bands" any others that have no colour meaning.
 Model = Literal["grey", "rgb", "cmyk", "bands", "channels"]
@@ -20,75 +22,39 @@ COLOUR_BANDS = {"grey": 1, "rgb": 3, "cmyk": 4}
 # value, it means opaque.
 OPAQUE_VALUES = (1, 255, 1023, 4095, 65535)
 MAX_LISTED_NAMES = 20
+NOT_UPRIGHT = range(2, 9)  # EXIF's orientations that flip or turn.
+TRANSPOSED = range(5, 9)  # Those that swap the sides.
 
 
 @dataclass
 class Decoded:
-    """An image's samples as they are stored. `preparing.prepare` applies what is declared.
+    """An image's samples as they are stored. `preparing.prepare` applies what is declared."""
 
-    Attributes
-    ----------
-    samples
-        (height, width, bands).
-    white
-        The largest integer that a sample may be; `None` for floats.
-    model
-        What the bands are.
-    alpha_band
-        The index of the band that holds opacity.
-    is_premultiplied
-        Whether the colours are stored multiplied by alpha.
-    alpha_is_a_mask
-        Whether only an alpha of 0 excludes. In maps, "alpha" is often just another band.
-    opaque
-        The alpha that means opaque, where other parts of the image have shown it.
-    included
-        (height, width) bool, or `None` if every pixel is included.
-    no_data
-        For each band, the value that marks a missing sample.
-    profile
-        An ICC profile.
-    is_lossy
-        Whether the compression changes values.
-    is_inverted
-        Whether the file stores white as 0, which makes it an unclear mask.
-    notices
-        Notes for the user.
-    band_names
-        One for each band, "" where it has none.
-    scales
-        One for each band. A value is its sample times the scale, plus the offset.
-    offsets
-        One for each band.
-    shown_inverted
-        Whether `samples` are still so, and viewers show the lowest as white.
-    hdr_to_srgb
-        Converts (n, 3) samples of high dynamic range, on 0-1, to sRGB on which 1 is white and more
-        is brighter.
-    is_recoded
-        Whether the samples were looked up from the stored values, as in a palette. The reader has
-        then applied `nodata` itself.
-    """
-
-    samples: ndarray
-    white: int | None
+    samples: ndarray  # (height, width, bands).
+    white: int | None  # The largest integer that a sample may be; `None` for floats.
     model: Model
+    band_names: Sequence[str] = ()  # "" for a band that has none.
+    is_lossy: bool = False
+    grid: "Grid | None" = None
+    notices: list[str] = field(default_factory=list)
+
+    # Opacity.
     alpha_band: int | None = None
     is_premultiplied: bool = False
-    alpha_is_a_mask: bool = False
-    opaque: float | None = None
-    included: ndarray | None = None
-    no_data: Sequence[float | None] = ()
-    profile: bytes | None = None
-    is_lossy: bool = False
-    is_inverted: bool = False
-    notices: list[str] = field(default_factory=list)
-    band_names: Sequence[str] = ()
-    scales: Sequence[float] = ()
+    alpha_is_a_mask: bool = False  # Only 0 excludes: in maps, "alpha" is often just another band.
+    opaque: float | None = None  # The alpha that means opaque, if other windows have shown it.
+
+    # Missing pixels.
+    included: ndarray | None = None  # (height, width) bool; `None` if every pixel is included.
+    no_data: Sequence[float | None] = ()  # For each band, the value that marks a missing sample.
+    is_recoded: bool = False  # The stored values are gone, as a palette's; no-data was applied.
+
+    # What the values mean.
+    scales: Sequence[float] = ()  # For each band: a value is its sample * scale + offset.
     offsets: Sequence[float] = ()
-    shown_inverted: bool = False
-    hdr_to_srgb: Callable[[ndarray], ndarray] | None = None
-    is_recoded: bool = False
+    shown_inverted: bool = False  # Viewers show the lowest value as white.
+    profile: bytes | None = None  # ICC.
+    hdr_to_srgb: Callable[[ndarray], ndarray] | None = None  # `CodePoints.to_unclipped_srgb`.
 
     @classmethod
     def plain(cls, samples: ndarray, white: int | None = None) -> "Decoded":
@@ -99,7 +65,7 @@ class Decoded:
         if count > 4:
             return cls(samples, white, "bands")
         alpha_band = count - 1 if count in (2, 4) else None
-        return cls(samples, white, "grey" if count < 3 else "rgb", alpha_band)
+        return cls(samples, white, "grey" if count < 3 else "rgb", alpha_band=alpha_band)
 
     @property
     def has_colour_meaning(self) -> bool:
@@ -116,6 +82,15 @@ class Decoded:
         if self.included is not None:
             self.included = upright(self.included, orientation)
 
+    def look_up(self, palette: ndarray) -> None:
+        """Replace the first band's indices by their rows of an RGB `palette`, and keep alpha."""
+        rgb = palette.take(self.samples[..., 0], axis=0, mode="clip")
+        alpha = self.opacity()
+        self.samples = rgb if alpha is None else np.dstack([rgb, alpha])
+        self.alpha_band = None if alpha is None else 3
+        self.model = "rgb"
+        self.white = 255
+
     def bands_in_use(self, asked: Sequence[int | str] | str | None) -> list[int]:
         """Return the indices of the bands to cluster.
 
@@ -124,17 +99,11 @@ class Decoded:
         """
         every = list(range(self.samples.shape[2]))
         if asked is None:
-            bands = [band for band in every if band != self.alpha_band]
-            bands = bands[: COLOUR_BANDS.get(self.model)]
-        elif isinstance(asked, str):
-            bands = every
-        else:
-            bands = [self.band_index(band, "bands") for band in asked]
-        if len(bands) > MAX_BANDS:
-            raise InputError(
-                f"it has {len(every):,} bands; choose up to {MAX_BANDS:,} with `bands=`"
-            )
-        return bands
+            without_alpha = [band for band in every if band != self.alpha_band]
+            return without_alpha[: COLOUR_BANDS.get(self.model)]
+        if isinstance(asked, str):
+            return every
+        return [self.band_index(band, "bands") for band in asked]
 
     def band_index(self, band: int | str, option: str) -> int:
         """Return the index of a `band` given by name, or by number from 1. Errors name `option`."""
@@ -142,7 +111,7 @@ class Decoded:
         names = self._names()
         if not isinstance(band, str):
             if band > count:
-                known = f" ({_listed(names)})" if any(names) else ""
+                known = f" ({_first_few(names)})" if any(names) else ""
                 raise InputError(
                     f"`{option}=` asks for band {band}, but it has only {count}{known}"
                 )
@@ -152,11 +121,11 @@ class Decoded:
             names = ["red", "green", "blue"]
         if not any(names):
             raise InputError(f"{asks}, but its bands have no names; use numbers from 1 to {count}")
-        matches = _matching(band, names)
+        matches = _matching_names(band, names)
         if not matches:
-            raise InputError(f"{asks}, but its bands are {_listed(names)}")
+            raise InputError(f"{asks}, but its bands are {_first_few(names)}")
         if len(matches) > 1:
-            numbers = _listed([str(index + 1) for index in matches])
+            numbers = _first_few([str(index + 1) for index in matches])
             raise InputError(f"{asks}, which may be any of bands {numbers}; use its number")
         return matches[0]
 
@@ -169,9 +138,9 @@ class Decoded:
         return chosen if len(set(map(folded, chosen))) == len(chosen) else ()
 
     def take(self, bands: list[int], nodata: float | None = None) -> ndarray:
-        """Return the samples of some bands, and exclude the pixels that lack any of them.
+        """Return the samples of the `bands` with these indices, and exclude pixels that lack any.
 
-        `bands` are indices. `nodata` marks a missing sample, beside what the file declares.
+        `nodata` marks a missing sample, as the file's own `no_data` values do.
         """
         if bands == list(range(bands[0], bands[0] + len(bands))):
             samples = self.samples[..., bands[0] : bands[-1] + 1]
@@ -226,7 +195,7 @@ class Decoded:
 
 def upright(array: ndarray, orientation: object) -> ndarray:
     """Return a view of `array` with an EXIF or TIFF `orientation` undone, if that is valid."""
-    if orientation in (5, 6, 7, 8):
+    if orientation in TRANSPOSED:
         array = array.swapaxes(0, 1)
     if orientation in (3, 4, 7, 8):
         array = array[::-1]
@@ -235,7 +204,7 @@ def upright(array: ndarray, orientation: object) -> ndarray:
     return array
 
 
-def _matching(asked: str, names: list[str]) -> list[int]:
+def _matching_names(asked: str, names: list[str]) -> list[int]:
     """Return the indices of the names that equal `asked` in any case, or else that hold its words.
 
     So "b4" finds "B4", and failing that "B04", "SR_B4" or "B4, central wavelength 665 nm".
@@ -253,7 +222,7 @@ def _words(name: str) -> str:
     return f" {' '.join(words)} "
 
 
-def _listed(names: list[str]) -> str:
+def _first_few(names: list[str]) -> str:
     """Return the first few names, for a message."""
     named = [name[:40] for name in names if name]
     text = ", ".join(named[:MAX_LISTED_NAMES])

@@ -1,9 +1,13 @@
-"""An image to work on a window at a time. One that fits in memory is a single window."""
+"""The ways to read an image: whole, as a header, or as a source of windows.
+
+A command that can work a window at a time calls `open_source`. An image that fits in memory is then
+a single window, and a larger one is streamed from its file.
+"""
 
 import dataclasses
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
@@ -15,7 +19,7 @@ from glscluster.image.decoded import Decoded
 from glscluster.image.formats.base import Header, OpenImage
 from glscluster.image.formats.opening import open_image
 from glscluster.image.image import Image
-from glscluster.image.masks import MaskReader, open_mask
+from glscluster.image.masks import MaskReader, open_mask, read_mask
 from glscluster.image.options import MAX_SCENE_PIXELS, ReadingOptions
 from glscluster.image.preparing import prepare
 from glscluster.image.windows import Shape, Window, windows_over
@@ -27,13 +31,20 @@ from glscluster.parallel.threads import allowed_threads, thread_limit, thread_ma
 
 Outcome = TypeVar("Outcome")
 
+# An image in memory.
 MAX_WHOLE_BYTES = 400_000_000  # Of samples, where there are more than a colour's.
 STRIP_PIXELS = 1_000_000
+# At a job's peak, beside two copies of the samples. Translucent pixels are fitted in six columns.
+PIXEL_BYTES = 16
+PIXEL_BYTES_WITH_ALPHA = 28
+
+# A streamed image: the most that its sample and each window may hold.
 SAMPLE_PIXELS = 4_000_000
 SAMPLE_BYTES = 32_000_000
 WINDOW_PIXELS = 4_200_000
 WINDOW_BYTES = 16_000_000
 STREAMING_MEMORY = 500_000_000  # For all the windows in hand.
+WINDOW_PIXEL_BYTES = 12  # At the peak of a window's work, beside three copies of its samples.
 MIN_TILE_SIDE = 256
 TILE_STEP = 16  # TIFF's tiles are multiples of this.
 
@@ -82,7 +93,7 @@ class StreamedSource(ImageSource):
 
     is_streamed = True
 
-    def __init__(self, opened: OpenImage, read_mask: MaskReader) -> None:
+    def __init__(self, opened: OpenImage, mask: MaskReader) -> None:
         """Read the whole file once, for its `sample`."""
         height, width, bands, itemsize, _ = opened.header
         if height * width > MAX_SCENE_PIXELS:
@@ -93,14 +104,14 @@ class StreamedSource(ImageSource):
         assert opened.segment_shape is not None
         self.shape = height, width
         self._opened = opened
-        self._read_mask = read_mask
+        self._read_mask = mask
         self._pixel_bytes = bands * itemsize
         self.tile, self._window = _tile_and_window(
             self.shape, opened.segment_shape, self._pixel_bytes
         )
-        decoded, mask = self._sampled()
+        decoded, sample_mask = self._read_sample()
         self._opaque = None if decoded.alpha_band is None else decoded.alpha()[1]
-        sample = prepare(decoded, opened.reading, mask)
+        sample = prepare(decoded, opened.reading, sample_mask)
         super().__init__(dataclasses.replace(sample, placement=opened.placement()), self.shape)
         self._reading = opened.reading if sample.layout.has_alpha else opened.reading.opaque()
 
@@ -115,7 +126,7 @@ class StreamedSource(ImageSource):
         self, work: Callable[[Window], Outcome], activity: str, *, in_strips: bool = False
     ) -> Iterator[Outcome]:
         windows = windows_over(self.shape, self._window)
-        window_bytes = math.prod(self._window) * (3 * self._pixel_bytes + 12)
+        window_bytes = math.prod(self._window) * (3 * self._pixel_bytes + WINDOW_PIXEL_BYTES)
         threads = min(allowed_threads(), max(1, STREAMING_MEMORY // window_bytes))
         with (
             thread_limit(threads),
@@ -126,8 +137,8 @@ class StreamedSource(ImageSource):
                 yield outcome
                 advance()
 
-    def _sampled(self) -> tuple[Decoded, ndarray | None]:
-        """Return the pixels where some rows and columns cross, and their mask. None is a blend."""
+    def _read_sample(self) -> tuple[Decoded, ndarray | None]:
+        """Return the pixels where evenly spread rows and columns cross, and their mask."""
         rows, columns = sampled_lines(self.shape, self._pixel_bytes)
 
         def sample_window(window: Window) -> tuple[Window, Decoded, ndarray | None]:
@@ -164,16 +175,53 @@ def open_source(
     source: Source, reading: ReadingOptions, *, may_stream: bool = True, counting: bool = True
 ) -> Iterator[ImageSource]:
     """Open an image, whose windows can be read until the block ends."""
-    with ExitStack() as files:
-        opened = files.enter_context(open_image(source, reading))
-        if may_stream and should_stream(opened):
+    with open_image(source, reading) as opened:
+        if may_stream and _should_stream(opened):
             opened.check(whole=False)
-            mask = files.enter_context(open_mask(reading, opened.header[:2], in_parts=True))
-            yield StreamedSource(opened, mask)
-        else:
-            image = read_opened(opened, counting=counting)
-            files.close()
-            yield ImageSource(image)
+            with open_mask(reading, opened.header.shape, opened.grid, in_parts=True) as mask:
+                yield StreamedSource(opened, mask)
+            return
+        decoded = opened.decode()
+        image = prepare(decoded, reading, read_mask(reading, decoded), counting=counting)
+        image = dataclasses.replace(image, placement=opened.placement())
+    del opened, decoded  # Their samples would stay in memory for the whole block.
+    yield ImageSource(image)
+
+
+def read_image(source: Source, reading: ReadingOptions, *, counting: bool = True) -> Image:
+    """Read an image whole. Without `counting`, equal pixels need not become one point."""
+    with open_source(source, reading, may_stream=False, counting=counting) as whole:
+        return whole.sample
+
+
+def decode(source: Source, reading: ReadingOptions, *, indices: bool = False) -> Decoded:
+    """Return every band as it is stored, but upright. With `indices`, no palette is looked up."""
+    with open_image(source, reading) as opened:
+        return opened.decode(indices=indices)
+
+
+def read_header(source: Source, reading: ReadingOptions) -> Header:
+    """Return an image's size, and read no pixel."""
+    with open_image(source, reading) as opened:
+        return opened.header
+
+
+def memory_needed(source: Source, reading: ReadingOptions, *, may_stream: bool = True) -> int:
+    """Estimate the bytes that a job takes at its peak; 0 for a file that will be refused."""
+    try:
+        with open_image(source, reading) as opened:
+            if may_stream and _should_stream(opened):
+                return STREAMING_MEMORY
+            opened.check()
+            return bytes_needed(opened.header)
+    except InputError:
+        return 0
+
+
+def bytes_needed(header: Header) -> int:
+    """Estimate the peak of a job that reads the image whole."""
+    extra = PIXEL_BYTES_WITH_ALPHA if header.bands in (2, 4) else PIXEL_BYTES
+    return header.height * header.width * (2 * header.bands * header.itemsize + extra)
 
 
 def sampled_lines(shape: Shape, pixel_bytes: int = 1) -> list[ndarray]:
@@ -182,8 +230,8 @@ def sampled_lines(shape: Shape, pixel_bytes: int = 1) -> list[ndarray]:
     return [spread_over(side, math.ceil(side * share)) for side in shape]
 
 
-def should_stream(opened: OpenImage) -> bool:
-    """Say whether a file can be read in parts, and is too large to be read whole."""
+def _should_stream(opened: OpenImage) -> bool:
+    """Return whether a file can be read in parts, and is too large to be read whole."""
     if opened.segment_shape is None:
         return False
     height, width, bands, itemsize, _ = opened.header
@@ -195,24 +243,12 @@ def should_stream(opened: OpenImage) -> bool:
     return needed > STREAMING_MEMORY and needed > usable_memory()
 
 
-def memory_needed(source: Source, reading: ReadingOptions, *, may_stream: bool = True) -> int:
-    """Estimate the bytes that a job takes at its peak; 0 for a file that will be refused."""
-    try:
-        with open_image(source, reading) as opened:
-            if may_stream and should_stream(opened):
-                return STREAMING_MEMORY
-            opened.check()
-            return bytes_needed(opened.header)
-    except InputError:
-        return 0
-
-
 def _is_a_colour(opened: OpenImage) -> bool:
-    """Say whether at most three bands are in use, and perhaps alpha."""
+    """Return whether at most three bands are in use, and perhaps alpha."""
     chosen = opened.reading.bands
     if isinstance(chosen, tuple):
         return len(chosen) <= 3
-    return opened.header.bands <= 3 + (not opened.is_map)
+    return opened.header.bands <= (3 if opened.is_map else 4)
 
 
 def _falling_in(positions: ndarray, span: slice) -> tuple[slice, ndarray]:
@@ -242,42 +278,5 @@ def _tile_and_window(shape: Shape, segment: Shape, pixel_bytes: int) -> tuple[Sh
 
 
 def _rounded_up(number: int, step: int) -> int:
+    """Return the first positive multiple of `step` that is at least `number`."""
     return max(1, math.ceil(number / step)) * step
-
-
-# At a job's peak, beside two copies of the samples. Translucent pixels are fitted in six columns.
-PIXEL_BYTES = 16
-PIXEL_BYTES_WITH_ALPHA = 28
-
-
-def read_image(source: Source, reading: ReadingOptions, *, counting: bool = True) -> Image:
-    """Read what a viewer would show, less any excluded pixels."""
-    with open_image(source, reading) as opened:
-        return read_opened(opened, counting=counting)
-
-
-def read_opened(opened: OpenImage, *, counting: bool = True) -> Image:
-    """Read an open image whole. Without `counting`, equal pixels need not become one point."""
-    decoded = opened.decode()
-    shape = decoded.samples.shape[0], decoded.samples.shape[1]
-    with open_mask(opened.reading, shape, in_parts=False) as read_mask:
-        mask = read_mask(Window.whole(shape))
-    image = prepare(decoded, opened.reading, mask, counting=counting)
-    return dataclasses.replace(image, placement=opened.placement())
-
-
-def decode(source: Source, reading: ReadingOptions, *, indices: bool = False) -> Decoded:
-    """Return every band as it is stored, but upright. With `indices`, no palette is looked up."""
-    with open_image(source, reading) as opened:
-        return opened.decode(indices=indices)
-
-
-def read_header(source: Source, reading: ReadingOptions) -> Header:
-    with open_image(source, reading) as opened:
-        return opened.header
-
-
-def bytes_needed(header: Header) -> int:
-    """Estimate the peak of a job that reads the image whole."""
-    extra = PIXEL_BYTES_WITH_ALPHA if header.bands in (2, 4) else PIXEL_BYTES
-    return header.height * header.width * (2 * header.bands * header.itemsize + extra)

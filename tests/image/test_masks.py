@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from rasterio import Affine
 
 from glscluster.errors import InputError
 from glscluster.image.options import ReadingOptions
-from glscluster.image.source import memory_needed
+from glscluster.image.source import memory_needed, open_source
 from tests.image.making import DEEP, PIXELS, included, read, tiff, with_alpha, write
+from tests.maps import save_map
 from tests.samples import BLUE, RED, photo, save, stripes
 
 BOX = np.pad(np.full((30, 50), 255, np.uint8), [(23, 27), (33, 37)])
@@ -35,6 +37,28 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 )
 def test_a_mask_keeps_what_is_neither_black_nor_transparent(make):
     assert_array_equal(included(photo(), mask=make()), BOX > 0)
+
+
+@pytest.mark.parametrize("max_pixels", [10**6, 100])
+@pytest.mark.parametrize(
+    "transform, is_same_ground",
+    [
+        (Affine(10, 0, 500_005, 0, -10, 5e6), True),
+        (Affine(10, 0, 501_200, 0, -10, 5e6), False),
+        (Affine(20, 0, 500_000, 0, -20, 5e6), False),
+        (Affine(10, 0, 500_000, 0, 10, 5e6 - 800), False),
+    ],
+)
+def test_a_mask_that_is_a_map_must_lie_on_its_image(transform, is_same_ground, max_pixels):
+    save_map("a.tif", photo(), transform=Affine(10, 0, 500_000, 0, -10, 5e6))
+    save_map("m.tif", BOX[..., None], transform=transform)
+    opening = open_source("a.tif", ReadingOptions(mask="m.tif", max_pixels=max_pixels))
+    if is_same_ground:
+        with opening as source:
+            assert_array_equal(source.sample.included, BOX > 0)
+    else:
+        with pytest.raises(InputError, match="mask .*: it is a map of other ground"), opening:
+            pass
 
 
 def test_a_faint_part_of_a_lossless_mask_counts_however_large_its_profile():

@@ -7,21 +7,15 @@ from glscluster.errors import InputError
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.base import Header, OpenImage
 from glscluster.image.options import ReadingOptions
+from glscluster.image.windows import Window
 
 MAX_COLOUR_CHANNELS = 4  # RGBA
+MAX_ROWS_OF_THREE_COLUMNS = 100  # A longer (n, 3) array is likelier colours than a grey image.
 MIN_SQUARE_SIDE = 32  # Two equal axes this long are likelier two sides than a side and bands.
 
 
 class ArrayImage(OpenImage):
-    """An array of shape (height, width) or (height, width, bands).
-
-    Parameters
-    ----------
-    source
-        Anything that NumPy can make an array of. A masked array's masked pixels are excluded.
-    reading
-        The options that choose what is read.
-    """
+    """An array, (height, width) or (height, width, bands). Masked pixels are excluded."""
 
     def __init__(self, source: object, reading: ReadingOptions) -> None:
         super().__init__(None, reading)
@@ -44,7 +38,7 @@ class ArrayImage(OpenImage):
         height, width, bands = self._array.shape
         return Header(height, width, bands, self._array.itemsize, 1)
 
-    def _stored(self) -> Decoded:
+    def _read(self, window: Window | None, *, indices: bool) -> Decoded:
         array = self._array
         if self._masked is not None:
             array = np.where(self._masked, array.dtype.type(0), array)
@@ -72,7 +66,7 @@ def _check_shape(shape: tuple[int, ...], *, has_bands: bool) -> None:
     """Refuse a shape that is no image's, or is most likely a mistake."""
     if len(shape) not in (2, 3) or 0 in shape:
         raise InputError(f"an image must be (height, width) or (height, width, bands), not {shape}")
-    if len(shape) == 2 and shape[1] == 3 and shape[0] > 100:
+    if len(shape) == 2 and shape[1] == 3 and shape[0] > MAX_ROWS_OF_THREE_COLUMNS:
         raise InputError(
             f"an array of shape {shape} looks like a list of colours; "
             "reshape it to (height, width, 3), or use GLSKMeans"

@@ -1,4 +1,4 @@
-"""What an open image offers whatever its format, and the steps that the formats share."""
+"""`OpenImage`, which every format subclasses, and the steps that the formats share."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -8,17 +8,17 @@ from typing import IO, TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.errors import InputError
-from glscluster.image.decoded import Decoded
+from glscluster.errors import InputError, Note
+from glscluster.image.decoded import TRANSPOSED, Decoded
 from glscluster.image.formats.sidecars import has_map_sidecar
-from glscluster.image.image import Placement
 from glscluster.image.options import MAX_BANDS, PixelSize, ReadingOptions
 from glscluster.image.windows import Shape, Window
 
 if TYPE_CHECKING:
+    from glscluster.image.colour.profiles import CodePoints
     from glscluster.image.formats.gdal import Raster
     from glscluster.image.formats.grids import Grid
-
+    from glscluster.image.image import Placement
 
 MAX_DPI = 5e7  # A PNG can say little more.
 MAX_SEGMENT_BYTES = 150_000_000  # A larger tile or strip makes reading in windows pointless.
@@ -32,6 +32,10 @@ class Header(NamedTuple):
     bands: int
     itemsize: int  # Bytes a sample, once it is decoded and scaled.
     pages: int  # Of the whole file.
+
+    @property
+    def shape(self) -> Shape:
+        return self.height, self.width
 
 
 class OpenFile(NamedTuple):
@@ -49,35 +53,25 @@ class OpenFile(NamedTuple):
 class OpenImage(ABC):
     """A source, opened at the page and level that the options ask for. No pixel is read yet.
 
-    A format gives its `header` and `_stored` samples, and overrides whatever else it declares.
-
-    Parameters
-    ----------
-    file
-        The file that it comes from, or `None` for pixels that are already in memory.
-    reading
-        The options that choose the page, the level and the bands.
-    pages
-        How many pages or frames the source has.
-    noun
-        What messages call one of those.
+    A format gives `header` and `_read`, and overrides whatever else it declares.
     """
 
+    page_noun = "page"  # What messages call one of its pages.
     levels = 1  # How many sizes the page is stored in.
     is_lossy = False
+    is_min_white = False  # Whether 0 is white, as a TIFF may declare.
     gdal_driver: str | None = None  # Set by formats that tags or sidecar files can make maps.
+    gdal_prefix = ""  # What GDAL needs before the path, to open the chosen page.
     has_map_tags = False
 
-    def __init__(
-        self, file: OpenFile | None, reading: ReadingOptions, pages: int = 1, noun: str = "page"
-    ) -> None:
+    def __init__(self, file: OpenFile | None, reading: ReadingOptions, pages: int = 1) -> None:
         if reading.page and reading.page > pages:
-            raise InputError(f"`page=` asks for {noun} {reading.page}, but it has only {pages}")
+            asked = f"{self.page_noun} {reading.page}"
+            raise InputError(f"`page=` asks for {asked}, but it has only {pages}")
         self.reading = reading
         self.pages = pages
         self.page = (reading.page or 1) - 1
         self._path = file.path if file else None
-        self._noun = noun
 
     @property
     @abstractmethod
@@ -100,27 +94,22 @@ class OpenImage(ABC):
             raise InputError("it has no pixels")
         if whole:
             check_size(width, height, reading.max_pixels)
-        if bands > MAX_BANDS and not isinstance(reading.bands, tuple | list):
+        if bands > MAX_BANDS and not isinstance(reading.bands, tuple):
             raise InputError(f"it has {bands:,} bands; choose up to {MAX_BANDS:,} with `bands=`")
 
     def decode(self, *, indices: bool = False, window: Window | None = None) -> Decoded:
         """Return the samples, upright, with all that the file declares about them.
 
-        Parameters
-        ----------
-        indices
-            Give a palette image's indices, and not their colours.
-        window
-            Read only this part. The image must have a `segment_shape`.
+        With `indices`, a palette image gives its indices and not their colours. Only an image that
+        has a `segment_shape` takes a `window`.
         """
-        if window:
-            decoded = self._window(window)
-        else:
+        if window is None:
             self.check()
-            decoded = self._indices() if indices else self._stored()
-        decoded.profile = self._profile()
+        decoded = self._read(window, indices=indices)
+        self._add_map_metadata(decoded, window or Window.whole(self.header.shape))
+        self._add_colour_space(decoded)
         decoded.is_lossy = self.is_lossy
-        self._add_map_metadata(decoded, window or Window.whole(self.header[:2]))
+        decoded.grid = self.grid
         if self.grid:  # It places the pixels as they are stored, so they are not turned.
             decoded.alpha_is_a_mask = True
         else:
@@ -129,17 +118,21 @@ class OpenImage(ABC):
             decoded.notices.append("its grid's unit is unknown; for areas, give `pixel_size=`")
         if self.reading.page is None and self.pages > 1:
             which = "the first" if self.page == 0 else f"number {self.page + 1}"
-            decoded.notices.append(
-                f"only {which} of {self.pages} {self._noun}s is used; choose others with `page=`"
-            )
+            used = f"only {which} of {self.pages} {self.page_noun}s is used"
+            decoded.notices.append(Note(f"{used}; choose others with `page=`", kind="pages"))
         return decoded
 
-    def placement(self) -> Placement | None:
+    def profile(self) -> bytes | None:
+        """Return the colour space that the file declares, as an ICC profile."""
+        code_points = self._code_points()
+        return code_points.profile() if code_points else self._profile()
+
+    def placement(self) -> "Placement | None":
         """Return where its pixels lie or how large they are, if the options or the file say."""
         given = self.reading.pixel_area()
         if self.grid:
-            return self.grid.measured(given)
-        return given or self._pixel_area()
+            return self.grid.with_pixel_size(given)
+        return given or self._pixel_size()
 
     def dpi(self) -> tuple[float, float] | None:
         """Return the dots an inch at which the upright image is shown, if the file says."""
@@ -147,7 +140,7 @@ class OpenImage(ABC):
         if declared is None or not all(1 <= each < MAX_DPI for each in declared):
             return None
         across, down = map(float, declared)
-        return (down, across) if self._orientation() in (5, 6, 7, 8) else (across, down)
+        return (down, across) if self._orientation() in TRANSPOSED else (across, down)
 
     @property
     def is_map(self) -> bool:
@@ -167,23 +160,18 @@ class OpenImage(ABC):
             return None
         from glscluster.image.formats.gdal import Raster
 
-        prefix = self._gdal_name(path).removesuffix(str(path))
-        return Raster(path, self.gdal_driver, prefix=prefix, shape=self.header[:2])
+        return Raster(path, self.gdal_driver, prefix=self.gdal_prefix, shape=self.header.shape)
 
     @abstractmethod
-    def _stored(self) -> Decoded:
-        """Return every sample, neither turned nor masked."""
+    def _read(self, window: Window | None, *, indices: bool) -> Decoded:
+        """Return the samples that `decode` asks for, not yet turned upright."""
 
-    def _indices(self) -> Decoded:
-        """Return every sample, with a palette image's indices in place of its colours."""
-        return self._stored()
-
-    def _window(self, window: Window) -> Decoded:
-        """Return a part of `_stored`. Only a format that has a `segment_shape` is asked."""
-        raise NotImplementedError
+    def _code_points(self) -> "CodePoints | None":
+        """Return the colour space, if the file gives it by number. It overrules `_profile`."""
+        return None
 
     def _profile(self) -> bytes | None:
-        """Return the colour space that the file declares, as an ICC profile."""
+        """Return the ICC profile, or one made from the file's tags."""
         return None
 
     def _orientation(self) -> object:
@@ -194,27 +182,39 @@ class OpenImage(ABC):
         """Return the dots an inch, across and down, as they are stored."""
         return None
 
-    def _pixel_area(self) -> PixelSize | None:
+    def _pixel_size(self) -> PixelSize | None:
         """Return the size of a pixel, as a microscope declares it."""
         return None
 
-    def _gdal_name(self, path: Path) -> str:
-        """Return the path, after any prefix that GDAL needs to open the chosen page."""
-        return str(path)
+    def _add_colour_space(self, decoded: Decoded) -> None:
+        decoded.profile = self.profile()
+        if code_points := self._code_points():
+            decoded.hdr_to_srgb = code_points.hdr_converter()
 
     def _add_map_metadata(self, decoded: Decoded, window: Window) -> None:
         """Add GDAL's masks, band names and scales to samples that another library decoded."""
-        raster = self.raster
-        if raster is None:
+        if self.raster:
+            self.raster.annotate(decoded, window, self.reading)
+
+    def _expand(self, decoded: Decoded, bits: int, palette: ndarray | None = None) -> None:
+        """Replace stored indices by a `palette`'s colours, or values of under 8 `bits` by levels.
+
+        Deeper samples are measurements, which keep their values even if 0 is white.
+        """
+        is_inverted_grey = self.is_min_white and decoded.model == "grey"
+        if palette is None and bits >= 8:
+            decoded.shown_inverted = is_inverted_grey
             return
-        bands = list(range(raster.bands))
-        # GDAL has fewer bands for a palette, and for channels that lie in several directories.
-        if raster.bands in (decoded.samples.shape[2], decoded.alpha_band):
-            raster.describe_bands(decoded)
-            bands = [band for band in decoded.bands_in_use(self.reading.bands) if band in bands]
-        valid = raster.valid_pixels(window, bands, with_no_data=True)
-        if valid is not None:
-            decoded.include_only(valid)
+        if decoded.no_data or self.reading.nodata is not None:  # They refer to stored values.
+            decoded.take(decoded.bands_in_use(self.reading.bands), self.reading.nodata)
+        decoded.no_data = ()
+        decoded.is_recoded = True
+        if palette is not None:
+            decoded.look_up(palette)
+            return
+        decoded.samples, decoded.white = with_white(decoded.samples, bits)
+        if is_inverted_grey and self.reading.bands is None:
+            decoded.samples[..., 0] = 255 - decoded.samples[..., 0]
 
 
 def check_size(width: int, height: int, max_pixels: int, planes: int = 1) -> None:

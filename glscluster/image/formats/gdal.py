@@ -22,6 +22,7 @@ from glscluster.errors import InputError, one_line
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.grids import Grid
 from glscluster.image.formats.sidecars import check_sidecars
+from glscluster.image.options import ReadingOptions
 from glscluster.image.windows import Shape, Window
 from glscluster.parallel.threads import allowed_threads
 
@@ -48,18 +49,9 @@ class Raster:
     Each read opens the file anew, which takes a millisecond. So threads share no dataset, and
     GDAL's block cache never holds more than the windows that are being read.
 
-    Parameters
-    ----------
-    source
-        The file's path or content.
-    driver
-        The only GDAL driver that may open it, so that it is never a VRT or a web service.
-    prefix
-        What GDAL needs before the path, to open a page other than the first.
-    level
-        0 for the full size, or the number of one of GDAL's overviews, from 1.
-    shape
-        The size of a reduced copy that another library decodes, in place of `level`.
+    `source` is a path or a file's content. Only `driver` may open it, so it is never a VRT or a web
+    service. `prefix` selects a later page. `level` is the number of one of GDAL's overviews, from
+    1; `shape` is instead the size of a reduced copy that another library decodes.
     """
 
     def __init__(
@@ -84,7 +76,7 @@ class Raster:
             self.shape: Shape = shape or dataset.shape
             self.block_shape: Shape = dataset.block_shapes[0]
             self.no_data: tuple[float | None, ...] = dataset.nodatavals
-            self.bits = _declared_bits(dataset)
+            self.bits = int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 0))  # If declared.
             self._names = [_band_name(text) for text in dataset.descriptions]
             self._scales = dataset.scales
             self._offsets = dataset.offsets
@@ -112,36 +104,39 @@ class Raster:
         with self._open() as dataset:
             return np.array(list(dataset.colormap(1).values())).astype(np.uint8)
 
-    def describe_bands(self, decoded: Decoded) -> None:
-        """Give the file's bands in `decoded` their names, scales and offsets."""
-        added = decoded.samples.shape[2] - self.bands  # A PNG's colour key becomes an alpha band.
-        if any(self._names):
-            decoded.band_names = self._names + [""] * added
-        if self.is_scaled:
-            decoded.scales = self._scales + (1.0,) * added
-            decoded.offsets = self._offsets + (0.0,) * added
+    def annotate(self, decoded: Decoded, window: Window, reading: ReadingOptions) -> None:
+        """Give the bands in `decoded` their names and scales, and exclude what GDAL masks."""
+        bands = list(range(self.bands))
+        count = decoded.samples.shape[2]
+        # GDAL has fewer bands for a palette, and for channels that lie in several directories.
+        if self.bands in (count, decoded.alpha_band):
+            added = count - self.bands  # A PNG's colour key becomes an alpha band.
+            if any(self._names):
+                decoded.band_names = self._names + [""] * added
+            if self.is_scaled:
+                decoded.scales = self._scales + (1.0,) * added
+                decoded.offsets = self._offsets + (0.0,) * added
+            bands = [band for band in decoded.bands_in_use(reading.bands) if band in bands]
 
-    def valid_pixels(
-        self, window: Window, bands: list[int], *, with_no_data: bool
-    ) -> ndarray | None:
-        """Return which pixels GDAL's masks keep in all these bands, or `None` if it has none.
-
-        Alpha is left to the caller. So are no-data values, unless `with_no_data`: to mask by
-        those, GDAL decodes the samples a second time.
-        """
+        # Alpha is applied later. So are no-data values, if `decoded` has them: to mask by those,
+        # GDAL would decode the samples a second time.
         skipped = [{MaskFlags.all_valid}, {MaskFlags.per_dataset, MaskFlags.alpha}]
-        if not with_no_data:
+        if decoded.no_data:
             skipped.append({MaskFlags.nodata})
         masked = [band for band in bands if self._mask_flags[band] not in skipped]
-        if not masked:
-            return None
-        if MaskFlags.per_dataset in self._mask_flags[masked[0]]:
-            masked = masked[:1]
+        if masked:
+            decoded.include_only(self._valid_pixels(window, masked))
+
+    def _valid_pixels(self, window: Window, bands: list[int]) -> ndarray:
+        """Return which pixels in the window are kept by the masks of all these bands."""
+        flags = self._mask_flags[bands[0]]
+        if MaskFlags.per_dataset in flags:
+            bands = bands[:1]
         with self._open(**self._options) as dataset, _locating_damage(window):
-            if set(dataset.mask_flag_enums[masked[0]]) == self._mask_flags[masked[0]]:
-                return self._read_masks(dataset, masked, window)
+            if set(dataset.mask_flag_enums[bands[0]]) == flags:
+                return self._read_masks(dataset, bands, window)
         with self._open() as dataset:  # The mask has no overview, so the full one is shrunk.
-            return self._read_masks(dataset, masked, window)
+            return self._read_masks(dataset, bands, window)
 
     def _read_masks(self, dataset: Any, bands: list[int], window: Window) -> ndarray:
         """Read the masks of a dataset that may be larger than `self.shape`, and intersect them."""
@@ -201,13 +196,8 @@ def _band_colours(dataset: Any) -> list[str]:
     return [each.name for each in dataset.colorinterp]
 
 
-def _declared_bits(dataset: Any) -> int | None:
-    """Return the first band's depth, if that is less than its type holds."""
-    bits = dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS")
-    return int(bits) if bits else None
-
-
 def _band_name(description: str | None) -> str:
+    """Return a band's name, or "" if it has none of its own."""
     name = (description or "").strip()
     return "" if PLACEHOLDER_NAME.fullmatch(name) else name
 

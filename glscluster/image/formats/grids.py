@@ -27,34 +27,17 @@ FINE_KNOTS = 129  # The places between which varying areas are interpolated.
 
 @dataclass(frozen=True)
 class Grid:
-    """The placement of a map.
+    """The `Placement` of a map: its coordinate system, and how its pixels lie in that."""
 
-    Attributes
-    ----------
-    crs
-        rasterio's coordinate system; `None` for a world file on its own.
-    transform
-        From a column and a row to the map's coordinates, if the map has one.
-    shape
-        The map's height and width.
-    control_points
-        In place of a transform: the row, column, x, y and z of some places.
-    rpcs
-        A satellite's camera model, as GDAL's RPC metadata.
-    unit
-        Of areas: "m2", "um2", or `None` if they are unknown.
-    area
-        Of one pixel: of any, or of those at a lattice of knots from corner to corner.
-    sides
-        A pixel's width and height, if all pixels have nearly the same.
-    """
-
-    crs: Any
-    transform: Any
+    crs: Any  # rasterio's; `None` for a world file on its own.
+    transform: Any  # From a column and a row to the map's coordinates, if the map has one.
     shape: Shape
-    control_points: Sequence[tuple[float, ...]] = ()
-    rpcs: dict[str, str] | None = None
+    control_points: Sequence[tuple[float, ...]] = ()  # The row, column, x, y and z of each.
+    rpcs: dict[str, str] | None = None  # A satellite's camera model, as GDAL's metadata.
+
+    # These are set by `with_pixel_size`.
     unit: str | None = None
+    # Of every pixel, or of those at a lattice of knots from corner to corner.
     area: ndarray | float = dataclasses.field(default=1.0, compare=False)
     sides: tuple[float, float] | None = None
 
@@ -102,16 +85,19 @@ class Grid:
         """Whether its coordinate system is a site's own, with no place on the Earth."""
         return bool(self.crs) and not (self.crs.is_projected or self.crs.is_geographic)
 
+    def pixels_from(self, other: "Grid") -> ndarray:
+        """Return the 3 x 3 matrix from a (column, row, 1) of the `other` grid to that of this."""
+        return np.linalg.solve(*(np.reshape(grid.transform, (3, 3)) for grid in (self, other)))
+
     def as_profile(self) -> dict[str, Any]:
         """Return the keywords with which rasterio writes a file on this grid."""
         points = [GroundControlPoint(*point, id="") for point in self.control_points]
         return {"crs": self.crs, "transform": self.transform, "gcps": points, "rpcs": self.rpcs}
 
-    def measured(self, given: PixelSize | None) -> "Grid":
+    def with_pixel_size(self, given: PixelSize | None) -> "Grid":
         """Return the grid with the size of its pixels, if that is `given` or can be told."""
         if given:
-            sides = (math.sqrt(given.area * given.aspect), math.sqrt(given.area / given.aspect))
-            return dataclasses.replace(self, area=given.area, unit=given.unit, sides=sides)
+            return dataclasses.replace(self, area=given.area, unit=given.unit, sides=given.sides)
         if not self.crs or self.transform is None:
             return self
         if self._is_local:
@@ -169,10 +155,12 @@ class Grid:
 
 
 def _knots(size: int, count: int) -> ndarray:
+    """Return `count` evenly spaced positions from the first to the last of `size` pixels."""
     return np.linspace(0, size - 1, count)
 
 
 def _spanned_areas(across: ndarray, down: ndarray) -> ndarray:
+    """Return the area of the parallelogram that each pair of vectors spans."""
     return np.linalg.norm(np.cross(across, down), axis=2)
 
 

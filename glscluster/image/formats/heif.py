@@ -1,4 +1,4 @@
-"""AVIF files. Pillow would cut deep ones to 8 bits, and ignores their code points and crop."""
+"""AVIF and HEIC, the two kinds of HEIF file."""
 
 import io
 import struct
@@ -20,12 +20,14 @@ from glscluster.parallel.threads import allowed_threads
 # Flags in the third byte of the codec's configuration.
 HIGH_BIT_DEPTH = 0x40
 TWELVE_BIT = 0x20
+# A crop's width, height and two offsets, each as a numerator and a denominator.
+CLEAN_APERTURE = struct.Struct(">4IiIiI")
 
 
 class AvifFile(PillowFile):
-    """An AVIF file, still or animated."""
+    """An AVIF file. Pillow would cut a deep one to 8 bits, and ignores code points and crops."""
 
-    formats = ("AVIF",)
+    plugin = "AvifImagePlugin:AvifImageFile"
 
     @property
     def header(self) -> Header:
@@ -36,26 +38,19 @@ class AvifFile(PillowFile):
         super().check(whole=whole)
         check_size(*self.image.size, self.reading.max_pixels)  # All is decoded, then cropped.
 
-    def _stored(self) -> Decoded:
-        decoded = super()._stored()
+    def _read(self, window: Window | None, *, indices: bool) -> Decoded:
+        if self._bits == 8:
+            decoded = super()._read(window, indices=indices)
+        else:
+            from imagecodecs import avif_decode
+
+            samples = avif_decode(self.file.read(), self.page, numthreads=allowed_threads())
+            decoded = Decoded.plain(samples, 2**self._bits - 1)
         decoded.samples = decoded.samples[self._crop]
         return decoded
 
-    def _first_frame(self) -> Decoded:
-        return super()._first_frame() if self._bits == 8 else self._deep_frame()
-
-    def _later_frame(self) -> Decoded:
-        return super()._later_frame() if self._bits == 8 else self._deep_frame()
-
-    def _deep_frame(self) -> Decoded:
-        from imagecodecs import avif_decode
-
-        samples = avif_decode(self.file.read(), self.page, numthreads=allowed_threads())
-        return Decoded.plain(samples, 2**self._bits - 1)
-
-    @cached_property
     def _code_points(self) -> CodePoints | None:
-        """Those of the first `nclx` box, unless there is an ICC profile."""
+        """Return those of the first `nclx` box, unless there is an ICC profile."""
         if self.image.info.get("icc_profile"):
             return None
         for colour in contents(self.file, b"colr"):
@@ -69,7 +64,7 @@ class AvifFile(PillowFile):
 
     @cached_property
     def _bits(self) -> int:
-        """By the first codec configuration. Those of alpha or a gain map follow it."""
+        """The depth in the first codec configuration. Those of alpha or a gain map follow it."""
         flags = next(contents(self.file, b"av1C"), bytes(3))[2]
         if not flags & HIGH_BIT_DEPTH:
             return 8
@@ -80,15 +75,61 @@ class AvifFile(PillowFile):
         """The part to show, before any turn. A crop that is invalid is ignored, as in browsers."""
         whole = Window.whole((self.image.height, self.image.width))
         aperture = _primary_properties(self.file).get(b"clap", b"")
-        if len(aperture) != 32:
+        if len(aperture) != CLEAN_APERTURE.size:
             return whole
-        terms = struct.unpack(">4IiIiI", aperture)
+        terms = CLEAN_APERTURE.unpack(aperture)
         if not all(terms[1::2]):
             return whole
         width, height, x_offset, y_offset = map(Fraction, terms[::2], terms[1::2])
         rows = _centred_span(self.image.height, height, y_offset)
         columns = _centred_span(self.image.width, width, x_offset)
         return Window(rows, columns) if rows and columns else whole
+
+
+class HeicImage(OpenImage):
+    """One image of a HEIC file: by default, its primary one. libheif crops it and turns it.
+
+    It is read through pillow-heif's own interface, since its Pillow plugin cuts deep colour.
+    """
+
+    page_noun = "frame"
+    is_lossy = True
+
+    def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
+        try:
+            from pillow_heif import open_heif
+        except ImportError:
+            raise InputError(
+                'HEIC needs the heic extra: pip install ".[heic]" in a clone'
+            ) from None
+        frames = open_heif(file.read(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+        super().__init__(file, reading, len(frames))
+        if reading.page is None:
+            self.page = frames.primary_index
+        self._frame = frames[self.page]
+        self._bits = self._frame.info["bit_depth"]
+
+    @property
+    def header(self) -> Header:
+        width, height = self._frame.size
+        bands = len(self._frame.mode.partition(";")[0])  # A mode is such as "RGBA;10".
+        return Header(height, width, bands, 1 if self._bits <= 8 else 2, self.pages)
+
+    def _read(self, window: Window | None, *, indices: bool) -> Decoded:
+        width = self._frame.size[0]
+        samples = np.array(np.asarray(self._frame)[:, :width])  # Its rows may be padded.
+        decoded = Decoded.plain(samples, 2**self._bits - 1)
+        decoded.is_premultiplied = self._frame.premultiplied_alpha
+        return decoded
+
+    def _profile(self) -> bytes | None:
+        return self._frame.info.get("icc_profile")
+
+    def _code_points(self) -> CodePoints | None:
+        codes = self._frame.info.get("nclx_profile")
+        if not codes or self._frame.info.get("icc_profile"):
+            return None
+        return CodePoints(codes["color_primaries"], codes["transfer_characteristics"])
 
 
 def _centred_span(side: int, length: Fraction, offset: Fraction) -> slice | None:
@@ -130,59 +171,3 @@ def _property_numbers(table: bytes) -> dict[int, list[int]]:
             int.from_bytes(entries.read(number_bytes)) & number_mask for _ in range(count)
         ]
     return numbers
-
-
-class HeicImage(OpenImage):
-    """One image of a HEIC file. libheif crops it and turns it upright.
-
-    Parameters
-    ----------
-    file
-        The open file.
-    reading
-        The options that choose what is read. With no page, it is the primary image.
-    """
-
-    is_lossy = True
-
-    def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
-        try:
-            from pillow_heif import open_heif
-        except ImportError:
-            raise InputError(
-                'HEIC needs the heic extra: pip install ".[heic]" in a clone'
-            ) from None
-        frames = open_heif(file.read(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
-        super().__init__(file, reading, len(frames), "frame")
-        if reading.page is None:
-            self.page = frames.primary_index
-        self._frame = frames[self.page]
-        self._bits = self._frame.info["bit_depth"]
-
-    @property
-    def header(self) -> Header:
-        width, height = self._frame.size
-        bands = len(self._frame.mode.partition(";")[0])  # A mode is such as "RGBA;10".
-        return Header(height, width, bands, 1 if self._bits <= 8 else 2, self.pages)
-
-    def _stored(self) -> Decoded:
-        width = self._frame.size[0]
-        samples = np.array(np.asarray(self._frame)[:, :width])  # Its rows may be padded.
-        decoded = Decoded.plain(samples, 2**self._bits - 1)
-        decoded.is_premultiplied = self._frame.premultiplied_alpha
-        if self._code_points is not None:
-            decoded.hdr_to_srgb = self._code_points.hdr_converter()
-        return decoded
-
-    def _profile(self) -> bytes | None:
-        if self._code_points is not None:
-            return self._code_points.profile()
-        return self._frame.info.get("icc_profile")
-
-    @property
-    def _code_points(self) -> CodePoints | None:
-        """The colour space by number, unless there is an ICC profile."""
-        codes = self._frame.info.get("nclx_profile")
-        if not codes or self._frame.info.get("icc_profile"):
-            return None
-        return CodePoints(codes["color_primaries"], codes["transfer_characteristics"])

@@ -9,7 +9,7 @@ from PIL import Image
 from glscluster.errors import InputError
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.base import OpenFile, with_white
-from glscluster.image.formats.pillow import PillowFile
+from glscluster.image.formats.pillow import PillowFile, open_with_pillow, samples_of
 
 START_OF_SCAN = b"\xff\xda"
 END_OF_IMAGE = b"\xff\xd9"
@@ -19,7 +19,7 @@ START_OF_FRAME_MARKERS = set(range(0xFFC0, 0xFFD0)) - {0xFFC4, 0xFFC8, 0xFFCC}
 class JpegFile(PillowFile):
     """A JPEG file of any depth. A camera's further frames (MPO) are whole images of their own."""
 
-    formats = ("JPEG",)
+    plugin = "JpegImagePlugin:jpeg_factory"
 
     def _open(self) -> tuple[Image.Image, int]:
         offset = _bit_depth_offset(self.file)
@@ -28,7 +28,7 @@ class JpegFile(PillowFile):
         if offset is not None and self._bits != 8:
             # Pillow refuses a header that is not of 8 bits, so it gets a copy that says it is.
             handle = io.BytesIO(self.file.read(offset) + b"\x08" + self.file.read(start=offset + 1))
-        image = Image.open(handle, formats=self.formats)
+        image = open_with_pillow(handle, self.plugin)
         # Further frames are previews and depth maps, which count only if a page is asked for.
         return image, getattr(image, "n_frames", 1) if self.reading.page else 1
 
@@ -52,7 +52,7 @@ class JpegFile(PillowFile):
             raise InputError(
                 f"it is truncated, or a kind of {self._bits}-bit JPEG that is not read"
             )
-        return super()._first_frame()
+        return samples_of(self.image)
 
     @property
     def _itemsize(self) -> int:

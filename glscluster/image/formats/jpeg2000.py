@@ -1,5 +1,6 @@
 """JPEG 2000: pictures through imagecodecs, which keeps their depth, and maps through GDAL."""
 
+import math
 import struct
 
 import imagecodecs
@@ -11,11 +12,13 @@ from glscluster.image.formats.base import Header, OpenFile, OpenImage, with_whit
 from glscluster.image.formats.boxes import boxes, contents
 from glscluster.image.formats.sidecars import has_map_sidecar
 from glscluster.image.options import ReadingOptions
+from glscluster.image.windows import Window
 from glscluster.parallel.threads import allowed_threads
 
 CODESTREAM_START = b"\xff\x4f\xff\x51"  # The start marker, then that of the sizes (SIZ).
 SIZES = struct.Struct(">4xH2x4I16xH")  # The marker's length, the image's edges, the components.
 CODING_STYLE = b"\xff\x52"
+WAVELET_OFFSET = 13  # From the marker of the coding style.
 IRREVERSIBLE_WAVELET = 0
 GEO_JP2 = bytes.fromhex("b14bf8bd083d4b43a5ae8cd7d5a6ce03")
 CMYK = 12  # This and the next are enumerated colour spaces.
@@ -26,12 +29,12 @@ OPACITY_TYPES = (1, 2)
 def open_jpeg2000(file: OpenFile, reading: ReadingOptions) -> OpenImage:
     """Open a JPEG 2000 file, with GDAL if it is a map or if imagecodecs cannot decode it."""
     picture = Jpeg2000Image(file, reading)
-    if not picture.needs_gdal(file):
+    if not picture.needs_gdal():
         return picture
     from glscluster.image.formats.maps import FormatTraits, MapImage
 
     traits = FormatTraits(
-        picture.gdal_driver, is_rgb=True, is_lossy=picture.is_lossy, profile=picture._profile()
+        picture.gdal_driver, is_rgb=True, is_lossy=picture.is_lossy, profile=picture.profile()
     )
     return MapImage(file, reading, traits)
 
@@ -40,30 +43,33 @@ class Jpeg2000Image(OpenImage):
     """A JP2 file or a bare codestream. Pillow would cut it to 8 bits and four bands."""
 
     gdal_driver: str = "JP2OpenJPEG"
+    # A bare codestream has no boxes.
+    _codestream_start = 0
+    _colour_box = b""
+    _palette_box = b""
+    _channels_box = b""
 
     def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
         super().__init__(file, reading)
         self._file = file
-        self._codestream_start = 0
-        self._colour_box = b""
-        self._palette_box = b""
-        self._channels_box = b""
         if file.read(4) != CODESTREAM_START:
             self._read_boxes()
         self._read_codestream_header()
 
-    def needs_gdal(self, file: OpenFile) -> bool:
-        """Whether it is a map, has components of unlike depths, or is wanted at a lower level."""
+    def needs_gdal(self) -> bool:
+        """Return whether it is a map, has bands of unlike depths, or is wanted at a lower level."""
         if self._palette_box or self._colour_space == CMYK:
             return False
-        is_map = self.has_map_tags or (file.path is not None and has_map_sidecar(file.path))
+        is_map = self.has_map_tags or (self._path is not None and has_map_sidecar(self._path))
         return is_map or len(set(self._depths)) > 1 or self.reading.level > 0
 
     @property
     def header(self) -> Header:
-        return Header(*self._shape, len(self._depths), -(-max(self._depths) // 8), 1)
+        return Header(*self._shape, len(self._depths), math.ceil(max(self._depths) / 8), 1)
 
-    def _stored(self) -> Decoded:
+    def _read(self, window: Window | None, *, indices: bool) -> Decoded:
+        if indices and self._palette_box:
+            return self._decode_from(self._codestream_start)
         space = self._colour_space
         # Given the boxes too, the decoder would apply a profile itself, and only for 8 or 16 bits.
         skips_boxes = space in (None, CMYK) and not self._palette_box
@@ -76,9 +82,6 @@ class Jpeg2000Image(OpenImage):
             decoded.model = "bands" if bands == 2 or space == GREY else "rgb"
             decoded.alpha_band = None
         return decoded
-
-    def _indices(self) -> Decoded:
-        return self._decode_from(self._codestream_start) if self._palette_box else self._stored()
 
     def _profile(self) -> bytes | None:
         is_icc = self._colour_box[:1] in (b"\2", b"\3")
@@ -130,4 +133,4 @@ class Jpeg2000Image(OpenImage):
             depths = start[SIZES.size :: 3][:components]
         self._depths = [(depth & 0x7F) + 1 for depth in depths]  # The top bit means signed.
         style = start.find(CODING_STYLE, 4 + length)
-        self.is_lossy = style > 0 and start[style + 13] == IRREVERSIBLE_WAVELET
+        self.is_lossy = style > 0 and start[style + WAVELET_OFFSET] == IRREVERSIBLE_WAVELET

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.errors import InputError
-from glscluster.image.decoded import Decoded, Model
+from glscluster.image.decoded import NOT_UPRIGHT, Decoded, Model
 from glscluster.image.formats.base import MAX_SEGMENT_BYTES, Header, OpenFile, OpenImage, with_white
 from glscluster.image.formats.gdal import Raster
 from glscluster.image.options import ReadingOptions
@@ -19,6 +19,9 @@ from glscluster.parallel.threads import thread_map
 
 BYTES_PER_READ = 8_000_000  # A whole image is read in parts of about this size, side by side.
 RGB = ["red", "green", "blue"]
+# Of the header beside a raw scene.
+MAX_HEADER_BYTES = 1_000_000
+BYTES_TO_SKIP = re.compile(rb"^\s*(?:header offset\s*=|skipbytes)\s*(\d+)", re.I | re.M)
 
 
 class FormatTraits(NamedTuple):
@@ -29,7 +32,7 @@ class FormatTraits(NamedTuple):
     pages: int = 1
     is_rgb: bool = False  # Then any further bands are extras, which are unused by default.
     has_palette: bool = False  # GDAL also makes up palettes, for one-bit and inverted grey.
-    is_inverted: bool = False
+    is_min_white: bool = False
     is_premultiplied: bool = False
     is_lossy: bool = False
     profile: bytes | None = None
@@ -55,6 +58,7 @@ class MapImage(OpenImage):
         self.bits = self.raster.bits or 8 * self._dtype.itemsize
         self.levels = self.raster.levels
         self.is_lossy = traits.is_lossy
+        self.is_min_white = traits.is_min_white
 
     @property
     def header(self) -> Header:
@@ -64,19 +68,10 @@ class MapImage(OpenImage):
 
     @property
     def segment_shape(self) -> Shape | None:
-        is_turned = self.raster.grid is None and self._orientation() in range(2, 9)
+        is_turned = self.raster.grid is None and self._orientation() in NOT_UPRIGHT
         if is_turned or self._block_bytes > MAX_SEGMENT_BYTES:
             return None
         return self._block_shape
-
-    def _stored(self) -> Decoded:
-        return self._window(Window.whole(self.raster.shape))
-
-    def _indices(self) -> Decoded:
-        return self._decode(Window.whole(self.raster.shape), apply_palette=False)
-
-    def _window(self, window: Window) -> Decoded:
-        return self._decode(window, apply_palette=self.reading.bands is None)
 
     def _profile(self) -> bytes | None:
         return self._traits.profile
@@ -85,34 +80,28 @@ class MapImage(OpenImage):
         return self._traits.orientation
 
     def _add_map_metadata(self, decoded: Decoded, window: Window) -> None:
-        """Do nothing, since `_decode` has added it."""
+        """Do nothing, since `_read` has added it."""
 
-    def _decode(self, window: Window, *, apply_palette: bool) -> Decoded:
-        """Read the window, with what its bands mean and which of its pixels are missing."""
+    def _read(self, window: Window | None, *, indices: bool) -> Decoded:
         raster = self.raster
-        stored = self._read(window)
+        window = window or Window.whole(raster.shape)
+        decoded = self._describe(self._read_samples(window))
+        raster.annotate(decoded, window, self.reading)
         has_palette = self._traits.has_palette and raster.band_colours[0] == "palette"
-        if has_palette and apply_palette:
-            decoded = self._look_up_palette(stored)
-            bands = [0]
+        if has_palette and not indices and self.reading.bands is None:
+            table = raster.colour_table()
+            is_visible = table[:, 3] > 0
+            if not is_visible.all():
+                decoded.include_only(is_visible.take(decoded.samples[..., 0], mode="clip"))
+            decoded.scales = decoded.offsets = ()
+            self._expand(decoded, self.bits, table[:, :3])
+        elif has_palette or raster.is_scaled:  # Indices and measurements keep their values.
+            self._expand(decoded, max(self.bits, 8))
         else:
-            # Shallow samples become 0-255 levels, unless they are indices or measurements.
-            keeps_values = has_palette or raster.is_scaled
-            decoded = self._describe(stored, max(self.bits, 8) if keeps_values else self.bits)
-            bands = decoded.bands_in_use(self.reading.bands)
-        valid = raster.valid_pixels(window, bands, with_no_data=False)
-        if valid is not None:
-            decoded.include_only(valid)
-        if decoded.samples is stored:
-            decoded.no_data = raster.no_data
-        else:  # No-data values refer to the samples as they were stored.
-            decoded.is_recoded = True
-            for band in bands:
-                for value in {raster.no_data[band], self.reading.nodata} - {None}:
-                    decoded.include_only(stored[..., band] != value)
+            self._expand(decoded, self.bits)
         return decoded
 
-    def _read(self, window: Window) -> ndarray:
+    def _read_samples(self, window: Window) -> ndarray:
         """Return the window's samples as (rows, columns, bands), read on all allowed threads."""
         samples = np.empty((*window.shape, self.raster.bands), self._dtype)
         block_height, block_width = self._block_shape
@@ -127,8 +116,8 @@ class MapImage(OpenImage):
         thread_map(lambda part: read(part.moved(*window.corner), samples[part]), parts)
         return samples
 
-    def _describe(self, stored: ndarray, bits: int) -> Decoded:
-        """Return the samples with their depth, colour model, alpha band, names and scales."""
+    def _describe(self, stored: ndarray) -> Decoded:
+        """Return the samples with their depth, colour model, alpha band and no-data values."""
         colours = self.raster.band_colours
         alpha_band = colours.index("alpha", 1) if "alpha" in colours[1:] else None
         colour_bands = len(colours) - (alpha_band is not None)
@@ -137,27 +126,13 @@ class MapImage(OpenImage):
             model = "grey"
         elif colours[:3] == RGB and (colour_bands == 3 or self._traits.is_rgb):
             model = "rgb"
-        samples, white = with_white(stored, bits)
-        decoded = Decoded(samples, white, model, alpha_band, self._traits.is_premultiplied)
-        decoded.is_inverted = self._traits.is_inverted
-        if decoded.is_inverted and model == "grey":
-            if bits >= 8:
-                decoded.shown_inverted = True
-            elif self.reading.bands is None:  # Shallow samples are levels, not measurements.
-                samples[..., 0] = 255 - samples[..., 0]
-        self.raster.describe_bands(decoded)
-        return decoded
-
-    def _look_up_palette(self, stored: ndarray) -> Decoded:
-        """Return the RGB colours of the first band's indices, less any transparent pixels."""
-        table = self.raster.colour_table()
-        indices = stored[..., 0]
-        decoded = Decoded(table[:, :3].take(indices, axis=0, mode="clip"), 255, "rgb")
-        if not table[:, 3].all():
-            decoded.include_only(table[:, 3].astype(bool).take(indices, mode="clip"))
-        if "alpha" in self.raster.band_colours:
-            decoded.include_only(stored[..., self.raster.band_colours.index("alpha")] > 0)
-        return decoded
+        return Decoded(
+            *with_white(stored, max(self.bits, 8)),
+            model,
+            alpha_band=alpha_band,
+            is_premultiplied=self._traits.is_premultiplied,
+            no_data=self.raster.no_data,
+        )
 
     @property
     def _block_shape(self) -> Shape:
@@ -172,12 +147,8 @@ class MapImage(OpenImage):
         return math.prod(self._block_shape) * self.raster.bands * self._dtype.itemsize
 
 
-MAX_HEADER_BYTES = 1_000_000
-BYTES_TO_SKIP = re.compile(rb"^\s*(?:header offset\s*=|skipbytes)\s*(\d+)", re.I | re.M)
-
-
 def open_raw(file: OpenFile, header_path: Path, reading: ReadingOptions) -> MapImage:
-    """Open a raw scene with the driver that its header calls for."""
+    """Open a raw scene: bare samples, with ENVI's or ESRI's header in a file beside them."""
     if not header_path.is_file():
         raise InputError("the header beside it is not a regular file")
     with header_path.open("rb") as header_file:

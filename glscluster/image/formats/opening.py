@@ -13,7 +13,6 @@ from typing import IO, Any
 
 from glscluster.errors import GlsclusterError, InputError, one_line
 from glscluster.files import path_of, read_error
-from glscluster.image.formats.arrays import ArrayImage
 from glscluster.image.formats.base import OpenFile, OpenImage
 from glscluster.image.formats.sidecars import raw_header
 from glscluster.image.options import ReadingOptions
@@ -30,13 +29,36 @@ FORMATS = {
     rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51": "jpeg2000:open_jpeg2000",
     rb"P[1-6f]\s": "pillow:PnmFile",
     rb"BM": "pillow:BmpFile",
-    rb"GIF8": "gif:GifFile",
-    rb"\0\0\x01\0|qoif": "pillow:PillowFile",
+    rb"GIF8": "pillow:GifFile",
+    rb"\0\0\x01\0": "pillow:IcoFile",
+    rb"qoif": "pillow:QoiFile",
 }
 SIGNATURE_BYTES = 64
+
+DICOM = ".dcm"
+MIRAX = ".mrxs"
+# These start like other formats: MIRAX as its thumbnail's JPEG, the others perhaps as a TIFF.
+DISGUISED_SLIDES = (MIRAX, DICOM, ".ndpi")
+# Which files in a folder are images. A file that is named is recognised by its content.
+EXTENSIONS = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".gif", ".bmp", ".ico", ".qoi"}
+    | {".webp", ".avif", ".heic", ".heif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"}
+    | {".tif", ".tiff", ".bsq", ".bil", ".bip"}
+    | {".svs", ".ndpi", ".scn", ".bif", ".avs", ".vms", ".vmu", ".svslide", MIRAX, DICOM}
+)
 # Bare samples can start like any format, so with these suffixes a header file has the last word.
 RAW_SUFFIXES = (".bsq", ".bil", ".bip", ".img", ".dat", ".raw", ".bin", ".flt", ".envi", "")
-# Pillow cuts the deep samples of these, or drops their colour space.
+# What to do with a map's file that is in no format of ours, by its suffix.
+ADVICE = {
+    ".vrt .img .nc .hdf .h5 .grib .grb .asc .grd .ecw .sid .ntf .rst .sdat": (
+        "gdal_translate can make a GeoTIFF of it"
+    ),
+    ".shp .gpkg .kml .fgb": "ogr2ogr can make GeoJSON of shapes, and gdal_translate a GeoTIFF",
+    ".geojson": "gdal_rasterize can make a GeoTIFF of its shapes",
+    ".hdr": "if it is the header of a raw scene, give the file of samples beside it",
+}
+
+# Pillow cuts the deep samples of these formats, or drops their colour space.
 READ_AGAIN = ("PNG", "TIFF", "PPM", "JPEG2000", "AVIF", "HEIF")
 WITHOUT_TILES = ("AVIF", "HEIF")  # These list none to load, but let go of their file once loaded.
 
@@ -47,28 +69,29 @@ for _decoder in ("tifffile", "imagecodecs"):
 
 @contextmanager
 def open_image(source: Source, reading: ReadingOptions) -> Iterator[OpenImage]:
-    """Open a path, a file's bytes, a `Stack`, an array or a Pillow image, and read no pixel.
+    """Open a path, a file's bytes, a Pillow image, a `Stack` or an array, and read no pixel.
 
-    Whatever goes wrong inside the block, as the image is opened or decoded, is an `InputError`.
+    Whatever a decoder raises inside the block becomes an `InputError`.
     """
-    if hasattr(source, "open_files"):  # A `Stack`, whose module few runs need.
+    path = path_of(source)
+    if path or isinstance(source, bytes) or hasattr(source, "getexif"):
+        from glscluster.image.formats.pillow import without_pillows_limits
+
+        with without_pillows_limits(), as_input_errors():
+            if path:
+                with _open_regular_file(path) as handle:
+                    yield _from_file(OpenFile(handle, path), reading)
+            elif isinstance(source, bytes):
+                yield _from_file(OpenFile(io.BytesIO(source), None), reading)
+            else:
+                yield _from_pillow(source, reading)
+    elif hasattr(source, "open_files"):  # A `Stack`, whose module few runs need.
         with source.open_files(reading) as stacked:
             yield stacked
-        return
-    path = path_of(source)
-    if path is None and not (isinstance(source, bytes) or hasattr(source, "getexif")):
-        yield ArrayImage(source, reading)
-        return
-    from glscluster.image.formats.pillow import our_size_limit_only
+    else:
+        from glscluster.image.formats.arrays import ArrayImage
 
-    with our_size_limit_only(), as_input_errors():
-        if isinstance(source, bytes):
-            yield _from_file(OpenFile(io.BytesIO(source), None), reading)
-        elif path is None:
-            yield _from_pillow(source, reading)
-        else:
-            with _open_regular_file(path) as handle:
-                yield _from_file(OpenFile(handle, path), reading)
+        yield ArrayImage(source, reading)
 
 
 @contextmanager
@@ -78,13 +101,31 @@ def as_input_errors() -> Iterator[None]:
         yield
     except (GlsclusterError, MemoryError):
         raise
+    except SyntaxError as error:  # Pillow's, for a header that it cannot read. It tells no more.
+        raise InputError("the file is damaged or truncated") from error
     except Exception as error:
         detail = one_line(error)
         if "truncated" in detail.lower():
             raise InputError("the file is truncated") from error
-        # Pillow's words for any header that it cannot read hold nothing but the handle's address.
-        detail = "" if detail.startswith("cannot identify") else f" ({detail})"
-        raise InputError(f"the file is damaged or truncated{detail}") from error
+        raise InputError(f"the file is damaged or truncated ({detail})") from error
+
+
+def one_file_per_slide(paths: Iterable[Path]) -> Iterator[Path]:
+    """Yield `paths`, but of the DICOM files only the first of each slide.
+
+    A DICOM slide is a file for each level and label, and any of them opens the whole slide.
+    """
+    seen = set()
+    for path in paths:
+        if path.suffix.lower() != DICOM or not path.is_file():
+            yield path
+            continue
+        from glscluster.image.formats.slides import dicom_series
+
+        series = dicom_series(path)
+        if series is not None and series not in seen:
+            seen.add(series)
+            yield path
 
 
 def _opener_for(file: OpenFile) -> Callable[[OpenFile, ReadingOptions], OpenImage] | None:
@@ -97,32 +138,33 @@ def _opener_for(file: OpenFile) -> Callable[[OpenFile, ReadingOptions], OpenImag
 
 
 def _from_file(file: OpenFile, reading: ReadingOptions) -> OpenImage:
-    """Open a file in the format that its first bytes, or a header beside it, call for."""
+    """Open a file in the format that its first bytes, or the files beside it, call for."""
     opener = _opener_for(file)
-    if file.path and (opener is None or file.path.suffix.lower() in RAW_SUFFIXES):
+    suffix = file.path.suffix.lower() if file.path else ""
+    if file.path and (opener is None or suffix in RAW_SUFFIXES):
         header_path = raw_header(file.path)
         if header_path:
             from glscluster.image.formats.maps import open_raw
 
             return open_raw(file, header_path, reading)
-    if file.path and (opener is None or file.path.suffix.lower() in DISGUISED_SLIDES):
+    if file.path and (opener is None or suffix in DISGUISED_SLIDES):
         from glscluster.image.formats.slides import NoSlideError, SlideImage, is_slide
 
         try:
             return SlideImage(file, reading)
         except NoSlideError:
-            if file.path.suffix.lower() == MIRAX or (opener is None and is_slide(file.path)):
+            if suffix == MIRAX or (opener is None and is_slide(file.path)):
                 raise
     if opener is None:
-        raise InputError(
-            "not an image in a format that glscluster reads" if file.read(1) else "it is empty"
-        )
+        advice = "".join(f"; {text}" for kinds, text in ADVICE.items() if suffix in kinds.split())
+        unknown = f"not an image in a format that glscluster reads{advice}"
+        raise InputError(unknown if file.read(1) else "it is empty")
     image = opener(file, reading)
     if reading.level and image.levels == image.pages == 1 and image.gdal_driver and image.is_map:
         from glscluster.image.formats.maps import FormatTraits, MapImage
 
         # GDAL may know of overviews that the format does not, as in a .ovr beside a PNG.
-        traits = FormatTraits(image.gdal_driver, has_palette=True, profile=image._profile())
+        traits = FormatTraits(image.gdal_driver, has_palette=True, profile=image.profile())
         return MapImage(file, reading, traits)
     return image
 
@@ -157,33 +199,3 @@ def _open_regular_file(path: Path) -> IO[bytes]:
         return path.open("rb")
     except OSError as error:
         raise read_error(error) from error
-
-
-DICOM = ".dcm"
-MIRAX = ".mrxs"
-# These start like other formats: MIRAX as its thumbnail's JPEG, the others perhaps as a TIFF.
-DISGUISED_SLIDES = (MIRAX, DICOM, ".ndpi")
-EXTENSIONS = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".gif", ".bmp", ".ico", ".qoi"}
-    | {".webp", ".avif", ".heic", ".heif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"}
-    | {".tif", ".tiff", ".bsq", ".bil", ".bip"}
-    | {".svs", ".ndpi", ".scn", ".bif", ".avs", ".vms", ".vmu", ".svslide", MIRAX, DICOM}
-)
-
-
-def one_file_per_slide(paths: Iterable[Path]) -> Iterator[Path]:
-    """Yield `paths`, but of the DICOM files only the first of each slide.
-
-    A DICOM slide is a file for each level and label, and any of them opens the whole slide.
-    """
-    seen = set()
-    for path in paths:
-        if path.suffix.lower() != DICOM or not path.is_file():
-            yield path
-            continue
-        from glscluster.image.formats.slides import dicom_series
-
-        series = dicom_series(path)
-        if series is not None and series not in seen:
-            seen.add(series)
-            yield path

@@ -4,22 +4,32 @@ import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pkgutil import resolve_name
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from glscluster.image.colour.profiles import CodePoints, described_profile
+from glscluster.image.colour.profiles import described_profile
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats import exif
-from glscluster.image.formats.animation import Animation, shared_animation
 from glscluster.image.formats.base import Header, OpenFile, OpenImage
 from glscluster.image.options import ReadingOptions
 from glscluster.image.preparing import MIN_ALPHA
+from glscluster.image.windows import Window
+
+if TYPE_CHECKING:
+    from glscluster.image.formats.animation import Animation
 
 DEEP_GREY_BYTES = {"I;16": 2, "I;16B": 2, "I;16L": 2, "I;16N": 2, "I": 4, "F": 4}
 LOSSY_FORMATS = ("JPEG", "MPO", "AVIF", "HEIF")
 GDAL_DRIVERS = {"JPEG": "JPEG", "MPO": "JPEG", "PNG": "PNG", "GIF": "GIF", "BMP": "BMP"}
 MAX_TEXT_BYTES = 64 << 20  # In one PNG chunk: editors store long histories there.
+BMP_HEADER_START = 14
+BMP_V5_HEADER = struct.Struct("<I52x4s52x2I4x")  # Its length, colour space and profile's place.
+BMP_EMBEDDED_PROFILE = b"DEBM"
+RIFF_HEADER_BYTES = 12
+WEBP_FRAME_HEADER_BYTES = 16
 
 _reader_count = 0
 _reader_lock = threading.Lock()
@@ -27,7 +37,7 @@ _saved_limits = (Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK)
 
 
 @contextmanager
-def our_size_limit_only() -> Iterator[None]:
+def without_pillows_limits() -> Iterator[None]:
     """Lift Pillow's own limits, which are globals, for as long as any thread is reading."""
     global _reader_count, _saved_limits
     with _reader_lock:
@@ -45,20 +55,19 @@ def our_size_limit_only() -> Iterator[None]:
                 Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = _saved_limits
 
 
-class PillowImage(OpenImage):
-    """The pixels that a Pillow image holds, or will hold once it is loaded.
+def open_with_pillow(handle: IO[bytes], plugin: str) -> Image.Image:
+    """Read a file's header with one of Pillow's plugins, such as "PngImagePlugin:PngImageFile".
 
-    Parameters
-    ----------
-    image
-        The image, at the frame to be read.
-    reading
-        The options that choose what is read.
-    file
-        The file behind the image, if we opened it.
-    frames
-        How many frames that file has.
+    `Image.open` would import the others too, one of which runs Ghostscript.
     """
+    handle.seek(0)
+    return resolve_name(f"PIL.{plugin}")(handle)
+
+
+class PillowImage(OpenImage):
+    """The pixels that a Pillow image holds at its present frame, or will once it is loaded."""
+
+    page_noun = "frame"
 
     def __init__(
         self,
@@ -67,7 +76,7 @@ class PillowImage(OpenImage):
         file: OpenFile | None = None,
         frames: int = 1,
     ) -> None:
-        super().__init__(file, reading, frames, "frame")
+        super().__init__(file, reading, frames)
         self.image = image
         self.is_lossy = image.format in LOSSY_FORMATS
         self.gdal_driver = GDAL_DRIVERS.get(image.format or "")
@@ -77,18 +86,10 @@ class PillowImage(OpenImage):
         bands = Image.getmodebands(_plain_mode(self.image))
         return Header(self.image.height, self.image.width, bands, self._itemsize, self.pages)
 
-    def _stored(self) -> Decoded:
-        mode = _plain_mode(self.image)
-        # Pillow copies the whole image even to convert it to the mode that it has.
-        samples = np.asarray(self.image if mode == self.image.mode else self.image.convert(mode))
-        if mode == "CMYK":
-            return Decoded(samples, 255, "cmyk")
-        if mode.startswith("I;"):
-            samples = samples.astype(np.uint16)  # In the machine's byte order.
-        return Decoded.plain(samples)
-
-    def _indices(self) -> Decoded:
-        return _palette_indices(self.image) if self.image.mode == "P" else self._stored()
+    def _read(self, window: Window | None, *, indices: bool) -> Decoded:
+        if indices and self.image.mode == "P":
+            return _palette_indices(self.image)
+        return samples_of(self.image)
 
     def _profile(self) -> bytes | None:
         info = self.image.info
@@ -117,19 +118,9 @@ class PillowImage(OpenImage):
 
 
 class PillowFile(PillowImage):
-    """A file whose header Pillow reads. An animation's later frames come from `Animation`.
+    """A file whose header Pillow reads. An animation's later frames come from `Animation`."""
 
-    Parameters
-    ----------
-    file
-        The open file.
-    reading
-        The options that choose what is read.
-    """
-
-    # Always named, since one of Pillow's other formats runs Ghostscript.
-    formats: tuple[str, ...] = ("ICO", "QOI")
-    animation_type = Animation
+    plugin: str  # For `open_with_pillow`.
 
     def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
         self.file = file
@@ -137,35 +128,38 @@ class PillowFile(PillowImage):
         image, frames = self._open()
         super().__init__(image, reading, file, frames)
 
-    def animation(self) -> Animation:
+    def animation(self) -> "Animation":
         """Return the file as an animation, whose frames can be streamed."""
-        kind = self.animation_type
-        return shared_animation(kind, self.file, self.formats, self.reading.max_pixels)
+        from glscluster.image.formats.animation import shared_animation
+
+        return shared_animation(self.file, self.plugin, self.reading.max_pixels)
 
     def decode_frames(self) -> Iterator[tuple[Decoded, float | None]]:
         """Yield each frame of an animation, upright and with its profile, and its milliseconds."""
-        profile = self._profile()
         orientation = self._orientation()
         for pixels, milliseconds in self.animation().frames():
             decoded = Decoded.plain(pixels)
-            decoded.profile = profile
-            if self._code_points is not None:
-                decoded.hdr_to_srgb = self._code_points.hdr_converter()
+            self._add_colour_space(decoded)
             decoded.turn_upright(orientation)
             yield decoded, milliseconds
 
     def _open(self) -> tuple[Image.Image, int]:
         """Return Pillow's image, not yet loaded, and the number of frames."""
         if self.reading.page in (None, 1):
-            image = Image.open(self.file.handle, formats=self.formats)
+            image = open_with_pillow(self.file.handle, self.plugin)
             return image, getattr(image, "n_frames", 1)
         animation = self.animation()  # Counting frames anew for each would take quadratic time.
         return animation.image, animation.frame_count
 
-    def _stored(self) -> Decoded:
+    def _read(self, window: Window | None, *, indices: bool) -> Decoded:
+        if indices and self.image.mode == "P":
+            if self.page == 0:
+                return _palette_indices(self.image)
+            if self.image.format != "GIF":  # Its frames share no palette.
+                image = open_with_pillow(self.file.handle, self.plugin)
+                image.seek(self.page)
+                return _palette_indices(image)
         decoded = self._first_frame() if self.page == 0 else self._later_frame()
-        if self._code_points is not None:
-            decoded.hdr_to_srgb = self._code_points.hdr_converter()
         if self.reading.nodata is not None and self.pages == 1:
             values = self._values_before_lookup()
             if values is not None:
@@ -178,68 +172,47 @@ class PillowFile(PillowImage):
         return np.asarray(self.image) if self.image.mode in ("P", "1") else None
 
     def _first_frame(self) -> Decoded:
-        return super()._stored()
+        return samples_of(self.image)
 
     def _later_frame(self) -> Decoded:
         return Decoded.plain(self.animation().frame(self.page).pixels)
 
-    def _indices(self) -> Decoded:
-        if self.page == 0:
-            return super()._indices()
-        if self.image.mode != "P" or self.image.format == "GIF":  # Its frames share no palette.
-            return self._stored()
-        image = Image.open(self.file.handle, formats=self.formats)
-        image.seek(self.page)
-        return _palette_indices(image)
 
-    def _profile(self) -> bytes | None:
-        return super()._profile() if self._code_points is None else self._code_points.profile()
+class GifFile(PillowFile):
+    """A GIF file, still or animated."""
 
-    @property
-    def _code_points(self) -> CodePoints | None:
-        """The colour space, where the file gives it by number and nothing overrules that."""
-        return None
+    plugin = "GifImagePlugin:GifImageFile"
 
 
-def _plain_mode(image: Image.Image) -> str:
-    """Return the mode in which an image's samples are taken: no palette, YCbCr or the like."""
-    if image.mode in DEEP_GREY_BYTES or image.mode == "CMYK":
-        return image.mode
-    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
-    return mode + "A" if image.has_transparency_data else mode
+class IcoFile(PillowFile):
+    """The largest icon in an ICO file."""
+
+    plugin = "IcoImagePlugin:IcoImageFile"
 
 
-def _palette_indices(image: Image.Image) -> Decoded:
-    """Return a palette image's indices, with its transparent pixels excluded."""
-    decoded = Decoded.plain(np.asarray(image))
-    if image.has_transparency_data:
-        alpha = np.asarray(image.convert("RGBA").getchannel("A"))
-        decoded.include_only(alpha >= MIN_ALPHA["soft"])
-    return decoded
+class QoiFile(PillowFile):
+    """A QOI file."""
 
-
-HEADER_START = 14
-V5_HEADER = struct.Struct("<I52x4s52x2I4x")  # Its length, colour space, and the profile's place.
-EMBEDDED_PROFILE = b"DEBM"
+    plugin = "QoiImagePlugin:QoiImageFile"
 
 
 class BmpFile(PillowFile):
-    """A BMP file."""
+    """A BMP file. Pillow ignores the colour profile that version 5 of its header may point to."""
 
-    formats = ("BMP",)
+    plugin = "BmpImagePlugin:BmpImageFile"
 
     def _profile(self) -> bytes | None:
-        header = self.file.read(V5_HEADER.size, HEADER_START).ljust(V5_HEADER.size)
-        length, colour_space, start, size = V5_HEADER.unpack(header)
-        if length != V5_HEADER.size or colour_space != EMBEDDED_PROFILE:
+        header = self.file.read(BMP_V5_HEADER.size, BMP_HEADER_START).ljust(BMP_V5_HEADER.size)
+        length, colour_space, start, size = BMP_V5_HEADER.unpack(header)
+        if length != BMP_V5_HEADER.size or colour_space != BMP_EMBEDDED_PROFILE:
             return None
-        return self.file.read(start=HEADER_START + start)[:size]
+        return self.file.read(start=BMP_HEADER_START + start)[:size]
 
 
 class PnmFile(PillowFile):
-    """A PBM, PGM, PPM or PFM file."""
+    """A Netpbm file. Pillow would rescale deep grey, and cut deep colour to 8 bits."""
 
-    formats = ("PPM",)
+    plugin = "PpmImagePlugin:PpmImageFile"
 
     def _first_frame(self) -> Decoded:
         if self._itemsize != 2:
@@ -258,29 +231,54 @@ class PnmFile(PillowFile):
         return 2 if is_deep else super()._itemsize
 
 
-RIFF_HEADER_BYTES = 12
-FRAME_HEADER_BYTES = 16
-
-
 class WebpFile(PillowFile):
-    """A WebP file, still or animated. The parameters are those of `PillowFile`."""
+    """A WebP file, still or animated. Pillow does not say whether it is lossy."""
 
-    formats = ("WEBP",)
+    plugin = "WebPImagePlugin:WebPImageFile"
 
     def __init__(self, file: OpenFile, reading: ReadingOptions) -> None:
         super().__init__(file, reading)
-        self.is_lossy = _first_frame_is_lossy(file)
+        self.is_lossy = _is_lossy_webp(file)
 
 
-def _first_frame_is_lossy(file: OpenFile) -> bool:
-    """Return whether the first chunk of pixels is of the lossy kind."""
+def _is_lossy_webp(file: OpenFile) -> bool:
+    """Return whether a WebP file's first chunk of pixels is of the lossy kind."""
     start = RIFF_HEADER_BYTES
     while len(head := file.read(8, start)) == 8:
         kind, size = struct.unpack("<4sI", head)
         if kind in (b"VP8 ", b"VP8L"):
             return kind == b"VP8 "
         if kind == b"ANMF":  # A frame, whose own chunks lie inside it.
-            start += 8 + FRAME_HEADER_BYTES
+            start += 8 + WEBP_FRAME_HEADER_BYTES
         else:
             start += 8 + size + size % 2
     return False
+
+
+def samples_of(image: Image.Image) -> Decoded:
+    """Return a Pillow image's pixels as grey, RGB or CMYK, with alpha if it has transparency."""
+    mode = _plain_mode(image)
+    # Pillow copies the whole image even to convert it to the mode that it has.
+    samples = np.asarray(image if mode == image.mode else image.convert(mode))
+    if mode == "CMYK":
+        return Decoded(samples, 255, "cmyk")
+    if mode.startswith("I;"):
+        samples = samples.astype(np.uint16)  # In the machine's byte order.
+    return Decoded.plain(samples)
+
+
+def _plain_mode(image: Image.Image) -> str:
+    """Return the mode in which an image's samples are taken: no palette, YCbCr or the like."""
+    if image.mode in DEEP_GREY_BYTES or image.mode == "CMYK":
+        return image.mode
+    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+    return mode + "A" if image.has_transparency_data else mode
+
+
+def _palette_indices(image: Image.Image) -> Decoded:
+    """Return a palette image's indices, with its transparent pixels excluded."""
+    decoded = Decoded.plain(np.asarray(image))
+    if image.has_transparency_data:
+        alpha = np.asarray(image.convert("RGBA").getchannel("A"))
+        decoded.include_only(alpha >= MIN_ALPHA["soft"])
+    return decoded

@@ -15,7 +15,7 @@ OTHER_ENDINGS = (".aux", ".hdr", ".prj", ".xml", ".sta", ".stx", ".clr", ".rep",
 
 
 def has_map_sidecar(path: Path) -> bool:
-    """Whether a file beside `path` may make a map of it."""
+    """Return whether a file beside `path` may make a map of it."""
     return any(_sidecars(path, (*MAP_ENDINGS, *_world_file_endings(path))))
 
 

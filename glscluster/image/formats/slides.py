@@ -26,15 +26,7 @@ class NoSlideError(InputError):
 
 
 class SlideImage(OpenImage):
-    """The scanned rectangle of a slide, at one level. What was not scanned is excluded.
-
-    Parameters
-    ----------
-    file
-        The open file, which must have a path.
-    reading
-        The options that choose the level.
-    """
+    """The scanned rectangle of a slide, at one level. What was not scanned is excluded."""
 
     is_lossy = True
 
@@ -71,12 +63,14 @@ class SlideImage(OpenImage):
         width = self._number(f"level[{self._level}].tile-width", DEFAULT_TILE_SIDE)
         return round(height), round(width)
 
-    def _stored(self) -> Decoded:
+    def _read(self, window: Window | None, *, indices: bool) -> Decoded:
+        if window:
+            return self._read_region(window)
         samples = np.empty((*self._shape, 3), np.uint8)
         included = np.ones(self._shape, bool)
 
         def read(window: Window) -> None:
-            part = self._window(window)
+            part = self._read_region(window)
             samples[window] = part.samples
             if part.included is not None:
                 included[window] = part.included
@@ -84,7 +78,7 @@ class SlideImage(OpenImage):
         thread_map(read, windows_over(self._shape, READ_SHAPE))
         return Decoded(samples, 255, "rgb", included=None if included.all() else included)
 
-    def _window(self, window: Window) -> Decoded:
+    def _read_region(self, window: Window) -> Decoded:
         top, left = window.corner
         height, width = window.shape
         corner_at_full_size = (
@@ -102,7 +96,7 @@ class SlideImage(OpenImage):
         # OpenSlide gives the profile's bytes only with a region, which may be empty.
         return self._slide.read_region((0, 0), 0, (0, 0)).info.get("icc_profile")
 
-    def _pixel_area(self) -> PixelSize | None:
+    def _pixel_size(self) -> PixelSize | None:
         width = self._number("mpp-x", 0)
         height = self._number("mpp-y", width)
         return area_of(width * self._downsample, height * self._downsample, "um")

@@ -1,13 +1,12 @@
-"""Reading several files as the bands of one image, on the finest of their grids."""
+"""Several files as the bands of one image, on the finest grid of those that are in use."""
 
 import dataclasses
-import os
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy import ndarray
@@ -24,69 +23,130 @@ from glscluster.image.windows import Shape, Window
 if TYPE_CHECKING:
     from glscluster.image.formats.grids import Grid
 
+# Names are compared a word at a time, so that B02 and B03 do not shrink to 2 and 3.
+WORD = re.compile(r"[^\W_]+|[\W_]")
+SEPARATORS = " _-."
 MAX_ROTATION = 1e-9  # Between two grids, as the tangent of the angle.
+MAX_EDGE_OFFSET = 0.999  # In pixels. Landsat's panchromatic band is offset by part of one.
 MAX_JOINT_SEGMENT_BYTES = 64_000_000  # Of all the bands together.
 
 
-class Layer(NamedTuple):
+@dataclass(frozen=True)
+class Stack:
+    """A source whose bands are those of several files, in the order of `paths`."""
+
+    paths: tuple[Path, ...]
+
+    @property
+    def name(self) -> str:
+        """The words that start every file's name, or else the name of the folder they share."""
+        words = [WORD.findall(path.stem) for path in self.paths]
+        shared = "".join(words[0][: _shared_length(words)]).strip(SEPARATORS)
+        folders = [path.resolve().parent.parts for path in self.paths]
+        return shared or Path(*folders[0][: _shared_length(folders)]).name or "stack"
+
+    @property
+    def band_names(self) -> list[str]:
+        """For each file, the words that tell it from the others: B02 for T33_B02_10m.tif."""
+        stems = [path.stem for path in self.paths]
+        short = _differing_words(stems)
+        folders = [path.resolve().parent.parts for path in self.paths]
+        own_folders = [parts[_shared_length(folders) :] for parts in folders]
+        with_folders = [
+            "_".join((*parts, stem)) for parts, stem in zip(own_folders, stems, strict=True)
+        ]
+        # Names that are only digits would be taken for band numbers.
+        choices = [short, stems, [parts[-1] for parts in folders]]
+        choices = [names for names in choices if not any(name.isdigit() for name in names)]
+        for names in (*choices, with_folders):
+            if all(names) and len(set(names)) == len(names):
+                return names
+        return [name + path.suffix for name, path in zip(with_folders, self.paths, strict=True)]
+
+    @contextmanager
+    def open_files(self, reading: ReadingOptions) -> Iterator["StackImage"]:
+        """Open every file, for as long as the block lasts."""
+        if not self.paths:
+            raise InputError("a stack needs at least one file")
+        every_band = dataclasses.replace(reading, bands=ALL, show=None)
+        with ExitStack() as files:
+            layers = []
+            for path, name in zip(self.paths, self.band_names, strict=True):
+                with about(path):
+                    image = files.enter_context(open_image(path, every_band))
+                layers.append(Layer(path, name, image))
+            yield StackImage(layers, reading)
+
+
+@dataclass(eq=False)
+class Layer:
     """One file of a stack."""
 
     path: Path
     name: str
     image: OpenImage
     # For each row and each column of the stack, the file's own. `None` where they are the same.
-    rows_and_columns: tuple[ndarray, ndarray] | None
+    rows_and_columns: tuple[ndarray, ndarray] | None = None
 
+    def read(self, window: Window | None) -> Decoded:
+        """Return the file's samples in a window of the stack, or in all of it."""
+        with about(self.path), as_input_errors():
+            if self.rows_and_columns is None:
+                return self.image.decode(window=window, indices=True)
+            rows, columns = self.rows_and_columns
+            if window:
+                rows = rows[window.rows]
+                columns = columns[window.columns]
+            return _read_resampled(self.image, rows, columns, is_whole=window is None)
 
-@contextmanager
-def open_stack(stack: "Stack", reading: ReadingOptions) -> Iterator["StackImage"]:
-    """Open every file of the stack, for as long as the block lasts."""
-    if not stack.paths:
-        raise InputError("a stack needs at least one file")
-    every_band = dataclasses.replace(reading, bands=ALL, show=None)
-    with ExitStack() as open_files:
-        images = []
-        for path in stack.paths:
-            with about(path):
-                images.append(open_files.enter_context(open_image(path, every_band)))
-        yield StackImage(stack, images, reading)
+    def band_names(self, part: Decoded | None = None) -> list[str]:
+        """Name each band but alpha after the file and, if there are several, after itself too.
 
-
-def footprint_of(path: Path) -> str | None:
-    """Return a key that is equal for maps of the same ground; `None` for any other file."""
-    try:
-        with open_image(path, ReadingOptions()) as image:
-            return image.grid.footprint if image.grid else None
-    except InputError:
-        return None
+        `part` is any that has been read. Without it, a file of several bands is looked into.
+        """
+        if self.image.header.bands == 1:
+            return [self.name]
+        if part is None:
+            with about(self.path), as_input_errors():
+                corner = Window.whole((1, 1)) if self.image.segment_shape else None
+                part = self.image.decode(window=corner, indices=True)
+        bands = _bands_but_alpha(part)
+        if len(bands) == 1:
+            return [self.name]
+        own_names = part.band_names or [""] * part.samples.shape[2]
+        return [f"{self.name}_{own_names[band] or band + 1}" for band in bands]
 
 
 class StackImage(OpenImage):
-    """The bands of several open images. A coarser pixel is repeated, so no value is a blend."""
+    """The bands of several open files. A coarser pixel is repeated, so no value is a blend.
 
-    def __init__(self, stack: "Stack", images: list[OpenImage], reading: ReadingOptions) -> None:
-        super().__init__(None, reading, min(image.pages for image in images))
-        self.levels = min(image.levels for image in images)
-        self.is_lossy = any(image.is_lossy for image in images)
-        self._finest = max(images, key=_fineness)
-        finest_path = stack.paths[images.index(self._finest)]
-        self._layers = []
-        for path, name, image in zip(stack.paths, stack.band_names, images, strict=True):
-            with about(path):
-                indices = _resampling_indices(image, self._finest, finest_path)
-            self._layers.append(Layer(path, name, image, indices))
+    A file with no band in use is not read, and has no say in the grid or the type. Its bands are
+    zeros, so that the others keep their numbers.
+    """
+
+    def __init__(self, layers: list[Layer], reading: ReadingOptions) -> None:
+        self._layers = layers
+        self._unused = _unused_layers(layers, reading)
+        self._used = [layer for layer in layers if layer not in self._unused]
+        super().__init__(None, reading, min(layer.image.pages for layer in self._used))
+        self.levels = min(layer.image.levels for layer in self._used)
+        self.is_lossy = any(layer.image.is_lossy for layer in self._used)
+        finest = max(self._used, key=lambda layer: _fineness(layer.image))
+        self._finest = finest.image
+        for layer in self._used:
+            with about(layer.path):
+                layer.rows_and_columns = _resampling_indices(layer.image, finest.image, finest.path)
 
     @property
     def header(self) -> Header:
-        headers = [layer.image.header for layer in self._layers]
-        bands = sum(header.bands for header in headers)
-        itemsize = max(header.itemsize for header in headers)
-        return Header(*self._finest.header[:2], bands, itemsize, self.pages)
+        bands = sum(layer.image.header.bands for layer in self._layers)
+        itemsize = max(layer.image.header.itemsize for layer in self._used)
+        return Header(*self._finest.header.shape, bands, itemsize, self.pages)
 
     @property
     def segment_shape(self) -> Shape | None:
         """As large as any file's tiles or strips, so that few are decoded twice, if that fits."""
-        shapes = [layer.image.segment_shape for layer in self._layers]
+        shapes = [layer.image.segment_shape for layer in self._used]
         if None in shapes:
             return None
         height, width = np.max(np.array(shapes), axis=0).tolist()
@@ -105,49 +165,65 @@ class StackImage(OpenImage):
         return self._finest.placement()
 
     def check(self, *, whole: bool = True) -> None:
-        for layer in self._layers:
+        for layer in self._used:
             with about(layer.path), as_input_errors():
                 layer.image.check(whole=False)
         super().check(whole=whole)
 
-    def _stored(self) -> Decoded:
-        return self._join([_read_layer(layer, None) for layer in self._layers])
+    def _read(self, window: Window | None, *, indices: bool) -> Decoded:
+        parts = {layer: layer.read(window) for layer in self._used}
+        names: list[str] = []
+        first_columns = {}
+        for layer in self._layers:
+            first_columns[layer] = len(names)
+            names += self._unused.get(layer) or layer.band_names(parts[layer])
 
-    def _window(self, window: Window) -> Decoded:
-        return self._join([_read_layer(layer, window) for layer in self._layers])
-
-    def _join(self, parts: list[Decoded]) -> Decoded:
-        """Return the bands of all parts but their alphas, masked by the parts that are in use."""
-        shape = parts[0].samples.shape[:2]
-        owners = []  # For each band of the stack: the number of its part, and its own in that.
-        for number, part in enumerate(parts):
+        shape = parts[self._used[0]].samples.shape[:2]
+        dtype = np.result_type(*(part.samples.dtype for part in parts.values()))
+        white = None if dtype.kind == "f" else max(part.white or 0 for part in parts.values())
+        model: Model = "grey" if len(names) == 1 else "bands" if self.grid else "channels"
+        joined = Decoded(np.zeros((*shape, len(names)), dtype), white, model, band_names=names)
+        no_data: list[float | None] = [None] * len(names)
+        scales = [1.0] * len(names)
+        offsets = [0.0] * len(names)
+        for layer, part in parts.items():
+            name = printable(layer.path)
             if part.samples.shape[:2] != shape:
-                name = printable(self._layers[number].path)
                 raise InputError(f"{name}: its orientation differs from that of the first file")
-            owners += [(number, b) for b in range(part.samples.shape[2]) if b != part.alpha_band]
-
-        dtype = np.result_type(*(part.samples.dtype for part in parts))
-        white = None if dtype.kind == "f" else max(part.white or 0 for part in parts)
-        model: Model = "grey" if len(owners) == 1 else "bands" if self.grid else "channels"
-        joined = Decoded(np.empty((*shape, len(owners)), dtype), white, model)
-        for column, (number, band) in enumerate(owners):
-            joined.samples[..., column] = parts[number].samples[..., band]
-        joined.band_names = [_band_name(self._layers[n].name, parts[n], b) for n, b in owners]
-        joined.no_data = [_no_data(parts[n], band) for n, band in owners]
-        if any(part.scales for part in parts):
-            joined.scales = [parts[n].scales[b] if parts[n].scales else 1.0 for n, b in owners]
-            joined.offsets = [parts[n].offsets[b] if parts[n].offsets else 0.0 for n, b in owners]
-
-        for number in {owners[band][0] for band in joined.bands_in_use(self.reading.bands)}:
-            part = parts[number]
+            for column, band in enumerate(_bands_but_alpha(part), first_columns[layer]):
+                joined.samples[..., column] = part.samples[..., band]
+                no_data[column] = _no_data(part, band)
+                if part.scales:
+                    scales[column] = part.scales[band]
+                    offsets[column] = part.offsets[band]
             if part.included is not None:
                 joined.include_only(part.included)
             if part.alpha_band is not None:
                 joined.include_only(part.samples[..., part.alpha_band] > 0)
-        for layer, part in zip(self._layers, parts, strict=True):
             if layer.image.pages > self.pages:  # The stack's own notes speak for the others.
-                joined.notices += [f"{printable(layer.path)}: {note}" for note in part.notices]
-        return joined
+                joined.notices += [f"{name}: {note}" for note in part.notices]
+        return dataclasses.replace(joined, no_data=no_data, scales=scales, offsets=offsets)
+
+
+def footprint_of(path: Path) -> str | None:
+    """Return a key that is equal for maps of the same ground; `None` for any other file."""
+    try:
+        with open_image(path, ReadingOptions()) as image:
+            return image.grid.footprint if image.grid else None
+    except InputError:
+        return None
+
+
+def _unused_layers(layers: list[Layer], reading: ReadingOptions) -> dict[Layer, list[str]]:
+    """Return the layers that have none of the chosen bands, each with the names of its own."""
+    if not isinstance(reading.bands, tuple):
+        return {}
+    names = {layer: layer.band_names() for layer in layers}
+    owners = [layer for layer in layers for _ in names[layer]]
+    every_name = [name for layer in layers for name in names[layer]]
+    no_pixels = Decoded(np.empty((0, 0, len(owners))), None, "bands", band_names=every_name)
+    used = {owners[band] for band in no_pixels.bands_in_use(reading.bands)}
+    return {layer: names[layer] for layer in layers if layer not in used}
 
 
 def _fineness(image: OpenImage) -> tuple[int, bool]:
@@ -163,8 +239,8 @@ def _resampling_indices(
     That is `None` if they are the same. At the edges, some may lie just outside the image.
     """
     other = printable(finest_path)
-    shape = image.header[:2]
-    fine_shape = finest.header[:2]
+    shape = image.header.shape
+    fine_shape = finest.header.shape
     grid = image.grid
     fine_grid = finest.grid
     if not (grid and fine_grid and grid.transform and fine_grid.transform):
@@ -180,8 +256,7 @@ def _resampling_indices(
             "reproject it before stacking"
         )
 
-    # From a column and a row of the finest grid to those of this one.
-    matrix = np.linalg.solve(*(np.reshape(each.transform, (3, 3)) for each in (grid, fine_grid)))
+    matrix = grid.pixels_from(fine_grid)
     if max(abs(matrix[0, 1]), abs(matrix[1, 0])) > MAX_ROTATION * abs(matrix[0, 0]):
         raise InputError(f"its grid is rotated against that of {other}; warp it before stacking")
     indices = []
@@ -189,30 +264,16 @@ def _resampling_indices(
         step = matrix[axis, axis]
         start = matrix[axis, 2]
         first_edge, last_edge = sorted((start, start + step * fine_size))
-        # Edges may differ by less than a pixel, as those of Landsat's panchromatic band do.
-        if max(abs(first_edge), abs(last_edge - size)) > 0.999:
+        if max(abs(first_edge), abs(last_edge - size)) > MAX_EDGE_OFFSET:
             raise InputError(
-                f"it does not cover the same ground as {other}; "
-                "crop both to one extent before stacking"
+                f"it does not cover the same ground as {other}; crop both to one extent or, "
+                "if they are tiles of a mosaic, leave out `stack=True`"
             )
         centres = start + step * (np.arange(fine_size) + 0.5)
         indices.append(np.floor(centres + 1e-6).astype(np.intp))  # A tie goes one way.
     rows, columns = indices
     is_same = np.array_equal(rows, range(shape[0])) and np.array_equal(columns, range(shape[1]))
     return None if is_same else (rows, columns)
-
-
-def _read_layer(layer: Layer, window: Window | None) -> Decoded:
-    """Return the layer's samples in a window of the stack, or in all of it."""
-    with about(layer.path), as_input_errors():
-        if layer.rows_and_columns is None:
-            return layer.image.decode(window=window, indices=window is None)
-        rows, columns = layer.rows_and_columns
-        if window:
-            row_span, column_span = window
-            rows = rows[row_span]
-            columns = columns[column_span]
-        return _read_resampled(layer.image, rows, columns, is_whole=window is None)
 
 
 def _read_resampled(
@@ -228,7 +289,7 @@ def _read_resampled(
     else:
         spans = (slice(int(each.min()), int(each.max()) + 1) for each in (near_rows, near_columns))
         window = Window(*spans)
-        decoded = image.decode(window=window)
+        decoded = image.decode(window=window, indices=True)
         near_rows -= window.corner[0]
         near_columns -= window.corner[1]
     decoded.samples = decoded.samples.take(near_columns, axis=1).take(near_rows, axis=0)
@@ -239,12 +300,8 @@ def _read_resampled(
     return decoded
 
 
-def _band_name(file_name: str, part: Decoded, band: int) -> str:
-    """Name a band after its file and, if that has several, after its own name or number."""
-    if part.samples.shape[2] - (part.alpha_band is not None) == 1:
-        return file_name
-    own_name = part.band_names[band] if part.band_names else ""
-    return f"{file_name}_{own_name or band + 1}"
+def _bands_but_alpha(part: Decoded) -> list[int]:
+    return [band for band in range(part.samples.shape[2]) if band != part.alpha_band]
 
 
 def _no_data(part: Decoded, band: int) -> float | None:
@@ -254,48 +311,6 @@ def _no_data(part: Decoded, band: int) -> float | None:
         return value
     with np.errstate(over="ignore"):
         return float(part.samples.dtype.type(value))
-
-
-# Names are compared a word at a time, so that B02 and B03 do not shrink to 2 and 3.
-WORD = re.compile(r"[^\W_]+|[\W_]")
-SEPARATORS = " _-."
-
-
-@dataclass(frozen=True)
-class Stack:
-    """A source whose bands are those of several files.
-
-    Attributes
-    ----------
-    paths
-        The files, in the order of their bands.
-    """
-
-    paths: tuple[Path, ...]
-
-    @property
-    def name(self) -> str:
-        """The words that start every file's name, or else the name of the first one's folder."""
-        words = [WORD.findall(path.stem) for path in self.paths]
-        shared = "".join(words[0][: _shared_length(words)]).strip(SEPARATORS)
-        return shared or self.paths[0].resolve().parent.name or "stack"
-
-    @property
-    def band_names(self) -> list[str]:
-        """For each file, the words that tell it from the others: B02 for T33_B02_10m.tif."""
-        stems = [path.stem for path in self.paths]
-        folders = [path.resolve().parent.name for path in self.paths]
-        short = _differing_words(stems)
-        if not any(name.isdigit() for name in short):  # Those would be taken for band numbers.
-            stems = short if all(short) else stems
-        for names in (stems, folders):
-            if len(set(names)) == len(names):
-                return names
-        return [os.fspath(path) for path in self.paths]
-
-    def open_files(self, reading: ReadingOptions) -> AbstractContextManager["StackImage"]:
-        """Open every file, for as long as the block lasts."""
-        return open_stack(self, reading)
 
 
 def _differing_words(names: list[str]) -> list[str]:
@@ -310,7 +325,7 @@ def _differing_words(names: list[str]) -> list[str]:
     return ["".join(each).strip(SEPARATORS) for each in words]
 
 
-def _shared_length(names: list[list[str]]) -> int:
+def _shared_length(names: Sequence[Sequence[str]]) -> int:
     """Count the words that start every one of the names."""
     count = 0
     for words in zip(*names, strict=False):

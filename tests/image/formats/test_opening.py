@@ -97,12 +97,21 @@ def test_pages_and_frames(suffix):
         read(name, level=1)
 
 
+@pytest.mark.parametrize(
+    "name, advice",
+    [("a.NC", "gdal_translate"), ("a.shp", "ogr2ogr"), ("a.hdr", "beside it"), ("a.txt", "reads$")],
+)
+def test_a_map_in_another_format_gets_advice(name, advice):
+    with pytest.raises(InputError, match=f"not an image.*{advice}"):
+        read(write(name, b"something else"))
+
+
 def test_a_photograph_imports_no_library_that_it_does_not_need():
     program = (
         "import sys; from glscluster.image.source import decode, ReadingOptions\n"
         "for name in sys.argv[1:]: decode(name, ReadingOptions())\n"
-        "print(*{'rasterio', 'tifffile', 'netpbmfile', 'pillow_heif', 'imageio', 'openslide'}"
-        " & set(sys.modules))"
+        "print(*{'rasterio', 'tifffile', 'netpbmfile', 'pillow_heif', 'imageio', 'openslide',"
+        " 'PIL.GifImagePlugin', 'glscluster.image.formats.animation'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", program, save("a.jpg", PIXELS), save("a.png", PIXELS)]
     assert subprocess.check_output(command).split() == []

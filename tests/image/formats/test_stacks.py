@@ -41,6 +41,9 @@ def enlarged(pixels, factor):
         (["IMG_0001_1.tif", "IMG_0001_2.tif"], "IMG_0001", ["IMG_0001_1", "IMG_0001_2"]),
         (["cell.tif", "cell dapi.tif"], "cell", ["cell", "cell dapi"]),
         (["may/ndvi.tif", "june/ndvi.tif"], "ndvi", ["may", "june"]),
+        (["2001/ndvi.tif", "2013/ndvi.tif"], "ndvi", ["2001_ndvi", "2013_ndvi"]),
+        (["s/a/B1.tif", "s/a/B2.tif", "s/b/B1.tif"], "s", ["a_B1", "a_B2", "b_B1"]),
+        (["s/dem.tif", "s/dem.png"], "dem", ["dem.tif", "dem.png"]),
     ],
 )
 def test_names(files, name, bands):
@@ -152,3 +155,25 @@ def test_maps_of_the_same_ground_share_a_footprint():
         )
     ]
     assert [footprints.index(each) for each in footprints] == [0, 0, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "make_unused",
+    [
+        lambda: band_file("x_B8.tif", np.ones((120, 180), "u1"), 5, left=499_997.5),
+        lambda: band_file("x_B8.tif", np.ones((60, 90), "f4"), crs="EPSG:32634"),
+        lambda: save("x_B8.png", np.ones((7, 9), "u2")),
+    ],
+)
+def test_a_file_that_is_not_in_use_decides_neither_grid_nor_type(make_unused):
+    pixels = (BANDS[..., :3] // 16).astype("u1")
+    band_file("x_B2.tif", pixels[..., 0])
+    band_file("x_B9.tif", pixels[..., 1:])
+    source = stack("x_B2.tif", make_unused(), "x_B9.tif")
+    image = read(source, bands=["B9_2", "B2"])
+    assert_array_equal(image.samples(), pixels[..., [2, 0]])
+    assert (image.layout.bands, image.scale.depth) == ((4, 1), "8-bit")
+    assert image.placement.sides == (10, 10)
+    with open_image(source, ReadingOptions(bands=[3])) as opened:
+        window = windows_over((60, 90), (25, 47))[-1]
+        assert_array_equal(opened.decode(window=window).samples[..., 2], pixels[window][..., 1])

@@ -36,44 +36,44 @@ CHUNK_PIXELS = 100_000
 
 
 def as_stored(samples: ndarray, directory: Any) -> Decoded:
-    """Describe `samples` of `directory`, with the model that they will have after `convert`."""
-    white: int | None
-    bits = directory.bitspersample
-    if directory.photometric == PHOTOMETRIC.PALETTE and bits < 8:
-        samples = samples.astype(np.uint8)  # Indices must not be scaled.
-        white = 255
-    else:
-        # tifffile scales samples of unequal depths, such as 5, 6 and 5 bits, to fill their type.
-        samples, white = with_white(samples, 8 * samples.itemsize if np.ndim(bits) else bits)
-
+    """Describe `samples` of `directory`. Indices count as grey, and Lab as RGB."""
+    if samples.dtype == bool:
+        samples = samples.astype(np.uint8)
+    samples, white = with_white(samples, max(bit_depth(directory), 8))
     extras = directory.extrasamples[: directory.samplesperpixel - 1]
     first_extra = directory.samplesperpixel - len(extras)
     alpha_bands = [band for band, kind in enumerate(extras, first_extra) if kind in ALPHA_KINDS]
     alpha_band = alpha_bands[0] if alpha_bands else None
     other_bands = directory.samplesperpixel - len(alpha_bands[:1])
     model = _model(directory, other_bands)
-    return Decoded(
-        samples, white, model, alpha_band, is_premultiplied=EXTRASAMPLE.ASSOCALPHA in extras
-    )
+    is_premultiplied = EXTRASAMPLE.ASSOCALPHA in extras
+    return Decoded(samples, white, model, alpha_band=alpha_band, is_premultiplied=is_premultiplied)
 
 
-def convert(decoded: Decoded, directory: Any) -> None:
-    """Change `decoded`, the samples of `directory`, to RGB if they are indices or Lab."""
+def bit_depth(directory: Any) -> int:
+    """Return the bits of a sample. tifffile scales unequal ones, as 5, 6 and 5, to their type."""
+    bits = directory.bitspersample
+    return 8 * directory.dtype.itemsize if np.ndim(bits) else bits
+
+
+def palette(directory: Any) -> ndarray:
+    """Return the colour map as (entries, 3) bytes."""
+    table = directory.colormap.reshape(3, -1).T
+    if table.max() > 255:  # Otherwise it is in bytes already, as libtiff takes it.
+        table = table >> 8
+    return table.astype(np.uint8)
+
+
+def convert_to_rgb(decoded: Decoded, directory: Any) -> None:
+    """Change the samples of `directory` from Lab to sRGB, and refuse an unknown colour model."""
     if directory.photometric not in MODELS:
         raise InputError(
             "its colours are not grey, RGB, CMYK or Lab (a camera's raw samples, perhaps); "
             'use them as they are stored with `bands="all"`'
         )
-    if decoded.model not in ("grey", "rgb"):
-        return
-    if directory.photometric == PHOTOMETRIC.PALETTE:
-        _look_up_palette(decoded, directory.colormap)
-    elif directory.photometric in LAB_KINDS:
+    if directory.photometric in LAB_KINDS and decoded.model in ("grey", "rgb"):
         colour = decoded.samples[..., : COLOUR_BANDS[decoded.model]]
         colour[:] = _lab_to_srgb(colour, is_signed=directory.photometric == PHOTOMETRIC.CIELAB)
-    elif directory.photometric == PHOTOMETRIC.MINISWHITE and directory.bitspersample < 8:
-        # These are levels of a picture, such as a fax, and no measurements to be kept.
-        decoded.samples[..., 0] = 255 - decoded.samples[..., 0]
 
 
 def needs_libtiff(directory: Any) -> bool:
@@ -90,13 +90,8 @@ def needs_libtiff(directory: Any) -> bool:
 def decodes_to_ycbcr(directory: Any, software: str) -> bool:
     """Return whether JPEG 2000 tiles are still YCbCr once they are decoded.
 
-    Parameters
-    ----------
-    directory
-        Their directory, whose file's lock the caller holds.
-    software
-        The file's Software tag. Aperio and libvips leave it out, and mark YCbCr only by their
-        number for the compression. Bio-Formats and tifffile store RGB under the same numbers.
+    Aperio and libvips write no `software` tag, and mark YCbCr only by their number for the
+    compression. Bio-Formats and tifffile store RGB under the same numbers.
     """
     if directory.compression not in JPEG2000 or directory.samplesperpixel != 3:
         return False
@@ -158,19 +153,6 @@ def _gamma(curves: ndarray | None) -> float | None:
     if len(curve) <= 2 or not curve[middle]:
         return None
     return math.log(curve[middle] / 65535, middle / (len(curve) - 1))
-
-
-def _look_up_palette(decoded: Decoded, colormap: ndarray) -> None:
-    """Replace indices by 8-bit RGB, and keep alpha if any pixel is not opaque."""
-    table = colormap.reshape(3, -1).T
-    if table.max() > 255:  # Otherwise it is in bytes already, as libtiff takes it.
-        table = table >> 8
-    rgb = table.astype(np.uint8).take(decoded.samples[..., 0], axis=0)
-    alpha = decoded.opacity()
-    decoded.samples = rgb if alpha is None else np.dstack([rgb, alpha])
-    decoded.alpha_band = None if alpha is None else 3
-    decoded.model = "rgb"
-    decoded.white = 255
 
 
 def _lab_to_srgb(stored: ndarray, *, is_signed: bool) -> ndarray:

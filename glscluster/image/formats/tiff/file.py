@@ -1,17 +1,13 @@
-"""The reader of TIFF files that are not plain maps."""
+"""The reader of TIFF files that are neither plain maps nor OpenSlide's, through tifffile."""
 
-from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
-from typing import Any
 
-import numpy as np
 from numpy import ndarray
 from PIL.Image import Exif
-from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
+from tifffile import COMPRESSION, PHOTOMETRIC
 
 from glscluster.errors import InputError, printable
-from glscluster.image.decoded import Decoded, upright
+from glscluster.image.decoded import NOT_UPRIGHT, TRANSPOSED, Decoded, upright
 from glscluster.image.formats import exif
 from glscluster.image.formats.base import MAX_SEGMENT_BYTES, Header, OpenFile, OpenImage, check_size
 from glscluster.image.formats.exif import UNITS_PER_INCH
@@ -24,50 +20,10 @@ from glscluster.parallel.threads import allowed_threads
 # ModelPixelScale, ModelTiepoint, ModelTransformation, GeoKeyDirectory, GDAL's metadata, its
 # no-data value, and RPCs.
 MAP_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)
-NOT_UPRIGHT = range(2, 9)  # EXIF's orientations that flip or turn.
-TRANSPOSED = range(5, 9)  # Those that swap the sides.
-
-
-def open_tiff_or_slide(file: OpenFile, reading: ReadingOptions, tiff: TiffFile) -> OpenImage:
-    """Open a TIFF with OpenSlide if its scanner's layout calls for that, or else with tifffile.
-
-    Parameters
-    ----------
-    file
-        The open file.
-    reading
-        The options that choose what is read.
-    tiff
-        tifffile's view of it, of which only the first directory is used.
-    """
-    if file.path and tiff.pages and _needs_openslide(tiff.pages.first):
-        from glscluster.image.formats.slides import NoSlideError, SlideImage
-
-        with suppress(NoSlideError):  # Such as a fluorescence slide, whose channels we can read.
-            return SlideImage(file, reading)
-    return TiffImage(file, reading)
-
-
-def _needs_openslide(first: Any) -> bool:
-    """Return whether a first directory is that of a colour slide with a layout of its own."""
-    if first.samplesperpixel != 3 or first.bitspersample != 8:
-        return False
-    if first.is_svs:
-        return first.compression in colours.JPEG2000
-    is_trestle = first.software.startswith("MedScan")
-    return first.is_ndpi or first.is_scn or first.is_bif or is_trestle
 
 
 class TiffImage(OpenImage):
-    """One page of a TIFF file, at one level.
-
-    Parameters
-    ----------
-    file
-        The open file.
-    reading
-        The options that choose the page, the level and the bands.
-    """
+    """One page of a TIFF file, at one level."""
 
     gdal_driver = "GTiff"
 
@@ -89,6 +45,9 @@ class TiffImage(OpenImage):
 
         self._is_palette = self._tags.photometric == PHOTOMETRIC.PALETTE
         self.is_lossy = self._tags.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+        self.is_min_white = self._tags.photometric == PHOTOMETRIC.MINISWHITE
+        directory = self._page.directory(0)
+        self.gdal_prefix = f"GTIFF_DIR:off:{directory.offset}:" if any(directory.treeindex) else ""
         has_mask = any(series.keyframe.is_mask for series in tiff.series)
         self.has_map_tags = has_mask or any(tag in self._full_size_tags.tags for tag in MAP_TAGS)
 
@@ -117,16 +76,23 @@ class TiffImage(OpenImage):
             check_size(header.width, header.height, self.reading.max_pixels, self._tags.imagedepth)
         self._page.check_is_complete(self._level)
 
-    def _stored(self) -> Decoded:
-        return self._converted(self._read_whole())
+    def _read(self, window: Window | None, *, indices: bool) -> Decoded:
+        if window:
+            decoded = self._describe(self._page.read_window(self._level, window))
+        elif colours.needs_libtiff(self._tags):
+            decoded = self._read_with_libtiff()
+        else:
+            decoded = self._describe(self._page.read(self._level, allowed_threads()))
+        self._exclude_missing_segments(decoded, window or Window.whole(self.header.shape))
 
-    def _window(self, window: Window) -> Decoded:
-        decoded = self._described(self._page.read_window(self._level, window))
-        self._exclude_missing_segments(decoded, window)
-        return self._converted(decoded)
-
-    def _indices(self) -> Decoded:
-        return self._read_whole() if self._is_palette else self._stored()
+        as_colours = self.reading.bands is None
+        if not self._is_palette:
+            self._expand(decoded, colours.bit_depth(self._tags))
+        elif as_colours and not indices and decoded.model == "grey":
+            self._expand(decoded, 8, colours.palette(self._tags))
+        if as_colours:
+            colours.convert_to_rgb(decoded, self._tags)
+        return decoded
 
     def _profile(self) -> bytes | None:
         with self._lock:
@@ -142,9 +108,9 @@ class TiffImage(OpenImage):
     def _orientation(self) -> object:
         return self._full_size_tags.tags.valueof("Orientation")
 
-    def _pixel_area(self) -> PixelSize | None:
+    def _pixel_size(self) -> PixelSize | None:
         with self._lock:
-            full = self._pixel_size and self._pixel_size.area()
+            full = self._declared_size and self._declared_size.area()
         if not full:
             return None
         full_height, full_width, _ = self._page.shape(0)
@@ -154,19 +120,6 @@ class TiffImage(OpenImage):
         if self._orientation() in TRANSPOSED:
             aspect = 1 / aspect
         return PixelSize(full.area * (across * down), full.unit, aspect)
-
-    def _gdal_name(self, path: Path) -> str:
-        directory = self._page.directory(0)
-        return f"GTIFF_DIR:off:{directory.offset}:{path}" if any(directory.treeindex) else str(path)
-
-    def _read_whole(self) -> Decoded:
-        """Return every sample, with palette indices and Lab as they are stored."""
-        if colours.needs_libtiff(self._tags):
-            decoded = self._read_with_libtiff()
-        else:
-            decoded = self._described(self._page.read(self._level, allowed_threads()))
-        self._exclude_missing_segments(decoded, Window.whole(self.header[:2]))
-        return decoded
 
     def _read_with_libtiff(self) -> Decoded:
         """Return every pixel as 8-bit RGB."""
@@ -180,7 +133,7 @@ class TiffImage(OpenImage):
         flips = (self._tags.tags.valueof("Orientation", 1) - 1) % 4 + 1
         return Decoded.plain(upright(rgba, flips)[..., :3])
 
-    def _described(self, samples: ndarray) -> Decoded:
+    def _describe(self, samples: ndarray) -> Decoded:
         """Say what tifffile's samples are: a colour, bands or a microscope's channels."""
         with self._lock:
             is_ycbcr = self._decodes_to_ycbcr
@@ -193,11 +146,6 @@ class TiffImage(OpenImage):
             decoded.model = "channels"
             decoded.alpha_band = None
         self._add_microscope_metadata(decoded)
-
-        decoded.is_recoded = self._is_palette or bool(np.max(self._tags.bitspersample) < 8)
-        if decoded.is_recoded and self.reading.nodata is not None:
-            bands = decoded.bands_in_use(self.reading.bands)
-            decoded.include_only((samples[..., bands] != self.reading.nodata).all(axis=2))
         return decoded
 
     def _add_microscope_metadata(self, decoded: Decoded) -> None:
@@ -205,7 +153,7 @@ class TiffImage(OpenImage):
         with self._lock:
             names = self._channel_names
             calibration = microscopes.scale_and_offset(self._series)
-            unknown_unit = self._pixel_size and self._pixel_size.unknown_unit()
+            unknown_unit = self._declared_size and self._declared_size.unknown_unit()
         if unknown_unit and self.reading.pixel_size is None:
             decoded.notices.append(
                 f'its pixel size is in "{printable(unknown_unit)}", which is no known length, '
@@ -234,15 +182,6 @@ class TiffImage(OpenImage):
         if is_stored is not None:
             decoded.include_only(segments.flags_by_pixel(is_stored, self._tags, window))
 
-    def _converted(self, decoded: Decoded) -> Decoded:
-        """Convert palette indices and Lab to RGB, unless bands are chosen, and mark inversion."""
-        if self.reading.bands is None:
-            colours.convert(decoded, self._tags)
-        if self._tags.photometric == PHOTOMETRIC.MINISWHITE:
-            decoded.is_inverted = True
-            decoded.shown_inverted = decoded.model == "grey" and self._tags.bitspersample >= 8
-        return decoded
-
     # These read the file when first used, so their callers hold the lock.
 
     @cached_property
@@ -253,8 +192,8 @@ class TiffImage(OpenImage):
         return exif.camera_profile(self._read_exif)
 
     @cached_property
-    def _pixel_size(self) -> microscopes.DeclaredSize | None:
-        return microscopes.pixel_size(self._series)
+    def _declared_size(self) -> microscopes.DeclaredSize | None:
+        return microscopes.declared_size(self._series)
 
     @cached_property
     def _channel_names(self) -> list[str]:

@@ -43,7 +43,7 @@ class DeclaredSize(NamedTuple):
         return area_of(self.width, self.height * (down / across), self.width_unit)
 
 
-def pixel_size(series: Any) -> DeclaredSize | None:
+def declared_size(series: Any) -> DeclaredSize | None:
     """Return the size of a pixel of `series`. A resolution for printing does not count."""
     slides = (_slide_size, _philips_size)
     for read in (_ome_size, _imagej_size, *slides, _fei_size, _zeiss_sem_size, _lsm_size):
@@ -57,12 +57,7 @@ def pixel_size(series: Any) -> DeclaredSize | None:
 def channel_names(series: Any, directories: list[int]) -> list[str]:
     """Return the names that OME or ImageJ gives to channels, "" for each that has none.
 
-    Parameters
-    ----------
-    series
-        The image. The list is empty if its format names nothing.
-    directories
-        The position in the series of each channel of its first page.
+    `directories` are the positions in the series of the channels of its first page.
     """
     with suppress(*UNREADABLE):
         if series.kind == "ome":

@@ -1,5 +1,6 @@
-"""Which TIFF files GDAL reads. The others go to `tiff/`, which knows microscopes and pages."""
+"""Which library reads a TIFF: GDAL for maps, OpenSlide for some slides, and else tifffile."""
 
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -10,8 +11,8 @@ from glscluster.errors import InputError
 from glscluster.image.formats.base import OpenFile, OpenImage
 from glscluster.image.formats.sidecars import has_map_sidecar
 from glscluster.image.formats.tiff import segments
-from glscluster.image.formats.tiff.colours import declared_profile
-from glscluster.image.formats.tiff.file import MAP_TAGS, open_tiff_or_slide
+from glscluster.image.formats.tiff.colours import JPEG2000, declared_profile
+from glscluster.image.formats.tiff.file import MAP_TAGS, TiffImage
 from glscluster.image.options import ReadingOptions
 
 # tifffile's marks that a plain TIFF may have. Any other is that of an instrument or a program.
@@ -21,14 +22,29 @@ COLOURS = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
 
 
 def open_tiff(file: OpenFile, reading: ReadingOptions) -> OpenImage:
-    """Open a TIFF with GDAL if it is a map, and with tifffile if not."""
+    """Open a TIFF with the library that its first directory calls for."""
     file.handle.seek(0)
     # The flags keep tifffile from loading every directory of these formats.
     tiff = TiffFile(file.handle, name="image.tif", is_lsm=False, is_ndpi=False, is_scanimage=False)
     pages = _pages_for_gdal(tiff, file)
     if pages:
         return _open_with_gdal(file, reading, pages)
-    return open_tiff_or_slide(file, reading, tiff)
+    if file.path and tiff.pages and _needs_openslide(tiff.pages.first):
+        from glscluster.image.formats.slides import NoSlideError, SlideImage
+
+        with suppress(NoSlideError):  # Such as a fluorescence slide, whose channels we can read.
+            return SlideImage(file, reading)
+    return TiffImage(file, reading)
+
+
+def _needs_openslide(first: Any) -> bool:
+    """Return whether a first directory is that of a colour slide with a layout of its own."""
+    if first.samplesperpixel != 3 or first.bitspersample != 8:
+        return False
+    if first.is_svs:
+        return first.compression in JPEG2000
+    is_trestle = first.software.startswith("MedScan")
+    return first.is_ndpi or first.is_scn or first.is_bif or is_trestle
 
 
 def _pages_for_gdal(tiff: Any, file: OpenFile) -> list[Any]:
@@ -54,14 +70,14 @@ def _pages_for_gdal(tiff: Any, file: OpenFile) -> list[Any]:
 
 
 def _only_gdal_decodes(page: Any) -> bool:
-    """Whether tifffile would drop LERC's masks, or take JPEG bands for a colour."""
+    """Return whether tifffile would drop LERC's masks, or take JPEG bands for a colour."""
     if page.compression == COMPRESSION.JPEG:
         return page.photometric in GREYS and page.samplesperpixel > 1
     return page.compression == COMPRESSION.LERC
 
 
 def _is_ycbcr_jpeg(page: Any) -> bool:
-    """Whether it is stored as most orthophotos are: 8-bit colour, in JPEG tiles or strips."""
+    """Return whether it is stored as orthophotos are: 8-bit colour, in JPEG tiles or strips."""
     is_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and page.planarconfig == PLANARCONFIG.CONTIG
     is_plain = page.bitspersample == 8 and page.samplesperpixel == 3
     return is_ycbcr and is_plain and page.compression == COMPRESSION.JPEG
@@ -80,7 +96,7 @@ def _open_with_gdal(file: OpenFile, reading: ReadingOptions, pages: list[Any]) -
         pages=len(pages),
         is_rgb=page.photometric in COLOURS,
         has_palette=page.photometric == PHOTOMETRIC.PALETTE,
-        is_inverted=page.photometric == PHOTOMETRIC.MINISWHITE,
+        is_min_white=page.photometric == PHOTOMETRIC.MINISWHITE,
         is_premultiplied=EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
         is_lossy=page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG),
         profile=declared_profile(page),

@@ -31,21 +31,11 @@ _last_stack = threading.local()
 
 @dataclass
 class Page:
-    """One slice, time point or page of a document.
+    """One slice, time point or page of a document."""
 
-    Parameters
-    ----------
-    levels
-        tifffile's series, one for each size, from the largest down.
-    positions
-        Which directories of each series the page takes, one for each channel.
-    depth
-        Which slice it takes, where a directory holds a volume.
-    """
-
-    levels: list[Any]
-    positions: list[int]
-    depth: int = 0
+    levels: list[Any]  # tifffile's series, one for each size, from the largest down.
+    positions: list[int]  # Which directories of each series it takes, one for each channel.
+    depth: int = 0  # Which slice it takes, where a directory holds a volume.
 
     @property
     def has_channel_directories(self) -> bool:
@@ -115,14 +105,9 @@ class ArrayPage(Page):
     """A page of an array whose last two axes, which a directory holds, are not Y and X.
 
     An array of (height, width, 5), for one, is stored as a narrow directory for each row.
-
-    Parameters
-    ----------
-    axes, lengths
-        The names and lengths of the axes that the page's directories make up together.
     """
 
-    axes: str
+    axes: str  # The names of the axes that its directories make up together.
     lengths: tuple[int, ...]
 
     @property

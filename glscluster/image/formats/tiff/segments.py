@@ -21,17 +21,7 @@ def segment_shape(directory: Any) -> Shape:
 
 
 def read_window(directory: Any, window: Window, out: ndarray) -> None:
-    """Decode a window. Threads may do so at once in one file.
-
-    Parameters
-    ----------
-    directory
-        The directory to read.
-    window
-        The part of it.
-    out
-        Receives the samples: (rows, columns, the directory's samples a pixel).
-    """
+    """Decode a window into `out`, (rows, columns, samples). Threads may do so at once."""
     tags = directory.keyframe
     planes, *_, interleaved = tags.shaped
     rows, columns = window
