@@ -26,7 +26,7 @@ NOT_UPRIGHT = range(2, 9)  # EXIF's orientations that flip or turn.
 TRANSPOSED = range(5, 9)  # Those that swap the sides.
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Decoded:
     """An image's samples as they are stored. `preparing.prepare` applies what is declared."""
 

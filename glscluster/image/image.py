@@ -3,7 +3,7 @@
 import dataclasses
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy import ndarray
@@ -12,7 +12,7 @@ from glscluster.core.counting import Counted
 from glscluster.core.points import Points
 from glscluster.image.colour.display import Composite
 from glscluster.image.colour.scale import Depth, Extent, Scale
-from glscluster.image.windows import Window
+from glscluster.image.windows import Shape, Window
 
 
 class Placement(Protocol):
@@ -30,32 +30,15 @@ class Placement(Protocol):
         """Return the areas of the pixels in `window`: one for each, or one for all."""
 
 
-@dataclass(frozen=True)
-class Layout:
-    """What the columns of an image's points are.
-
-    Attributes
-    ----------
-    depth
-        What the file's type says of the samples.
-    bands
-        The numbers, from 1, of the file's bands that are in use.
-    shown
-        The columns that pictures stretch and colour; `None` for grey and for a colour.
-    has_alpha
-        Whether a fourth column holds opacity, from 0 to 255.
-    names
-        The file's name for each of `bands`, or nothing.
-    is_padded
-        Whether two bands stand for red and green, beside a blue column of zeros.
-    """
+class Layout(NamedTuple):
+    """What the columns of an image's points are."""
 
     depth: Depth
-    bands: tuple[int, ...]
-    shown: tuple[int, ...] | None
-    has_alpha: bool = False
-    names: tuple[str, ...] = ()
-    is_padded: bool = False
+    bands: tuple[int, ...]  # The numbers, from 1, of the file's bands that are in use.
+    shown: tuple[int, ...] | None  # The columns of a false-colour picture, if it has one.
+    has_alpha: bool = False  # Whether a fourth column holds opacity, from 0 to 255.
+    names: tuple[str, ...] = ()  # The file's name for each of `bands`, or nothing.
+    is_padded: bool = False  # Whether two bands stand for red and green, beside a blue of zeros.
 
     @property
     def band_count(self) -> int:
@@ -80,41 +63,19 @@ class Layout:
         return self.names or tuple(str(band) for band in self.bands)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Image:
-    """The included pixels of an image, or of one window of it.
+    """The included pixels of an image, or of one window of it, as weighted points."""
 
-    Attributes
-    ----------
-    counted
-        The points, and each pixel's point in reading order.
-    shape
-        The height and the width.
-    layout
-        What the points' columns are.
-    extent
-        The lowest and highest values, not counting outliers.
-    scale
-        The values that are black and white.
-    outliers
-        The indices of the points, such as hot pixels, that a fit should ignore.
-    notices
-        Notes for the user.
-    placement
-        The size of its pixels, and perhaps their place on the Earth.
-    corner
-        Its first row and column in the whole image.
-    """
-
-    counted: Counted
-    shape: tuple[int, int]
+    counted: Counted  # The points, and each pixel's point in reading order.
+    shape: Shape
     layout: Layout
-    extent: Extent
-    scale: Scale
-    outliers: ndarray
+    extent: Extent  # The lowest and highest values, not counting outliers.
+    scale: Scale  # The values that are black and white.
+    outliers: ndarray  # The indices of the points, such as hot pixels, that a fit should ignore.
     notices: list[str]
     placement: Placement | None = None
-    corner: tuple[int, int] = (0, 0)
+    corner: tuple[int, int] = (0, 0)  # Its first row and column in the whole image.
 
     @property
     def points(self) -> Points:
@@ -155,9 +116,9 @@ class Image:
         return dataclasses.replace(self, counted=self.counted.only(kept), outliers=indices)
 
     def paint(self, values: ndarray, excluded: int, dtype: type[np.integer]) -> ndarray:
-        """Return a (height, width) array of each pixel's value.
+        """Return a (height, width) array of `dtype` in which each pixel has its point's value.
 
-        `values` has one for each point, an `excluded` pixel gets that one, and all become `dtype`.
+        `values` has one for each point. Pixels that have no point get the value `excluded`.
         """
         return self.counted.spread(values, excluded, dtype).reshape(self.shape)
 

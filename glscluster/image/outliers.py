@@ -23,6 +23,8 @@ ALWAYS_OUTLIER_SPANS = 100  # This far out, even a spot is an outlier.
 MIN_SPOT_PIXELS = 6  # In a square of 5 x 5.
 # Of the pixels. More than a handful are outliers only if they hold one sentinel value.
 MAX_OUTLIER_SHARE = 1 / 500
+HANDFUL = 32  # Pixels; or, in a large image, one in so many:
+PIXELS_PER_OUTLIER = 20_000
 MIN_PIXELS = 64
 
 NO_OUTLIERS = np.empty(0, np.int64)
@@ -42,16 +44,7 @@ def find_outliers(
 ) -> tuple[Extent, ndarray]:
     """Return the extent of an image's values without its outliers, and those points' indices.
 
-    Parameters
-    ----------
-    counted
-        The image's pixels.
-    image_width
-        The pixels in a row.
-    layout
-        What the columns are. Alpha is not looked at.
-    saturated
-        The highest value that the file can hold, if its samples are integers.
+    `saturated` is the highest value that the file can hold, if its samples are integers.
     """
     points = counted.points
     is_8_bit = layout.depth.white == PEAK
@@ -59,7 +52,7 @@ def find_outliers(
     low = float(values.min())
     high = float(values.max())
 
-    # Most images have no value far outside those of a small sample.
+    # Most images have no value far outside the inner range of a small sample.
     sample = _sample(counted, SAMPLE_SIZE_8_BIT if is_8_bit else SAMPLE_SIZE)[:, : layout.width]
     is_whole = layout.depth.white is not None or bool((sample == np.rint(sample)).all())
     inner_low, inner_high = _inner_range(sample)
@@ -70,7 +63,7 @@ def find_outliers(
     if not handful or (inner_low - reach <= low and high <= inner_high + reach):
         return Extent(low, high, low, high, is_whole), NO_OUTLIERS
 
-    # Sentinels, such as -9999 and scattered saturated pixels, have no say in the bulk.
+    # Find the bulk. Sentinels, such as -9999 and scattered saturated pixels, have no say in it.
     indices, lows, highs, weights = _tails(points, layout.width, inner_low, inner_high)
     max_weight = MAX_OUTLIER_SHARE * points.total
     is_saturated = (highs == saturated) & (not is_8_bit)
@@ -82,6 +75,7 @@ def find_outliers(
     bulk_low = -_upper_bound(-lows[others], weights[others], handful, -inner_low)
     bulk_high = _upper_bound(highs[others], weights[others], handful, inner_high)
 
+    # Outliers lie beyond it by the margin, unless they form a spot.
     span = bulk_high - bulk_low
     beyond = np.maximum(bulk_low - lows, highs - bulk_high)
     is_outlier = (beyond > margin * span) & (span > 0)
@@ -95,12 +89,9 @@ def find_outliers(
 
 def _handful(pixels: float, *, is_8_bit: bool) -> int:
     """Return how many of so many pixels may lie outside the bulk."""
-    handful = int(min(MAX_OUTLIER_SHARE * pixels, max(32, pixels / 20_000)))
-    if (
-        is_8_bit or pixels < MIN_PIXELS
-    ):  # In a small picture, such as an icon, every pixel is meant.
-        return handful
-    return max(1, handful)
+    handful = int(min(MAX_OUTLIER_SHARE * pixels, max(HANDFUL, pixels / PIXELS_PER_OUTLIER)))
+    # In a small picture, such as an icon, every pixel is meant.
+    return handful if is_8_bit or pixels < MIN_PIXELS else max(1, handful)
 
 
 def _sample(counted: Counted, size: int) -> ndarray:

@@ -1,6 +1,5 @@
 """From decoded samples to an image: bands, exclusions, colour space, units and scale."""
 
-import dataclasses
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +7,13 @@ from numpy import ndarray
 
 from glscluster.core.counting import Counted, count, count_as_three
 from glscluster.core.points import Points
-from glscluster.errors import InputError
+from glscluster.errors import InputError, Note
 from glscluster.image.colour.display import Composite
 from glscluster.image.colour.profiles import changes_colours, colours_to_srgb, inks_to_srgb
 from glscluster.image.colour.scale import MIN_USED_SHARE, Depth, Extent, Scale
 from glscluster.image.decoded import Decoded
 from glscluster.image.image import Image, Layout
-from glscluster.image.options import ReadingOptions
+from glscluster.image.options import MAX_SHOWN_BANDS, ReadingOptions
 from glscluster.image.outliers import NO_OUTLIERS, find_outliers
 from glscluster.measures.formulas import PEAK
 
@@ -22,13 +21,12 @@ from glscluster.measures.formulas import PEAK
 MIN_FILL_VALUE = 1e30
 # For each `alpha=`, the opacity under which a pixel is excluded.
 MIN_ALPHA = {"all": 1, "soft": 16, "cut": 128}
-MAX_COMPOSITE_CHANNELS = 7
-MAX_MULTISPECTRAL_BANDS = 16
+MAX_MULTISPECTRAL_BANDS = 16  # More are taken for a hyperspectral cube.
 # A declared scale or offset beyond this, or a scale under its inverse, is a writer's mistake.
 MAX_CALIBRATION = 1e18
 # In counts. With a larger offset, float32 would no longer tell one count from the next.
 MAX_FLOAT32_OFFSET = 2**20
-HDR_WHITE_OF_BYTES = 65535
+HDR_WHITE_OF_BYTES = 65535  # 8-bit colours are taken to end at white, so HDR needs a deeper type.
 
 
 class NoPixelsError(InputError):
@@ -43,26 +41,17 @@ def prepare(
     counting: bool = True,
     like: Image | None = None,
 ) -> Image:
-    """Return the image that is to be clustered.
+    """Return the image that is to be clustered. `decoded` gains exclusions and notes on the way.
 
-    Parameters
-    ----------
-    decoded
-        The file's samples. Its `included` and `notices` are added to.
-    reading
-        Which bands and pixels to use.
-    mask
-        (height, width) bool, false where the user excludes a pixel.
-    counting
-        Whether to merge equal pixels into weighted points. Where colours must be converted they are
-        merged anyway, since that is quicker.
-    like
-        For a window, a sample of the whole image, whose scale and colours it takes.
+    `mask` is false where the user excludes a pixel. With `counting`, equal pixels are merged into
+    weighted points. A window takes its scale and colours from `like`, a sample of the whole image.
     """
+    # Choose the bands and the pixels.
     bands = decoded.bands_in_use(reading.bands)
     samples = _valid_samples(decoded, bands, reading)
     samples, alpha = _split_alpha(decoded, samples, bands, reading, is_whole=like is None)
     _apply_mask(decoded, mask)
+    shape = samples.shape[0], samples.shape[1]
 
     profile = _profile_to_apply(decoded, len(bands), reading)
     if decoded.model == "cmyk" and reading.bands is None:
@@ -72,37 +61,39 @@ def prepare(
     if decoded.shown_inverted and reading.as_displayed and bands == [0]:
         samples = samples.dtype.type(decoded.white or 1) - samples
 
+    # Make points. A profile is quicker to apply to distinct colours, so those are always counted.
     layout = _layout(decoded, bands, reading, has_alpha=alpha is not None)
     counting = counting or profile is not None
     counted = _as_points(samples, alpha, decoded.included, layout.width, counting=counting)
-    shape = samples.shape[0], samples.shape[1]
 
+    # Convert them to the declared units, or to sRGB.
+    stored = counted.points.rows[:, : layout.width]
     saturated: float | None = decoded.white
     calibration = _calibration(decoded, bands, reading)
     if calibration:
-        counted = _with_values(counted, calibration.apply(counted.points.rows[:, : layout.width]))
-        layout = dataclasses.replace(layout, depth=calibration.depth(layout.depth))
+        counted = _with_values(counted, calibration.apply(stored))
+        layout = layout._replace(depth=calibration.depth(layout.depth))
         saturated = calibration.highest(decoded.white)
     elif decoded.hdr_to_srgb and reading.icc and not (reading.bands or reading.as_displayed):
-        signal = np.divide(counted.points.rows[:, :3], decoded.white or 1, dtype=np.float32)
-        # 8-bit colours are taken to end at white, so these need a deeper type.
+        signal = np.divide(stored, decoded.white or 1, dtype=np.float32)
         white = HDR_WHITE_OF_BYTES if decoded.white == PEAK else decoded.white
         counted = _with_values(counted, decoded.hdr_to_srgb(signal) * np.float32(white or 1))
-        layout = dataclasses.replace(layout, depth=layout.depth._replace(white=white))
+        layout = layout._replace(depth=layout.depth._replace(white=white))
     elif profile:
         level = decoded.white or _float_white(counted, shape[1], layout, reading, like)
-        counted = _with_values(counted, colours_to_srgb(counted.points.rows[:, :3], level, profile))
+        counted = _with_values(counted, colours_to_srgb(stored, level, profile))
 
+    # Find black and white.
     if like:
-        layout = dataclasses.replace(like.layout, has_alpha=layout.has_alpha)
+        layout = like.layout._replace(has_alpha=layout.has_alpha)
         image = Image(counted, shape, layout, like.extent, like.scale, NO_OUTLIERS, [])
     else:
-        extent, indices = find_outliers(counted, shape[1], layout, saturated)
+        extent, outliers = find_outliers(counted, shape[1], layout, saturated)
         is_map_or_bands = decoded.alpha_is_a_mask or decoded.model == "bands"
         if is_map_or_bands and not (reading.range or reading.as_displayed):
             layout = _stretched_if_long_tailed(layout, counted.points, extent)
         scale = Scale.of(layout.depth, extent, reading.range)
-        image = Image(counted, shape, layout, extent, scale, indices, decoded.notices)
+        image = Image(counted, shape, layout, extent, scale, outliers, decoded.notices)
     if reading.ignore_color:
         return _without_ignored_colours(image, reading, (like or image).composite)
     return image
@@ -120,7 +111,8 @@ def _valid_samples(decoded: Decoded, bands: list[int], reading: ReadingOptions) 
                 decoded.include_only(np.abs(samples[..., band]) < np.float64(MIN_FILL_VALUE))
     unused = decoded.samples.shape[2] - len(bands) - (decoded.alpha_band is not None)
     if unused > 0 and reading.bands is None:
-        decoded.notices.append(f"{unused} further band(s) not used; choose them with `bands=`")
+        text = f"{unused} further band(s) not used; choose them with `bands=`"
+        decoded.notices.append(Note(text, kind="unused bands"))
     return samples
 
 
@@ -206,7 +198,7 @@ def _shown_columns(
         return 0, 1
     if width <= 3:
         return None
-    if decoded.model == "channels" and width <= MAX_COMPOSITE_CHANNELS:
+    if decoded.model == "channels" and width <= MAX_SHOWN_BANDS:
         return tuple(range(width))
     if decoded.model in ("rgb", "channels"):
         return 0, 1, 2
@@ -227,7 +219,7 @@ def _stretched_if_long_tailed(layout: Layout, points: Points, extent: Extent) ->
     usual_high = Composite.of(points, columns).white.max()
     if usual_high - extent.low >= MIN_USED_SHARE * (extent.high - extent.low):
         return layout
-    return dataclasses.replace(layout, shown=columns, depth=depth._replace(has_own_units=True))
+    return layout._replace(shown=columns, depth=depth._replace(has_own_units=True))
 
 
 def _column_of(band: int | str, decoded: Decoded, bands: list[int]) -> int:

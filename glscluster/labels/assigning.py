@@ -98,5 +98,5 @@ def with_alpha_if_needed(image: Image, palette: Palette) -> Image:
     points = image.points
     rows = np.hstack([points.rows, np.full((len(points), 1), PEAK, np.uint8)])
     counted = dataclasses.replace(image.counted, points=Points(rows, points.weights))
-    layout = dataclasses.replace(image.layout, has_alpha=True)
+    layout = image.layout._replace(has_alpha=True)
     return dataclasses.replace(image, counted=counted, layout=layout)

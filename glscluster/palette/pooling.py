@@ -335,7 +335,7 @@ class PixelPool:
             groups = [group for group in shallower if group.kind.can_rescale] + groups
         layout = max((member.layout for member in members), key=_layout_rank)
         has_alpha = any(group.kind.has_alpha for group in groups)
-        layout = dataclasses.replace(layout, depth=depth, has_alpha=has_alpha)
+        layout = layout._replace(depth=depth, has_alpha=has_alpha)
         return _Units(layout, extent, scale, groups)
 
 

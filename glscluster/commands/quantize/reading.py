@@ -17,10 +17,10 @@ from glscluster.image.formats.arrays import ArrayImage
 from glscluster.image.formats.base import OpenImage, check_size
 from glscluster.image.formats.opening import open_image
 from glscluster.image.formats.pillow import PillowFile, PillowImage
-from glscluster.image.masks import open_mask
+from glscluster.image.masks import read_mask
 from glscluster.image.options import ReadingOptions
 from glscluster.image.preparing import NoPixelsError, prepare
-from glscluster.image.windows import Shape, Window
+from glscluster.image.windows import Shape
 from glscluster.options import Source
 
 WEB_FORMATS = ("PNG", "GIF", "WEBP", "AVIF")  # These may be animated.
@@ -171,8 +171,7 @@ def _shown(decoded: Decoded, reading: ReadingOptions, is_for_viewing: bool) -> S
     if (is_for_viewing or is_a_photograph) and is_unsigned and decoded.white and not reading.range:
         reading = dataclasses.replace(reading, range=(0, decoded.white))
     shape = decoded.samples.shape[0], decoded.samples.shape[1]
-    with open_mask(reading, shape, in_parts=False) as read_mask:
-        mask = read_mask(Window.whole(shape))
+    mask = read_mask(reading, decoded)
     try:
         image = prepare(decoded, reading, mask)
     except NoPixelsError:

@@ -1,1 +1,1 @@
-"""What samples mean: their scale, colour spaces and profiles, palettes, and how to show them."""
+"""What samples mean: their scale, colour spaces and profiles, and how to show them."""

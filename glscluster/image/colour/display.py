@@ -1,7 +1,7 @@
 """False colours, for bands that have none of their own."""
 
 import functools
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -24,26 +24,13 @@ MIN_COLOUR_GAP = 0.11
 GAMUT_SIDE = 0.28
 
 
-@dataclass(frozen=True)
-class Composite:
-    """Some columns of the samples, each stretched and given a colour.
-
-    Attributes
-    ----------
-    columns
-        Their indices.
-    colours
-        A row of red, green and blue, from 0 to 1, for each column.
-    black
-        The value in each column that adds nothing.
-    white
-        The value in each column that adds its whole colour.
-    """
+class Composite(NamedTuple):
+    """A false-colour picture: some columns of the samples, each stretched and given a colour."""
 
     columns: tuple[int, ...]
-    colours: ndarray
-    black: ndarray
-    white: ndarray
+    colours: ndarray  # A row of red, green and blue, from 0 to 1, for each column.
+    black: ndarray  # The value in each column that adds nothing.
+    white: ndarray  # The value that adds its whole colour.
 
     @classmethod
     def of(cls, points: Points, columns: tuple[int, ...]) -> "Composite":

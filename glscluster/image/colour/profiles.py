@@ -86,14 +86,9 @@ class CodePoints(NamedTuple):
 
 @functools.lru_cache(maxsize=16)
 def described_profile(chromaticities: Sequence[float] | None, gamma: float | None) -> bytes | None:
-    """Return an ICC profile for a colour space that tags describe, or `None` for sRGB.
+    """Return an ICC profile for a colour space that tags describe, or `None` if that is sRGB.
 
-    Parameters
-    ----------
-    chromaticities
-        The x and y of white, red, green and blue, or `None` for sRGB's.
-    gamma
-        The power that turns a sample into light, or `None` for sRGB's curve.
+    `gamma` is the power that turns a sample into light. Either argument is `None` for sRGB's own.
     """
     has_srgb_primaries = chromaticities is None or np.allclose(chromaticities, SRGB, atol=0.002)
     # Writers put a gamma of 2.2 on sRGB, for want of a way to say more.
@@ -105,14 +100,9 @@ def described_profile(chromaticities: Sequence[float] | None, gamma: float | Non
 
 
 def changes_colours(profile: bytes, channels: int) -> bool | None:
-    """Return whether converting would change a colour by more than one level of 255.
+    """Return whether an ICC profile would change a colour by more than one level of 255.
 
-    Parameters
-    ----------
-    profile
-        An ICC profile. The answer is `None` if it is damaged, or is for other channels.
-    channels
-        How many the image has. An RGB profile also serves for grey.
+    The answer is `None` if it is damaged, or is not for an image of so many `channels`.
     """
     profile_channels = _channel_count(profile)
     is_rgb_for_grey = profile_channels == 3 and channels == 1
@@ -122,17 +112,7 @@ def changes_colours(profile: bytes, channels: int) -> bool | None:
 
 
 def colours_to_srgb(rows: ndarray, white: float, profile: bytes) -> ndarray:
-    """Convert grey or RGB colours to sRGB, in the same units.
-
-    Parameters
-    ----------
-    rows
-        The colours, (n, 3). Grey has three equal columns.
-    white
-        The value of white.
-    profile
-        Their ICC profile.
-    """
+    """Convert (n, 3) grey or RGB colours by an ICC profile to sRGB with the same `white`."""
     rows = rows[:, : _channel_count(profile)]
     if rows.dtype in (np.uint8, np.uint16) and white == np.iinfo(rows.dtype).max:
         return _transform(rows, profile)
@@ -141,16 +121,10 @@ def colours_to_srgb(rows: ndarray, white: float, profile: bytes) -> ndarray:
 
 
 def inks_to_srgb(inks: ndarray, white: int | None, profile: bytes | None) -> ndarray:
-    """Convert a CMYK image to sRGB, in the same units.
+    """Convert a (height, width, 4) CMYK image to sRGB in the same units.
 
-    Parameters
-    ----------
-    inks
-        The samples, (height, width, 4).
-    white
-        The largest value that a sample may have, or `None` for floats on 0-1.
-    profile
-        Their ICC profile. Without one, each ink simply takes away its share of the light.
+    `white` is the most that a sample may be, or `None` for floats on 0-1. Without an ICC `profile`,
+    each ink simply takes away its share of the light.
     """
     if profile and white in (255, 65535):
         return _transform(inks.reshape(-1, 4), profile).reshape(*inks.shape[:2], 3)

@@ -19,24 +19,12 @@ MIN_USED_SHARE = 1 / 16  # Values that fill less of a range would be shown as on
 
 
 class Depth(NamedTuple):
-    """What a file says of its samples, whatever values they take.
+    """What a file says of its samples, whatever values they take."""
 
-    Attributes
-    ----------
-    white
-        The largest integer; `None` for floats.
-    is_colour
-        Whether they are red, green and blue, which a shift of black would tint.
-    is_inverted
-        Whether the lowest is shown as white.
-    has_own_units
-        Whether they are floats of a declared scale, such as kelvins.
-    """
-
-    white: int | None
-    is_colour: bool = False
-    is_inverted: bool = False
-    has_own_units: bool = False
+    white: int | None  # The largest integer; `None` for floats.
+    is_colour: bool = False  # They are red, green and blue, which a shift of black would tint.
+    is_inverted: bool = False  # The lowest is shown as white.
+    has_own_units: bool = False  # They are floats of a declared scale, such as kelvins.
 
     @classmethod
     def of(cls, dtype: np.dtype) -> "Depth":
@@ -50,27 +38,13 @@ class Depth(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """The values that samples take, not counting outliers.
-
-    Attributes
-    ----------
-    low
-        The lowest.
-    high
-        The highest.
-    bulk_low
-        All but a handful of the pixels lie above this.
-    bulk_high
-        All but a handful lie below this.
-    is_whole
-        Whether they are whole numbers.
-    """
+    """The values that samples take, not counting outliers."""
 
     low: float
     high: float
-    bulk_low: float
+    bulk_low: float  # All but a handful of the pixels lie between this and the next.
     bulk_high: float
-    is_whole: bool
+    is_whole: bool  # Whether they are whole numbers.
 
     def joined(self, other: "Extent") -> "Extent":
         """Return the extent of these samples and the `other`'s together."""
@@ -85,39 +59,17 @@ class Extent(NamedTuple):
 
 @dataclass(frozen=True)
 class Scale:
-    """The black and white of an image's samples, for measures and for pictures.
+    """The black and white of an image's samples, for measures and for pictures."""
 
-    Attributes
-    ----------
-    depth
-        Such as "16-bit", or "float".
-    range
-        The samples that measures take as 0 and 255.
-    view
-        The samples that are shown as black and white.
-    is_inverted
-        Whether those are shown as white and black instead.
-    """
-
-    depth: str = EIGHT_BIT
-    range: tuple[float, float] = BYTE_RANGE
-    view: tuple[float, float] = BYTE_RANGE
+    depth: str = EIGHT_BIT  # Such as "16-bit", or "float".
+    range: tuple[float, float] = BYTE_RANGE  # The samples that measures take as 0 and 255.
+    view: tuple[float, float] = BYTE_RANGE  # The samples that are shown as black and white.
     # A palette's id is a digest of this class's repr, and inversion changes no label.
     is_inverted: bool = field(default=False, repr=False)
 
     @classmethod
     def of(cls, depth: Depth, extent: Extent, given: Sequence[float] | None = None) -> "Scale":
-        """Choose the scale of some samples.
-
-        Parameters
-        ----------
-        depth
-            What their file says of them.
-        extent
-            The values that they take.
-        given
-            The user's black and white, which overrule both.
-        """
+        """Choose the scale of samples of this `depth` and `extent`, unless a range is `given`."""
         if given is not None:
             measured = view = (given[0], given[1])
         elif depth.white is not None:

@@ -14,27 +14,13 @@ from glscluster.measures.formulas import PEAK
 
 
 class Opponent(NamedTuple):
-    """Lab and Oklab have one form: a matrix, a cube root with a straight foot, another matrix.
+    """Lab or Oklab. Both are a matrix, a cube root with a straight foot, and another matrix."""
 
-    Attributes
-    ----------
-    to_cones
-        The matrix from linear sRGB.
-    foot
-        Roots below this follow the tangent there.
-    to_axes
-        The matrix from the roots to lightness and two opponent axes.
-    offset
-        Added to the lightness.
-    white
-        The lightness of white.
-    """
-
-    to_cones: ndarray
-    foot: float
-    to_axes: ndarray
-    offset: float
-    white: float
+    to_cones: ndarray  # The matrix from linear sRGB.
+    foot: float  # Roots below this follow the tangent there.
+    to_axes: ndarray  # The matrix from the roots to lightness and two opponent axes.
+    offset: float  # Added to the lightness.
+    white: float  # The lightness of white.
 
 
 def _lab(to_xyz: list[list[float]]) -> Opponent:
@@ -70,6 +56,7 @@ OKLAB = Opponent(
     0,
     1,
 )
+SQRT_HALF = 0.5**0.5  # Weighs each of two backgrounds by half, in a squared distance.
 OPPONENTS = {"lab": LAB, "oklab": OKLAB}
 
 
@@ -123,17 +110,9 @@ def _product(matrix: ndarray, columns: ndarray) -> ndarray:
 class Space(Frame):
     """From an image's samples to the points that are clustered, with black at 0 and white at 255.
 
-    A translucent sample ends in its alpha, from 0 to 255. Its point is its colour over black and
-    its colour over white, so that a squared distance is the mean of those over the two backgrounds.
-
-    Parameters
-    ----------
-    name
-        "rgb", "lab" or "oklab". Bands that are no colour are "rgb".
-    scale
-        The samples' black and white.
-    has_alpha
-        Whether the samples have a fourth column of opacity.
+    `name` is "rgb", "lab" or "oklab"; bands that are no colour are "rgb". With `has_alpha`, a
+    sample ends in its alpha, from 0 to 255. Its point is then its colour over black and its colour
+    over white, so that a squared distance is the mean of those over the two backgrounds.
     """
 
     def __init__(self, name: str, scale: Scale, *, has_alpha: bool = False) -> None:
@@ -163,10 +142,10 @@ class Space(Frame):
         rgba = for_kernels(rows if levels is colours else np.hstack([levels, rows[:, 3:]]))
         composed = np.empty((len(rows), 6))
         if self.name == "rgb":
-            over_black_and_white(rgba, 0.5**0.5, composed)
+            over_black_and_white(rgba, SQRT_HALF, composed)
             return composed
         over_black_and_white(rgba, 1.0, composed)
-        return self._from_levels(composed.reshape(-1, 3)).reshape(-1, 6) * 0.5**0.5
+        return self._from_levels(composed.reshape(-1, 3)).reshape(-1, 6) * SQRT_HALF
 
     def restore(self, converted: ndarray) -> ndarray:
         """Return the samples that `convert` turns into the rows of `converted`."""
