@@ -240,7 +240,17 @@ class OutputFolder:
         paths = [path]
         if suffix == MASKS:
             paths = [path / name for name in names_in(path) if name.removesuffix(".png").isdigit()]
-        return [each for each in paths if self.record_of(each) or self._is_old_table(each, picture)]
+        return [
+            each for each in paths if self._is_sidecar(each) or self._is_old_table(each, picture)
+        ]
+
+    def _is_sidecar(self, path: Path) -> bool:
+        """Return whether a file is a sidecar of ours, and not a picture that is named like one."""
+        record = self.record_of(path)
+        if record is None or path.suffix != ".png":
+            return record is not None
+        # A PNG sidecar's record says nothing of its source's content.
+        return not (record.result or record.job.content or record.job.array)
 
     def _is_old_table(self, path: Path, picture: Path) -> bool:
         """Return whether it is a table that was written beside `picture` before receipts were."""

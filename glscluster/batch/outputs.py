@@ -1,5 +1,6 @@
 """Where pictures go: a folder with tables, or one file that the user names."""
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -244,10 +245,10 @@ class TabledOutput(FolderOutput):
         """Return the picture that the image has; else its own name, with a tag if that is taken."""
         manifest = self.folder.manifest
         entry = self.entry_of(item)
-        simple = self.folder.root / item.relative.with_suffix(".png")
         listed = manifest.picture_of(entry)
-        if listed and _is_variant_of(listed, simple):
+        if listed and self._mirrors(listed, item):
             return listed
+        simple = self.folder.root / item.relative.with_suffix(".png")
         if manifest.owner_of(simple) == (entry.source_id, entry.page):
             return simple
 
@@ -262,6 +263,21 @@ class TabledOutput(FolderOutput):
             if self._is_unlisted_picture_of(picture, entry):
                 return picture
         return next(filter(self._is_free, choices), tagged)
+
+    def _mirrors(self, picture: Path, item: Input) -> bool:
+        """Return whether `picture` is named after the image, but for any page and tag.
+
+        It may mirror more of the image's folders than this run would, as when one subfolder or
+        one file of an earlier run is done again.
+        """
+        stem = item.relative.stem
+        if not (picture.stem.startswith(stem) and PAGE_AND_TAG.fullmatch(picture.stem, len(stem))):
+            return False
+        folders = picture.parts[len(self.folder.root.parts) : -1]
+        own_folders = item.relative.parts[:-1]
+        if len(folders) <= len(own_folders):
+            return folders == own_folders
+        return Path(os.path.abspath(item.path)).parent.parts[-len(folders) :] == folders  # noqa: PTH100
 
     def _is_unlisted_picture_of(self, picture: Path, entry: Entry) -> bool:
         """Return whether its record names this source, as after a kill or a lost manifest."""
@@ -318,13 +334,6 @@ def with_page(picture: Path, page: int) -> Path:
 def with_tag(picture: Path, source_id: str) -> Path:
     """Return a name such as tiger-3fa81c09.png for tiger.png."""
     return picture.with_stem(f"{picture.stem}-{source_id[:TAG_DIGITS]}")
-
-
-def _is_variant_of(picture: Path, simple: Path) -> bool:
-    """Return whether `picture` is `simple`, but for any page and tag."""
-    if picture.parent != simple.parent or not picture.stem.startswith(simple.stem):
-        return False
-    return bool(PAGE_AND_TAG.fullmatch(picture.stem, len(simple.stem)))
 
 
 def named_picture(output: Path, suffixes: Sequence[str] = PICTURE_SUFFIXES) -> Path | None:

@@ -147,6 +147,26 @@ def test_quantize_onto_its_own_source_points_to_in_place(call):
     call("quantize a.png -o .").fails_with(1, "a.png", "is an input", "--in-place")
 
 
+@pytest.mark.parametrize("name", ["a.labels.png", "a.overlay.png", "a.masks/0.png"])
+@pytest.mark.parametrize("command", ["quantize", "cluster"])
+def test_a_picture_that_is_named_like_a_sidecar_is_not_taken_for_one(ok, command, name):
+    ok(f"{command} b.png -k 4 -o out/{name}")
+    before = Path("out", name).read_bytes()
+    ok(f"{command} a.png -k 4 -o out/a.png")
+    ok(f"{command} a.png -k 5 -o out/a.png --force")
+    assert Path("out", name).read_bytes() == before
+
+
+@pytest.mark.parametrize("again", ["in/day/a.png", "in/day", "in/day -r"])
+def test_part_of_a_tree_that_is_run_again_replaces_its_own_pictures(ok, again):
+    save("in/day/a.png", photo(step=10))
+    ok("cluster in -r -k 3 -o out")
+    assert ok(f"cluster {again} -k 4 -o out")[0]["output"] == "out/day/a.png"
+    assert [(row["output"], row["k"]) for row in rows("out/metrics.csv")] == [("day/a.png", "4")]
+    Path("in/day/a.png").rename("in/a.png")
+    assert ok("cluster in -r -k 3 -o out")[0]["output"] == "out/a.png"
+
+
 def test_a_failed_write_leaves_the_picture_and_all_its_sidecars(call, ok, monkeypatch):
     ok("classify a.png -k 4 --masks --overlay -o x.png")
     before = snapshot(".")

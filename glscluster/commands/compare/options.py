@@ -111,7 +111,8 @@ class StudyOptions(Options):
     methods: Any = option(
         DEFAULT_METHODS,
         comma_list("LIST", _distinct),
-        f"Any of {METHOD_NAMES}. In Python also functions and classes, or a dict with labels.",
+        f"Any of {METHOD_NAMES}.",
+        in_python="Also functions and classes, or a dict with labels.",
         default_text=",".join(DEFAULT_METHODS),
     )
     objectives: Sequence[str] = option(
