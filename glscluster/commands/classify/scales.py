@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from glscluster.image.source import ImageSource
 from glscluster.image.windows import Window, windows_over
-from glscluster.labels.objects.scale import ObjectScale, survey
+from glscluster.labels.objects.scale import ObjectScale, estimate_scale
 from glscluster.parallel.threads import thread_map
 
 Group = tuple[int, ...]  # The members that make one class.
@@ -79,7 +79,7 @@ class ObjectScales:
 
     def _survey(self, group: Group) -> ObjectScale | None:
         own = {self.labels[member] for member in group}
-        return survey([np.any([each == n for n in own], axis=0) for each in self.examples])
+        return estimate_scale([np.any([each == n for n in own], axis=0) for each in self.examples])
 
 
 def example_windows(source: ImageSource) -> list[Window]:

@@ -163,7 +163,7 @@ def _counted_objects(labelling: Labelling, is_foreground: ndarray) -> Partition:
 
 def _find_objects(labelling: Labelling, is_foreground: ndarray) -> "Objects":
     """Return the objects that `classify` made or would make, or else the connected pieces."""
-    from glscluster.labels.objects.scale import ObjectScale, survey
+    from glscluster.labels.objects.scale import ObjectScale, estimate_scale
     from glscluster.labels.objects.table import ObjectRules, measure_objects
 
     label_map = labelling.label_map
@@ -175,7 +175,7 @@ def _find_objects(labelling: Labelling, is_foreground: ndarray) -> "Objects":
         recorded = (record.result or {}).get("object_scales")
         for label in np.flatnonzero(is_foreground).tolist():
             if recorded is None:
-                scales[label] = survey([label_map.read() == label])
+                scales[label] = estimate_scale([label_map.read() == label])
             elif stored := recorded[int(labelling.numbers[label])]:
                 scales[label] = ObjectScale(**stored)
     rules = ObjectRules.of(scales, split, skipped=np.flatnonzero(~is_foreground).tolist())

@@ -28,18 +28,10 @@ Polygon = list[list[tuple[float, float]]]  # Its outer ring, and then its holes.
 def geojson(
     objects: Objects, colours: ndarray, placement: Placement | None, object_type: str
 ) -> Content:
-    """Return a FeatureCollection with a feature for each object.
+    """Return a FeatureCollection that outlines each object, along the edges of its pixels.
 
-    Parameters
-    ----------
-    objects
-        What to outline. The outlines follow the edges of their pixels.
-    colours
-        (k, 3) uint8: each label's colour.
-    placement
-        The image's. If it has a transform, coordinates are the map's.
-    object_type
-        What QuPath makes of a feature: "detection" or "annotation".
+    Coordinates are the map's if `placement` has a transform. `colours` is uint8 RGB for each label,
+    and `object_type` is what QuPath makes of a feature: "detection" or "annotation".
     """
     transform = getattr(placement, "transform", None)
     heading: dict[str, Any] = {"type": "FeatureCollection"}
@@ -70,7 +62,7 @@ def geojson(
 
 
 class _StoredContent:
-    """The content of a file, which waits in a nameless one in `folder`."""
+    """Content that waits in a temporary file, in `folder`. It is pickled as its bytes."""
 
     def __init__(self, folder: Path | None) -> None:
         self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
@@ -128,7 +120,7 @@ def _outlines(
     def in_squares(row: ndarray) -> Iterator[Polygon]:
         whole = box(row)
         for square in windows_over(whole.shape, (MAX_TRACED_SIDE, MAX_TRACED_SIDE)):
-            yield from _traced(objects, row, square.moved(*whole.corner), transform)[row[0]]
+            yield from _trace(objects, row, square.moved(*whole.corner), transform)[row[0]]
 
     groups = np.zeros(len(objects), np.int64)
     is_large = np.zeros(len(objects), bool)
@@ -137,13 +129,13 @@ def _outlines(
         is_large = np.maximum(bottom - top, right - left) > GROUP_SIDE
     for group in np.unique(groups[~is_large]):
         rows = np.flatnonzero((groups == group) & ~is_large)
-        polygons = _traced(objects, rows, box(rows), transform)
+        polygons = _trace(objects, rows, box(rows), transform)
         yield from zip(_rows_of(columns, rows), map(polygons.pop, rows.tolist()), strict=True)
     for row in np.argwhere(is_large):
         yield next(_rows_of(columns, row)), in_squares(row)
 
 
-def _traced(
+def _trace(
     objects: Objects, rows: ndarray, window: Window, transform: Any
 ) -> dict[int, list[Polygon]]:
     """Return the polygons that the objects in these `rows` of the table have in a window."""
@@ -156,14 +148,20 @@ def _traced(
     a, b, x, d, e, y = (transform or Affine.identity())[:6]
     top, left = window.corner
     placed = Affine(a, b, x + a * left + b * top, d, e, y + d * left + e * top)
+    # Outer rings must run anticlockwise on a map, as they do by themselves if north is up.
+    is_mirrored = transform is not None and placed.determinant > 0
     polygons = defaultdict(list)
     # Pixels that meet only at a corner go in two polygons, since a ring must not touch itself.
     for shape, number in shapes(numbers, is_wanted[numbers], connectivity=4, transform=placed):
-        polygons[int(number) - 1].append(shape["coordinates"])
+        rings = shape["coordinates"]
+        if is_mirrored:
+            rings = [ring[::-1] for ring in rings]
+        polygons[int(number) - 1].append(rings)
     return polygons
 
 
 def _rows_of(columns: dict[str, ndarray], rows: ndarray) -> Iterator[dict[str, Any]]:
+    """Yield some rows of the table, as dicts of Python's own types."""
     cells = (column[rows].tolist() for column in columns.values())
     return (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
 

@@ -6,6 +6,7 @@ of the runs, and not that of the image.
 
 import math
 
+import numpy as np
 from numpy import ndarray
 
 from glscluster.jit.compiling import inlined, kernel
@@ -16,11 +17,14 @@ PIXELS, X, Y, XX, XY, YY, STRAIGHT, VERTICAL, DIAGONAL, SUMS = range(10)
 FIRST, LEFT, RIGHT, BOTTOM, BOUNDS = range(5)
 
 LARGE_VOTE = 1 << 32  # One edge with a large piece outweighs any number with small ones.
-MAX_MARK = 65535
+MAX_SIZE = 65535  # The most that `absorb` can store of a piece's size.
 
 # Limits on a pixel's contrast over that of its piece, less 1.
 MIN_EXCESS = -0.95
 MAX_EXCESS = 1.0
+# One over the distance to a neighbour, which turns a rise into a slope.
+SIDE = np.float32(1)
+CORNER = np.float32(0.7071)
 
 
 @inlined
@@ -34,6 +38,7 @@ def root(parents: ndarray, node: int) -> int:
 
 @inlined
 def _unite(parents: ndarray, one: int, other: int) -> None:
+    """Join the groups of two nodes, under the earlier root."""
     one = root(parents, one)
     other = root(parents, other)
     parents[max(one, other)] = min(one, other)
@@ -83,25 +88,25 @@ def absorb(
     runs: tuple[ndarray, ...],
     sizes: ndarray,
     values: ndarray,
-    marks: ndarray,
+    size_image: ndarray,
     votes: ndarray,
     joined: ndarray,
 ) -> int:
     """In `joined`, give each small piece the label with which it shares most edges.
 
     Large pieces come first, and else any greater than itself, so that no two trade labels. `runs`
-    are sorted by piece. `marks`, an image of zeros, and `votes`, a row of -1s for each label that
-    is not excluded, are scratch space. Returns how many pieces found no large one to join.
+    are the small pieces', sorted by piece. `size_image`, of zeros, and `votes`, a row of -1s for
+    each label that is not excluded, are scratch space. Returns how many found no large one to join.
     """
     row, start, stop, piece = runs
     height, width = values.shape
     for run in range(len(row)):
         for x in range(start[run], stop[run]):
-            marks[row[run], x] = min(sizes[piece[run]], MAX_MARK)
+            size_image[row[run], x] = min(sizes[piece[run]], MAX_SIZE)
     first = stranded = 0
     while first < len(row):
         own = values[row[first], start[first]]
-        size = marks[row[first], start[first]]
+        size = size_image[row[first], start[first]]
         best = own
         best_votes = 0
         run = first
@@ -113,15 +118,16 @@ def absorb(
                     if not (0 <= y < height and 0 <= x < width):
                         continue
                     label = values[y, x]
-                    mark = marks[y, x]
+                    other_size = size_image[y, x]
                     if label == own or label >= len(votes):
                         continue
-                    if mark and (mark < size or (mark == size and label > own)):
+                    is_lesser = other_size < size or (other_size == size and label > own)
+                    if other_size and is_lesser:  # A large piece has 0 there.
                         continue
                     if votes[label, 0] != first:
-                        votes[label, 0] = first
+                        votes[label, 0] = first  # The tally was an earlier piece's.
                         votes[label, 1] = 0
-                    votes[label, 1] += 1 if mark else LARGE_VOTE
+                    votes[label, 1] += 1 if other_size else LARGE_VOTE
                     if votes[label, 1] > best_votes or (
                         votes[label, 1] == best_votes and label < best
                     ):
@@ -266,16 +272,16 @@ def distance_transform(
     """
     row, start, stop, _ = runs
     height, width = depth.shape
-    far = float(height + width)
+    far = np.float32(height + width)
     for run in range(len(row)):
         y = row[run]
-        for x in range(start[run], stop[run]):
-            depth[y, x] = depth[y - 1, x] + 1 if y > 0 else far
+        for x in range(np.uint64(start[run]), np.uint64(stop[run])):
+            depth[y, x] = depth[y - 1, x] + np.float32(1) if y > 0 else far
     for run in range(len(row) - 1, -1, -1):
         y = row[run]
         if y + 1 < height:
-            for x in range(start[run], stop[run]):
-                depth[y, x] = min(depth[y, x], depth[y + 1, x] + 1)
+            for x in range(np.uint64(start[run]), np.uint64(stop[run])):
+                depth[y, x] = min(depth[y, x], depth[y + 1, x] + np.float32(1))
 
     floors = parabolas[0]
     begins = parabolas[1]  # Where each becomes the lowest.
@@ -303,10 +309,10 @@ def distance_transform(
 
 
 @kernel
-def project(
+def project_contrast(
     runs: tuple[ndarray, ...], rows: ndarray, places: ndarray, weights: ndarray, excess: ndarray
 ) -> None:
-    """Set `excess` to each pixel's samples times its piece's `weights`, plus the last one."""
+    """Set `excess` to each pixel's samples times its piece's `weights`, plus a bias, their last."""
     row, start, stop, piece = runs
     bands = rows.shape[1]
     for run in range(len(row)):
@@ -320,7 +326,7 @@ def project(
 
 
 @kernel
-def weigh(runs: tuple[ndarray, ...], excess: ndarray, relief: ndarray) -> None:
+def apply_contrast(runs: tuple[ndarray, ...], excess: ndarray, relief: ndarray) -> None:
     """Multiply `relief` by 1 plus the `excess`."""
     row, start, stop, _ = runs
     for run in range(len(row)):
@@ -358,31 +364,41 @@ def blur(runs: tuple[ndarray, ...], carry: float, relief: ndarray) -> None:
 def climb(runs: tuple[ndarray, ...], relief: ndarray, uphill: ndarray, basins: ndarray) -> int:
     """Give each pixel the number of the peak that it climbs to, from 1. Returns how many there are.
 
-    `basins` starts as zeros. `uphill` is scratch space, with a place for each pixel.
+    `basins` is the flattened image, and starts as zeros. `uphill` is scratch space of that size.
     """
     row, start, stop, _ = runs
     height, width = relief.shape
     count = 0
     for run in range(len(row)):
         y = row[run]
+        up = max(y - 1, 0)
+        down = min(y + 1, height - 1)
         for x in range(start[run], stop[run]):
-            here = y * width + x
-            best = here
-            steepest = 0.0
-            for v in range(max(y - 1, 0), min(y + 2, height)):
-                for u in range(max(x - 1, 0), min(x + 2, width)):
-                    slope = (relief[v, u] - relief[y, x]) * (1.0 if v == y or u == x else 0.7071)
-                    if slope > steepest:
-                        steepest = slope
-                        best = v * width + u
+            left = max(x - 1, 0)
+            right = min(x + 1, width - 1)
+            own = relief[np.uint64(y), np.uint64(x)]
+            best = here = y * width + x
+            steepest = np.float32(0)
+            for v, u, nearness in (
+                (up, left, CORNER),
+                (up, x, SIDE),
+                (up, right, CORNER),
+                (y, left, SIDE),
+                (y, right, SIDE),
+                (down, left, CORNER),
+                (down, x, SIDE),
+                (down, right, CORNER),
+            ):
+                slope = (relief[np.uint64(v), np.uint64(u)] - own) * nearness
+                best = v * width + u if slope > steepest else best
+                steepest = max(steepest, slope)
             uphill[here] = best
             if best == here:
                 count += 1
-                basins[y, x] = count
+                basins[here] = count
     for run in range(len(row)):
-        for x in range(start[run], stop[run]):
-            peak = root(uphill, row[run] * width + x)
-            basins[row[run], x] = basins[peak // width, peak % width]
+        for here in range(row[run] * width + start[run], row[run] * width + stop[run]):
+            basins[here] = basins[root(uphill, here)]
     return count
 
 
@@ -422,12 +438,13 @@ def find_passes(
     for run in range(len(row)):
         y = row[run]
         for x in range(start[run], stop[run]):
+            own = basins[y, x]
             for down, across in ((0, 1), (1, -1), (1, 0), (1, 1)):
                 v = y + down
                 u = x + across
-                if v < height and 0 <= u < width and 0 < basins[v, u] != basins[y, x]:
+                if v < height and 0 <= u < width and 0 < basins[v, u] != own:
                     if count < len(levels):
-                        pairs[count, 0] = basins[y, x]
+                        pairs[count, 0] = own
                         pairs[count, 1] = basins[v, u]
                         levels[count] = min(relief[y, x], relief[v, u])
                     count += 1

@@ -1,4 +1,4 @@
-"""The 8-connected pieces of an array of labels, and doing away with the small ones."""
+"""The connected components, or pieces, of an array of labels; and removing the small ones."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -8,18 +8,21 @@ from numpy import ndarray
 
 from glscluster.labels.objects import kernels
 
-ROUNDS = 4  # Enough for heavy speckle. Each one widens the `reach`.
+MAX_ROUNDS = 4  # Enough for heavy speckle. Each one widens the `reach`.
 
 
-class Quantity(NamedTuple):
-    """Something that each pixel has, such as its bands."""
+class PixelValues(NamedTuple):
+    """Some numbers for each pixel, such as its bands. Those at y, x are `rows[places[y, x]]`."""
 
     rows: ndarray
-    places: ndarray  # (height, width): each pixel's row.
+    places: ndarray
 
 
 class Pieces(NamedTuple):
-    """As runs along the rows, in raster order, which is also how the pieces are numbered."""
+    """Connected components, as runs: run n is `[row[n], start[n] : stop[n]]`, of `piece[n]`.
+
+    Runs are in raster order, and pieces are numbered in the order of their first pixels.
+    """
 
     row: ndarray
     start: ndarray
@@ -29,21 +32,24 @@ class Pieces(NamedTuple):
 
     @classmethod
     def of(cls, values: ndarray, skipped: Collection[int], *, by_corners: bool = True) -> "Pieces":
-        """Find the pieces of the labels that are not `skipped`. Corners connect `by_corners`."""
-        changes = np.ones(values.shape, bool)
-        np.not_equal(values[:, 1:], values[:, :-1], out=changes[:, 1:])
-        places = np.flatnonzero(changes)
-        lengths = np.diff(places, append=values.size)
-        label = values.take(places)
+        """Find the pieces of the labels that are not `skipped`.
+
+        They are 8-connected `by_corners`, and otherwise 4-connected.
+        """
+        width = values.shape[1]
+        flat = values.ravel()
+        starts_a_run = np.empty(len(flat) + 1, bool)
+        np.not_equal(flat[1:], flat[:-1], out=starts_a_run[1:-1])
+        starts_a_run[::width] = True
+        (edges,) = starts_a_run.nonzero()
+        label = flat.take(edges[:-1])
         is_kept = np.ones(len(label), bool)
         for value in skipped:
             is_kept &= label != value
         (kept,) = is_kept.nonzero()
-        places = places[kept]
-        label = label[kept].astype(np.int32)
-        row = places // values.shape[1]
-        start = places - row * values.shape[1]
-        stop = start + lengths[kept]
+        label = label.take(kept).astype(np.int32)
+        row, start = np.divmod(edges.take(kept), width)
+        stop = edges.take(kept + 1) - row * width
         piece = np.empty_like(row)
         count = kernels.number_pieces(row, start, stop, label, int(not by_corners), piece)
         labels = np.empty(count, np.int32)
@@ -52,10 +58,12 @@ class Pieces(NamedTuple):
 
     @property
     def runs(self) -> tuple[ndarray, ...]:
+        """The runs as the kernels take them."""
         return self.row, self.start, self.stop, self.piece
 
     @property
     def sizes(self) -> ndarray:
+        """The number of pixels in each piece."""
         return np.bincount(self.piece, self.stop - self.start, len(self.labels)).astype(np.int64)
 
     def only(self, is_kept: ndarray) -> "Pieces":
@@ -64,7 +72,8 @@ class Pieces(NamedTuple):
 
     def only_runs(self, is_kept: ndarray) -> "Pieces":
         """Return the runs that are kept. Their pieces keep their numbers."""
-        row, start, stop, piece = (column[is_kept] for column in self.runs)
+        (kept,) = is_kept.nonzero()
+        row, start, stop, piece = (column.take(kept) for column in self.runs)
         return Pieces(row, start, stop, piece, self.labels)
 
     def at(self, rows: ndarray, columns: ndarray) -> ndarray:
@@ -79,10 +88,10 @@ class Pieces(NamedTuple):
         reaches |= (self.start == 0) | (self.stop == shape[1])
         return np.bincount(self.piece[reaches], minlength=len(self.labels)) > 0
 
-    def sums(self, quantity: Quantity) -> ndarray:
-        """Return a row for each piece: the sum of its pixels' rows."""
-        sums = np.zeros((len(self.labels), quantity.rows.shape[1]))
-        kernels.add_samples(self.runs, *quantity, sums)
+    def sums(self, values: PixelValues) -> ndarray:
+        """Return a row for each piece: the sum of its pixels' `values`."""
+        sums = np.zeros((len(self.labels), values.rows.shape[1]))
+        kernels.add_samples(self.runs, *values, sums)
         return sums
 
     def moments(self) -> ndarray:
@@ -130,7 +139,7 @@ def without_small_pieces(values: ndarray, k: int, min_size: int) -> ndarray:
     One that touches only small pieces joins a greater one, and is looked at again in the next
     round. Pixels of value k are excluded, so an island among them stays, however small.
     """
-    for _ in range(ROUNDS if min_size > 1 else 0):
+    for _ in range(MAX_ROUNDS if min_size > 1 else 0):
         values = np.ascontiguousarray(values)
         pieces = Pieces.of(values, [k])
         sizes = pieces.sizes
@@ -139,9 +148,9 @@ def without_small_pieces(values: ndarray, k: int, min_size: int) -> ndarray:
         runs = tuple(column[small] for column in pieces.runs)
         before = values
         values = values.copy()
-        marks = np.zeros(values.shape, np.uint16)
+        size_image = np.zeros(values.shape, np.uint16)
         votes = np.full((k, 2), -1)
-        if not kernels.absorb(runs, sizes, before, marks, votes, values):
+        if not kernels.absorb(runs, sizes, before, size_image, votes, values):
             break
     return values
 
@@ -151,4 +160,4 @@ def reach(min_size: int) -> int:
 
     In each round that is across its own piece, and then across a neighbour.
     """
-    return ROUNDS * 2 * max(0, min_size - 1)
+    return MAX_ROUNDS * 2 * max(0, min_size - 1)

@@ -4,7 +4,6 @@ import codecs
 import csv
 import io
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import IO, NamedTuple
 
 from numpy import ndarray
@@ -31,7 +30,7 @@ def stored_rows(columns: Mapping[str, ndarray], link: str) -> Content:
     Text must be `printable`, so that a row is a line.
     """
     rows = _Rows(columns, link)
-    if rows.count > MAX_ROWS_AS_BYTES:
+    if rows.length > MAX_ROWS_AS_BYTES:
         return rows
     file = io.BytesIO()
     rows.write(file)
@@ -66,13 +65,14 @@ def as_line(*texts: str) -> str:
     return line.getvalue().removesuffix("-\n")
 
 
-@dataclass(frozen=True)
-class _Rows:
+class _Rows(NamedTuple):
+    """The content of a file of rows, which are formatted as they are written."""
+
     columns: Mapping[str, ndarray]
     link: str
 
     @property
-    def count(self) -> int:
+    def length(self) -> int:
         return len(next(iter(self.columns.values())))
 
     def write(self, file: IO[bytes]) -> None:
@@ -87,7 +87,7 @@ class _Rows:
         # One format for a whole row is three times as fast as the csv module.
         form = ",".join("%.12g" if column.dtype.kind == "f" else "%s" for column in columns) + "\n"
         size = 0
-        for start in range(0, self.count, ROWS_AT_ONCE):
+        for start in range(0, self.length, ROWS_AT_ONCE):
             cells = (_cells(column[start : start + ROWS_AT_ONCE], quoted) for column in columns)
             text = "".join(map(form.__mod__, zip(*cells, strict=True)))
             size += file.write(text.encode(errors="backslashreplace"))
@@ -100,5 +100,6 @@ class _Rows:
 
 
 def _cells(column: ndarray, quoted: Mapping[str, str]) -> list[object]:
+    """Return a column as Python's values, with any text in its `quoted` form."""
     values = column.tolist()
     return [quoted[text] for text in values] if column.dtype.kind in "OU" else values

@@ -7,26 +7,26 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.labels.objects.pieces import Pieces
+from glscluster.labels.objects.pieces import Pieces, PixelValues
 from glscluster.labels.objects.sums import ellipse_axes
 from glscluster.labels.objects.watershed import MIN_ELLIPSE_FIT, ellipse_fits, split_mask
 
 DEBRIS_SHARE = 1 / 6  # Of the usual area.
 EDGE_WEIGHT = 1 / 3  # How much of an object at the image's edge is taken to show.
 MIN_SHAPED_PIXELS = 40  # A smaller piece shows no shape.
-MIN_ROUND_FIT = 0.9
+MIN_ROUND_FIT = 0.9  # These two are of an object's area to its ellipse's.
 MIN_CLEAR_FIT = 0.95
-MIN_ROUND_ASPECT = 0.35
-MIN_SOLID_SHARE = 0.95
-MIN_ROUND_SHARE = 0.45
+MIN_ROUND_ASPECT = 0.35  # A round object's width over its length.
+MIN_SOLID_SHARE = 0.95  # Of an object with its holes filled. With less, it is hollow.
+MIN_ROUND_SHARE = 0.45  # Of the area of a round class, in round objects.
 # Far smaller objects are a kind of their own if they are this many for each larger one, and if
 # this share of their area is in clear ellipses.
 MIN_KIND_RATIO = 0.25
 MIN_KIND_SHARE = 0.75
-# These bound the time that a survey takes.
-SURVEYED_PIXELS = 150_000
-MIN_SURVEYED_SIDE = 256
-MIN_SURVEYED_RUN = 20
+# These bound the time: large masks are subsampled, and then cropped.
+MAX_SAMPLED_PIXELS = 150_000
+MIN_CROP_SIDE = 256
+MIN_SAMPLED_RUN = 20
 
 
 class ObjectScale(NamedTuple):
@@ -55,7 +55,7 @@ class ObjectScale(NamedTuple):
 
 
 class _Shapes(NamedTuple):
-    """A value for each object."""
+    """The size and shape of each object in a mask."""
 
     pixels: ndarray
     radius: ndarray
@@ -64,15 +64,15 @@ class _Shapes(NamedTuple):
     weight: ndarray  # Of its evidence on whether the class is round.
 
 
-def survey(masks: Sequence[ndarray]) -> ObjectScale | None:
+def estimate_scale(masks: Sequence[ndarray]) -> ObjectScale | None:
     """Return the scale of the objects in a class's masks, or `None` if they are empty."""
     masks = [mask for mask in masks if mask.any()]
     if not masks:
         return None
-    step = _step(masks)
-    masks = [_excerpt(mask[::step, ::step], SURVEYED_PIXELS / len(masks)) for mask in masks]
+    step = _subsampling_step(masks)
+    masks = [_middle_crop(mask[::step, ::step], MAX_SAMPLED_PIXELS / len(masks)) for mask in masks]
 
-    # A first parting, with no scale, gives the radius for a better one.
+    # A first split, with no scale, gives the radius for a better one.
     radius = 0.0
     for _ in range(2):
         found = [_shapes(mask, radius / step, step) for mask in masks]
@@ -89,33 +89,31 @@ def survey(masks: Sequence[ndarray]) -> ObjectScale | None:
     return ObjectScale(round(radius, 1), pixels, bool(round_share >= MIN_ROUND_SHARE))
 
 
-def _step(masks: Sequence[ndarray]) -> int:
-    """Return how many pixels one can stand for, while objects stay wide enough to show a shape."""
+def _subsampling_step(masks: Sequence[ndarray]) -> int:
+    """Return the step by which to subsample the masks. Objects stay wide enough to show a shape."""
     pixels = sum(np.count_nonzero(mask) for mask in masks)
     runs = sum(np.count_nonzero(m[:, 1:] > m[:, :-1]) + np.count_nonzero(m[:, 0]) for m in masks)
-    needed = math.ceil(math.sqrt(pixels / SURVEYED_PIXELS))
-    return max(1, min(needed, int(pixels / runs / MIN_SURVEYED_RUN)))
+    needed = math.ceil(math.sqrt(pixels / MAX_SAMPLED_PIXELS))
+    return max(1, min(needed, int(pixels / runs / MIN_SAMPLED_RUN)))
 
 
-def _excerpt(mask: ndarray, pixels: float) -> ndarray:
+def _middle_crop(mask: ndarray, pixels: float) -> ndarray:
     """Return the mask, or as much of its middle as should hold this many of its `pixels`."""
     share = math.sqrt(pixels / max(int(np.count_nonzero(mask)), 1))
-    cuts = [max(0, side - max(MIN_SURVEYED_SIDE, int(side * share))) // 2 for side in mask.shape]
+    cuts = [max(0, side - max(MIN_CROP_SIDE, int(side * share))) // 2 for side in mask.shape]
     middle = tuple(slice(cut, side - cut) for cut, side in zip(cuts, mask.shape, strict=True))
     return np.ascontiguousarray(mask[middle])
 
 
 def _shapes(mask: ndarray, radius: float, step: int) -> _Shapes:
-    """Part the objects of a mask whose pixels are `step` wide, and measure them as if filled."""
+    """Split the objects of a mask whose pixels are `step` wide, and measure them as if filled."""
     parts = split_mask(mask, radius)
     objects = Pieces.of(parts, [0])
     moments = objects.moments()
     major, minor = ellipse_axes(moments)
     touches_edge = objects.reach_a_side(mask.shape)
     fit = ellipse_fits(moments) * (minor >= MIN_ROUND_ASPECT * major) * ~touches_edge
-    solid = Pieces.of(parts * mask, [0])
-    owners = objects.at(solid.row, solid.start)
-    pixels = np.bincount(owners, solid.stop - solid.start, len(moments))
+    pixels = objects.sums(PixelValues(np.array([[0], [1]], np.uint8), mask.astype(np.uint32)))[:, 0]
     is_hollow = pixels < MIN_SOLID_SHARE * objects.sizes
     fit[is_hollow & (fit < MIN_ELLIPSE_FIT)] = 0  # Rings are round, and an e or a B is not.
 
@@ -123,7 +121,9 @@ def _shapes(mask: ndarray, radius: float, step: int) -> _Shapes:
     # not round. Otherwise it is a region, such as the ground, and they are mere slices of it.
     pieces = Pieces.of(parts > 0, [False])
     in_region = np.zeros(len(moments), bool)
-    in_region[objects.piece] = _cross(pieces, mask.shape)[pieces.at(objects.row, objects.start)]
+    in_region[objects.piece] = _cross_image(pieces, mask.shape)[
+        pieces.at(objects.row, objects.start)
+    ]
     if in_region.any():
         fit[in_region & ((fit < MIN_CLEAR_FIT) | _has_round_gaps(mask))] = 0
     weight = pixels * np.where(touches_edge & ~in_region, EDGE_WEIGHT, 1)
@@ -138,7 +138,7 @@ def _has_round_gaps(mask: ndarray) -> bool:
     return 2 * sizes[is_round].sum() > sizes.sum()
 
 
-def _cross(pieces: Pieces, shape: tuple[int, ...]) -> ndarray:
+def _cross_image(pieces: Pieces, shape: tuple[int, ...]) -> ndarray:
     """Return whether each piece reaches two opposite sides of the image."""
     reaches = (
         pieces.row == 0,
@@ -146,7 +146,8 @@ def _cross(pieces: Pieces, shape: tuple[int, ...]) -> ndarray:
         pieces.start == 0,
         pieces.stop == shape[1],
     )
-    top, bottom, left, right = (pieces.only_runs(side).sizes > 0 for side in reaches)
+    count = len(pieces.labels)
+    top, bottom, left, right = (np.bincount(pieces.piece[s], minlength=count) > 0 for s in reaches)
     return (top & bottom) | (left & right)
 
 
@@ -167,4 +168,7 @@ def _smallest_kind(shapes: _Shapes) -> ndarray:
 
 
 def _median(values: ndarray, weights: ndarray) -> float:
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+    """Return the weighted median. `np.quantile` gives the same, in ten times as long."""
+    order = values.argsort()
+    totals = weights[order].cumsum()
+    return float(values[order[totals.searchsorted(totals[-1] / 2)]])

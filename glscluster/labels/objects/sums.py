@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -26,38 +25,39 @@ from glscluster.labels.objects.kernels import (
     X,
     Y,
 )
-from glscluster.labels.objects.pieces import Pieces, Quantity
+from glscluster.labels.objects.pieces import Pieces, PixelValues
 
 MARGIN = 2  # A pixel's share of a perimeter depends on whether its neighbours lie on the rim.
 # Benkrid and Crookes's perimeter, as scikit-image has it: the straight and the diagonal steps that
 # a rim pixel adds, by the rim pixels at its sides and at its corners.
-STEPS = np.zeros((5, 5, 2))
-STEPS[2:4, :3] = 1, 0
-STEPS[0, 2] = STEPS[1, 3] = 0, 1
-STEPS[1, 1:3] = 0.5, 0.5
+PERIMETER_STEPS = np.zeros((5, 5, 2))
+PERIMETER_STEPS[2:4, :3] = 1, 0
+PERIMETER_STEPS[0, 2] = PERIMETER_STEPS[1, 3] = 0, 1
+PERIMETER_STEPS[1, 1:3] = 0.5, 0.5
 
 
-@dataclass(frozen=True)
-class Measures:
-    """A row for each piece. Coordinates are those of pixels' middles, from 0."""
+class PieceSums(NamedTuple):
+    """The sums and bounds of each piece. Coordinates are those of pixels' middles, from 0."""
 
     image_width: int
     labels: ndarray
     sums: ndarray  # The kernels' columns, and then those of the quantities.
-    bounds: ndarray
+    bounds: ndarray  # In the kernels' columns.
     convex_pixels: ndarray  # Those within its convex hull.
 
     @property
     def pixels(self) -> ndarray:
+        """The number of pixels in each."""
         return self.sums[:, PIXELS].astype(np.int64)
 
     @property
     def quantities(self) -> ndarray:
+        """The sums of the pixels' own values, such as their bands."""
         return self.sums[:, kernels.SUMS :]
 
     @property
     def centroid(self) -> ndarray:
-        """x and y."""
+        """A row of x, and one of y."""
         return self.sums.T[[X, Y]] / self.sums[:, PIXELS]
 
     @property
@@ -92,11 +92,11 @@ def ellipse_axes(
     return 4 * np.sqrt((mean + spread) / count), 4 * np.sqrt((mean - spread).clip(0) / count)
 
 
-class Part(NamedTuple):
+class WindowSums(NamedTuple):
     """The measures of a window's pieces, and what it takes to join them to their neighbours."""
 
     window: Window
-    measures: Measures
+    measures: PieceSums
     sides: list[ndarray]  # The piece at each pixel of the top, bottom, left and right, or -1.
     # For the bottom and the right: whether each pixel goes on to the three beyond the side.
     links: list[ndarray]
@@ -104,34 +104,22 @@ class Part(NamedTuple):
 
 
 def with_margin(window: Window, shape: Shape) -> Window:
-    """Return the window in which `measure_part` needs the labels."""
+    """Return the window in which `sum_window` needs the labels."""
     return window.grown(MARGIN).within(Window.whole(shape))
 
 
-def measure_part(
+def sum_window(
     values: ndarray,
     labels: ndarray,
     window: Window,
     shape: Shape,
     skipped: Collection[int],
-    quantities: Sequence[Quantity],
-) -> tuple[Part, Pieces]:
-    """Find and measure the pieces in one window of an image.
+    quantities: Sequence[PixelValues],
+) -> tuple[WindowSums, Pieces]:
+    """Find the pieces in one `window` of an image of this `shape`, and add up their pixels.
 
-    Parameters
-    ----------
-    values
-        Of the window `with_margin`. Neighbours of one value are one piece.
-    labels
-        The label of each pixel of the window alone. The pieces of one label may have many values.
-    window
-        Where it lies.
-    shape
-        The image's.
-    skipped
-        The values that make no pieces.
-    quantities
-        Of the window alone. They are summed over each piece.
+    Neighbours of one value are one piece, unless the value is `skipped`. `values` covers the window
+    `with_margin`. The `labels` of the pixels, and the `quantities` to sum, cover the window alone.
     """
     inner = window.within(with_margin(window, shape))
     pieces = Pieces.of(np.ascontiguousarray(values[inner]), skipped)
@@ -141,24 +129,26 @@ def measure_part(
     bounds = np.full((count, kernels.BOUNDS), np.iinfo(np.int64).max)
     kernels.add_shapes(pieces.runs, window.corner, shape[1], shape_sums, bounds)
     padded = _padded(values, inner)
-    kernels.add_perimeters(pieces.runs, _rim(padded), STEPS, shape_sums)
+    kernels.add_perimeters(pieces.runs, _rim(padded), PERIMETER_STEPS, shape_sums)
     sums = np.hstack([shape_sums, *map(pieces.sums, quantities)])
-    measures = Measures(shape[1], pieces.labels, sums, bounds, pieces.convex_sizes())
+    measures = PieceSums(shape[1], pieces.labels, sums, bounds, pieces.convex_sizes())
 
     top, left = window.corner
     spans = pieces.only(pieces.reach_a_side(window.shape)).row_spans()
     placed = np.array([spans.row + top, spans.start + left, spans.stop + left, spans.piece], "i4")
-    links = [_links(padded), _links(padded.T)]
-    return Part(window, measures, _pieces_on_the_sides(pieces, window.shape), links, placed), pieces
+    links = [_links_down(padded), _links_down(padded.T)]
+    return WindowSums(
+        window, measures, _pieces_on_the_sides(pieces, window.shape), links, placed
+    ), pieces
 
 
-def joined(parts: Iterable[Part]) -> tuple[Measures, ndarray]:
-    """Join the parts' pieces across their seams, and put the whole pieces in raster order.
+def join_windows(parts: Iterable[WindowSums]) -> tuple[PieceSums, ndarray]:
+    """Join the windows' pieces across their seams, and put the whole pieces in raster order.
 
-    The parts come row by row from the top left. Also returns the whole piece that each of their
+    The windows come row by row from the top left. Also returns the whole piece that each of their
     pieces, in turn, went into.
     """
-    found, touching, spans = _gathered(parts)
+    found, touching, spans = _find_seams(parts)
     image_width = found[0].image_width
     labels = np.concatenate([each.labels for each in found])
     sums = np.concatenate([each.sums for each in found])
@@ -180,11 +170,11 @@ def joined(parts: Iterable[Part]) -> tuple[Measures, ndarray]:
     places = np.empty(len(labels), np.int32)
     places[order] = np.arange(len(order))
     sums = sums.take(order, 0)
-    whole = Measures(image_width, labels[order], sums, bounds.take(order, 0), convex_pixels[order])
+    whole = PieceSums(image_width, labels[order], sums, bounds.take(order, 0), convex_pixels[order])
     return whole, places[roots]
 
 
-def _gathered(parts: Iterable[Part]) -> tuple[list[Measures], ndarray, ndarray]:
+def _find_seams(parts: Iterable[WindowSums]) -> tuple[list[PieceSums], ndarray, ndarray]:
     """Return each part's measures, the pairs of pieces that are one, and all the parts' spans.
 
     The pieces are numbered over all parts.
@@ -202,7 +192,7 @@ def _gathered(parts: Iterable[Part]) -> tuple[list[Measures], ndarray, ndarray]:
         for part in row_of_parts:
             top, bottom, left, right = (np.where(s < 0, -1, s + count) for s in part.sides)
             if on_the_left is not None:
-                pairs.append(_linked(*on_the_left, left))
+                pairs.append(_linked_pairs(*on_the_left, left))
             on_the_left = right, part.links[1]
             spans.append(part.spans + np.array([[0], [0], [0], [count]], np.int32))
             count += len(part.measures.labels)
@@ -211,7 +201,7 @@ def _gathered(parts: Iterable[Part]) -> tuple[list[Measures], ndarray, ndarray]:
             bottoms.append(bottom)
             links_down.append(part.links[0])
         if above is not None:
-            pairs.append(_linked(*above, np.concatenate(tops)))
+            pairs.append(_linked_pairs(*above, np.concatenate(tops)))
         above = np.concatenate(bottoms), np.hstack(links_down)
     return found, np.concatenate(pairs), np.hstack(spans)
 
@@ -227,7 +217,7 @@ def _padded(values: ndarray, inner: Window) -> ndarray:
     return padded
 
 
-def _links(padded: ndarray) -> ndarray:
+def _links_down(padded: ndarray) -> ndarray:
     """Return whether each pixel of the window's last row equals each of the three below it."""
     last = padded[-MARGIN - 1, MARGIN:-MARGIN]
     below = padded[-MARGIN, MARGIN - 1 :]
@@ -259,7 +249,7 @@ def _pieces_on_the_sides(pieces: Pieces, shape: Shape) -> list[ndarray]:
     return [top, bottom, left, right]
 
 
-def _linked(side: ndarray, links: ndarray, beyond: ndarray) -> ndarray:
+def _linked_pairs(side: ndarray, links: ndarray, beyond: ndarray) -> ndarray:
     """Return the pairs of pieces, on a `side` and `beyond` it, that the side's `links` join."""
     shifts, places = (links & (side >= 0)).nonzero()
     # A window's corner may link to a pixel that only the next row of windows has.

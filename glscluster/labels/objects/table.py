@@ -1,4 +1,4 @@
-"""The table of a label map's objects: its connected pieces, parted, counted and measured."""
+"""The table of a label map's objects: its connected pieces, split, counted and measured."""
 
 import io
 import math
@@ -6,66 +6,56 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from glscluster.errors import InputError
 from glscluster.files import writing
+from glscluster.image.image import Image, Placement
 from glscluster.image.preparing import NoPixelsError
 from glscluster.image.source import ImageSource
 from glscluster.image.windows import Shape, Window, windows_over
 from glscluster.labels.label_map import LabelMap
 from glscluster.labels.objects import kernels
-from glscluster.labels.objects.pieces import Pieces, Quantity
+from glscluster.labels.objects.pieces import Pieces, PixelValues
 from glscluster.labels.objects.scale import ObjectScale
 from glscluster.labels.objects.sums import (
     MARGIN,
-    Measures,
-    Part,
+    PieceSums,
+    WindowSums,
     ellipse_axes,
-    joined,
-    measure_part,
+    join_windows,
+    sum_window,
     with_margin,
 )
 from glscluster.labels.objects.watershed import split_mask
 from glscluster.labels.tiles import LabelTiles
 from glscluster.parallel.threads import allowed_threads, thread_limit, thread_map
 
-TILE = (256, 256)
-WINDOW = (1024, 4096)
+TIFF_TILE = (256, 256)
+TIFF_WINDOW = (1024, 4096)
 _LOCK = threading.Lock()  # For the files' positions. A lock of a map's own would not pickle.
 
 # In a streamed image of up to three bands. Each further band takes this share of an object's room.
 MAX_STREAMED_OBJECTS = 1_500_000
 ROOM_PER_BAND = 1 / 10
-# A window is parted with this many radii around it, so that most clumps on its sides show whole.
+# A window is split with this many radii around it, so that most clumps on its sides show whole.
 CONTEXT_RADII = 12
 MAX_STREAMED_CONTEXT_PIXELS = 2_500_000
-MAX_STREAMED_THREADS = 2  # Parting takes about 35 bytes for each pixel in hand.
-MIN_PARTED_SIDE = 2048  # Of the windows of an image in memory.
+MAX_STREAMED_THREADS = 2  # Splitting takes about 35 bytes for each pixel in hand.
+MIN_WINDOW_SIDE = 2048  # Of the windows of an image in memory.
 
 
 class ObjectMap:
-    """The pieces of an image's windows, and the object that each is a part of.
+    """Each pixel's object, kept as runs so that an image of any size takes little memory.
 
-    Parameters
-    ----------
-    shape
-        The image's height and width.
-    on_disk
-        Whether to keep the runs in a nameless file.
-    folder
-        Where that goes, in place of the system's folder for temporary files.
-
-    Attributes
-    ----------
-    numbers
-        The object of each piece, in the order in which they were added. Set it before reading.
+    `add` each window's pieces, and then set `numbers` to the object of each piece, in that order.
+    `on_disk`, the runs go in a temporary file, in `folder` if there is one.
     """
 
     def __init__(self, shape: Shape, *, on_disk: bool, folder: Path | None = None) -> None:
@@ -112,8 +102,8 @@ class ObjectMap:
         dtype = np.dtype(np.uint16 if self.numbers.max(initial=0) < 2**16 else np.uint32)
         if not self.on_disk:
             return [LabelTiles.of(self.read().astype(dtype))]
-        tiles = LabelTiles(self.shape, TILE, dtype, self.folder)
-        for window in windows_over(self.shape, WINDOW):
+        tiles = LabelTiles(self.shape, TIFF_TILE, dtype, self.folder)
+        for window in windows_over(self.shape, TIFF_WINDOW):
             tiles.put(window, self.read(window))
         return tiles.with_overviews()
 
@@ -154,23 +144,12 @@ class Objects:
         return f"Objects({len(self)}: {', '.join(self.columns)})"
 
 
-@dataclass(frozen=True)
-class ObjectRules:
-    """What makes an object. By default, each 8-connected piece of a label is one.
+class ObjectRules(NamedTuple):
+    """What makes an object. By default, each 8-connected piece of a label is one."""
 
-    Attributes
-    ----------
-    skipped
-        The labels that have no objects.
-    scales
-        Those of the labels that may have debris.
-    parted
-        Those among them whose objects are parted where they touch.
-    """
-
-    skipped: Collection[int] = ()
-    scales: Mapping[int, ObjectScale] = field(default_factory=dict)
-    parted: Collection[int] = ()
+    skipped: Collection[int] = ()  # The labels that have no objects.
+    scales: Mapping[int, ObjectScale] = {}  # Of the labels that may have debris.
+    split_labels: Collection[int] = ()  # Those among them whose objects are split where they touch.
 
     @classmethod
     def of(
@@ -178,8 +157,10 @@ class ObjectRules:
     ) -> "ObjectRules":
         """Return the rules for labels of these `scales`, if `split` is "auto", "on" or "off"."""
         known = {label: scale for label, scale in scales.items() if scale and label not in skipped}
-        parted = [n for n in known if split == "on" or (split == "auto" and known[n].is_round)]
-        return cls(skipped, known, parted)
+        split_labels = [
+            n for n in known if split == "on" or (split == "auto" and known[n].is_round)
+        ]
+        return cls(skipped, known, split_labels)
 
 
 def measure_objects(
@@ -194,26 +175,38 @@ def measure_objects(
     `source` is the open image, and `names` has one for each label. The objects of a streamed image
     go to a temporary file, in the folder `scratch` if there is one.
     """
-    layout = source.sample.layout
-    placement = source.sample.placement
-    unit = placement.unit if placement else None
-    pixel_area = placement.areas(Window.whole((1, 1))) if placement and unit else 1.0
-    has_uneven_pixels = isinstance(pixel_area, ndarray)
+    image = source.sample
     object_map = ObjectMap(label_map.shape, on_disk=source.is_streamed, folder=scratch)
-    measures, places = joined(_parts(label_map, source, rules, object_map, has_uneven_pixels))
+    sums, places = join_windows(_window_sums(label_map, source, rules, object_map))
     object_map.numbers = places + 1
+    columns = _columns(sums, names, image, label_map.shape)
 
-    pixels = measures.pixels
+    is_debris = columns["debris"]
+    for label, scale in rules.scales.items():
+        is_speck = scale.is_debris(columns["pixels"], columns["touches_edge"])
+        is_debris |= (sums.labels == label) & is_speck
+    counts = np.bincount(sums.labels[~is_debris], minlength=label_map.k)
+    debris = np.bincount(sums.labels[is_debris], minlength=label_map.k)
+    return Objects(columns, counts, debris, rules.scales, object_map)
+
+
+def _columns(sums: PieceSums, names: list[str], image: Image, shape: Shape) -> dict[str, ndarray]:
+    """Return the table of the objects of an image of this `shape`, with none marked as debris."""
+    placement = image.placement
+    unit = placement.unit if placement else None
+    sides = placement.sides if placement else None
+    pixel_area = _pixel_area(placement)
+    pixels = sums.pixels
     count = len(pixels)
-    x, y = measures.centroid
-    left, top, right, bottom = measures.box
-    major_axis, minor_axis = ellipse_axes(measures.sums)
+    x, y = sums.centroid
+    left, top, right, bottom = sums.box
+    major_axis, minor_axis = ellipse_axes(sums.sums)
     columns = {
         "object": np.arange(1, count + 1),
-        "index": measures.labels,
-        "name": np.array(names, object)[measures.labels],
+        "index": sums.labels,
+        "name": np.array(names, object)[sums.labels],
         "pixels": pixels,
-        "area": measures.quantities[:, -1].copy() if has_uneven_pixels else pixels * pixel_area,
+        "area": sums.quantities[:, -1].copy() if pixel_area is None else pixels * pixel_area,
         "area_unit": _repeated(unit or "px", count),
         "centroid_x": x,
         "centroid_y": y,
@@ -221,58 +214,52 @@ def measure_objects(
         "top": top,
         "right": right,
         "bottom": bottom,
-        "perimeter": measures.perimeter(),
+        "perimeter": sums.perimeter(),
         "major_axis": major_axis,
         "minor_axis": minor_axis,
     }
-    for column, band in enumerate(layout.column_names):
-        columns[f"mean_{band}"] = measures.quantities[:, column] / pixels
-    height, width = label_map.shape
-    columns["touches_edge"] = (left == 0) | (top == 0) | (right == width) | (bottom == height)
-    if placement and unit and placement.sides:
-        columns["real_perimeter"] = measures.perimeter(*placement.sides)
-        real_axes = ellipse_axes(measures.sums, *placement.sides)
-        columns["real_major_axis"], columns["real_minor_axis"] = real_axes
+    bands = dict(zip(image.layout.column_names, sums.quantities.T, strict=False))
+    columns |= {f"mean_{band}": totals / pixels for band, totals in bands.items()}
+    columns["touches_edge"] = (left == 0) | (top == 0) | (right == shape[1]) | (bottom == shape[0])
+    if unit and sides:
+        columns["real_perimeter"] = sums.perimeter(*sides)
+        columns["real_major_axis"], columns["real_minor_axis"] = ellipse_axes(sums.sums, *sides)
         columns["length_unit"] = _repeated(unit.removesuffix("2"), count)
     transform = getattr(placement, "transform", None)
     if transform is not None:
         matrix = np.reshape(transform[:6], (2, 3))
         columns["map_x"], columns["map_y"] = matrix[:, :2] @ [x + 0.5, y + 0.5] + matrix[:, 2:]
-
-    is_debris = np.zeros(count, bool)
-    for label, scale in rules.scales.items():
-        is_debris |= (measures.labels == label) & scale.is_debris(pixels, columns["touches_edge"])
-    columns["debris"] = is_debris
-    columns["circularity"] = _circularity(measures, placement.sides if placement else None)
-    columns["solidity"] = pixels / measures.convex_pixels
-    for column, band in enumerate(layout.column_names):
-        columns[f"sum_{band}"] = measures.quantities[:, column].copy()
-    counts = np.bincount(measures.labels[~is_debris], minlength=label_map.k)
-    debris = np.bincount(measures.labels[is_debris], minlength=label_map.k)
-    return Objects(columns, counts, debris, rules.scales, object_map)
+    columns["debris"] = np.zeros(count, bool)
+    columns["circularity"] = _circularity(sums, sides)
+    columns["solidity"] = pixels / sums.convex_pixels
+    return columns | {f"sum_{band}": totals.copy() for band, totals in bands.items()}
 
 
-def _circularity(measures: Measures, sides: tuple[float, float] | None) -> ndarray:
+def _pixel_area(placement: Placement | None) -> float | None:
+    """Return the area of a pixel: 1 if that is unknown, and `None` if they differ."""
+    if placement is None or placement.unit is None:
+        return 1.0
+    area = placement.areas(Window.whole((1, 1)))
+    return None if isinstance(area, ndarray) else area
+
+
+def _circularity(measures: PieceSums, sides: tuple[float, float] | None) -> ndarray:
     """Return 4 pi times the area over the perimeter squared, which ImageJ too caps at 1."""
     width, height = sides or (1, 1)
     disc = 4 * np.pi * measures.pixels * width * height
     return disc / np.maximum(measures.perimeter(width, height) ** 2, disc)
 
 
-def _parts(
-    label_map: LabelMap,
-    source: ImageSource,
-    rules: ObjectRules,
-    object_map: ObjectMap,
-    with_areas: bool,
-) -> Iterator[Part]:
+def _window_sums(
+    label_map: LabelMap, source: ImageSource, rules: ObjectRules, object_map: ObjectMap
+) -> Iterator[WindowSums]:
     """Yield each window's sums of shape, samples and perhaps areas, and fill the `object_map`."""
     shape = label_map.shape
     placement = source.sample.placement
-    radii = {label: rules.scales[label].radius for label in rules.parted}
+    radii = {label: rules.scales[label].radius for label in rules.split_labels}
     context = math.ceil(CONTEXT_RADII * max(radii.values(), default=0))
 
-    def measure(window: Window) -> tuple[Part, Pieces]:
+    def measure(window: Window) -> tuple[WindowSums, Pieces]:
         margin = context
         if source.is_streamed:
             margin = min(context, MAX_STREAMED_CONTEXT_PIXELS // (2 * sum(window.shape)))
@@ -280,15 +267,15 @@ def _parts(
         labels = label_map.read(outer)
         sampled = outer if radii else window
         rows, places = samples = _samples_in(source, sampled)
-        values = _parted(labels, label_map.k, radii, samples)
-        quantities = [Quantity(rows, np.ascontiguousarray(places[window.within(sampled)]))]
-        if with_areas and placement:
+        values = _split_labels(labels, label_map.k, radii, samples)
+        quantities = [PixelValues(rows, np.ascontiguousarray(places[window.within(sampled)]))]
+        if placement and _pixel_area(placement) is None:
             areas = np.reshape(placement.areas(window), (-1, 1))
-            quantities.append(Quantity(areas, _in_order(window)))
+            quantities.append(PixelValues(areas, _own_rows(window)))
         values = values[with_margin(window, shape).within(outer)]
         skipped = {*rules.skipped, label_map.k}
         labels = labels[window.within(outer)]
-        return measure_part(values, labels, window, shape, skipped, quantities)
+        return sum_window(values, labels, window, shape, skipped, quantities)
 
     measured = _map_windows(measure, source, context)
     further_bands = max(0, source.sample.layout.width - 3)
@@ -306,8 +293,8 @@ def _parts(
 
 
 def _map_windows(
-    measure: Callable[[Window], tuple[Part, Pieces]], source: ImageSource, context: int
-) -> Iterator[tuple[Part, Pieces]]:
+    measure: Callable[[Window], tuple[WindowSums, Pieces]], source: ImageSource, context: int
+) -> Iterator[tuple[WindowSums, Pieces]]:
     """Yield `measure` of each window, given that it looks at so many pixels of `context`."""
     if not context:
         yield from source.map(measure, "Measuring", in_strips=True)
@@ -315,12 +302,14 @@ def _map_windows(
         with thread_limit(min(allowed_threads(), MAX_STREAMED_THREADS)):
             yield from source.map(measure, "Measuring")
     else:  # Strips would be mostly context.
-        side = max(MIN_PARTED_SIDE, 4 * context)
+        side = max(MIN_WINDOW_SIDE, 4 * context)
         yield from thread_map(measure, windows_over(source.shape, (side, side)))
 
 
-def _parted(labels: ndarray, k: int, radii: Mapping[int, float], samples: Quantity) -> ndarray:
-    """Return the labels, with values above k for the objects of those that have `radii`."""
+def _split_labels(
+    labels: ndarray, k: int, radii: Mapping[int, float], samples: PixelValues
+) -> ndarray:
+    """Split the labels that have `radii`: touching objects get different values, all above k."""
     values = labels
     highest = k
     for label, radius in radii.items():
@@ -333,7 +322,7 @@ def _parted(labels: ndarray, k: int, radii: Mapping[int, float], samples: Quanti
     return values
 
 
-def _samples_in(source: ImageSource, window: Window) -> Quantity:
+def _samples_in(source: ImageSource, window: Window) -> PixelValues:
     """Return a window's samples without alpha, which only some windows may have."""
     width = source.sample.layout.width
     try:
@@ -341,20 +330,23 @@ def _samples_in(source: ImageSource, window: Window) -> Quantity:
     except NoPixelsError:
         image = None
     if image is None or not len(image.points):
-        return Quantity(source.sample.points.rows[:1, :width].copy(), np.zeros(window.shape, "u4"))
+        return PixelValues(
+            source.sample.points.rows[:1, :width].copy(), np.zeros(window.shape, "u4")
+        )
     rows = np.ascontiguousarray(image.points.rows[:, :width])
     places = image.counted.places
     if places is None:
-        return Quantity(rows, _in_order(window))
+        return PixelValues(rows, _own_rows(window))
     if image.excluded_pixels:  # Their places lie past the last row.
         places = np.minimum(places, len(rows) - 1)
-    return Quantity(rows, places.reshape(window.shape))
+    return PixelValues(rows, places.reshape(window.shape))
 
 
-def _in_order(window: Window) -> ndarray:
-    """Return the places of pixels that have a row each."""
+def _own_rows(window: Window) -> ndarray:
+    """Return `PixelValues.places` for a window in which each pixel has a row of its own."""
     return np.arange(math.prod(window.shape), dtype=np.uint32).reshape(window.shape)
 
 
 def _repeated(text: str, count: int) -> ndarray:
+    """Return a column whose cells all refer to one string."""
     return np.array([text], object).repeat(count)

@@ -1,4 +1,4 @@
-"""Parting the objects of one class where they touch.
+"""Splitting the objects of one class where they touch.
 
 An object is a hill, in a relief that is each pixel's distance from the class's border times its
 contrast with the surroundings. A neck or a dim line between two objects is then a pass between two
@@ -13,7 +13,7 @@ from numpy import ndarray
 
 from glscluster.labels.objects import kernels
 from glscluster.labels.objects.kernels import PIXELS, YY
-from glscluster.labels.objects.pieces import Pieces, Quantity
+from glscluster.labels.objects.pieces import Pieces, PixelValues
 
 # Lengths are in radii of the class's objects.
 DEPTH_BLUR = 0.15
@@ -29,12 +29,14 @@ BLUR_PASSES = 2
 
 
 class _Hills(NamedTuple):
+    """One watershed of some pieces, with its basins merged into objects."""
+
     basins: ndarray  # The peak that each pixel climbs to, from 1.
     objects: ndarray  # For each basin, the highest one of its object.
     fits: ndarray  # For each piece, how well ellipses fit its objects.
 
 
-def split_mask(mask: ndarray, radius: float, samples: Quantity | None = None) -> ndarray:
+def split_mask(mask: ndarray, radius: float, samples: PixelValues | None = None) -> ndarray:
     """Return an int32 image in which objects that touch have different values, above 0.
 
     An object's value also covers its holes. Objects that do not touch may share a value.
@@ -101,7 +103,7 @@ def _with_holes_filled(mask: ndarray, radius: float) -> ndarray:
     return gaps.only(is_hole).paint(is_hole, mask.copy())
 
 
-def _excess_contrast(pieces: Pieces, mask: ndarray, samples: Quantity, radius: float) -> ndarray:
+def _excess_contrast(pieces: Pieces, mask: ndarray, samples: PixelValues, radius: float) -> ndarray:
     """Return a smooth image that is 0 at each piece's mean colour, and -1 at its surroundings'.
 
     Those are the pixels off the mask that lie about a radius beyond the ends of its runs.
@@ -117,7 +119,7 @@ def _excess_contrast(pieces: Pieces, mask: ndarray, samples: Quantity, radius: f
         weights = np.column_stack([direction, -(direction * inside).sum(axis=1)])
     weights[~np.isfinite(weights).all(axis=1)] = 0  # It has no contrast, or no surroundings.
     excess = np.zeros(mask.shape, np.float32)
-    kernels.project(pieces.runs, *samples, weights, excess)
+    kernels.project_contrast(pieces.runs, *samples, weights, excess)
     _blur(pieces, CONTRAST_BLUR * radius, excess)
     return excess
 
@@ -136,9 +138,9 @@ def _hills(pieces: Pieces, shape: tuple[int, ...], radius: float, excess: ndarra
     if radius:
         _blur(pieces, DEPTH_BLUR * radius, relief)
     if excess is not None:
-        kernels.weigh(pieces.runs, excess, relief)
+        kernels.apply_contrast(pieces.runs, excess, relief)
     basins = np.zeros(shape, np.int32)
-    count = 1 + kernels.climb(pieces.runs, relief, np.empty(basins.size, np.int32), basins)
+    count = 1 + kernels.climb(pieces.runs, relief, np.empty(basins.size, np.int32), basins.ravel())
     peaks = np.zeros(count)
     moments = np.zeros((count, YY + 1))
     owners = np.zeros(count, np.int64)
@@ -151,7 +153,7 @@ def _hills(pieces: Pieces, shape: tuple[int, ...], radius: float, excess: ndarra
     pairs, levels = _passes(pieces, relief, basins)
     kernels.merge_basins(pairs, levels, peaks, lowest_passes, MIN_ELLIPSE_FIT, moments, objects)
 
-    highest = np.unique(objects[1:])
+    highest = np.flatnonzero(objects == np.arange(count))[1:]
     weights = moments[highest, PIXELS] * ellipse_fits(moments[highest])
     fits = np.bincount(owners[highest], weights, len(pieces.labels)) / pieces.sizes.clip(1)
     return _Hills(basins, objects, fits)
@@ -159,10 +161,14 @@ def _hills(pieces: Pieces, shape: tuple[int, ...], radius: float, excess: ndarra
 
 def _passes(pieces: Pieces, relief: ndarray, basins: ndarray) -> tuple[ndarray, ndarray]:
     """Return the two basins and the height at each place where basins meet, highest first."""
-    no_room = np.empty((0, 2), np.int32), np.empty(0, np.float32)
-    count = kernels.find_passes(pieces.runs, relief, basins, *no_room)
-    pairs = np.empty((count, 2), np.int32)
-    levels = np.empty(count, np.float32)
-    kernels.find_passes(pieces.runs, relief, basins, pairs, levels)
-    order = np.argsort(-levels, kind="stable")
-    return pairs[order], levels[order]
+    count = int((pieces.stop - pieces.start).sum()) // 2  # A guess, which is seldom too few.
+    room = -1
+    while count > room:
+        room = count
+        pairs = np.empty((room, 2), np.int32)
+        levels = np.empty(room, np.float32)
+        count = kernels.find_passes(pieces.runs, relief, basins, pairs, levels)
+    # Positive floats sort as their bits do. With its index below, that is a fast stable sort.
+    keys = -levels[:count].view(np.int32).astype(np.int64) << 32 | np.arange(count)
+    order = np.sort(keys) & 0xFFFFFFFF
+    return pairs.take(order, axis=0), levels.take(order)

@@ -14,7 +14,7 @@ from glscluster.labels.objects import scale as scales
 from glscluster.labels.objects import table as measuring
 from glscluster.labels.objects import watershed
 from glscluster.labels.objects.pieces import Pieces
-from glscluster.labels.objects.scale import ObjectScale, survey
+from glscluster.labels.objects.scale import ObjectScale, estimate_scale
 from glscluster.labels.objects.table import ObjectRules, measure_objects
 from tests.shapes import clumps, discs, lattice, letters, photographed, rods
 
@@ -23,7 +23,7 @@ SHAPE = (200, 260)
 
 def objects_in(mask, image=None, split="auto", scale=None, **reading):
     image = photographed(mask) if image is None else image
-    rules = ObjectRules.of({1: scale or survey([mask])}, split, [0])
+    rules = ObjectRules.of({1: scale or estimate_scale([mask])}, split, [0])
     with scenes.open_source(image, ReadingOptions()) as whole:
         label_map = PointLabels.of_pixels(whole.sample, 2, mask.astype(int))
     with scenes.open_source(image, ReadingOptions(**reading)) as source:
@@ -117,7 +117,7 @@ def sprigs():
 
 @pytest.mark.parametrize("mask", [letters(24), letters(40, 2), sprigs(), blotches()])
 def test_other_shapes_stay_whole(mask):
-    assert not survey([mask]).is_round
+    assert not estimate_scale([mask]).is_round
     assert len(objects_in(mask)) == pieces_in(mask)
 
 
@@ -128,8 +128,8 @@ def test_any_class_is_parted_if_asked():
 @pytest.mark.parametrize("seed", range(4))
 def test_the_ground_between_objects_is_not_round(seed):
     places = np.random.default_rng(seed).random((70, 2)) * 500
-    assert not survey([~discs((500, 500), places, 16)]).is_round
-    assert not survey([~discs((300, 400), lattice((300, 400), 50 + 5 * seed), 9)]).is_round
+    assert not estimate_scale([~discs((500, 500), places, 16)]).is_round
+    assert not estimate_scale([~discs((300, 400), lattice((300, 400), 50 + 5 * seed), 9)]).is_round
 
 
 def test_dim_lines_part_objects_whose_shape_does_not():
@@ -180,16 +180,16 @@ def test_a_sliver_at_the_edge_may_be_a_whole_object():
 def test_a_large_mask_gives_the_same_scale_from_fewer_pixels(monkeypatch):
     for radius in (6, 45):
         mask = np.tile(clumps((190, 190), radius, 2)[0], (4, 4))
-        whole = survey([mask])
-        monkeypatch.setattr(scales, "SURVEYED_PIXELS", 30_000)
-        assert survey([mask]) == pytest.approx(whole, rel=0.06)
+        whole = estimate_scale([mask])
+        monkeypatch.setattr(scales, "MAX_SAMPLED_PIXELS", 30_000)
+        assert estimate_scale([mask]) == pytest.approx(whole, rel=0.06)
         monkeypatch.undo()
 
 
 @pytest.mark.parametrize("mask", [np.ones((9, 9), bool), np.eye(1, dtype=bool), blotches((1, 50))])
 def test_any_mask_can_be_parted(mask):
     assert objects_in(mask, split="on").columns["pixels"].sum() == mask.sum()
-    assert survey([mask & False]) is None
+    assert estimate_scale([mask & False]) is None
 
 
 @pytest.mark.parametrize("storage", [{"tile": (16, 16)}, {"rowsperstrip": 4}, None])
@@ -199,7 +199,7 @@ def test_windows_leave_no_seams(tmp_path, monkeypatch, storage):
     whole = objects_in(mask)
     monkeypatch.setattr(scenes, "WINDOW_PIXELS", 5000)
     monkeypatch.setattr(scenes, "MIN_TILE_SIDE", 16)
-    monkeypatch.setattr(measuring, "MIN_PARTED_SIDE", 16)
+    monkeypatch.setattr(measuring, "MIN_WINDOW_SIDE", 16)
     monkeypatch.setattr(measuring, "CONTEXT_RADII", 12 if storage else 7)
     in_parts = objects_in(mask, path, **({"max_pixels": 10} if storage else {}))
     assert len(whole) > pieces_in(mask)

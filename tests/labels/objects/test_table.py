@@ -1,10 +1,13 @@
 """Objects measure as scikit-image's do, whole or streamed."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
+from rasterio import Affine
 from rasterio.transform import from_origin
 from skimage.measure import label, regionprops
 
@@ -14,7 +17,7 @@ from glscluster.image.options import ReadingOptions
 from glscluster.image.windows import Window
 from glscluster.labels.label_map import PointLabels
 from glscluster.labels.objects import table as objects
-from glscluster.labels.objects.sums import ellipse_axes, joined, measure_part
+from glscluster.labels.objects.sums import ellipse_axes, join_windows, sum_window
 from glscluster.labels.objects.table import ObjectRules, measure_objects
 from tests.labels.objects.test_pieces import speckled
 from tests.maps import land, save_map
@@ -116,8 +119,8 @@ def test_oblong_pixels_give_true_lengths(tmp_path, width, height):
 def test_axes_are_exact_far_from_the_corner():
     window = Window.whole((5, 5)).moved(90_000, 90_000)
     values = np.pad(np.eye(5, dtype=np.uint8), 2)
-    part, _ = measure_part(values, values[2:, 2:], window, (10**5, 10**5), [0], [])
-    assert_allclose(ellipse_axes(joined([part])[0].sums), [[8], [0]], atol=1e-9)
+    part, _ = sum_window(values, values[2:, 2:], window, (10**5, 10**5), [0], [])
+    assert_allclose(ellipse_axes(join_windows([part])[0].sums), [[8], [0]], atol=1e-9)
 
 
 def test_a_map_gives_real_units_and_coordinates(tmp_path):
@@ -136,3 +139,14 @@ def test_a_grid_in_degrees_gives_ground_areas_and_no_lengths(tmp_path):
     columns = result.objects.columns
     assert_allclose(np.bincount(columns["index"], columns["area"]), result.areas)
     assert "length_unit" not in columns
+
+
+@pytest.mark.parametrize(("east", "north"), [(30, -30), (30, 30), (-30, -30)])
+def test_outer_rings_run_anticlockwise_on_any_grid(tmp_path, east, north):
+    grid = Affine(east, 0, 500_000, 0, north, 5_000_000)
+    path = save_map(tmp_path / "map.tif", land()[0], transform=grid)
+    glscluster.classify(path, k=3).save(tmp_path / "map.geojson")
+    features = json.loads((tmp_path / "map.geojson").read_text())["features"]
+    shapes = [each["geometry"] for each in features if each["geometry"]["type"] == "Polygon"]
+    rings = [np.subtract(shape["coordinates"][0], (grid.c, grid.f)).T for shape in shapes]
+    assert min(x[:-1] @ y[1:] - x[1:] @ y[:-1] for x, y in rings) > 0
