@@ -44,7 +44,7 @@ def one_round(values, k, min_size):
 @pytest.mark.parametrize(("k", "noise", "min_size"), [(2, 0.2, 5), (5, 1, 12), (300, 0.3, 4)])
 def test_it_equals_its_twin(shape, k, noise, min_size):
     values = expected = speckled(shape, k, noise)
-    for _ in range(pieces.ROUNDS):
+    for _ in range(pieces.MAX_ROUNDS):
         expected = one_round(expected, k, min_size)
     assert_array_equal(without_small_pieces(values, k, min_size), expected, strict=True)
     assert_array_equal(values, speckled(shape, k, noise))
