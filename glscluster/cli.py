@@ -1,66 +1,60 @@
-"""The entry point, and the one place where errors become messages."""
+"""The entry point, and the one place where errors become messages.
+
+Click is imported only after `run` has set up the process, which makes that import quicker.
+"""
 
 import atexit
-import importlib
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-import click
-
 from glscluster.errors import GlsclusterError, OptionError, printable
-from glscluster.parallel.processes import (
-    call_on_large_stack,
-    quick_exit,
-    set_up_own_process,
-    stop_signals,
-)
-from glscluster.terminal.commands import with_flags
-from glscluster.version import __version__
+from glscluster.parallel.processes import quick_exit, set_up_own_process, stop_signals
 
 FAILED = 1
 WRONG_CALL = 2
 INTERRUPTED = 130
 COMMANDS = ("cluster", "classify", "segment", "quantize", "evaluate", "compare")
+HELP = """Find the colours, materials and regions of images, and make small PNGs.
+
+\b
+Examples:
+  glscluster cluster photo.jpg -k 8
+  glscluster classify slides/ --objects
+  glscluster segment photo.jpg --overlay
+  glscluster quantize logo.png -o small.png
+
+Each command has its own --help.
+"""
 
 
-class Commands(click.Group):
-    """Each is the function of its name in its folder's `command.py`, loaded when it is called."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name not in COMMANDS:
-            return None
-        return getattr(importlib.import_module(f"glscluster.commands.{name}.command"), name)
-
-
-@click.group(
-    cls=Commands,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-@click.version_option(__version__, prog_name="glscluster")
-def glscluster() -> None:
-    """Find the colours, materials and regions of images, and make small PNGs.
-
-    \b
-    Examples:
-      glscluster cluster photo.jpg -k 8
-      glscluster classify slides/ --objects
-      glscluster segment photo.jpg --overlay
-      glscluster quantize logo.png -o small.png
-
-    Each command has its own --help.
-    """
+def run() -> None:
+    """The `glscluster` program: `main`, in a process that is ours to set up for a quick start."""
+    set_up_own_process()
+    atexit.register(quick_exit)  # Before the libraries' own, so that it runs after them.
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    for number in stop_signals():
+        signal.signal(number, signal.default_int_handler)
+    status = _call_on_large_stack(main)
+    if status == INTERRUPTED:
+        os._exit(status)  # A normal exit would wait for the kernels that are still running.
+    quick_exit.status = status
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
+    import click
+
+    from glscluster.terminal.commands import Program
+
     try:
-        return int(glscluster.main(arguments, "glscluster", standalone_mode=False) or 0)
+        program = Program(COMMANDS, HELP)
+        return int(program.main(arguments, "glscluster", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return WRONG_CALL
@@ -83,22 +77,26 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int) -> int:
+    """Print an error's line, and return `status`."""
+    import click
+
+    from glscluster.terminal.commands import with_flags
+
     with suppress(OSError):  # The terminal may be gone.
         click.echo(f"error: {printable(with_flags(message))}", err=True)
     return status
 
 
-def run() -> None:
-    """The `glscluster` program: `main`, in a process that is ours to set up for a quick start."""
-    set_up_own_process()
-    atexit.register(quick_exit)  # Before the libraries' own, so that it runs after them.
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
-    for number in stop_signals():
-        signal.signal(number, signal.default_int_handler)
-    status = call_on_large_stack(main)
-    if status == INTERRUPTED:
-        os._exit(status)  # A normal exit would wait for the kernels that are still running.
-    quick_exit.status = status
-    sys.exit(status)
+def _call_on_large_stack(function: Callable[[], int]) -> int:
+    """Return `function()`, with room on Python's frame stack for all the calls inside it.
+
+    CPython maps that stack in 16 KB chunks, and unmaps each as soon as it is empty, which nested
+    imports make it do hundreds of times. A frame that asks for just over 512 KB gets a chunk of
+    1 MB, whose other half serves the frames after it.
+    """
+
+    def call() -> int:
+        return function()
+
+    call.__code__ = call.__code__.replace(co_stacksize=70_000)  # In words of 8 bytes.
+    return call()

@@ -13,9 +13,9 @@ from PIL import Image
 
 import glscluster
 from glscluster.cli import COMMANDS
-from glscluster.cli import glscluster as program
 from glscluster.core.method import make_optimizer
 from glscluster.optimizers.catalogue import CATALOGUE
+from glscluster.terminal.commands import Program
 from tests.samples import ROOT, photo, save
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -56,7 +56,7 @@ def test_the_manual_lists_every_option_and_no_other():
     options = {
         name
         for command in COMMANDS
-        for each in program.get_command(None, command).params
+        for each in Program(COMMANDS, "").get_command(None, command).params
         for name in each.opts
         if name.startswith("-")
     }

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 class Result:
     """A label for each pixel, and a centre for each label. Measures are worked out on first use.
 
+    The functions make results. `record`, `encode`, `sidecars` and `previews` serve the commands.
+
     Attributes
     ----------
     palette : Palette
@@ -130,7 +132,7 @@ class Result:
         save_picture(self, Path(path), suffixes=suffixes, force=force)
 
     def record(self, provenance: Provenance) -> Record:
-        """Return the record that the picture carries."""
+        """Return the record that the picture carries: its `provenance`, and the summary."""
         placement = self.label_map.image.placement
         is_on_a_grid = placement is not None and not isinstance(placement, PixelSize)
         return Record(
@@ -142,7 +144,7 @@ class Result:
         )
 
     def encode(self, suffix: str, record: Record) -> Content:
-        """Return the content of the picture's file, in the format of this suffix."""
+        """Return the content of the picture's file, with `record`, in the format of `suffix`."""
         if suffix in TIFF_SUFFIXES:
             from glscluster.labels.tiff import LabelTiff
 
@@ -155,7 +157,10 @@ class Result:
         return png.indexed_png(values, pictures.colour_table(self.label_map, self.palette), record)
 
     def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
-        """Return the files that go beside the picture, by what their names add to its stem."""
+        """Return the files that go beside the picture of `record`, by what they add to its stem.
+
+        They are those with these `suffixes`, and any that the image needs.
+        """
         files: dict[str, Content] = {}
         if record.has_map or LABEL_MAP in suffixes:
             files[LABEL_MAP] = self.encode(".tif", record)

@@ -1,15 +1,14 @@
-"""Worker processes, for jobs that spend their time in Python."""
+"""Setting up our processes, and starting workers for jobs that spend their time in Python."""
 
 import functools
 import gc
-import logging
 import os
 import signal
 import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +33,8 @@ def set_up_own_process() -> None:
     if not sys.warnoptions:
         # Such as Pillow's on odd EXIF: nothing for a user to act on.
         warnings.simplefilter("ignore")
+    import logging
+
     logging.disable()  # Dask logs a traceback for each failure that we report in one line.
 
 
@@ -57,21 +58,6 @@ def stop_signals() -> list[int]:
     """Return the signals beside Ctrl-C that ask a process to stop, less any that nohup ignores."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     return [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
-
-
-def call_on_large_stack(function: Callable[[], int]) -> int:
-    """Return `function()`, with room on Python's frame stack for all the calls inside it.
-
-    CPython maps that stack in 16 KB chunks, and unmaps each as soon as it is empty. If the loops of
-    numba's import happen to straddle a chunk's end, they take 0.1 s longer. A frame that asks for
-    just over 512 KB gets a chunk of 1 MB, whose other half serves the frames after it.
-    """
-
-    def call() -> int:
-        return function()
-
-    call.__code__ = call.__code__.replace(co_stacksize=70_000)  # In words of 8 bytes.
-    return call()
 
 
 def can_start_processes() -> bool:

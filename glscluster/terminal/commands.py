@@ -1,13 +1,15 @@
 """Making a Click command from declared options, with each obeyed or refused."""
 
+import importlib
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from glscluster.options import SWITCH, Declaration, Kind, Options
+from glscluster.version import __version__
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -17,6 +19,24 @@ OWN_SECTION = "Options"
 LAST_SECTIONS = ("Fitting", "Searching", "Reading", "Running")
 NUMBER_NAMES: dict[object, str] = {int: "a whole number", float: "a number"}
 SHORT_FLAGS = {"k": "-k", "output": "-o", "jobs": "-j", "recursive": "-r", "pages": "--page"}
+
+
+class Program(click.Group):
+    """Imports a command only when it is called: the function NAME in `commands/NAME/command.py`."""
+
+    def __init__(self, names: Sequence[str], help: str) -> None:
+        settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+        super().__init__(help=help, context_settings=settings)
+        click.version_option(__version__, prog_name="glscluster")(self)
+        self.names = names
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.names)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in self.names:
+            return None
+        return getattr(importlib.import_module(f"glscluster.commands.{name}.command"), name)
 
 
 def command(
