@@ -57,7 +57,7 @@ def test_a_mask_that_is_a_map_must_lie_on_its_image(transform, is_same_ground, m
         with opening as source:
             assert_array_equal(source.sample.included, BOX > 0)
     else:
-        with pytest.raises(InputError, match="mask .*: it is a map of other ground"), opening:
+        with pytest.raises(InputError, match=r"mask .*: it is a map of other ground"), opening:
             pass
 
 

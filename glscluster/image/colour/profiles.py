@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from glscluster.image.colour.scale import rescaled
 from glscluster.image.colour.spaces import from_linear, to_linear
-from glscluster.parallel.threads import allowed_threads, slices, thread_map
+from glscluster.parallel.threads import allowed_threads, chunks, slices, thread_map
 
 # Chromaticities are the x and y of white, red, green and blue.
 D65 = (0.3127, 0.3290)
@@ -37,6 +37,7 @@ PQ_WHITE_NITS = 203
 HLG_WHITE_LIGHT = 0.265
 
 MIN_COLOURS_PER_THREAD = 100_000
+CACHED_PIXELS = 65_536  # As floats, so many fit in the processor's cache.
 
 _CURVE_SIGNAL = np.linspace(0, 1, 4096)  # Where a made profile's curve is tabulated.
 
@@ -132,11 +133,18 @@ def inks_to_srgb(inks: ndarray, white: int | None, profile: bytes | None) -> nda
     if profile:
         deep = np.rint(inks * np.float32(65535 / full)).clip(0, 65535).astype(np.uint16)
         return inks_to_srgb(deep, 65535, profile) * np.float32(full / 65535)
-    uncovered = inks.dtype.type(full) - inks
     rgb = np.empty((*inks.shape[:2], 3), inks.dtype)
-    for light, converted in zip(uncovered, rgb, strict=True):  # By rows, to spare memory.
-        product = light[:, :3] * (light[:, 3:] / np.float32(full))
-        converted[:] = product if white is None else np.rint(product)
+    float_type = np.result_type(inks, np.float32)
+
+    def convert(rows: slice) -> None:
+        # A plane for each ink, since NumPy is slow along a short axis.
+        uncovered = np.subtract(full, inks[rows].transpose(2, 0, 1), dtype=float_type, order="C")
+        through_black = uncovered[3] / np.float32(full)
+        for band in range(3):
+            light = uncovered[band] * through_black
+            rgb[rows, :, band] = light if white is None else np.rint(light)
+
+    thread_map(convert, chunks(len(inks), max(1, CACHED_PIXELS // inks.shape[1])))
     return rgb
 
 

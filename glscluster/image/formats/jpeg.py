@@ -4,6 +4,7 @@ import io
 import struct
 
 import imagecodecs
+import numpy as np
 from PIL import Image
 
 from glscluster.errors import InputError
@@ -36,10 +37,13 @@ class JpegFile(PillowFile):
         content = self.file.read()
         end = content.rfind(END_OF_IMAGE)
         is_complete = end > 0 and content.find(START_OF_SCAN, end) < 0
-        # Over twice as fast as Pillow, but it would fill in a truncated file with grey.
-        if is_complete and self.image.mode in ("L", "RGB"):
-            return Decoded.plain(*with_white(imagecodecs.jpeg8_decode(content), self._bits))
-        return self._decode_with_pillow()
+        # imagecodecs is over twice as fast as Pillow, but would fill in a truncated file with grey.
+        if not is_complete:
+            return self._decode_with_pillow()
+        samples, white = with_white(imagecodecs.jpeg8_decode(content), self._bits)
+        if self.image.mode == "CMYK":  # Adobe stores inks inverted, and Pillow takes all so.
+            return Decoded(np.subtract(white or 1, samples, out=samples), white, "cmyk")
+        return Decoded.plain(samples, white)
 
     def _later_frame(self) -> Decoded:
         self.image.seek(self.page)

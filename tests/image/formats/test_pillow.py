@@ -103,6 +103,14 @@ def test_a_jpeg_has_the_pixels_that_pillow_gives_whatever_follows_them(options):
             assert_array_equal(samples(write("b.jpg", content + tail)), expected)
 
 
+@pytest.mark.parametrize("stored_as", ["CMYK", "YCCK"])
+def test_a_cmyk_jpeg_has_the_colours_that_pillow_gives(stored_as):
+    inks = np.dstack([photo(), photo()[::-1, :, 0]])
+    write("a.jpg", imagecodecs.jpeg8_encode(inks, colorspace="CMYK", outcolorspace=stored_as))
+    with Image.open("a.jpg") as expected:
+        assert_array_equal(samples("a.jpg"), expected.convert("RGB"))
+
+
 def test_the_end_of_a_thumbnail_does_not_hide_that_a_jpeg_is_truncated():
     thumbnail = save("small.jpg", PIXELS).read_bytes()
     content = save("a.jpg", photo(), comment=thumbnail).read_bytes()
