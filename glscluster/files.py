@@ -225,7 +225,7 @@ def check_target(
     check_not_input(path, inputs)
     if not force and not is_ours(path):
         raise OutputError(
-            f"{printable(path)} is not a file that glscluster wrote; "
+            f"{printable(path)} is not known as a file that glscluster wrote; "
             "choose another name, or replace it with `force=True`"
         )
 

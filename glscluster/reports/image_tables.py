@@ -1,6 +1,7 @@
 """The tables that a command makes from its JSON objects, one for each image."""
 
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -43,6 +44,24 @@ def name_of(summary: Summary) -> str:
     """Return the name of the image in `summary`, with its page unless that is the first."""
     page = summary.get("page") or 1
     return f"{summary['image']}, page {page}" if page > 1 else summary["image"]
+
+
+def short_names(summaries: Sequence[Summary]) -> tuple[list[str], list[str]]:
+    """Return the images' names for the rows of a table, and the table's notes on them.
+
+    The folder that several share is left out, and said in a note. A first page is numbered too, if
+    others of its file are listed.
+    """
+    images = [summary["image"] for summary in summaries]
+    start = os.path.commonprefix(images) if len(set(images)) > 1 else ""  # noqa: RUF071
+    folder = start[: start.rfind(os.sep) + 1]
+    paged = {summary["image"] for summary in summaries if (summary.get("page") or 1) > 1}
+    names = [
+        f"{image}, page {summary.get('page') or 1}" if image in paged else image
+        for image, summary in zip(images, summaries, strict=True)
+    ]
+    notes = [f"Names are within {folder}"] if folder else []
+    return [name.removeprefix(folder) for name in names], notes
 
 
 def share(cluster: Cluster) -> str:
@@ -136,11 +155,15 @@ def colours_table(summary: Summary, noun: str = "Cluster", values: str = "center
     return Table.of_columns(heading, columns, labels, notes)
 
 
-def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table:
-    """Return a row for each of the `summaries`, or two if it was measured before k-means too.
+def _measures_table(images: Sequence[Summary], extra_rows: Sequence[Summary]) -> Table:
+    """Return a row for each image, or two if it was measured before k-means too.
 
-    With `bars`, each image's colours are shown.
+    The `extra_rows` follow. Several images each get a bar of their colours.
     """
+    names, notes = short_names(images)
+    names += map(name_of, extra_rows)
+    summaries = [*images, *extra_rows]
+    bars = len(images) > 1
     has_stages = any("search" in summary for summary in summaries)
     measures = [m for m in SHOWN_MEASURES if any(m in each["metrics"] for each in summaries)]
     labels = ["Image"]
@@ -150,11 +173,11 @@ def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table
         labels.append("Colours")
 
     rows = []
-    for summary in summaries:
+    for image, summary in zip(names, summaries, strict=True):
         for stage, key in (("search", "search"), ("k-means", "metrics")):
             if key not in summary:
                 continue
-            row = [Cell(name_of(summary))]
+            row = [Cell(image)]
             if has_stages:
                 row.append(Cell(stage))
             if bars:
@@ -163,7 +186,7 @@ def measures_table(summaries: Sequence[Summary], *, bars: bool = False) -> Table
             row += [Cell(number(summary[key].get(name))) for name in measures]
             row.append(Cell(duration(summary["seconds"]) if key == "metrics" else ""))
             rows.append(row)
-    return Table("", [*labels, "k", *map(title, measures), "Time"], rows, len(labels))
+    return Table("", [*labels, "k", *map(title, measures), "Time"], rows, len(labels), notes)
 
 
 def palette_tables(summaries: Sequence[Summary], extra_rows: Sequence[Summary] = ()) -> list[Table]:
@@ -171,12 +194,12 @@ def palette_tables(summaries: Sequence[Summary], extra_rows: Sequence[Summary] =
 
     `extra_rows`, such as means, follow the measures of the `summaries`.
     """
-    if len(summaries) == 1:
-        return [colours_table(summaries[0]), measures_table([*summaries, *extra_rows])]
     tables = []
-    if len({summary["palette_id"] for summary in summaries}) == 1:
+    if len(summaries) == 1:
+        tables.append(colours_table(summaries[0]))
+    elif len({summary["palette_id"] for summary in summaries}) == 1:
         tables.append(colours_table(totals(summaries, "The palette")))
-    return [*tables, measures_table([*summaries, *extra_rows], bars=True)]
+    return [*tables, _measures_table(summaries, extra_rows)]
 
 
 def totals(summaries: Sequence[Summary], subject: str) -> Summary:

@@ -53,7 +53,7 @@ def test_a_sidecar_with_no_room_for_a_record_is_resumed_replaced_and_removed(out
 
     run(".geojson")
     sidecar.write_text("edited")
-    assert "not a file that glscluster wrote" in run(".geojson")["error"]
+    assert "not known as a file that glscluster wrote" in run(".geojson")["error"]
     assert sidecar.read_text() == "edited"
 
 

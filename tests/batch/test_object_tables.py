@@ -107,7 +107,7 @@ def test_anothers_file_of_that_name_is_left_alone():
     TABLE.parent.mkdir()
     TABLE.write_text("mine")
     run(objects=False)
-    with pytest.raises(OutputError, match="not a file that glscluster wrote"):
+    with pytest.raises(OutputError, match="not known as a file that glscluster wrote"):
         run()
     assert TABLE.read_text() == "mine"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from glscluster.reports.image_tables import colours_table
+from glscluster.reports.image_tables import colours_table, short_names
 
 
 def columns_of(centres, areas=None, unit="m2"):
@@ -40,3 +40,15 @@ def test_a_column_of_areas_has_one_unit_and_one_number_of_decimals(areas, unit, 
 def test_one_band_is_one_column_with_the_decimals_that_its_centres_need(values, texts):
     columns = columns_of([[value] * 3 for value in values])
     assert columns["Value"] == texts and "R" not in columns
+
+
+@pytest.mark.parametrize(
+    ("images", "names", "notes"),
+    [
+        ([("in/ab.png", 1), ("in/a/c.png", 1)], ["ab.png", "a/c.png"], ["Names are within in/"]),
+        ([("day1/a.png", 1), ("day2/a.png", 1)], ["day1/a.png", "day2/a.png"], []),
+        ([("in/z.tif", 1), ("in/z.tif", 2)], ["in/z.tif, page 1", "in/z.tif, page 2"], []),
+    ],
+)
+def test_a_shared_folder_is_named_once_and_pages_are_all_numbered(images, names, notes):
+    assert short_names([{"image": image, "page": page} for image, page in images]) == (names, notes)

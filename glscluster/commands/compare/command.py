@@ -21,7 +21,7 @@ def compare(inputs: tuple[Path, ...], options: CompareFlags) -> int:
     \b
     Examples:
       glscluster compare tiger.jpg flower.jpg plane.jpg -o study/
-      glscluster compare photos/ -k 3,5,8 --methods de,pso,mealpy:OriginalGWO,mine.py:search
+      glscluster compare photos/ -k 3,5 --methods de,mealpy:OriginalGWO,mine.py:f
     """
     from glscluster.commands.compare.runner import run_study
     from glscluster.commands.compare.runs import runs_csv

@@ -142,14 +142,14 @@ class StudyOptions(Options):
     init: str | None = option(
         None,
         choice((*STARTS, OWN_STARTS)),
-        "Every method's start.",
+        "Every method's start. With own, each starts as it does in cluster.",
         default_text="uniform for searches, and kmeans++ for the others",
         section="Searching",
     )
     exact: bool = option(
         False, SWITCH, "Search the exact colours, not a few thousand cells.", section="Searching"
     )
-    seed: int = SearchOptions.like("seed", help="That of the first run.", section="Searching")
+    seed: int = SearchOptions.like("seed", help="The first run's seed.", section="Searching")
     weights: Weights = SearchOptions.like("weights", section="Searching")
     set: Mapping[str, float] = SearchOptions.like("set", section="Searching")
     plugins: Mapping[str, Plugin] = field(default_factory=dict)  # By name, without "gls-".

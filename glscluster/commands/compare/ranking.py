@@ -162,11 +162,16 @@ class Ranking:
         return significance is not None and significance.p < SIGNIFICANCE_LEVEL
 
     @property
+    def has_leader(self) -> bool:
+        """Whether any method's mean rank is better than another's."""
+        return bool(np.ptp(self.mean_ranks))
+
+    @property
     def headline(self) -> str:
         """A sentence that names the winner."""
         ranks = self.mean_ranks
         first = [self.methods[n] for n in self.order if ranks[n] == ranks.min()]
-        if len(first) == len(ranks):
+        if not self.has_leader:
             return f"No method ranks above another by {self.subject}."
         verb = "ranks" if len(first) == 1 else "rank"
         problems = counted(len(self.ranks), "problem")

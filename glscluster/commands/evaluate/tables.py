@@ -27,7 +27,7 @@ def evaluation_tables(summaries: Sequence[Summary]) -> list[Table]:
     *tables, measures = palette_tables(scored, means)
     sources = dict.fromkeys(summary["centers"] for summary in scored)
     notes = [CENTRES_FROM[source] for source in sources if source in CENTRES_FROM]
-    tables.append(dataclasses.replace(measures, notes=notes))
+    tables.append(dataclasses.replace(measures, notes=measures.notes + notes))
     if any(name in scored[0]["metrics"] for name in NEED_REFERENCES):
         tables.append(_reference_table([*scored, *means]))
     if any("overlap" in summary for summary in scored):
