@@ -81,16 +81,16 @@ class PixelSize(NamedTuple):
         return self.area
 
 
-def _band_list(name: str, value: Any, most: int = MAX_BANDS) -> tuple[int | str, ...]:
+def _band_list(name: str, value: Any, limit: int = MAX_BANDS) -> tuple[int | str, ...]:
     """Check a list of bands, each a number from 1, a range of numbers or a name."""
     bands: list[int | str] = []
     for item in [value] if isinstance(value, range) else listed(value):
         if isinstance(item, str) and not NUMBER_OR_RANGE.fullmatch(item.removeprefix("-")):
             bands.append(item)
         else:
-            bands += number_list(name, item, 1, 65535, most)
-    if not 1 <= len(bands) <= most:
-        raise OptionError(f"`{name}=` must name 1 to {most:,} bands")
+            bands += number_list(name, item, 1, 65535, limit)
+    if not 1 <= len(bands) <= limit:
+        raise OptionError(f"`{name}=` must name 1 to {limit:,} bands")
     return tuple(bands)
 
 
@@ -146,7 +146,7 @@ class ReadingOptions(Options):
     )
     show: Sequence[int | str] | None = option(
         None,
-        Kind("4,3,2", partial(_band_list, most=MAX_SHOWN_BANDS)),
+        Kind("4,3,2", partial(_band_list, limit=MAX_SHOWN_BANDS)),
         "The bands that pictures show.",
     )
     page: int | None = option(None, integer(1, MAX_PAGES), "A page, slice or frame, from 1.")
@@ -207,7 +207,7 @@ class ReadingOptions(Options):
             return None
         number = r"(\d+\.?\d*|\.\d+)(?:e-?\d)?"
         match = re.fullmatch(rf"\s*({number})\s*(\w+)\s*", str(self.pixel_size))
-        area = match and area_of(float(match[1]), float(match[1]), match[3])
+        area = match and pixel_size_of(float(match[1]), float(match[1]), match[3])
         if not area:
             units = ", ".join([*MICROMETRES, *METRES])
             raise OptionError(
@@ -216,7 +216,7 @@ class ReadingOptions(Options):
         return area
 
 
-def area_of(width: float, height: float, unit: str) -> PixelSize | None:
+def pixel_size_of(width: float, height: float, unit: str) -> PixelSize | None:
     """Return the size of a pixel of this `width` and `height`, or `None` if `unit` is no length."""
     if not (width > 0 and height > 0 and 0 < width * height < math.inf):
         return None

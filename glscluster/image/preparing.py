@@ -139,13 +139,17 @@ def _split_alpha(
 
 def _apply_mask(decoded: Decoded, mask: ndarray | None) -> None:
     """Exclude what the user's mask does. If no pixel is left, raise an error that says why."""
-    if decoded.included is not None and not decoded.included.any():
+    valid = decoded.included
+    if valid is not None and not valid.any():
         raise NoPixelsError("every pixel is transparent, NaN or marked as no data")
     if mask is None:
         return
-    decoded.include_only(mask)
-    if decoded.included is None or not decoded.included.any():
+    decoded.included = mask if valid is None else mask & valid
+    kept = np.count_nonzero(decoded.included)
+    if not kept:
         raise NoPixelsError("the mask leaves no pixel; the pixels to use must not be black in it")
+    if kept == (mask.size if valid is None else np.count_nonzero(valid)):
+        decoded.notices.append("the mask excludes no pixel; only its black or transparent ones do")
 
 
 def _profile_to_apply(decoded: Decoded, channels: int, reading: ReadingOptions) -> bytes | None:

@@ -61,6 +61,14 @@ def test_a_mask_that_is_a_map_must_lie_on_its_image(transform, is_same_ground, m
             pass
 
 
+def test_a_mask_that_excludes_nothing_gets_a_note():
+    classes = Image.fromarray(BOX // 255)
+    classes.putpalette([*BLUE, *RED])
+    assert "excludes no pixel" in read(photo(), mask=classes).notices[0]
+    assert "excludes no pixel" in read(with_alpha(photo(), BOX), mask=BOX).notices[0]
+    assert read(photo(), mask=BOX).notices == []
+
+
 def test_a_faint_part_of_a_lossless_mask_counts_however_large_its_profile():
     mask = BOX.copy()
     mask[:10] = 1

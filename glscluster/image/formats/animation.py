@@ -21,8 +21,7 @@ from PIL import Image, PngImagePlugin
 
 from glscluster.files import file_stamp
 from glscluster.image.formats.base import OpenFile, check_size
-from glscluster.image.formats.exif import UNREADABLE
-from glscluster.image.formats.pillow import GifFile, open_with_pillow
+from glscluster.image.formats.pillow import UNREADABLE, GifFile, open_with_pillow
 from glscluster.image.formats.png import SIGNATURE_BYTES, PngFile, png_chunks
 
 # Threads ask for their frames slightly out of order, so the latest frames are kept.

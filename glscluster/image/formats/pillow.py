@@ -2,17 +2,17 @@
 
 import struct
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pkgutil import resolve_name
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image, PngImagePlugin
+from PIL.ExifTags import IFD, Base, Interop
 
-from glscluster.image.colour.profiles import described_profile
+from glscluster.image.colour.profiles import ADOBE_GAMMA, ADOBE_RGB, described_profile
 from glscluster.image.decoded import Decoded
-from glscluster.image.formats import exif
 from glscluster.image.formats.base import Header, OpenFile, OpenImage
 from glscluster.image.options import ReadingOptions
 from glscluster.image.preparing import MIN_ALPHA
@@ -25,6 +25,13 @@ DEEP_GREY_BYTES = {"I;16": 2, "I;16B": 2, "I;16L": 2, "I;16N": 2, "I": 4, "F": 4
 LOSSY_FORMATS = ("JPEG", "MPO", "AVIF", "HEIF")
 GDAL_DRIVERS = {"JPEG": "JPEG", "MPO": "JPEG", "PNG": "PNG", "GIF": "GIF", "BMP": "BMP"}
 MAX_TEXT_BYTES = 64 << 20  # In one PNG chunk: editors store long histories there.
+
+EXIF_KEYS = ("exif", "Raw profile type exif")  # The second is ImageMagick's, in PNG text.
+EXIF_SRGB = 1
+UNITS_PER_INCH = {2: 1.0, 3: 2.54}  # By the number that EXIF and TIFF give a unit of resolution.
+# What Pillow raises for EXIF that is damaged or lacks a part. Viewers ignore such a block.
+UNREADABLE = (SyntaxError, KeyError, ValueError, TypeError, struct.error)
+
 BMP_HEADER_START = 14
 BMP_V5_HEADER = struct.Struct("<I52x4s52x2I4x")  # Its length, colour space and profile's place.
 BMP_EMBEDDED_PROFILE = b"DEBM"
@@ -100,16 +107,26 @@ class PillowImage(OpenImage):
         if info.get("gamma") or "chromaticity" in info:
             gamma = 1 / info["gamma"] if info.get("gamma") else None
             return described_profile(info.get("chromaticity"), gamma)
-        return exif.camera_profile(self._exif)
+        with suppress(*UNREADABLE):
+            return camera_profile(self._exif())
+        return None
 
     def _dpi(self) -> tuple[float, float] | None:
-        return self.image.info.get("dpi") or exif.dpi(self._exif)
+        if self.image.info.get("dpi"):
+            return self.image.info["dpi"]
+        with suppress(*UNREADABLE):
+            exif = self._exif()
+            factor = UNITS_PER_INCH[exif.get(Base.ResolutionUnit, 2)]
+            return float(exif[Base.XResolution]) * factor, float(exif[Base.YResolution]) * factor
+        return None
 
     def _orientation(self) -> object:
-        return exif.orientation(self._exif)
+        with suppress(*UNREADABLE):
+            return self._exif().get(Base.Orientation)
+        return None
 
     def _exif(self) -> Image.Exif:
-        return exif.from_info(self.image.info)
+        return parse_exif(self.image.info)
 
     @property
     def _itemsize(self) -> int:
@@ -253,6 +270,24 @@ def _is_lossy_webp(file: OpenFile) -> bool:
         else:
             start += 8 + size + size % 2
     return False
+
+
+def parse_exif(info: Mapping[Any, Any]) -> Image.Exif:
+    """Parse the EXIF block in `info`, the metadata of a Pillow image.
+
+    The image's own `getexif` would add an orientation from XMP, which viewers ignore.
+    """
+    blank = Image.Image()
+    blank.info = {key: info[key] for key in EXIF_KEYS if key in info}
+    return blank.getexif()
+
+
+def camera_profile(exif: Image.Exif) -> bytes | None:
+    """Return Adobe RGB's profile if EXIF calls for it. Cameras embed none, but mark it as R03."""
+    is_marked = exif.get_ifd(IFD.Interop).get(Interop.InteropIndex) == "R03"
+    if is_marked and exif.get_ifd(IFD.Exif).get(Base.ColorSpace) != EXIF_SRGB:
+        return described_profile(ADOBE_RGB, ADOBE_GAMMA)
+    return None
 
 
 def samples_of(image: Image.Image) -> Decoded:

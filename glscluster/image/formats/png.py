@@ -10,9 +10,8 @@ from PIL import ExifTags, Image
 
 from glscluster.image.colour.profiles import CodePoints
 from glscluster.image.decoded import NOT_UPRIGHT, Decoded
-from glscluster.image.formats import exif
 from glscluster.image.formats.base import OpenFile
-from glscluster.image.formats.pillow import PillowFile
+from glscluster.image.formats.pillow import PillowFile, parse_exif
 
 SIGNATURE_BYTES = 8
 BIT_DEPTH_OFFSET = 24
@@ -55,7 +54,7 @@ class PngFile(PillowFile):
 
     def _exif(self) -> Image.Exif:
         block = self._chunks_that_pillow_skips.get(b"eXIf")
-        return super()._exif() if block is None else exif.from_info({"exif": block})
+        return super()._exif() if block is None else parse_exif({"exif": block})
 
     @property
     def _itemsize(self) -> int:

@@ -12,7 +12,7 @@ from openslide import OpenSlide, OpenSlideError, OpenSlideUnsupportedFormatError
 from glscluster.errors import InputError, one_line
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.base import Header, OpenFile, OpenImage
-from glscluster.image.options import PixelSize, ReadingOptions, area_of
+from glscluster.image.options import PixelSize, ReadingOptions, pixel_size_of
 from glscluster.image.windows import Shape, Window, windows_over
 from glscluster.parallel.threads import thread_map
 
@@ -99,7 +99,7 @@ class SlideImage(OpenImage):
     def _pixel_size(self) -> PixelSize | None:
         width = self._number("mpp-x", 0)
         height = self._number("mpp-y", width)
-        return area_of(width * self._downsample, height * self._downsample, "um")
+        return pixel_size_of(width * self._downsample, height * self._downsample, "um")
 
     def _number(self, name: str, default: float) -> float:
         """Return one of the properties that OpenSlide defines for every scanner."""

@@ -1,5 +1,6 @@
 """The reader of TIFF files that are neither plain maps nor OpenSlide's, through tifffile."""
 
+from contextlib import suppress
 from functools import cached_property
 
 from numpy import ndarray
@@ -8,9 +9,8 @@ from tifffile import COMPRESSION, PHOTOMETRIC
 
 from glscluster.errors import InputError, printable
 from glscluster.image.decoded import NOT_UPRIGHT, TRANSPOSED, Decoded, upright
-from glscluster.image.formats import exif
 from glscluster.image.formats.base import MAX_SEGMENT_BYTES, Header, OpenFile, OpenImage, check_size
-from glscluster.image.formats.exif import UNITS_PER_INCH
+from glscluster.image.formats.pillow import UNITS_PER_INCH, UNREADABLE, camera_profile
 from glscluster.image.formats.tiff import colours, microscopes, segments
 from glscluster.image.formats.tiff.pages import open_pages
 from glscluster.image.options import PixelSize, ReadingOptions
@@ -189,7 +189,12 @@ class TiffImage(OpenImage):
         declared = colours.declared_profile(self._full_size_tags)
         if declared or "ExifTag" not in self._full_size_tags.tags:
             return declared
-        return exif.camera_profile(self._read_exif)
+        with suppress(*UNREADABLE):  # With Pillow, since tifffile skips EXIF's innermost directory.
+            exif = Exif()
+            self._file.handle.seek(0)
+            exif.load_from_fp(self._file.handle)
+            return camera_profile(exif)
+        return None
 
     @cached_property
     def _declared_size(self) -> microscopes.DeclaredSize | None:
@@ -206,10 +211,3 @@ class TiffImage(OpenImage):
     @cached_property
     def _stored_segments(self) -> ndarray | None:
         return segments.stored_segments(self._page.directory(self._level))
-
-    def _read_exif(self) -> Exif:
-        """Read EXIF with Pillow, since tifffile stops short of its innermost directory."""
-        tags = Exif()
-        self._file.handle.seek(0)
-        tags.load_from_fp(self._file.handle)
-        return tags

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 from tifffile import RESUNIT
 
-from glscluster.image.options import PixelSize, area_of
+from glscluster.image.options import PixelSize, pixel_size_of
 
 # What is raised by metadata that is malformed or lacks a part. The pixels are read without it.
 UNREADABLE = (ValueError, TypeError, LookupError, ZeroDivisionError, ElementTree.ParseError)
@@ -40,7 +40,7 @@ class DeclaredSize(NamedTuple):
         down = _micrometres_in(self.height_unit)
         if across is None or down is None:
             return None
-        return area_of(self.width, self.height * (down / across), self.width_unit)
+        return pixel_size_of(self.width, self.height * (down / across), self.width_unit)
 
 
 def declared_size(series: Any) -> DeclaredSize | None:
@@ -80,7 +80,7 @@ def scale_and_offset(series: Any) -> tuple[float, float] | None:
 
 def _micrometres_in(unit: str) -> float | None:
     """Return the length of a unit in micrometres, or `None` if it is unknown."""
-    square = area_of(1, 1, unit)
+    square = pixel_size_of(1, 1, unit)
     if square is None:
         return None
     return math.sqrt(square.area) * (1e6 if square.unit == "m2" else 1)
