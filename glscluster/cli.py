@@ -7,11 +7,16 @@ import atexit
 import os
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from glscluster.errors import GlsclusterError, OptionError, printable
-from glscluster.parallel.processes import quick_exit, set_up_own_process, stop_signals
+from glscluster.parallel.processes import (
+    call_on_large_stack,
+    quick_exit,
+    set_up_own_process,
+    stop_signals,
+)
 
 FAILED = 1
 WRONG_CALL = 2
@@ -39,7 +44,7 @@ def run() -> None:
             stream.reconfigure(errors="backslashreplace")
     for number in stop_signals():
         signal.signal(number, signal.default_int_handler)
-    status = _call_on_large_stack(main)
+    status = call_on_large_stack(main)
     if status == INTERRUPTED:
         os._exit(status)  # A normal exit would wait for the kernels that are still running.
     quick_exit.status = status
@@ -85,18 +90,3 @@ def _fail(message: str, status: int) -> int:
     with suppress(OSError):  # The terminal may be gone.
         click.echo(f"error: {printable(with_flags(message))}", err=True)
     return status
-
-
-def _call_on_large_stack(function: Callable[[], int]) -> int:
-    """Return `function()`, with room on Python's frame stack for all the calls inside it.
-
-    CPython maps that stack in 16 KB chunks, and unmaps each as soon as it is empty, which nested
-    imports make it do hundreds of times. A frame that asks for just over 512 KB gets a chunk of
-    1 MB, whose other half serves the frames after it.
-    """
-
-    def call() -> int:
-        return function()
-
-    call.__code__ = call.__code__.replace(co_stacksize=70_000)  # In words of 8 bytes.
-    return call()

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from glscluster.parallel.limits import SMALL_JOB_BYTES, processes_that_fit, room_for_processes
 from glscluster.parallel.processes import (
+    call_on_large_stack,
     can_fork,
     can_start_processes,
     forked_processes,
@@ -69,8 +70,9 @@ class Pool:
 
 
 def _run(function: Callable[[Any], Outcome], jobs: list[Any], threads: int) -> list[Outcome]:
+    """Return `function` of each job in a bundle, which may use this many `threads`."""
     with thread_limit(threads):
-        return [function(job) for job in jobs]
+        return call_on_large_stack(lambda: [function(job) for job in jobs])
 
 
 @contextmanager

@@ -8,15 +8,16 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from glscluster.errors import GlsclusterError
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+Outcome = TypeVar("Outcome")
 
 _is_worker = False
 
@@ -58,6 +59,21 @@ def stop_signals() -> list[int]:
     """Return the signals beside Ctrl-C that ask a process to stop, less any that nohup ignores."""
     numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
     return [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]
+
+
+def call_on_large_stack(function: Callable[[], Outcome]) -> Outcome:
+    """Return `function()`, with room on this thread's stack of Python frames for all its calls.
+
+    CPython maps that stack in 16 KB chunks, and unmaps each as soon as it is empty. Nested imports
+    make it do so hundreds of times, and numba's compiler far more often. A frame that asks for
+    just over 512 KB gets a chunk of 1 MB, whose other half serves the frames after it.
+    """
+
+    def call() -> Outcome:
+        return function()
+
+    call.__code__ = call.__code__.replace(co_stacksize=70_000)  # In words of 8 bytes.
+    return call()
 
 
 def can_start_processes() -> bool:

@@ -4,7 +4,6 @@ numba compiles one kernel at a time. So a second process compiles those that a s
 and the command finds them on disk when it gets to them, or else compiles them itself.
 """
 
-import gc
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -16,6 +15,7 @@ import glscluster
 from glscluster.core.cloud import Cloud
 from glscluster.core.kernels.blocks import empty_blocks
 from glscluster.core.kernels.kmeans import NO_SHAKES
+from glscluster.parallel.processes import call_on_large_stack, set_up_own_process
 
 
 @contextmanager
@@ -40,5 +40,5 @@ def rehearse() -> None:
 
 
 if __name__ == "__main__":
-    gc.disable()
-    rehearse()
+    set_up_own_process()
+    call_on_large_stack(rehearse)
