@@ -10,8 +10,8 @@ from glscluster.core.counting import count, looked_up
 from glscluster.errors import InputError
 from glscluster.files import about, path_of
 from glscluster.image.decoded import Decoded
-from glscluster.image.image import Image
-from glscluster.image.masks import check_same_size
+from glscluster.image.image import Image, Placement
+from glscluster.image.masks import check_same_ground, check_same_size
 from glscluster.image.options import ReadingOptions
 from glscluster.image.preparing import MIN_ALPHA
 from glscluster.image.source import decode
@@ -41,16 +41,19 @@ def read_labels(
     source: Source,
     shape: tuple[int, ...],
     max_pixels: int,
+    placement: Placement | None = None,
     *,
     is_reference: bool = False,
     is_translucent: bool = False,
 ) -> StoredLabels:
-    """Read the labels of an image of this shape. Transparent or negative pixels are excluded.
+    """Read the labels of an image of this shape and placement.
 
+    Transparent or negative pixels are excluded.
     The clustering of an image that `is_translucent` may have clusters that differ only in alpha.
     """
     decoded = _decode(source, shape, max_pixels)
     check_same_size(decoded.samples.shape, shape)
+    check_same_ground(decoded.grid, placement)
     samples = decoded.take(decoded.bands_in_use(None))
     if samples.dtype.kind == "f":
         decoded.include_only(np.isfinite(samples).all(axis=2))
@@ -93,7 +96,9 @@ def read_stored_references(
             if path and path.suffix.lower() == berkeley.SUFFIX:
                 segmentations = berkeley.read_segmentations(path, image.shape[0] * image.shape[1])
             for segmentation in segmentations:
-                stored = read_labels(segmentation, image.shape, max_pixels, is_reference=True)
+                stored = read_labels(
+                    segmentation, image.shape, max_pixels, image.placement, is_reference=True
+                )
                 references.append(stored)
     return references
 

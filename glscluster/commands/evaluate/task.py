@@ -250,7 +250,9 @@ def _read_clustering(
     if palette is not None:
         image = with_alpha_if_needed(image, palette)
     has_alpha = image.layout.has_alpha
-    stored = read_labels(clustering, image.shape, reading.max_pixels, is_translucent=has_alpha)
+    stored = read_labels(
+        clustering, image.shape, reading.max_pixels, image.placement, is_translucent=has_alpha
+    )
     partition = stored.partition
     points, parts = _points_by_part(image, partition)
 

@@ -14,19 +14,11 @@ MAX_STRETCH = 1.5  # and its range, as a factor.
 
 
 class Channels(NamedTuple):
-    """What the pyramid is made of: a few combinations of the bands' logarithms.
+    """What the pyramid is made of: a few combinations of the bands' logarithms."""
 
-    Attributes
-    ----------
-    axes
-        [channel, band]. The first channel has a deviation of 1 in the fitted images.
-    middle, spread
-        For each channel, the median and the width of the range of a usual image.
-    """
-
-    axes: ndarray
-    middle: ndarray
-    spread: ndarray
+    axes: ndarray  # [channel, band]. The first channel has a deviation of 1 in the fitted images.
+    middle: ndarray  # Each channel's median in a usual image.
+    spread: ndarray  # The width of its range there.
 
     def scale_of(self, logs: ndarray) -> tuple[ndarray, ndarray]:
         """Return the `middle` and the `spread` of the image that these `logs` are a sample of.
@@ -49,30 +41,16 @@ def median_and_range(rows: ndarray) -> tuple[ndarray, ndarray]:
 
 
 class Classifier(NamedTuple):
-    """Scores for each class, in nats. Each matrix has a row for each output, ending in its bias.
-
-    Attributes
-    ----------
-    channels
-        What the pyramid is made of.
-    embedding
-        From the pyramid's planes to a point with a few axes.
-    centres
-        [centre, axis]: points that stand for the kinds of pixel in the images.
-    weights
-        From `terms_of` a point to the scores.
-    sharpening
-        [class, channel]: what a pixel's difference from its neighbours adds to the scores.
-    """
+    """Scores for each class, in nats. Each matrix has a row for each output, ending in its bias."""
 
     channels: Channels
-    embedding: ndarray
-    centres: ndarray
-    weights: ndarray
-    sharpening: ndarray
+    embedding: ndarray  # From the pyramid's planes to a point with a few axes.
+    centres: ndarray  # [centre, axis]: points that stand for the kinds of pixel in the images.
+    weights: ndarray  # From `terms_of` a point to the scores.
+    sharpening: ndarray  # [class, channel]: what a pixel's difference from its neighbours adds.
 
     def scores(self, planes: ndarray) -> ndarray:
-        """Return [pixel, class] for [pixel, plane]."""
+        """Return the scores as [pixel, class], given features as [pixel, plane]."""
         terms = terms_of(transformed(planes, self.embedding), self.centres)
         return transformed(terms, self.weights)
 
@@ -102,7 +80,7 @@ def transformed(rows: ndarray, matrix: ndarray) -> ndarray:
 
 
 def squared_distances(points: ndarray, centres: ndarray) -> ndarray:
-    """Return [point, centre]."""
+    """Return the squared Euclidean distances, as [point, centre]."""
     distances = points @ (-2 * centres.T)
     distances += (points**2).sum(axis=1)[:, None]
     distances += (centres**2).sum(axis=1)

@@ -19,14 +19,17 @@ from glscluster.commands.classify.fitting import ClassFit, members_for
 from glscluster.commands.classify.grid import exposed
 from glscluster.commands.classify.light import conversion
 from glscluster.commands.classify.marks.classifier import Channels, Marking, median_and_range
-from glscluster.commands.classify.marks.labelling import Viewer
+from glscluster.commands.classify.marks.labelling import PyramidBuilder
 from glscluster.commands.classify.marks.pyramid import REACH, plane_names
 from glscluster.commands.classify.marks.reading import (
+    FitImage,
+    read_fit_images,
+)
+from glscluster.commands.classify.marks.strokes import (
     MarkedClass,
     MarkedPixels,
-    Seen,
     classes_of,
-    gather,
+    training_pixels,
 )
 from glscluster.commands.classify.marks.training import Examples, Training, train
 from glscluster.commands.classify.model import Classes
@@ -44,7 +47,7 @@ from glscluster.palette.palette import Palette
 from glscluster.palette.pooling import PixelSet
 from glscluster.parallel.threads import thread_map
 
-SAMPLE = 1000  # Of each grid sample.
+LIGHT_SAMPLE_SIZE = 1000  # Of each grid sample.
 # Of the offset that classes get without marks. Means are less noisy than pixels, and the smaller
 # it is, the less a hue depends on the exposure.
 OFFSET_SHARE = 0.3
@@ -55,14 +58,15 @@ MIN_CLASS_DEVIATION = 0.01
 MIN_SPREAD = 0.3  # Of a usual image's range, in deviations of all the images.
 MIN_TRUST = 0.1
 MAX_NAMED_STROKES = 3
+MAX_NAMED_CLASSES = 8
 
 UNMARKED_PIXELS = 3000
 UNMARKED_TILES = 10  # Over all the images. Each has at least one.
 TILE_SIDE = 512
-DRAWS_PER_PIXEL = 50
+DRAWS_PER_PIXEL = 50  # Enough that some fall in the chosen tiles, and are not excluded.
 
 
-class Rows(NamedTuple):
+class PixelFeatures(NamedTuple):
     """Some pixels: their numbers among those asked for, their planes and their evened samples."""
 
     numbers: ndarray
@@ -70,13 +74,13 @@ class Rows(NamedTuple):
     samples: ndarray
 
     @classmethod
-    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+    def joined(cls, parts: Sequence["PixelFeatures"]) -> "PixelFeatures":
         """Return several as one."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, chosen: ndarray) -> "Rows":
+    def take(self, chosen: ndarray) -> "PixelFeatures":
         """Return the `chosen` ones."""
-        return Rows(*(column[chosen] for column in self))
+        return PixelFeatures(*(column[chosen] for column in self))
 
 
 class _Lighting(NamedTuple):
@@ -88,7 +92,7 @@ class _Lighting(NamedTuple):
         As in `Classes`.
     channels
         What their pyramids are made of.
-    viewers, samples
+    builders, samples
         For each image: what makes its pyramid, and some of its grid sample in even light.
     """
 
@@ -96,33 +100,26 @@ class _Lighting(NamedTuple):
     histogram: Histogram
     logarithm: Logarithm
     channels: Channels
-    viewers: list[Viewer]
-    samples: list[Sample]
+    builders: list[PyramidBuilder]
+    samples: list[Sample]  # For each image, some of its grid in even light.
 
 
 def fit_marked_classes(
     sharing: Sharing, options: ClassOptions, marks: Any, names: Mapping[Any, str]
 ) -> ClassFit:
-    """Fit the classes that some `marks` show to all the inputs.
+    """Fit the classes that some `marks` show to the inputs of `sharing`, and give them `names`.
 
-    Parameters
-    ----------
-    sharing
-        The inputs, and the workers that read them.
-    options
-        `light`, `seed` and the options that are saved with the classes count.
-    marks
-        As `match_marks` takes them.
-    names
-        The user's, by paint.
+    A first pass reads the marks and each image's light, and a second the marked pixels' features.
     """
-    inputs, seen, units = gather(sharing, options, marks)
-    marked_classes, pixels = classes_of(seen, names)
+    inputs, seen, units = read_fit_images(sharing, options, marks)
+    strokes = {n: each.strokes for n, each in enumerate(seen) if each.strokes is not None}
+    marked_classes = classes_of(list(strokes.values()), [seen[n].marks for n in strokes], names)
+    pixels = training_pixels(strokes, marked_classes)
     if options.k not in (AUTO, len(marked_classes)):
         raise OptionError(f"k is {options.k}, but the marks have {len(marked_classes)} classes")
     with serial_blas():
         lighting = _even_light(seen, units)
-        rows = _sampled(sharing, inputs, lighting.viewers, pixels)
+        rows = _sample_features(sharing, inputs, lighting.builders, pixels)
         marked = rows.take(np.flatnonzero(rows.numbers >= 0))
         for label in np.setdiff1d(pixels.labels, pixels.labels[marked.numbers]):
             file = seen[pixels.images[pixels.labels == label][0]].marks
@@ -136,7 +133,7 @@ def fit_marked_classes(
         guesses = training.classifier.scores(unmarked.planes).argmax(axis=1)
         labels = np.concatenate([pixels.labels, guesses])
         samples = np.vstack([marked.samples, unmarked.samples])
-        classes = _by_colour(samples, labels, guesses, lighting, units, sharing.reading)
+        classes = _colour_classes(samples, labels, guesses, lighting, units, sharing.reading)
 
     classes = dataclasses.replace(
         classes,
@@ -154,7 +151,7 @@ def fit_marked_classes(
     return ClassFit(classes, notices, {})
 
 
-def _even_light(seen: Sequence[Seen], units: PixelSet) -> _Lighting:
+def _even_light(seen: Sequence[FitImage], units: PixelSet) -> _Lighting:
     """Fit the light of the images that were `seen`, which share these `units`."""
     light = FIXED if any(each.is_fixed for each in seen) else AUTO
     conversions = [
@@ -175,17 +172,19 @@ def _even_light(seen: Sequence[Seen], units: PixelSet) -> _Lighting:
     ]
     samples = []
     for each, own in zip(seen, lights, strict=True):
-        sample = each.grid.sample.take(spread_over(len(each.grid.sample.weights), SAMPLE))
+        sample = each.grid.sample.take(
+            spread_over(len(each.grid.sample.weights), LIGHT_SAMPLE_SIZE)
+        )
         samples.append(sample.scaled(*own.at(sample.places)))
     is_colour = units.layout.depth.is_colour or units.layout.band_count == 1
     logarithm = logarithm_for(Sample.joined(samples), is_colour=is_colour)
     logarithm = logarithm._replace(offset=OFFSET_SHARE * logarithm.offset)
     channels = _channels([logarithm(sample.means) for sample in samples])
-    viewers = [
-        Viewer.of(each.grid.sample, own, factor, logarithm, channels)
+    builders = [
+        PyramidBuilder.of(each.grid.sample, own, factor, logarithm, channels)
         for each, own, (factor, _) in zip(seen, lights, conversions, strict=True)
     ]
-    return _Lighting(light, histogram, logarithm, channels, viewers, samples)
+    return _Lighting(light, histogram, logarithm, channels, builders, samples)
 
 
 def _channels(images: Sequence[ndarray]) -> Channels:
@@ -205,14 +204,17 @@ def _channels(images: Sequence[ndarray]) -> Channels:
     return Channels(axes, middle, np.maximum(spread, floors))
 
 
-def _sampled(
-    sharing: Sharing, inputs: Sequence[Input], viewers: Sequence[Viewer], pixels: MarkedPixels
-) -> Rows:
+def _sample_features(
+    sharing: Sharing,
+    inputs: Sequence[Input],
+    builders: Sequence[PyramidBuilder],
+    pixels: MarkedPixels,
+) -> PixelFeatures:
     """Return the rows of the marked `pixels` and of some unmarked ones, from all the `inputs`."""
     visits = []
-    for image, (item, viewer) in enumerate(zip(inputs, viewers, strict=True)):
+    for image, (item, builder) in enumerate(zip(inputs, builders, strict=True)):
         numbers = np.flatnonzero(pixels.images == image)
-        sampler = partial(sample_planes, viewer, pixels.places[numbers], numbers, len(inputs))
+        sampler = partial(_sample_image, builder, pixels.places[numbers], numbers, len(inputs))
         visits.append((item, sampler))
     outcomes = list(sharing.visit(visits, "Learning from the marks", counting=False))
     parts = []
@@ -220,10 +222,10 @@ def _sampled(
         if isinstance(outcome, GlsclusterError):
             raise InputError(f"{item.name}: {outcome}")
         parts.append(outcome)
-    return Rows.joined(parts)
+    return PixelFeatures.joined(parts)
 
 
-def _by_colour(
+def _colour_classes(
     samples: ndarray,
     labels: ndarray,
     guesses: ndarray,
@@ -251,9 +253,8 @@ def _by_colour(
 def _discriminant(logs: ndarray, labels: ndarray) -> Discriminant:
     """Return the classes by colour alone, which is what an image's misfit is measured against."""
     means = class_means(labels, np.ones(len(labels)), logs)
-    within = np.cov((logs - means[labels]).T, bias=True) + MIN_CLASS_DEVIATION**2 * np.eye(
-        logs.shape[1]
-    )
+    floor = MIN_CLASS_DEVIATION**2 * np.eye(logs.shape[1])
+    within = np.cov((logs - means[labels]).T, bias=True) + floor
     variances, directions = np.linalg.eigh(within)
     whitening = (directions / np.sqrt(variances))[:, ::-1][:, :MAX_AXES]
     places = means @ whitening
@@ -287,17 +288,27 @@ def _as_marked(members: Palette, classes: Sequence[MarkedClass]) -> Palette:
 def _agreement_notices(training: Training, classes: Sequence[MarkedClass]) -> list[str]:
     """Return the notes on how many of the marks that were left out came out right."""
     shares = {each.title: share for each, share in zip(classes, training.agreement, strict=True)}
-    tested = [f"{title} {share:.0%}" for title, share in shares.items() if not math.isnan(share)]
     untested = [title for title, share in shares.items() if math.isnan(share)]
+    titles = [title for title in shares if title not in untested]
+    if len(titles) > MAX_NAMED_CLASSES:
+        titles.sort(key=shares.__getitem__)  # The worst are then named.
+    tested = [f"{title} {shares[title]:.0%}" for title in titles]
     notices = []
     if tested:
         notices.append(
             f"{np.nanmean(training.agreement):.0%} agreement with the marks when whole "
-            f"{training.left_out} are left out of the fit ({', '.join(tested)})"
+            f"{training.left_out} are left out of the fit ({_first_few(tested)})"
         )
     if untested:
-        notices.append(f"a single stroke cannot be checked; add one of {', '.join(untested)}")
+        notices.append(f"a single stroke cannot be checked; add one of {_first_few(untested)}")
     return notices
+
+
+def _first_few(items: Sequence[str]) -> str:
+    """Return a list of at most `MAX_NAMED_CLASSES` items, which says how many more there are."""
+    text = ", ".join(items[:MAX_NAMED_CLASSES])
+    more = len(items) - MAX_NAMED_CLASSES
+    return f"{text} and {more} more" if more > 0 else text
 
 
 def _stroke_notices(training: Training, pixels: MarkedPixels, inputs: Sequence[Input]) -> list[str]:
@@ -315,29 +326,23 @@ def _stroke_notices(training: Training, pixels: MarkedPixels, inputs: Sequence[I
     return [f"{len(suspects)} stroke(s) look like another class, and count little: {where}"]
 
 
-def sample_planes(
-    viewer: Viewer, places: ndarray, numbers: ndarray, images: int, source: ImageSource
-) -> Rows:
+def _sample_image(
+    builder: PyramidBuilder, places: ndarray, numbers: ndarray, images: int, source: ImageSource
+) -> PixelFeatures:
     """Return the included ones of some marked pixels, and unmarked ones with the number -1.
 
-    Parameters
-    ----------
-    viewer, source
-        Those of the image.
-    places, numbers
-        The row and column of each marked pixel, and its number.
-    images
-        How many images share the unmarked pixels.
+    `places` has the row and column of each marked pixel, and `numbers` its number. The unmarked
+    pixels are shared among so many `images`.
     """
     unmarked = _unmarked_places(source, images)
     places = np.vstack([places, unmarked])
     numbers = np.append(numbers, np.full(len(unmarked), -1))
     tiles = _tiles_of(places, source)
 
-    def sample(tile: int) -> Rows:
-        return _rows_at(places[tiles == tile], numbers[tiles == tile], viewer, source)
+    def sample(tile: int) -> PixelFeatures:
+        return _features_at(places[tiles == tile], numbers[tiles == tile], builder, source)
 
-    return Rows.joined(thread_map(sample, np.unique(tiles).tolist()))
+    return PixelFeatures.joined(thread_map(sample, np.unique(tiles).tolist()))
 
 
 def _tiles_of(places: ndarray, source: ImageSource) -> ndarray:
@@ -359,7 +364,9 @@ def _unmarked_places(source: ImageSource, images: int) -> ndarray:
     return places[np.isin(tiles, chosen)][:count]
 
 
-def _rows_at(places: ndarray, numbers: ndarray, viewer: Viewer, source: ImageSource) -> Rows:
+def _features_at(
+    places: ndarray, numbers: ndarray, builder: PyramidBuilder, source: ImageSource
+) -> PixelFeatures:
     """Return the rows of those `places`, which lie close together, that are not excluded."""
     window = Window(*(slice(int(each.min()), int(each.max()) + 1) for each in places.T))
     image = source.sample
@@ -368,12 +375,14 @@ def _rows_at(places: ndarray, numbers: ndarray, viewer: Viewer, source: ImageSou
             around = window.grown(REACH).within(Window.whole(source.shape))
             image = source.read(around, counting=False)
         except NoPixelsError:
-            count = len(plane_names(len(viewer.axes)))
-            return Rows(numbers[:0], np.empty((0, count)), np.empty((0, image.points.width)))
+            count = len(plane_names(len(builder.axes)))
+            return PixelFeatures(
+                numbers[:0], np.empty((0, count)), np.empty((0, image.points.width))
+            )
     indices = image.counted.places_of((places - image.corner) @ (image.shape[1], 1))
     is_included = indices < len(image.points)
     places = places[is_included]
-    pyramid, outer = viewer.pyramid(image, window, source.shape)
-    gains, biases = viewer.light.at((places + 0.5) / source.shape)
+    pyramid, outer = builder.pyramid(image, window, source.shape)
+    gains, biases = builder.light.at((places + 0.5) / source.shape)
     samples = image.points.rows[indices[is_included]] * gains + biases
-    return Rows(numbers[is_included], pyramid.at(*(places - outer.corner).T), samples)
+    return PixelFeatures(numbers[is_included], pyramid.at(*(places - outer.corner).T), samples)

@@ -90,6 +90,7 @@ def measure_texture(plane: ndarray, texture: ndarray) -> None:
 
 @inlined
 def _widen(values: ndarray, columns: ndarray, shares: ndarray, wide: ndarray) -> None:
+    """Fill `wide` with one row of `values`, interpolated at each of `columns` plus its share."""
     for x in range(len(columns)):
         left = values[np.uint64(columns[x])]
         wide[x] = left + (values[np.uint64(columns[x] + 1)] - left) * shares[x]
@@ -197,10 +198,10 @@ def weigh_evidence(
     corner: tuple[int, int],
     width: int,
     sharpening: ndarray,
-    most: int,
+    max_evidence: int,
     evidence: ndarray,
 ) -> None:
-    """Give each pixel's best class `most` evidence, and any other that less the best one's lead.
+    """Give each pixel's best class `max_evidence`, and any other that less the best one's lead.
 
     Parameters
     ----------
@@ -225,7 +226,8 @@ def weigh_evidence(
             store(scores, cost, block, label)
             least = lesser(least, cost)
         for label in range(len(evidence)):
-            store(scores, most - lesser(row(scores, block, label) - least, most), block, label)
+            lead = lesser(row(scores, block, label) - least, max_evidence)
+            store(scores, max_evidence - lead, block, label)
             for i in range(BLOCK):
                 pixel = np.uint64(block * BLOCK + i)
                 evidence[label, pixel] = np.uint8(np.int32(scores[block, label, i]))

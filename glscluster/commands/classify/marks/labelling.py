@@ -1,7 +1,7 @@
 """Giving every pixel one of the classes that marks gave."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -18,7 +18,7 @@ from glscluster.commands.classify.labelling import (
 from glscluster.commands.classify.light import Light
 from glscluster.commands.classify.marks.classifier import Channels, Classifier
 from glscluster.commands.classify.marks.kernels import project, score_blocks, weigh_evidence
-from glscluster.commands.classify.marks.pyramid import REACH, Grid, Pyramid
+from glscluster.commands.classify.marks.pyramid import REACH, Interpolation, Pyramid
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import ClassOptions
 from glscluster.commands.classify.sampling import Sample
@@ -32,11 +32,11 @@ from glscluster.parallel.threads import chunks, thread_map
 
 STRIP_PLACES = 8192  # Small enough for its planes to stay in the cache.
 
-TILE = 1024
-TILE_VALUES = 8_000_000
+MAX_TILE_SIDE = 1024
+MAX_TILE_VALUES = 8_000_000
 STRIP_VALUES = 200_000
-DOUBT_PLACES = 40_000
-DOUBT_LEAD = 1.4  # In nats: odds of four to one.
+UNCERTAINTY_PLACES = 40_000
+MIN_SURE_LEAD = 1.4  # In nats: odds of four to one.
 
 
 class Scorer:
@@ -44,25 +44,17 @@ class Scorer:
 
     It scores level 1 of the pyramid, which has a quarter of the pixels. Each pixel then adds its
     own difference from that level, so borders and thin lines are as sharp as in the image.
-
-    Parameters
-    ----------
-    classifier
-        What to score with.
-    gain
-        The evidence that one nat gives.
-    most
-        The evidence of a pixel's best class.
+    A pixel's best class gets `max_evidence`, and any other `gain` less for each nat that it trails.
     """
 
-    def __init__(self, classifier: Classifier, gain: float, most: int) -> None:
+    def __init__(self, classifier: Classifier, gain: float, max_evidence: int) -> None:
         centres = classifier.centres
         distances = np.column_stack([-2 * centres, 1 + (centres**2).sum(axis=1)])
         self._embedding = np.ascontiguousarray(classifier.embedding, np.float32)
         self._distances = np.ascontiguousarray(distances, np.float32)
         self._weights = np.ascontiguousarray(classifier.weights * gain, np.float32)
         self._sharpening = np.ascontiguousarray(classifier.sharpening * gain, np.float32)
-        self._most = most
+        self._max_evidence = max_evidence
 
     def evidence(self, pyramid: Pyramid, window: Window) -> ndarray:
         """Return [class, pixel] uint8, for a `window` that is a whole number of blocks wide."""
@@ -74,12 +66,20 @@ class Scorer:
         height, width = window.shape
         top = window.rows.start - 2 * rows.start
         left = window.columns.start - 2 * columns.start
-        grid = Grid.over(range(top, top + height), range(left, left + width), 2, scores.shape[1:])
+        grid = Interpolation.over(
+            range(top, top + height), range(left, left + width), 2, scores.shape[1:]
+        )
         blocks = aligned((height * width // BLOCK, len(scores), BLOCK), np.float32)
         grid.interpolate(scores, slice(None), blocks, 0)
         evidence = np.empty((len(scores), height * width), np.uint8)
         weigh_evidence(
-            blocks, pyramid.channels, window.corner, width, self._sharpening, self._most, evidence
+            blocks,
+            pyramid.channels,
+            window.corner,
+            width,
+            self._sharpening,
+            self._max_evidence,
+            evidence,
         )
         return evidence
 
@@ -98,32 +98,21 @@ class Scorer:
         return planes.reshape(classes, len(rows), len(columns))
 
 
-@dataclass(frozen=True)
-class Viewer:
-    """What makes the pyramid of any window of one image.
+class PyramidBuilder(NamedTuple):
+    """Builds the pyramid of any window of one image, in even light."""
 
-    Attributes
-    ----------
-    light, factor
-        The correction that takes the image to the classes' units and light, and the units' gain.
-    logarithm, axes
-        What is then taken of the samples, and `Channels.axes`.
-    middle, spread
-        The image's own scale.
-    """
-
-    light: Light
-    factor: float
+    light: Light  # Takes the image to the classes' units and light.
+    factor: float  # The part of its gain that is due to the units.
     logarithm: Logarithm
-    axes: ndarray
-    middle: ndarray
-    spread: ndarray
+    axes: ndarray  # From the logarithms to the channels.
+    middle: ndarray  # Each channel's median in this image.
+    spread: ndarray  # The width of its range.
 
     @classmethod
     def of(
         cls, sample: Sample, light: Light, factor: float, logarithm: Logarithm, channels: Channels
-    ) -> "Viewer":
-        """Return that of the image whose grid sample has this `sample`."""
+    ) -> "PyramidBuilder":
+        """Return the builder for the image whose grid sample has this `sample`."""
         gains, biases = light.at(sample.places)
         scale = channels.scale_of(logarithm(sample.means * gains + biases))
         axes = np.ascontiguousarray(channels.axes, np.float32)
@@ -182,26 +171,29 @@ class MarkedLabeller(Labeller):
         super().__init__(classes, image, scale, options, grid)
         assert self._grid is not None
         classifier = classes.marking.classifier
-        self._viewer = Viewer.of(
+        self._builder = PyramidBuilder.of(
             self._grid.sample, self.light, self._units[0], classes.logarithm, classifier.channels
         )
         self._gain = SCORE_UNITS_PER_NAT / max(1, options.smooth)
         self._scorer = Scorer(classifier, self._gain, OWN)
         self._margin = self._rounds + 1
         self.reach = REACH + self._margin + pieces.reach(options.min_size)
-        self._doubts: list[ndarray] = []
+        self._close_calls: list[ndarray] = []
 
     @property
     def uncertainty(self) -> float:
         """The share of the pixels labelled so far whose best two classes scored nearly alike."""
         # The margins of windows overlap, and each place must count once.
-        places, doubts = np.hstack(self._doubts)
+        places, is_close = np.hstack(self._close_calls)
         firsts = np.unique(places, return_index=True)[1]
-        return float(doubts[firsts].sum() / max(1, len(firsts)))
+        return float(is_close[firsts].sum() / max(1, len(firsts)))
 
     def labels(self, image: Image, whole: Shape) -> ndarray:
         labels = np.empty(image.shape, np.uint8)
-        side = min(TILE, math.isqrt(TILE_VALUES // (len(self._viewer.axes) + len(self._classes))))
+        side = min(
+            MAX_TILE_SIDE,
+            math.isqrt(MAX_TILE_VALUES // (len(self._builder.axes) + len(self._classes))),
+        )
         shape = tuple(
             math.ceil(each / math.ceil(each / side) / BLOCK) * BLOCK for each in image.shape
         )
@@ -218,7 +210,7 @@ class MarkedLabeller(Labeller):
         """Return the labels in a `window` of the `whole` image."""
         own = Window.whole(image.shape).moved(*image.corner)
         known = window.grown(self._margin).within(own).moved(*image.corner)
-        pyramid, outer = self._viewer.pyramid(image, known, whole)
+        pyramid, outer = self._builder.pyramid(image, known, whole)
         scored = Window(known.rows, _on_grid(known).columns)
         evidence = self._scorer.evidence(pyramid, scored.within(outer))
         if self.k < len(evidence):
@@ -228,7 +220,9 @@ class MarkedLabeller(Labeller):
         limits = np.zeros(scored.shape, np.uint8)
         included = True if image.included is None else image.included[known.within(own)]
         limits[known.within(scored)] = np.uint8(self._support) * included
-        self._note_doubts(evidence.reshape(self.k, *scored.shape), scored, image, window, whole)
+        self._note_close_calls(
+            evidence.reshape(self.k, *scored.shape), scored, image, window, whole
+        )
         limits[[0, -1]] = 0
         limits[:, [0, -1]] = 0
         support, best, labels = np.empty((3, limits.size), np.uint8)
@@ -247,14 +241,14 @@ class MarkedLabeller(Labeller):
         )
         return labels.reshape(scored.shape)[window.within(scored)]
 
-    def _note_doubts(
+    def _note_close_calls(
         self, evidence: ndarray, scored: Window, image: Image, window: Window, whole: Shape
     ) -> None:
         """Keep, for the places of a lattice in `window`, whether their class is a close call.
 
         `evidence` is [class, row, column] over the `scored` window.
         """
-        step = math.ceil(math.sqrt(math.prod(whole) / DOUBT_PLACES))
+        step = math.ceil(math.sqrt(math.prod(whole) / UNCERTAINTY_PLACES))
         lines = []
         for span, start, side, total in zip(window, image.corner, image.shape, whole, strict=True):
             # Near a cut, the planes lack their surroundings.
@@ -263,8 +257,8 @@ class MarkedLabeller(Labeller):
             lines.append(np.arange(first + -first % step, last, step))
         rows, columns = np.ix_(*lines)
         near = evidence[:, rows - scored.rows.start, columns - scored.columns.start]
-        doubts = (near >= OWN - DOUBT_LEAD * self._gain).sum(axis=0) > 1
-        found = np.array([rows * whole[1] + columns, doubts])
+        is_close = (near >= OWN - MIN_SURE_LEAD * self._gain).sum(axis=0) > 1
+        found = np.array([rows * whole[1] + columns, is_close])
         if image.included is not None:
             found = found[:, image.included[rows - image.corner[0], columns - image.corner[1]]]
-        self._doubts.append(found.reshape(2, -1))
+        self._close_calls.append(found.reshape(2, -1))

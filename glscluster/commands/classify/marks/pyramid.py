@@ -1,6 +1,6 @@
-"""What a pixel is seen as: its colour, its surroundings and its texture, at several scales.
+"""A pixel's features: its colour, its surroundings and its texture, at several scales.
 
-Level n of the pyramid has one value for every 2**n x 2**n pixels. Each measure is a plane at the
+Level n of the pyramid has one value for every 2**n x 2**n pixels. Each feature is a plane at the
 coarsest level that can hold it, so all of them together cost little more than one blur.
 """
 
@@ -24,21 +24,14 @@ REACH = 112  # How far from a pixel another can change its planes.
 
 
 class Plane(NamedTuple):
-    """The name of one measure.
+    """The name of one feature image, at one level of the pyramid.
 
-    Attributes
-    ----------
-    kind
-        "mean"; "relative", which is that on the image's own scale; the "highest" or "lowest" mean
-        nearby; or the "edges", "spots", "cosine" or "sine" of the texture.
-    channel
-        What it measures. For a texture, which is the first channel's, the level of its grain.
-    level
-        Where it lies in the pyramid.
+    Its kind is "mean"; "relative", which is that on the image's own scale; the "highest" or
+    "lowest" mean nearby; or the "edges", "spots", "cosine" or "sine" of the texture.
     """
 
     kind: str
-    channel: int
+    channel: int  # For a texture, which is always the first channel's, the level of its grain.
     level: int
 
 
@@ -56,24 +49,11 @@ def plane_names(channels: int) -> list[Plane]:
 
 
 class Pyramid:
-    """The planes of one window of an image.
+    """The planes of one window of an image, as `stacks` of one level, in `plane_names`'s order.
 
-    Parameters
-    ----------
-    channels
-        [channel, row, column] float32, with sides that are multiples of `BLOCK`. Excluded pixels
-        are overwritten with their surroundings.
-    included
-        (rows, columns) bool, or `None` if every pixel is.
-    middle, spread
-        The image's own scale: for each channel, its median and the width of its range.
-
-    Attributes
-    ----------
-    channels
-        As they were given, at level 0.
-    stacks
-        Each group of planes, with its level, in the order of `plane_names`.
+    `channels` is [channel, row, column] float32, with sides that are multiples of `BLOCK`. Pixels
+    that are not `included` are overwritten with their surroundings. `middle` and `spread` are each
+    channel's median in the image, and the width of its range.
     """
 
     def __init__(
@@ -102,8 +82,8 @@ class Pyramid:
         parts = []
         for level, planes in self.stacks:
             height, width = planes.shape[1:]
-            top, down = between((rows + 0.5) / 2**level, height)
-            left, across = between((columns + 0.5) / 2**level, width)
+            top, down = _cell_and_offset((rows + 0.5) / 2**level, height)
+            left, across = _cell_and_offset((columns + 0.5) / 2**level, width)
             corners = (top * width + left) + np.array([[0], [1], [width], [width + 1]])
             values = planes.reshape(len(planes), -1).take(corners, axis=1)
             lines = values[:, ::2] + (values[:, 1::2] - values[:, ::2]) * across
@@ -118,7 +98,7 @@ class Pyramid:
         count = sum(len(planes) for _, planes in self.stacks)
         room = aligned((height * len(columns) // BLOCK, count, BLOCK), np.float32)
         grids = {
-            level: Grid.over(rows, columns, 2 ** (level - 1), planes.shape[1:])
+            level: Interpolation.over(rows, columns, 2 ** (level - 1), planes.shape[1:])
             for level, planes in dict(self.stacks).items()
         }
         for top in range(0, len(rows), height):
@@ -129,21 +109,23 @@ class Pyramid:
             yield blocks
 
 
-class Grid(NamedTuple):
-    """Where some rows and columns lie among those of a coarser level. See `interpolate`."""
+class Interpolation(NamedTuple):
+    """Where some rows and columns lie among those of a coarser level."""
 
-    rows: ndarray
-    down: ndarray
+    rows: ndarray  # For each wanted row, the coarse one before it,
+    down: ndarray  # and how far it lies towards the next.
     columns: ndarray
     across: ndarray
-    lines: ndarray
+    lines: ndarray  # Scratch space for the kernel.
 
     @classmethod
-    def over(cls, rows: range, columns: range, factor: int, shape: tuple[int, ...]) -> "Grid":
+    def over(
+        cls, rows: range, columns: range, factor: int, shape: tuple[int, ...]
+    ) -> "Interpolation":
         """Return that of `rows` and `columns` on planes of a `shape`, `factor` times coarser."""
         return cls(
-            *between((np.arange(rows.start, rows.stop) + 0.5) / factor, shape[0]),
-            *between((np.arange(columns.start, columns.stop) + 0.5) / factor, shape[1]),
+            *_cell_and_offset((np.arange(rows.start, rows.stop) + 0.5) / factor, shape[0]),
+            *_cell_and_offset((np.arange(columns.start, columns.stop) + 0.5) / factor, shape[1]),
             aligned((2, len(columns)), np.float32),
         )
 
@@ -156,7 +138,7 @@ class Grid(NamedTuple):
         return room[: len(rows) * len(self.columns) // BLOCK]
 
 
-def between(positions: ndarray, count: int) -> tuple[ndarray, ndarray]:
+def _cell_and_offset(positions: ndarray, count: int) -> tuple[ndarray, ndarray]:
     """Return the cell whose middle is before each position, and how far it lies to the next."""
     positions = np.minimum(np.maximum(positions - 0.5, 0), count - 1)
     before = np.minimum(positions.astype(np.int32), count - 2)

@@ -1,14 +1,11 @@
 """The first pass over the images: finding each one's marks, and reading them in any form."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import numpy as np
-from numpy import ndarray
 
 from glscluster.batch.inputs import Input, NameMatcher, walk
 from glscluster.batch.sharing import Sharing
@@ -16,94 +13,59 @@ from glscluster.commands.classify.fitting import grid_for, is_light_fixed
 from glscluster.commands.classify.grid import GridSample
 from glscluster.commands.classify.marks.rasters import read_raster
 from glscluster.commands.classify.marks.shapes import read_shapes
-from glscluster.commands.classify.marks.strokes import Paint, Strokes
-from glscluster.commands.classify.model import names_for
-from glscluster.commands.classify.options import MAX_CLASSES, ClassOptions
+from glscluster.commands.classify.marks.strokes import Strokes
+from glscluster.commands.classify.options import ClassOptions
 from glscluster.core.points import Points, spread_over
 from glscluster.errors import InputError, OptionError, printable
 from glscluster.files import about, identity, is_folder, path_of
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.opening import EXTENSIONS
-from glscluster.image.masks import check_same_size
+from glscluster.image.masks import check_same_ground, check_same_size
 from glscluster.image.options import MAX_PIXELS, ReadingOptions
 from glscluster.image.source import ImageSource, decode, read_header
-from glscluster.options import Source, folded
+from glscluster.options import Source
 from glscluster.palette import json_format
 from glscluster.palette.files import read_text
 from glscluster.palette.pooling import PixelPool, PixelSet
 
 MAX_UNMARKED_IMAGES = 9
-MAX_STROKE_PIXELS = 500  # Lest one large patch crowd out the other strokes.
-PIXELS_PER_CLASS = 200  # To train on, within these bounds on the total.
-MIN_TRAINING_PIXELS = 1600
-MAX_TRAINING_PIXELS = 6000
-MAX_NAMED_FILES = 3
-
 SHAPE_SUFFIXES = (".geojson", ".json")
 MAX_SHAPE_BYTES = 200_000_000
 
 
-class Seen(NamedTuple):
-    """What the first pass keeps of an image.
+class FitImage(NamedTuple):
+    """What the first pass keeps of an image, which may have no marks."""
 
-    Attributes
-    ----------
-    units
-        Its layout and scale, with one pixel.
-    grid
-        What it shows of its light.
-    is_fixed
-        Whether its light is to be left as it is.
-    strokes
-        Those on it, if any.
-    marks
-        What messages call the file of those.
-    """
-
-    units: PixelSet
-    grid: GridSample
-    is_fixed: bool
+    units: PixelSet  # Its layout and scale, with one pixel.
+    grid: GridSample  # What it shows of its light.
+    is_fixed: bool  # Whether its light is to be left as it is.
     strokes: Strokes | None
-    marks: str
+    marks: str  # What messages call the file of those.
 
 
-class MarkedPixels(NamedTuple):
-    """The row and column of some pixels, and the numbers of their images, strokes and classes."""
+class OwnMarks(NamedTuple):
+    """The marks that go with one image."""
 
-    places: ndarray
-    images: ndarray
-    strokes: ndarray
-    labels: ndarray
+    source: Source
+    is_first_page: bool = True  # Of its file's pages in use. Marks with one page belong to that.
+    is_shared: bool = False  # Whether they are shapes for several maps, which may miss this one.
+    title: str = ""  # What messages call them.
 
-    def take(self, chosen: ndarray) -> "MarkedPixels":
-        """Return the `chosen` ones."""
-        return MarkedPixels(*(column[chosen] for column in self))
-
-
-class MarkedClass(NamedTuple):
-    """A class's name, which may be empty, and the paints that stand for it."""
-
-    name: str
-    paints: list[Paint]
-
-    @property
-    def keys(self) -> list[str]:
-        """What `names=` may call it."""
-        return list(dict.fromkeys(key for paint in self.paints for key in paint.keys))
-
-    @property
-    def title(self) -> str:
-        """What messages call it."""
-        return self.name or self.keys[0]
+    def absolute(self, image: Input) -> "OwnMarks":
+        """Return them for a worker in any folder, with a title that has their path as typed."""
+        path = path_of(self.source)
+        if path is None:
+            return self._replace(title=f"the marks of {image.name}")
+        return self._replace(source=path.absolute(), title=f"the marks {printable(path)}")
 
 
 class _MarksError(InputError):
     """A file of marks cannot be used. The message names it."""
 
 
-def gather(
+def read_fit_images(
     sharing: Sharing, options: ClassOptions, marks: Any
-) -> tuple[list[Input], list[Seen], PixelSet]:
+) -> tuple[list[Input], list[FitImage], PixelSet]:
     """Return the marked inputs and a few others, what is seen of each, and their shared units.
 
     A marked image that cannot be used is an error. Any other fails when it is to be labelled.
@@ -113,19 +75,23 @@ def gather(
     others = [n for n, item in enumerate(inputs) if matched[n] is None and not item.error]
     chosen = [others[each] for each in spread_over(len(others), MAX_UNMARKED_IMAGES)]
     chosen = sorted(chosen + [n for n, own in enumerate(matched) if own is not None])
+    path = path_of(marks)
+    marked_files = {item.path for item, own in zip(inputs, matched, strict=True) if own is not None}
+    is_shared = path is not None and not is_folder(path) and len(marked_files) > 1
     visits = []
     for n in chosen:
-        is_first_page = n == 0 or inputs[n - 1].path != inputs[n].path
-        see = partial(
-            _see, options, inputs[n].absolute(), inputs[n].name, matched[n], is_first_page
-        )
-        visits.append((inputs[n], see))
+        item = inputs[n]
+        is_first_page = n == 0 or inputs[n - 1].path != item.path
+        own = None
+        if matched[n] is not None:
+            own = OwnMarks(matched[n], is_first_page, is_shared).absolute(item)
+        visits.append((item, partial(_read_fit_image, options, item.absolute(), own)))
     outcomes = list(sharing.visit(visits, "Reading the marks", counting=False))
 
     seen = {}
     pool = PixelPool(sharing.reading.range)  # It only settles the units.
     for n, outcome in zip(chosen, outcomes, strict=True):
-        if isinstance(outcome, Seen):
+        if isinstance(outcome, FitImage):
             seen[n] = outcome
             pool.add(inputs[n].name, outcome.units)
         elif isinstance(outcome, _MarksError):
@@ -139,94 +105,32 @@ def gather(
     sharing.leave_out(rejected)
     kept = list(seen.values())
     if all(each.strokes is None for each in kept):
-        raise OptionError("`marks=` has marks for no image")
+        raise OptionError("`marks=` has marks on none of the images")
     return [inputs[n] for n in seen], kept, pool.total() if len(kept) > 1 else kept[0].units
 
 
-def _see(
-    options: ClassOptions,
-    item: Input,
-    title: str,
-    marks: Any,
-    is_first_page: bool,
-    source: ImageSource,
-) -> Seen:
-    """Return what is kept of the image with this `title`. See `read_marks` for the rest."""
-    path = path_of(marks)
-    name = f"the marks {printable(path)}" if path else f"the marks of {title}"
+def _read_fit_image(
+    options: ClassOptions, item: Input, marks: OwnMarks | None, source: ImageSource
+) -> FitImage:
+    """Read any `marks` on an open image, and sample its light."""
+    name = marks.title if marks else ""
     try:
-        strokes = None if marks is None else read_marks(marks, item, source, is_first_page)
+        strokes = None if marks is None else read_marks(marks, item, source)
     except InputError as error:
         raise _MarksError(f"{name}: {error}") from error
     if strokes is not None:
-        strokes = strokes.take(_thinned(strokes.numbers, MAX_STROKE_PIXELS))
+        strokes = strokes.thinned()
     image = source.sample
     one_pixel = Points(image.points.rows[:1].copy())
     units = PixelSet(one_pixel, image.layout, image.extent, image.scale, has_excluded=False)
-    return Seen(units, grid_for(image, options), is_light_fixed(image, options), strokes, name)
-
-
-def classes_of(
-    seen: Sequence[Seen], names: Mapping[Any, str]
-) -> tuple[list[MarkedClass], MarkedPixels]:
-    """Return the classes of the strokes, given the user's `names`, and enough pixels of each.
-
-    They are in the order of their label values, names or hex colours, which more strokes of the
-    same paints do not change. Paints of one name are one class.
-    """
-    marked = {image: each.strokes for image, each in enumerate(seen) if each.strokes is not None}
-    used = [own.paints[number] for own in marked.values() for number in np.unique(own.numbers)]
-    paints: list[Paint] = []
-    for paint in dict.fromkeys(used):
-        if len(paints) <= MAX_CLASSES and not any(map(paint.is_same_as, paints)):
-            paints.append(paint)
-    paints.sort(key=lambda paint: (paint.value or 0, folded(paint.keys[0])))
-    given = [paint.name for paint in paints]
-    if len(paints) > 1:
-        given = names_for([paint.keys for paint in paints], given, names)
-    by_name: dict[str | Paint, MarkedClass] = {}
-    for name, paint in zip(given, paints, strict=True):
-        by_name.setdefault(folded(name) or paint, MarkedClass(name, [])).paints.append(paint)
-    classes = list(by_name.values())
-    if not 2 <= len(classes) <= MAX_CLASSES:
-        files = " and ".join([seen[image].marks for image in marked][:MAX_NAMED_FILES])
-        found = (
-            f"only one class, {classes[0].title}"
-            if len(classes) == 1
-            else f"{len(classes)} classes"
-        )
-        raise InputError(f"{files}: {found}; mark from 2 to {MAX_CLASSES}, the background too")
-
-    label_of = {
-        paint: [any(map(paint.is_same_as, each.paints)) for each in classes].index(True)
-        for paint in set(used)
-    }
-    parts = []
-    first = 0
-    for image, (rows, columns, numbers, own) in marked.items():
-        labels = np.array([label_of.get(paint, 0) for paint in own], int)[numbers]
-        places = np.column_stack([rows, columns])
-        parts.append((places, np.full(len(rows), image), numbers + first, labels))
-        first += len(own)
-    pixels = MarkedPixels(*map(np.concatenate, zip(*parts, strict=True)))
-    most = min(
-        max(MIN_TRAINING_PIXELS, PIXELS_PER_CLASS * len(classes)), MAX_TRAINING_PIXELS
-    ) // len(classes)
-    return classes, pixels.take(_thinned(pixels.labels, most))
-
-
-def _thinned(groups: ndarray, most: int) -> ndarray:
-    """Return the indices of at most so many rows from each of their `groups`, in order."""
-    order = np.argsort(groups, kind="stable")
-    parts = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
-    return np.sort(np.concatenate([part[spread_over(len(part), most)] for part in parts]))
+    return FitImage(units, grid_for(image, options), is_light_fixed(image, options), strokes, name)
 
 
 def match_marks(marks: Any, inputs: Sequence[Input]) -> "list[Source | None]":
     """Return the marks of each of the `inputs`, or `None`. Marks for no image are an error.
 
     `marks` is a folder or a file, which go by their stems; or the marks of the only image; or a
-    list with an entry for each image.
+    file of shapes that several maps share; or a list with an entry for each image.
     """
     if isinstance(marks, list | tuple):
         if len(marks) != len(inputs):
@@ -235,7 +139,7 @@ def match_marks(marks: Any, inputs: Sequence[Input]) -> "list[Source | None]":
     path = path_of(marks)
     images = list({item.path: item for item in inputs}.values())  # Pages share their file's.
     if len(images) == 1 and not (path and is_folder(path)):
-        return [path.absolute() if path else marks] * len(inputs)
+        return [marks] * len(inputs)
     if path is None:
         raise OptionError("for several images, `marks=` is a folder, or a list with one for each")
 
@@ -249,12 +153,14 @@ def match_marks(marks: Any, inputs: Sequence[Input]) -> "list[Source | None]":
         if matcher.has(image):
             with about(image.path):
                 matched[image.path] = matcher.one(image, shareable=False)
+    if not matched and not is_folder(path) and path.suffix.lower() in SHAPE_SUFFIXES:
+        return [None if item.error else path for item in inputs]
     for file in files:
         if file.path not in matched.values():
             raise InputError(
                 f"the marks {file.name}: no image is named {printable(file.path.stem)}.*"
             )
-    return [matched[item.path].absolute() if item.path in matched else None for item in inputs]
+    return [matched.get(item.path) for item in inputs]
 
 
 def _files_in(path: Path, images: Sequence[Input]) -> list[Input]:
@@ -276,39 +182,37 @@ def _files_in(path: Path, images: Sequence[Input]) -> list[Input]:
     return files
 
 
-def read_marks(
-    marks: Source, item: Input, source: ImageSource, is_first_page: bool
-) -> Strokes | None:
-    """Return the strokes on an image, or `None` if they are on another page of its file.
-
-    Parameters
-    ----------
-    marks
-        A file or an array.
-    item, source
-        The image, as it was named and as it was opened.
-    is_first_page
-        Whether it is the first of its file's pages in use. Marks with one page belong to that.
-    """
-    path = path_of(marks)
+def read_marks(marks: OwnMarks, item: Input, source: ImageSource) -> Strokes | None:
+    """Return the strokes on an open image, or `None` if they are on another page or map."""
+    path = path_of(marks.source)
     plain = ReadingOptions(max_pixels=max(item.reading.max_pixels, MAX_PIXELS))
     as_stored = dataclasses.replace(plain, page=item.reading.page, level=item.reading.level)
+    placement = source.sample.placement
     if path and path.suffix.lower() in SHAPE_SUFFIXES:
-        if not is_first_page:
+        if not marks.is_first_page:
             return None
         zoom = 1.0
         if as_stored.level:
             largest = read_header(item.source, dataclasses.replace(as_stored, level=0))
             zoom = read_header(item.source, as_stored).width / largest.width
         stored = json_format.parsed(read_text(path, MAX_SHAPE_BYTES))
-        return read_shapes(stored, source.shape, source.sample.placement, zoom)
+        if marks.is_shared and getattr(placement, "transform", None) is None:
+            raise InputError(
+                f"no image is named {printable(path.stem)}.*, and only maps can share one file"
+            )
+        strokes = read_shapes(stored, source.shape, placement, zoom, is_shared=marks.is_shared)
+        if strokes is None and not marks.is_shared:
+            height, width = source.shape
+            raise InputError(f"its shapes lie outside the image, whose size is {width}x{height}")
+        return strokes
 
-    if path and read_header(marks, plain).pages > 1:
+    if path and read_header(path, plain).pages > 1:
         plain = dataclasses.replace(plain, page=item.reading.page)
-    elif not is_first_page:
+    elif not marks.is_first_page:
         return None
-    decoded = decode(marks, plain)
+    decoded = decode(marks.source, plain)
     check_same_size(decoded.samples.shape, source.shape)
+    check_same_ground(decoded.grid, placement)
 
     def read_image() -> Decoded | None:
         with suppress(InputError):
@@ -318,4 +222,4 @@ def read_marks(
                 return image if len(image.bands_in_use(None)) in (1, 3) else None
         return None
 
-    return read_raster(decoded, lambda: decode(marks, plain, indices=True), read_image)
+    return read_raster(decoded, lambda: decode(marks.source, plain, indices=True), read_image)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ CLASS_KEYS = ("classification", "class", "class_name", "classname", "label", "na
 OTHER_KEYS = ("id", "fid", "objecttype", "object_type", "islocked")
 MAX_LINES = 64  # Of rows, or of columns, on which a polygon is sampled.
 MAX_LINE_PIXELS = 1000
+LONGITUDE_LATITUDE = 4326  # The EPSG code of GeoJSON that names none.
+MAX_COORDINATE = 1e9
 NOT_GEOJSON = "it is not GeoJSON with points, lines or polygons"
 
 Conversion = Callable[[ndarray], ndarray]
@@ -32,19 +35,13 @@ class Figure(NamedTuple):
     is_polygon: bool
 
 
-def read_shapes(stored: Any, shape: Shape, placement: Any, zoom: float) -> Strokes:
-    """Return the strokes of the shapes that have a class.
+def read_shapes(
+    stored: Any, shape: Shape, placement: Any, zoom: float, *, is_shared: bool
+) -> Strokes | None:
+    """Return the strokes of the shapes in parsed GeoJSON, or `None` if they miss the image.
 
-    Parameters
-    ----------
-    stored
-        The parsed file.
-    shape
-        The image's height and width.
-    placement
-        The image's, which has a `transform` if it is a map.
-    zoom
-        Its width over that of its file's first level, in whose pixels QuPath counts.
+    `placement` has a `transform` if the image is a map. `zoom` is its width over that of its file's
+    first level, in whose pixels QuPath counts. A file that `is_shared` is never in pixels.
     """
     try:
         features = stored if isinstance(stored, list) else stored.get("features", [stored])
@@ -55,13 +52,27 @@ def read_shapes(stored: Any, shape: Shape, placement: Any, zoom: float) -> Strok
     if not figures:
         raise InputError('no shape in it has a class; give each one, in a field called "class"')
 
-    for to_pixels in _conversions(crs, placement, zoom):
+    on_the_map = _map_conversions(crs, placement)
+    in_pixels: list[Conversion] = []
+    if not (on_the_map and (crs or is_shared)):
+        # QGIS hangs a plain picture below its x axis.
+        in_pixels = [lambda points: points * zoom, lambda points: points * (zoom, -zoom)]
+
+    # Shapes in pixels lie mostly on their image, but a map may be one tile under a wider layer.
+    found = None
+    for to_pixels in on_the_map + in_pixels:
         pixels = [_pixels(figure, to_pixels, shape) for figure in figures]
-        if 2 * sum(len(each) > 0 for each in pixels) > len(pixels):
-            columns, rows = np.concatenate(pixels).T
-            numbers = np.repeat(np.arange(len(pixels)), [len(each) for each in pixels])
-            return Strokes(rows, columns, numbers, [figure.paint for figure in figures])
-    raise InputError(f"its shapes lie outside the image, whose size is {shape[1]}x{shape[0]}")
+        inside = sum(len(each) > 0 for each in pixels)
+        if 2 * inside > len(pixels):
+            found = pixels
+            break
+        if inside and not found and to_pixels in on_the_map:
+            found = pixels
+    if found is None:
+        return None
+    columns, rows = np.concatenate(found).T
+    numbers = np.repeat(np.arange(len(found)), [len(each) for each in found])
+    return Strokes(rows, columns, numbers, [figure.paint for figure in figures])
 
 
 def _figures(feature: dict[str, Any]) -> Iterator[Figure]:
@@ -101,18 +112,15 @@ def _paint(properties: dict[str, Any]) -> Paint | None:
     return Paint(tuple(bytes(colour))[:3] if colour else None, name=printable(name).strip())
 
 
-def _conversions(crs: str, placement: Any, zoom: float) -> Iterator[Conversion]:
-    """Yield the ways in which the file's coordinates may become pixels, the likeliest first."""
-    if getattr(placement, "transform", None) is not None:
-        code = re.search(r"EPSG:+(\d{1,7})\b", crs)  # Any other text could lead GDAL to an address.
-        if placement.crs:
-            yield lambda points: _on_map(points, int(code[1]) if code else 4326, placement)
-        if not (code and placement.crs):
-            yield lambda points: _on_map(points, None, placement)
-        if crs:
-            return
-    yield lambda points: points * zoom
-    yield lambda points: points * (zoom, -zoom)  # QGIS hangs a plain picture below its x axis.
+def _map_conversions(crs: str, placement: Any) -> list[Conversion]:
+    """Return the ways in which a file's coordinates may lie on a map, the likeliest first."""
+    if getattr(placement, "transform", None) is None:
+        return []
+    stated = re.search(r"EPSG:+(\d{1,7})\b", crs)  # Any other text could lead GDAL to an address.
+    codes: list[int | None] = [None]
+    if placement.crs:
+        codes = [int(stated[1])] if stated else [LONGITUDE_LATITUDE, None]
+    return [partial(_on_map, code=code, grid=placement) for code in codes]
 
 
 def _on_map(points: ndarray, code: int | None, grid: Any) -> ndarray:
@@ -136,7 +144,7 @@ def _on_map(points: ndarray, code: int | None, grid: Any) -> ndarray:
 def _pixels(figure: Figure, to_pixels: Conversion, shape: Shape) -> ndarray:
     """Return rows of x and y: some of a figure's pixels that lie in an image of this `shape`."""
     paths = [to_pixels(path) for path in figure.paths]
-    if not all((np.abs(path) < 1e9).all() for path in paths):
+    if not all((np.abs(path) < MAX_COORDINATE).all() for path in paths):
         return np.empty((0, 2), np.int64)
     points = _inside(paths, shape) if figure.is_polygon else np.empty((0, 2))
     if not len(points):  # A polygon may be too thin to hold the middle of any pixel.

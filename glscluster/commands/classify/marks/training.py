@@ -43,57 +43,35 @@ KERNEL_GAIN = 0.8  # Beside the linear terms.
 PENALTY = 5e-4  # While marks are left out. The last fit's grows with the share that those miss.
 MIN_PENALTY = 1e-4
 PENALTY_PER_MISS = 6e-3
-STEPS = 40
+STEPS = 40  # Of gradient descent.
+BIAS_PENALTY = 0.05  # Beside that of a linear term.
 STROKE_SIZE_POWER = 0.7  # A stroke weighs this power of its pixels.
 VOTE_WIDTH = 0.15  # In squared distance.
-OWN_VOTE = 0.3
+OWN_VOTE = 0.3  # What a stroke says for its own class.
 VOTERS = 800
-PRIOR_POWER = 0.3
-MIN_SHARE = 0.02
+PRIOR_POWER = 0.3  # A class's prior is this power of its share of the unmarked pixels,
+MIN_SHARE = 0.02  # plus this.
 SHARPENING = 1.3
 FOLDS = 5
 
 
 class Examples(NamedTuple):
-    """Marked pixels, a row each.
+    """Marked pixels, a row each. Their classes and strokes are numbered with no gaps."""
 
-    Attributes
-    ----------
-    planes
-        The pyramid's values there.
-    channels
-        The pixel's own.
-    labels, strokes, images
-        The numbers of its class, its stroke and its image. Classes and strokes have no gaps.
-    """
-
-    planes: ndarray
-    channels: ndarray
+    planes: ndarray  # The pyramid's values there.
+    channels: ndarray  # The pixel's own values, with no blur.
     labels: ndarray
     strokes: ndarray
     images: ndarray
 
 
 class Training(NamedTuple):
-    """A classifier, and what its marks say of it.
-
-    Attributes
-    ----------
-    classifier
-        Fitted to all the marks.
-    agreement
-        For each class, the share of its marks that a fit without them gets right. It is NaN for a
-        class with one stroke.
-    left_out
-        What those fits left out: whole "images", or else "strokes".
-    trust
-        For each stroke, from 1 down to 0 for one that looks like another class's.
-    """
+    """A classifier that is fitted to all the marks, and the result of its cross-validation."""
 
     classifier: Classifier
-    agreement: ndarray
-    left_out: str
-    trust: ndarray
+    agreement: ndarray  # Each class's recall on marks that were left out; NaN if it has one stroke.
+    left_out: str  # What was left out: whole "images", or else "strokes".
+    trust: ndarray  # For each stroke, from 1 down to 0 for one that looks like another class's.
 
 
 def train(examples: Examples, unmarked: ndarray, channels: Channels, seed: int) -> Training:
@@ -170,7 +148,7 @@ def _explained(examples: Examples) -> ndarray:
 
 
 def _embedding(examples: Examples, unmarked: ndarray, channels: int) -> ndarray:
-    """Return `Classifier.embedding`: the principal axes of the weighted features."""
+    """Return the affine map from planes onto the principal axes of the weighted features."""
     marked = examples.planes
     planes = np.vstack([unmarked, marked[spread_over(len(marked), len(unmarked) // 10)]])
     middle = planes.mean(axis=0, dtype=float)
@@ -198,7 +176,7 @@ def _centres(marked: ndarray, unmarked: ndarray, classes: int, seed: int) -> nda
 
 
 def _trust(points: ndarray, labels: ndarray, strokes: ndarray) -> ndarray:
-    """Return `Training.trust`, from the votes of like pixels in other strokes.
+    """Return a weight from 0 to 1 for each stroke, by the votes of like pixels in other strokes.
 
     A stroke that is like no other keeps its own vote, so the one example of a thing still counts.
     """
@@ -220,7 +198,7 @@ def _trust(points: ndarray, labels: ndarray, strokes: ndarray) -> ndarray:
 
 
 def _folds(examples: Examples) -> tuple[ndarray, str]:
-    """Return the fold that leaves out each example, or -1 for none, and `Training.left_out`."""
+    """Return the fold that leaves out each example, or -1 for none, and what a fold holds."""
     labels = examples.labels
     by_class = [labels == label for label in range(labels.max() + 1)]
     folds = np.unique(examples.images, return_inverse=True)[1] % FOLDS
@@ -248,7 +226,7 @@ def _right_when_left_out(
 def _logistic_fits(
     terms: ndarray, centres: ndarray, labels: ndarray, weights: ndarray, strength: float
 ) -> ndarray:
-    """Return `Classifier.weights` for each row of `weights`, with every class counting alike.
+    """Return [fit, class, term]: a fit for each row of `weights`, with every class counting alike.
 
     It is logistic regression, whose penalty of this `strength` is the kernel's own norm, as in the
     Nyström method. The steps are Nesterov's, under Böhning's bound on the curvature, so that all
@@ -261,7 +239,7 @@ def _logistic_fits(
     penalty = np.eye(terms.shape[1])
     own = slice(centres.shape[1], -1)
     penalty[own, own] = (nearness(centres, centres) + 1e-3 * penalty[own, own]) / KERNEL_GAIN**2
-    penalty[-1, -1] = 0.05
+    penalty[-1, -1] = BIAS_PENALTY
     penalty *= strength
     curvature = (terms.T * weights.max(axis=0)) @ terms / 2 + penalty
     whitening = np.linalg.inv(np.linalg.cholesky(curvature)).T
@@ -288,7 +266,7 @@ def _probabilities(scores: ndarray) -> ndarray:
 
 
 def _sharpening(channels: ndarray, labels: ndarray) -> ndarray:
-    """Return `Classifier.sharpening`: a linear discriminant, bounded where classes are clean."""
+    """Return [class, channel]: a linear discriminant, bounded where classes are clean."""
     means = np.array([channels[labels == label].mean(axis=0) for label in np.unique(labels)])
     within = (channels - means[labels]).T @ (channels - means[labels]) / len(labels)
     means -= means.mean(axis=0)

@@ -8,6 +8,7 @@ import pytest
 import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image
+from rasterio.transform import from_origin
 
 import glscluster
 from glscluster.image import source as scenes
@@ -61,7 +62,7 @@ def test_paint_fit_add_a_stroke_and_apply(ok, call, painted):
     [
         ("b.png", np.ones((20, 30), np.uint8), ["b.png", "30x20", "192x192"]),
         ("z.png", np.ones((192, 192), np.uint8), ["z.png", "no image is named z"]),
-        ("a.png", np.eye(192, dtype=np.uint8), ["a.png", "only one class"]),
+        ("a.png", np.eye(192, dtype=np.uint8), ["the marks marks/a.png", "only one class"]),
         ("a.png", np.zeros((192, 192, 4), np.uint8), ["a.png", "0 classes"]),
         ("a.tif", np.ones((192, 192), np.uint8), ["a.tif"]),
     ],
@@ -115,6 +116,40 @@ def test_a_map_in_parts_has_no_seams(ok, monkeypatch):
     assert (found != wanted).sum() <= 3  # Rounding.
     assert parts["uncertainty"] == pytest.approx(whole["uncertainty"], abs=1e-4)
     assert parts["clusters"][1]["area"] > 0
+
+
+def test_maps_share_one_layer_of_shapes_and_refuse_marks_of_other_ground(ok, call):
+    pixels = noisy(stripes(BLUE, RED, RED, height=40))
+    Path("tiles").mkdir()
+    for number in range(3):
+        save_map(f"tiles/{number}.tif", pixels, transform=from_origin(1000 * number, 40, 1, 1))
+    lines = [("water", 5), ("brick", 20), ("water", 1005), ("brick", 9020), ("brick", 9025)]
+    features = [
+        {
+            "properties": {"class": name},
+            "geometry": {"type": "LineString", "coordinates": [[x, 5], [x, 35]]},
+        }
+        for name, x in lines
+    ]
+    Path("layer.geojson").write_text(json.dumps({"features": features}))
+    for inputs in ("tiles", "tiles/0.tif"):
+        brick, _ = ok(f"classify {inputs} --marks layer.geojson")[-1]["clusters"]
+        assert (brick["name"], brick["fraction"]) == ("brick", pytest.approx(2 / 3, abs=0.02))
+
+    other = "classified/1.labels.tif"
+    call(f"classify tiles/0.tif --marks {other} -o other").fails_with(1, "other ground")
+    call(f"evaluate tiles/0.tif --truth {other}").fails_with(1, "other ground")
+    call(f"evaluate tiles/0.tif {other} --centers means").fails_with(1, "other ground")
+    save("tiles/plain.png", pixels)
+    call("classify tiles --marks layer.geojson").fails_with(1, "only maps can share")
+
+
+def test_notes_name_only_a_few_of_many_classes():
+    pixels, _ = discs()
+    marks = np.zeros(pixels.shape[:2], np.uint8)
+    marks[10:130:10, 20:40] = np.arange(1, 13)[:, None]
+    notes = glscluster.classify(pixels, marks=marks).notices
+    assert any(note.endswith("7, 8 and 4 more") for note in notes)
 
 
 def test_marks_belong_to_one_page_unless_they_have_pages(ok):

@@ -11,7 +11,7 @@ from rasterio import warp
 from scipy import ndimage
 
 from glscluster.batch.inputs import Input
-from glscluster.commands.classify.marks.reading import match_marks, read_marks
+from glscluster.commands.classify.marks.reading import OwnMarks, match_marks, read_marks
 from glscluster.errors import InputError
 from glscluster.image.options import ReadingOptions
 from glscluster.image.source import open_source
@@ -35,7 +35,7 @@ def read(marks, image=PHOTO):
     """The keys of the classes, and a label image in their order."""
     with open_source(image, ReadingOptions()) as source:
         item = Input(Path("a"), Path("a"), array=image)
-        rows, columns, numbers, paints = read_marks(marks, item, source, True)
+        rows, columns, numbers, paints = read_marks(OwnMarks(marks), item, source)
     keys, labels = np.unique([paints[number].keys[0] for number in numbers], return_inverse=True)
     found = np.zeros(source.shape, np.uint8)
     found[rows, columns] = labels + 1
@@ -120,6 +120,16 @@ def test_a_copy_may_be_of_a_stretched_grey_image():
     assert_array_equal(read(flattened(shown, as_layer(MARKS)), deep)[1], MARKS)
 
 
+@pytest.mark.parametrize(("dtype", "gain"), [(np.uint16, 1), (np.uint16, 15), (np.float32, 0.7)])
+def test_a_deep_grey_copy_is_painted_with_values(dtype, gain):
+    deep = (PHOTO[..., 1] * float(gain) + 1).astype(dtype)
+    copy = np.where(MARKS > 0, np.array([0, 0, 4000, 4095], dtype)[MARKS], deep)
+    keys, found = read(copy, deep)
+    assert keys == ["0", "4000", "4095"]
+    assert_array_equal(found, MARKS)
+    assert read(MARKS.astype(dtype), deep)[0] == list("123")
+
+
 def test_labels_are_no_copy_of_an_image_that_is_mostly_black():
     dark = PHOTO[..., 0] * (PLAIN[..., 0] < 255) * (np.arange(128) < 40).astype(np.uint8)
     keys, found = read(MARKS, dark)
@@ -133,6 +143,8 @@ def test_labels_are_no_copy_of_an_image_that_is_mostly_black():
         (lambda: MARKS[:100], "its size is 128x100, but the image's is 128x128"),
         (lambda: save("m.jpg", flattened(PHOTO, as_layer(MARKS))), "lossy"),
         (lambda: PHOTO[::-1], "neither"),
+        (lambda: PHOTO[::-1, :, 0], "neither"),
+        (lambda: PHOTO[..., 0].astype(np.uint16), "neither"),
         (
             lambda: flattened(
                 PHOTO,
@@ -233,4 +245,4 @@ def test_marks_go_by_stem_and_may_lie_beside_their_images():
     images = [each._replace(path=Path(each.path)) for each in images]
     Path("in/B.geojson").write_text("[]")
     Path("in/classes.json").write_text("{}")
-    assert match_marks("in", images) == [None, Path("in/B.geojson").absolute()]
+    assert match_marks("in", images) == [None, Path("in/B.geojson")]
