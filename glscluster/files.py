@@ -172,32 +172,35 @@ def writing(path: Path) -> Iterator[None]:
         raise kind(f"cannot write {printable(path)}: {reason(error)}") from error
 
 
-@contextmanager
-def locked(folder: Path, timeout: float = -1) -> Iterator[None]:
-    """Make `folder`, and keep other runs from writing in it, where its file system has locks.
+class FolderLock:
+    """Makes `folder`, and keeps other runs from writing in it, where its file system has locks.
 
-    This waits `timeout` seconds for another run, or for ever. A killed run's lock is freed.
+    Entering waits `timeout` seconds for another run, or for ever. A killed run's lock is freed.
     """
-    from filelock import FileLock, Timeout
 
-    lock = FileLock(folder / LOCK_NAME)
-    with writing(folder):
-        if not is_folder(folder):
-            folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(timeout)
-        except Timeout as error:
-            busy = f"another run is writing in {printable(folder)}; choose another `output=`"
-            raise OutputError(busy) from error
-        except NotImplementedError:
-            pass
-        except OSError as error:
-            if error.errno not in NO_LOCK_ERRORS:
-                raise
-    try:
-        yield
-    finally:
-        lock.release()
+    def __init__(self, folder: Path, timeout: float = -1) -> None:
+        from filelock import FileLock
+
+        self._folder = folder
+        self._lock = FileLock(folder / LOCK_NAME, timeout)
+
+    def __enter__(self) -> None:
+        with writing(self._folder):
+            if not is_folder(self._folder):
+                self._folder.mkdir(parents=True, exist_ok=True)
+            try:
+                self._lock.acquire()
+            except TimeoutError as error:
+                busy = f"another run is writing in {printable(self._folder)}"
+                raise OutputError(f"{busy}; choose another `output=`") from error
+            except NotImplementedError:
+                pass
+            except OSError as error:
+                if error.errno not in NO_LOCK_ERRORS:
+                    raise
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
 
 
 def check_target(

@@ -16,14 +16,13 @@ from typing import Any, NamedTuple
 from glscluster.errors import InputError, printable
 from glscluster.files import (
     Content,
+    FolderLock,
     about,
     check_version,
     content_digest,
     digest,
     free_name,
     joint_digest,
-    locked,
-    real_path,
     write_together,
     writing,
     written_digest,
@@ -86,13 +85,17 @@ class Manifest:
         self.receipts: dict[str, dict[str, Receipt]] = {}
         self._obsolete_lines = 0  # Receipts that another for the same file has followed.
         self._key_of_picture: dict[str, Hashable] = {}
-        self._real_folder = os.path.realpath(folder)
+        self._places: dict[Path, tuple[Path, Path]] = {}
 
     def ids_of(self, *source: Path) -> tuple[str, str]:
         """Return the `source_id` and `relative_id` of a file, or of the files of a stack."""
-        absolute = [real_path(path) for path in source]
-        relative = [self._relative(path) for path in absolute]
-        return _id_of(map(str, absolute)), _id_of(relative)
+        absolute = []
+        relative = []
+        for path in source:
+            real, from_here = self._places_of(path.parent)
+            absolute.append(str(real / path.name))
+            relative.append((from_here / path.name).as_posix())
+        return _id_of(absolute), _id_of(relative)
 
     def name_of(self, path: Path) -> str:
         """Return the name under which a file inside the folder is listed."""
@@ -180,7 +183,7 @@ class Manifest:
     def compact(self) -> None:
         """Rewrite the file if it has grown long with obsolete lines. This takes the lock."""
         if self._obsolete_lines >= max(MIN_OBSOLETE_LINES_TO_COMPACT, len(self.receipts) // 2):
-            with locked(self.folder):
+            with FolderLock(self.folder):
                 self.read()
                 self.drop_obsolete_receipts()
                 self.write()
@@ -240,11 +243,16 @@ class Manifest:
             self._key_of_picture[line.picture] = line.key
         self.entries[line.key] = line
 
-    def _relative(self, path: Path) -> str:
-        try:
-            return os.path.relpath(path, self._real_folder).replace(os.sep, "/")
-        except ValueError:  # It is on another drive.
-            return str(path)
+    def _places_of(self, folder: Path) -> tuple[Path, Path]:
+        """Return the real path of a source's `folder`, and its path from the manifest's."""
+        if folder not in self._places:
+            real = os.path.realpath(folder)
+            try:
+                relative = os.path.relpath(real, os.path.realpath(self.folder))
+            except ValueError:  # It is on another drive.
+                relative = real
+            self._places[folder] = Path(real), Path(relative)
+        return self._places[folder]
 
 
 def receipt_digest(name: str, content: Content | Path) -> str:

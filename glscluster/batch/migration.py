@@ -13,7 +13,7 @@ from glscluster.batch.folder import OLD_RECORDS_FOLDER, OutputFolder
 from glscluster.batch.manifest import CLUSTERS, ID_DIGITS, METRICS, Entry, Receipt, receipt_digest
 from glscluster.batch.object_tables import is_object_table
 from glscluster.batch.tables import Tables
-from glscluster.files import digest, locked, names_in, writing
+from glscluster.files import FolderLock, digest, names_in, writing
 from glscluster.labels.records import parse_record
 
 OLD_NAME_DIGITS = 24
@@ -26,7 +26,7 @@ def import_old_records(folder: OutputFolder) -> None:
     source's `relative_id` on one line, and then the record.
     """
     old = folder.root / OLD_RECORDS_FOLDER
-    with locked(folder.root):
+    with FolderLock(folder.root):
         folder.manifest.read()
         old_names = set(names_in(old))
         for picture in sorted(folder.root.rglob("*.png")):

@@ -18,10 +18,10 @@ from glscluster.batch.tables import Tables
 from glscluster.errors import OptionError, printable
 from glscluster.files import (
     TIFF_SUFFIXES,
+    FolderLock,
     check_not_input,
     identity,
     is_folder,
-    locked,
     names_in,
     paths_of,
 )
@@ -91,6 +91,7 @@ class FolderOutput(Output):
         self.tables = Tables(self.folder, watcher.notice)
         self.inputs: Sequence[Input] = ()
         self.page_counts: Counter[Path] = Counter()
+        self.lock: AbstractContextManager[None] = nullcontext()  # Until `open` finds tables.
         self._searched: set[Path] = set()
         self._entries: dict[tuple[Path, int], Entry] = {}
 
@@ -116,10 +117,6 @@ class FolderOutput(Output):
             )
         return self._entries[item.path, page]
 
-    def lock(self) -> AbstractContextManager[None]:
-        """Keep other runs out of the folder, if they could disturb its tables."""
-        return locked(self.folder.root) if self.folder.has_tables else nullcontext()
-
     def find_inputs(self, paths: Sequence[Path], reading: ReadingOptions) -> list[Input]:
         options = self.options
         self._searched = {path.resolve() for path in paths if is_folder(path)}
@@ -143,7 +140,9 @@ class FolderOutput(Output):
         folder = self.folder
         folder.inputs = protected
         folder.has_tables = self.keeps_tables()
-        with self.lock():  # This shows at once whether the folder can be written.
+        if folder.has_tables or folder.manifest.has_tables:  # Runs rewrite such a manifest.
+            self.lock = FolderLock(folder.root)
+        with self.lock:  # This shows at once whether the folder can be written.
             notes = self._open_tables() if folder.has_tables else []
             folder.remove_leftovers(folder.root)
             if any(not name.startswith(".") for name in names_in(folder.root)):
@@ -169,7 +168,7 @@ class FolderOutput(Output):
         if not self.folder.has_tables:
             self.folder.manifest.compact()
             return
-        with self.lock():
+        with self.lock:
             self.folder.manifest.read()  # Another run may have added to it.
             if summaries:
                 self._drop_outdated(summaries)
@@ -220,7 +219,7 @@ class TabledOutput(FolderOutput):
     def store(self, item: Input, outcome: Outcome) -> Path:
         folder = self.folder
         entry = self.entry_of(item)
-        with self.lock():
+        with self.lock:
             picture = self.picture_of(item)  # Another source may have taken its name meanwhile.
             if outcome.contents is not None:
                 folder.store(picture, outcome.contents, outcome.record, entry)
@@ -233,7 +232,7 @@ class TabledOutput(FolderOutput):
 
     def store_error(self, item: Input, message: str) -> None:
         if self.folder.has_tables:
-            with self.lock():
+            with self.lock:
                 self.tables.add(self.entry_of(item)._replace(error=message))
 
     def close(self, summaries: Sequence[Summary]) -> None:

@@ -54,7 +54,7 @@ class PlainOutput(FolderOutput):
         if outcome.contents is None:
             return picture
         entry = self.entry_of(item)
-        with self.lock():
+        with self.lock:
             self.folder.store(picture, outcome.contents, outcome.record, entry, plain=True)
             if not self.named:
                 self.folder.store_result(picture, outcome.record)

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from glscluster.files import locked, write_whole
+from glscluster.files import FolderLock, write_whole
 from glscluster.labels.records import read_record
 from glscluster.parallel import dask
 from tests.processes import dask_cluster, pictures, running, wait_until
@@ -138,7 +138,7 @@ def test_dask_without_a_scheduler_workers_or_the_extra(call, monkeypatch):
 def test_a_run_waits_for_the_folders_lock(ok):
     ok("cluster -k 2 -o warm", save("a.png", photo()))
     run = threading.Thread(target=ok, args=["cluster a.png -k 2"])
-    with locked(Path("clustered")):
+    with FolderLock(Path("clustered")):
         run.start()
         run.join(1)
         assert not Path("clustered/a.png").exists()

@@ -204,6 +204,8 @@ class StudyFolder:
             is_input = identity(self._root / name) in self._inputs
             if PLOT_NAME.fullmatch(name) and not is_picture and not is_input:
                 manifest.remove_listed(name, self._note)
+        manifest.read()  # `quantize` may have added to it, without the lock.
+        manifest.drop_obsolete_receipts()
         manifest.write()
         write_together({}, remove=[self._root / OLD_MANIFEST])
         remove_parts(self._root / "plots")

@@ -22,7 +22,7 @@ from glscluster.commands.compare.study import Study
 from glscluster.commands.request import sources_in
 from glscluster.core.method import make_optimizer
 from glscluster.errors import InputError, OptionError, OutputError
-from glscluster.files import content_digest, digest, locked, path_of
+from glscluster.files import FolderLock, content_digest, digest, path_of
 from glscluster.image.options import ReadingOptions
 from glscluster.image.source import read_image
 from glscluster.labels.reading import read_references
@@ -47,7 +47,7 @@ def run_study(sources: "Sequence[Source]", given: CompareOptions, watcher: Watch
         return runner.run()
 
     output = Path(given.output)
-    with locked(output, timeout=1):
+    with FolderLock(output, timeout=1):
         folder = StudyFolder(output, runner.inputs, runner.note, force=given.force)
         if given.resume:
             runner.resume_in(folder)
