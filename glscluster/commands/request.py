@@ -13,7 +13,7 @@ from glscluster.options import Options, Source
 OwnOptions = TypeVar("OwnOptions", bound=Options)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Request(Generic[OwnOptions]):
     """Everything that decides the result. A batch fills in the `source` of each image."""
 
@@ -26,6 +26,7 @@ class Request(Generic[OwnOptions]):
     scratch: Path | None = None  # A folder for a streamed image's labels, in place of the system's.
 
     def input_files(self) -> list[Path]:
+        """Return the files that are read, and so must never be replaced."""
         return [*paths_of(self.source), *paths_of(self.reading.mask)]
 
     def provenance(self) -> Provenance:

@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from glscluster.batch.options import PIPE, BatchOptions
 from glscluster.errors import InputError, OptionError, naming, printable
 from glscluster.jit.compiling import work_clock
-from glscluster.options import TerminalOptions
 from glscluster.parallel.progress import Watcher
 from glscluster.terminal.commands import with_flags
 from glscluster.terminal.printing import print_summaries
 
 if TYPE_CHECKING:
     from glscluster.batch.runner import BatchCommand
+    from glscluster.reports.image_tables import Layout
 
 MAX_BYTES = 2_000_000_000
 NEED_A_FOLDER = {"labels", "masks", "report", "resume", "scheduler", "recursive", "stack"}
 
 
 def is_piped(inputs: Sequence[Path], options: BatchOptions) -> bool:
-    """Say whether - is the input or the output. Refuses at once a pipe that could not work."""
+    """Return whether - is the input or the output. Refuses at once a pipe that could not work."""
     if PIPE not in (*inputs, options.output):
         return False
     if clashes := NEED_A_FOLDER & options.given:
@@ -40,29 +40,31 @@ def is_piped(inputs: Sequence[Path], options: BatchOptions) -> bool:
 class Piped(NamedTuple):
     """The result of a piped run, before it is written."""
 
-    command: "BatchCommand"
     result: Any
+    layout: "Layout"
     source: Path
     target: Path
-    force: bool
     started: float
 
     @property
     def name(self) -> str:
+        """What messages call the image."""
         return _name_of(self.source)
 
-    def deliver(self, options: TerminalOptions) -> int:
-        """Write the picture and print its table, which yields standard output to a picture."""
+    def deliver(self, options: Any) -> int:
+        """Write the picture, print its table, and return the exit status.
+
+        If the picture takes standard output, a table goes to standard error, and only if asked for.
+        """
         result = self.result
         if self.target == PIPE:
-            sys.stdout.buffer.write(
-                result.encode(".png", result.record(result.request.provenance()))
-            )
+            record = result.record(result.request.provenance())
+            sys.stdout.buffer.write(result.encode(".png", record))
             sys.stdout.buffer.flush()
+            if "format" not in options.given:
+                return 0
         else:
-            result.save(self.target, force=self.force)
-        if self.target == PIPE and "format" not in options.given:
-            return 0
+            result.save(self.target, force=options.force)
         summary = {
             "image": printable(self.source),
             "output": printable(self.target),
@@ -71,7 +73,7 @@ class Piped(NamedTuple):
             "notes": [with_flags(note) for note in result.notices],
         }
         with redirect_stdout(sys.stderr if self.target == PIPE else sys.stdout):
-            print_summaries(options.format, self.command.layout, [summary])
+            print_summaries(options.format, self.layout, [summary])
         return 0
 
 
@@ -94,7 +96,7 @@ def run_piped(
         result: Any = command.task(request)
     for notice in result.notices:
         watcher.notice(notice, _name_of(source))
-    return Piped(command, result, source, target, options.force, started)
+    return Piped(result, command.layout, source, target, started)
 
 
 def _standard_input() -> bytes:

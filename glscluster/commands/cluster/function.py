@@ -97,6 +97,7 @@ def fit_shared_palette(sharing: "Sharing", options: FittingOptions, weight_by: s
 
 
 def _pixels_to_pool(source: ImageSource, *, surveyed: bool) -> PixelSet:
+    """Return an image's pixels, or a sample. With `surveyed`, also what choosing k needs."""
     pixels = PixelSet.of(source.sample, surveyed=surveyed).sampled(MAX_VALUES_PER_IMAGE)
     return dataclasses.replace(
         pixels, has_excluded=source.may_exclude, factor=source.pixels_per_sample

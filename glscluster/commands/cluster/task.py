@@ -22,13 +22,15 @@ from glscluster.palette.palette import Palette
 from glscluster.palette.pooling import mismatch_notices
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ClusterRequest(Request[FittingOptions]):
+    """A request to cluster one image."""
+
     command: ClassVar[str] = "cluster"
 
     palette: Palette | None = None  # Label with this, and fit nothing.
-    is_shared: bool = False  # The palette was fitted with `options`, to this image among others,
-    guidance_rounds: int = 0  # and GLS steered that search so often.
+    is_shared: bool = False  # The palette was fitted with `options`, to this image among others.
+    guidance_rounds: int = 0  # How often GLS steered the search for a shared palette.
 
     def with_palette(self, palette: Palette) -> Self:
         """Return a request to read and label the image like those that the palette came from."""
@@ -47,6 +49,7 @@ class ClusterRequest(Request[FittingOptions]):
         return dataclasses.replace(self, palette=palette, reading=reading)
 
     def provenance(self) -> Provenance:
+        """Return what a picture's record says that it was made from, with any palette's digest."""
         palette = self.palette
         if palette is None:
             return super().provenance()
@@ -63,6 +66,7 @@ class Clustering(Result):
     fit: Fit
 
     def summary(self) -> Summary:
+        """Return the command's JSON object, less the file names and the time."""
         if self.request.palette is not None and not self.request.is_shared:
             return super().summary() | Summary(method="palette")
         return super().summary() | describe_search(self.label_map, self.fit, self.request.options)
@@ -96,7 +100,7 @@ def cluster_image(request: ClusterRequest) -> Clustering:
 
 
 def _reading_for(request: ClusterRequest) -> ReadingOptions:
-    """Opaque colours cannot show opacity, so they label a translucent pixel by its colour."""
+    """Return the reading options. With an opaque palette, a translucent pixel counts by colour."""
     if request.palette is None or request.palette.alpha is not None or request.is_shared:
         return request.reading
     return request.reading.inheriting({"alpha": "cut"})
