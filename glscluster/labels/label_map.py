@@ -94,6 +94,7 @@ class PointLabels(LabelMap):
 
     @cached_property
     def _painted(self) -> ndarray:
+        """Each pixel's label, in 8 bits if they fit."""
         if self.k + self.may_exclude > 256:
             return self.image.paint(self.labels, self.k, np.uint16)
         return self.image.paint(self.labels, self.k % 256, np.uint8)

@@ -24,8 +24,8 @@ from glscluster.palette.palette import LUMA
 PREVIEW_SIDE = 480
 
 SIDE_FOR_A_PIXEL = 1600  # Lines thicken with the image, so that they show when it fits a screen.
-DARK = 0.15
-LEAST_LIGHT = 170
+DARK_INK_SHARE = 0.15  # Of its colour at full strength.
+MIN_BRIGHT_INK_LUMA = 170
 
 
 def colour_table(label_map: LabelMap, palette: Palette) -> ndarray:
@@ -80,21 +80,23 @@ def _tinted(rgba: ndarray, values: ndarray, colours: ndarray, tints: ndarray) ->
 
 
 def image_preview(image: Image, scale: Scale) -> str:
-    """Return a small picture of the image, as a data address."""
+    """Return a small picture of the image, as a data URL."""
     step = max(1, max(image.shape) // (2 * PREVIEW_SIDE))
     return data_address("webp", preview_webp(image.shown(scale, step), PREVIEW_SIDE))
 
 
 def labels_preview(label_map: LabelMap, palette: Palette) -> str:
-    """Return a small picture of the labels in their colours, as a data address."""
-    values = _small(label_map)
+    """Return a small picture of the labels in their colours, as a data URL."""
+    values = label_map.for_a_picture()
+    step = _preview_step(values)
+    values = values[::step, ::step]
     if values.dtype == np.uint8:
         return data_address("png", png.indexed_png(values, colour_table(label_map, palette)))
     return data_address("webp", preview_webp(palette.rgba[values], max(values.shape)))
 
 
 def overlay_preview(draw: Callable[[int], ndarray], label_map: LabelMap) -> str:
-    """Return a small overlay as a data address. It is drawn small, so that its lines still show.
+    """Return a small overlay as a data URL. It is drawn small, so that its lines still show.
 
     `draw` returns it with only every so many pixels.
     """
@@ -118,6 +120,7 @@ def notebook_html(label_map: LabelMap, palette: Palette, fractions: ndarray, cap
 
 
 def preview_webp(rgba: ndarray, longest_side: int) -> bytes:
+    """Return a picture as a lossy WebP file, shrunk to this side if it is larger."""
     preview = PIL.Image.fromarray(rgba)
     preview.thumbnail((longest_side, longest_side), PIL.Image.Resampling.BILINEAR)
     file = io.BytesIO()
@@ -126,34 +129,30 @@ def preview_webp(rgba: ndarray, longest_side: int) -> bytes:
 
 
 def data_address(image_format: str, content: bytes) -> str:
+    """Return a `data:` URL, by which a page can hold an image file."""
     return f"data:image/{image_format};base64,{base64.b64encode(content).decode()}"
 
 
-def _small(label_map: LabelMap) -> ndarray:
-    values = label_map.for_a_picture()
-    step = _preview_step(values)
-    return values[::step, ::step]
-
-
 def _preview_step(values: ndarray) -> int:
+    """Return the step between the labels that a preview shows."""
     return math.ceil(max(values.shape) / (1.5 * PREVIEW_SIDE))
 
 
 def outlined(rgba: ndarray, values: ndarray, colours: ndarray) -> ndarray:
-    """A copy of the uint8 image with a double line along each border, which shows on any ground.
+    """Return the uint8 image with a double line along each border, which shows on any ground.
 
     `colours` has a row for each label. The darker of two labels is lined with a bright tint of its
     colour, and the lighter with a dark shade. Values with no row are excluded, and get no line.
     """
     k = len(colours)
-    (height, width) = values.shape
+    height, width = values.shape
     bright, dark = _inks(colours[:, :3].astype(float))
     ranks = (colours[:, :3] @ LUMA).argsort(kind="stable").argsort()
     drawn = np.array(rgba, order="C")
     flat = values.ravel()
     pixels = drawn.view(np.uint32).ravel()
     thickness = max(1, round(max(height, width) / SIDE_FOR_A_PIXEL))
-    for step in (width, 1):
+    for step in (width, 1):  # Borders between rows, and then between columns.
         (before,) = (flat[:-step] != flat[step:]).nonzero()
         before = before if step == width else before[(before + 1) % width > 0]
         before = before[np.maximum(flat[before], flat[before + step]) < k]
@@ -175,9 +174,9 @@ def outlined(rgba: ndarray, values: ndarray, colours: ndarray) -> ndarray:
 
 
 def _inks(colours: ndarray) -> tuple[ndarray, ...]:
-    """The bright and the dark one of each colour, as opaque pixels."""
+    """Return a bright tint and a dark shade of each colour, as opaque RGBA packed in uint32."""
     vivid = 255 * ((colours + 1) / (colours + 1).max(axis=1, keepdims=True)) ** 3
     luma = (vivid @ LUMA / LUMA.sum())[:, None]
-    bright = vivid + (255 - vivid) * (LEAST_LIGHT - luma).clip(0) / (255 - luma).clip(1)
-    inks = (np.insert(np.rint(ink), 3, 255, axis=1) for ink in (bright, DARK * vivid))
+    bright = vivid + (255 - vivid) * (MIN_BRIGHT_INK_LUMA - luma).clip(0) / (255 - luma).clip(1)
+    inks = (np.insert(np.rint(ink), 3, 255, axis=1) for ink in (bright, DARK_INK_SHARE * vivid))
     return tuple(np.ascontiguousarray(ink, np.uint8).view(np.uint32).ravel() for ink in inks)

@@ -11,7 +11,7 @@ from glscluster.version import __version__
 
 RECORD_KEY = "glscluster"
 RECORD_VERSION = 3
-FLAGS = ("has_map", "is_preview")
+OPTIONAL_FIELDS = ("has_map", "is_preview", "sidecars")  # Stored only if they are set.
 
 # A sidecar file is known by what its name adds to its picture's stem.
 LABELS = ".labels.png"
@@ -69,22 +69,10 @@ class Provenance:
         mask: object = None,
         palette: str | None = None,
     ) -> "Provenance":
-        """Describe a job, hashing its inputs.
+        """Describe a job of the command `task`, hashing its source and its mask.
 
-        Parameters
-        ----------
-        task
-            The command's name.
-        source
-            A file, a stack of files, a file's bytes or an array.
-        settings
-            The command's own options that are not at their defaults.
-        reading
-            The same for the reading options.
-        mask
-            A file or an array.
-        palette
-            A digest of the palette or classes that it labels with.
+        `settings` and `reading` are the options that are not at their defaults. `palette` is a
+        digest of any palette or classes that it labels with.
         """
         with about(mask, "the mask"):
             mask_digest = None if mask is None else content_digest(mask)
@@ -121,7 +109,7 @@ class Provenance:
 
 @dataclass(frozen=True)
 class Record:
-    """What a file says of itself."""
+    """The JSON in one of our pictures or sidecars: the job that made it, and its result."""
 
     job: Provenance
     scale: dict[str, Any] | None = None  # The units of the centres, as in a palette's file.
@@ -154,7 +142,7 @@ class Record:
             stored["companion_of"] = self.link
         else:
             stored |= {"scale": self.scale, "result": self.result}
-        stored |= {name: value for name in (*FLAGS, "sidecars") if (value := getattr(self, name))}
+        stored |= {name: value for name in OPTIONAL_FIELDS if (value := getattr(self, name))}
         return json.dumps(stored, allow_nan=False, separators=(",", ":"))
 
     @classmethod
@@ -209,6 +197,7 @@ def read_record(path: Path, *, whole: bool = False) -> Record | None:
 
 
 def _text_of_png(path: Path, whole: bool) -> str:
+    """Return the record's text chunk. Raises if there is none or, with `whole`, on any damage."""
     from PIL.PngImagePlugin import PngImageFile
 
     with PngImageFile(path) as picture:
@@ -219,6 +208,7 @@ def _text_of_png(path: Path, whole: bool) -> str:
 
 
 def _text_of_tiff(path: Path, whole: bool) -> str:
+    """Return the description of a TIFF of ours, or "" for another's or one that is not `whole`."""
     from tifffile import TiffFile
 
     with path.open("rb") as file, TiffFile(file, _multifile=False) as tiff:
@@ -230,4 +220,5 @@ def _text_of_tiff(path: Path, whole: bool) -> str:
 
 
 def _link(job: dict[str, Any]) -> str:
+    """Return the digest of a job's JSON."""
     return digest(json.dumps(job, sort_keys=True).encode())

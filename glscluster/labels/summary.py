@@ -12,6 +12,8 @@ from glscluster.palette.palette import Palette
 
 
 class Cluster(TypedDict):
+    """The JSON object of one cluster, class or region."""
+
     index: int
     name: str
     hex: str
@@ -28,7 +30,7 @@ class Cluster(TypedDict):
 
 
 class Summary(TypedDict, total=False):
-    """One that failed has only `image`, `page` and `error`."""
+    """The JSON object of one image. One that failed has only `image`, `page` and `error`."""
 
     image: str
     page: int
@@ -104,6 +106,7 @@ def describe_search(label_map: LabelMap, fit: Fit, options: FittingOptions) -> S
 
 
 def _clusters(label_map: LabelMap, palette: Palette, tally: Tally) -> list[Cluster]:
+    """Describe each label."""
     codes = palette.hex
     centres = palette.centers.tolist()
     means = tally.means[:, : label_map.image.layout.width].tolist()

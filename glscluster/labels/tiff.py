@@ -38,28 +38,14 @@ class Georeferencing(NamedTuple):
     xml: str  # The elements of the .aux.xml file, for whatever no tag can hold.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class LabelTiff:
-    """A label map that is ready to be written.
+    """A label map that is ready to be written, on the grid or pixel size of its `placement`."""
 
-    Attributes
-    ----------
-    levels
-        The labels, and then their overviews from the largest down.
-    colours
-        (k, 3) uint8: each label's colour. The value k means no data. Objects' numbers have none.
-    placement
-        The source's grid or pixel size.
-    record
-        What the labels were made from, for the ImageDescription.
-    names
-        Each label's name, if they have names.
-    """
-
-    levels: Sequence[LabelTiles]
-    colours: ndarray | None
+    levels: Sequence[LabelTiles]  # The labels, and then their overviews from the largest down.
+    colours: ndarray | None  # (k, 3) uint8, after which k means no data. Objects have none.
     placement: Placement | None
-    record: Record
+    record: Record  # It goes in the ImageDescription.
     names: Sequence[str] = ()
 
     def write(self, file: IO[bytes]) -> None:
@@ -85,7 +71,10 @@ class LabelTiff:
                         **self._resolution(),
                     }
                 tiff.write(
-                    (level.packed(key) for key, _ in Window.whole(level.shape).tiles(level.tile)),
+                    (
+                        level.compressed(key)
+                        for key, _ in Window.whole(level.shape).tiles(level.tile)
+                    ),
                     shape=level.shape,
                     dtype=dtype,
                     tile=level.tile if level.is_tiled else None,
@@ -142,6 +131,7 @@ class LabelTiff:
 
     @cached_property
     def _georeferencing(self) -> Georeferencing:
+        """The tags and XML that place the labels on a map, if the image is one."""
         if self.placement is None or isinstance(self.placement, PixelSize):
             return Georeferencing([], "")
         with writing(Path("a temporary file")), tempfile.TemporaryDirectory() as folder:
@@ -166,6 +156,7 @@ def _georeferencing_by_gdal(grid: Any, folder: Path) -> Georeferencing:
 
 
 def _escaped(text: str) -> str:
+    """Return text as it stands in XML."""
     import html
 
     return html.escape(text, quote=False)

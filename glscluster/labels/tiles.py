@@ -18,18 +18,10 @@ MAX_BYTES_IN_MEMORY = 32_000_000
 
 
 class LabelTiles:
-    """A label map whose tiles threads may put in any order.
+    """An unsigned label map whose tiles threads may put in any order.
 
-    Parameters
-    ----------
-    shape
-        The map's height and width.
-    tile
-        A tile's height and width, which are multiples of 16; or `None` for strips.
-    dtype
-        The labels' unsigned type.
-    folder
-        Where the tiles go, in a nameless file, once they outgrow memory.
+    `tile` is a height and width that are multiples of 16, or `None` for strips. Once the tiles
+    outgrow memory they go in a temporary file, in `folder` if there is one.
     """
 
     def __init__(
@@ -74,7 +66,7 @@ class LabelTiles:
                 self._spans[key] = (self.size, len(packed))
                 self.size += len(packed)
 
-    def packed(self, key: tuple[int, int]) -> bytes:
+    def compressed(self, key: tuple[int, int]) -> bytes:
         """Return the compressed tile in this row and column of tiles."""
         start, length = self._spans[key]
         with self._lock:
@@ -89,7 +81,7 @@ class LabelTiles:
         values = np.empty([-(-side // step) for side in window.shape], self.dtype)
         tile_bytes = self.tile[0] * self.tile[1] * self.dtype.itemsize
         for key, extent in window.tiles(self.tile):
-            unpacked = deflate_decode(self.packed(key), out=tile_bytes)
+            unpacked = deflate_decode(self.compressed(key), out=tile_bytes)
             tile = np.frombuffer(unpacked, self.dtype).reshape(-1, self.tile[1])
             part = tile[window.within(extent)][::step, ::step]
             top, left = (start // step for start in extent.within(window).corner)

@@ -145,6 +145,7 @@ class Boundary:
     """The pixels between the segments of a labelling."""
 
     def __init__(self, labels: ndarray, included: ndarray | None) -> None:
+        """Find them as Yang, Wright, Ma and Sastry's benchmark does."""
         marked = _between_segments(labels, included)
         if not marked.any():
             marked = _outline(np.ones_like(marked) if included is None else included)
@@ -190,7 +191,7 @@ class ReferenceBoundaries:
                 self._references.append((Boundary(numbers, shared), shared))
 
     def bde(self, labels: ndarray) -> float | None:
-        """Return the error of (height, width) labels, averaged over the references."""
+        """Return the boundary displacement error of some labels, averaged over the references."""
         own = Boundary(labels, self._included)
         errors = [
             boundary.displacement(own if shared is None else Boundary(labels, shared))

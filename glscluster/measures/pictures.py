@@ -32,7 +32,7 @@ class PictureMeasures:
         self._space = Space("rgb", image.scale, has_alpha=image.layout.has_alpha)
         points = image.points
         parts = thread_map(lambda part: lumas(points.rows[part], self._space), points.chunks())
-        layers = _painted(np.hstack(parts), image.counted.places, image.shape)
+        layers = _per_pixel(np.hstack(parts), image.counted.places, image.shape)
         self._similarities = {
             name: [measure(layer, image.included) for layer in layers]
             for name, measure in SIMILARITIES.items()
@@ -60,7 +60,7 @@ class PictureMeasures:
         centres = np.nan_to_num(centres)
         if scale.is_plain and scale.depth == EIGHT_BIT:
             centres = as_bytes(centres)  # As a picture of them would hold them.
-        layers = _painted(lumas(centres, self._space), labels, self._image.shape)
+        layers = _per_pixel(lumas(centres, self._space), labels, self._image.shape)
         metrics: Metrics = {}
         for name, measures in self._similarities.items():
             values = [measure.of(layer) for measure, layer in zip(measures, layers, strict=True)]
@@ -71,7 +71,7 @@ class PictureMeasures:
         return metrics
 
 
-def _painted(layers: ndarray, numbers: ndarray | None, shape: tuple[int, int]) -> list[ndarray]:
+def _per_pixel(layers: ndarray, numbers: ndarray | None, shape: tuple[int, int]) -> list[ndarray]:
     """Return each pixel's entry in each layer, or 0 if its number is past the last.
 
     Without `numbers`, the layers already have an entry for each pixel.

@@ -19,7 +19,7 @@ GREY_LEVELS = 256
 MAX_LUMA = 1e8  # Of an outlier. SSIM takes fourth powers, which must fit in float32.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Tally:
     """Sums over each cluster. Tallies of the parts of an image add up to that of the whole."""
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from glscluster.commands.evaluate.masks import mean_of, pooled
 from glscluster.measures.formulas import MASK_MEASURES, NEED_REFERENCES, overlap_measures, title
-from glscluster.reports.image_tables import Summary, name_of, palette_tables
+from glscluster.reports.image_tables import Summary, name_of, palette_tables, short_names
 from glscluster.reports.tables import Cell, Table, number
 
 CENTRES_FROM = {
@@ -29,7 +29,7 @@ def evaluation_tables(summaries: Sequence[Summary]) -> list[Table]:
     notes = [CENTRES_FROM[source] for source in sources if source in CENTRES_FROM]
     tables.append(dataclasses.replace(measures, notes=measures.notes + notes))
     if any(name in scored[0]["metrics"] for name in NEED_REFERENCES):
-        tables.append(_reference_table([*scored, *means]))
+        tables.append(_reference_table(scored, means))
     if any("overlap" in summary for summary in scored):
         tables.append(_mask_table(scored))
     return tables
@@ -47,7 +47,7 @@ def _mask_table(summaries: Sequence[Summary]) -> Table:
             measures = overlap_measures(total)
             rows.append(mean | {"image": "Pooled", "metrics": measures, "overlap": total})
 
-    columns = {"Image": [name_of(row) for row in rows]}
+    columns = {"Image": _row_names(summaries, rows[len(summaries) :])}
     if len(set(map(name_of, summaries))) < len(summaries):
         columns["k"] = [str(row["k"]) for row in rows]
     for measure in MASK_MEASURES:
@@ -57,21 +57,28 @@ def _mask_table(summaries: Sequence[Summary]) -> Table:
     for heading, key in (("Found", "found_objects"), ("True", "true_objects")):
         if any(key in overlap for overlap in overlaps):
             columns[heading] = [f"{each[key]:,}" if key in each else "" for each in overlaps]
-    cells = [(heading, list(map(Cell, texts))) for heading, texts in columns.items()]
-    return Table.of_columns("Against the masks", cells, 1)
+    return _table("Against the masks", columns)
 
 
-def _reference_table(summaries: Sequence[Summary]) -> Table:
+def _reference_table(summaries: Sequence[Summary], means: Sequence[Summary]) -> Table:
     """Return the agreements apart, since a row of all the measures would not fit a terminal."""
-    rows = [
-        [
-            Cell(name_of(summary)),
-            Cell(str(summary["k"])),
-            *(Cell(number(summary["metrics"].get(name))) for name in NEED_REFERENCES),
-        ]
-        for summary in summaries
-    ]
-    return Table("Against the references", ["Image", "k", *map(title, NEED_REFERENCES)], rows)
+    rows = [*summaries, *means]
+    columns = {"Image": _row_names(summaries, means), "k": [str(row["k"]) for row in rows]}
+    for measure in NEED_REFERENCES:
+        columns[title(measure)] = [number(row["metrics"].get(measure)) for row in rows]
+    return _table("Against the references", columns)
+
+
+def _row_names(summaries: Sequence[Summary], totals: Sequence[Summary]) -> list[str]:
+    """Return the images' names as the first table has them, and then the `totals`' names."""
+    names, _ = short_names(summaries)
+    return names + [total["image"] for total in totals]
+
+
+def _table(heading: str, columns: dict[str, list[str]]) -> Table:
+    """Return a table of these texts, whose first column names the rows."""
+    rows = [list(map(Cell, row)) for row in zip(*columns.values(), strict=True)]
+    return Table(heading, list(columns), rows)
 
 
 def _at_each_k(summaries: Sequence[Summary]) -> list[Sequence[Summary]]:

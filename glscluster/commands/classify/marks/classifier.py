@@ -56,22 +56,11 @@ class Classifier(NamedTuple):
 
 
 class Marking(NamedTuple):
-    """What classes keep of the marks that they were fitted to.
-
-    Attributes
-    ----------
-    classifier
-        What labels the pixels.
-    keys
-        For each class, the hex colours, label values or names by which it was marked.
-    agreement
-        For each class, the share of its marks that a fit without them gets right. It is NaN for a
-        class with one stroke.
-    """
+    """What classes keep of the marks that they were fitted to."""
 
     classifier: Classifier
-    keys: Sequence[Sequence[str]]
-    agreement: ndarray
+    keys: Sequence[Sequence[str]]  # The hex colours, label values or names of each class's marks.
+    agreement: ndarray  # Each class's recall on marks that were left out; NaN if it has one stroke.
 
 
 def transformed(rows: ndarray, matrix: ndarray) -> ndarray:

@@ -84,17 +84,7 @@ class PixelFeatures(NamedTuple):
 
 
 class _Lighting(NamedTuple):
-    """The images of a fit, in one set of units and at one exposure.
-
-    Attributes
-    ----------
-    light, histogram, logarithm
-        As in `Classes`.
-    channels
-        What their pyramids are made of.
-    builders, samples
-        For each image: what makes its pyramid, and some of its grid sample in even light.
-    """
+    """The images of a fit at one exposure. The first three fields go into their `Classes`."""
 
     light: str
     histogram: Histogram

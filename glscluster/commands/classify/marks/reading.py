@@ -83,8 +83,8 @@ def read_fit_images(
         item = inputs[n]
         is_first_page = n == 0 or inputs[n - 1].path != item.path
         own = None
-        if matched[n] is not None:
-            own = OwnMarks(matched[n], is_first_page, is_shared).absolute(item)
+        if (source := matched[n]) is not None:
+            own = OwnMarks(source, is_first_page, is_shared).absolute(item)
         visits.append((item, partial(_read_fit_image, options, item.absolute(), own)))
     outcomes = list(sharing.visit(visits, "Reading the marks", counting=False))
 
