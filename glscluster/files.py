@@ -167,6 +167,9 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except GlsclusterError:
         raise
+    except FileExistsError as error:  # Only making a folder raises it here.
+        cause = f"{printable(error.filename)} is a file, not a folder"
+        raise OutputError(f"cannot write {printable(path)}: {cause}") from error
     except OSError as error:
         kind = DiskError if error.errno in DISK_ERRORS else OutputError
         raise kind(f"cannot write {printable(path)}: {reason(error)}") from error

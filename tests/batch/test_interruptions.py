@@ -63,6 +63,9 @@ def test_a_full_disk_stops_the_batch_and_resume_finishes_it(call, ok, unbroken, 
 def test_a_folder_that_cannot_be_written(call):
     save("a.png", photo())
     call("cluster a.png -o a.png/out").fails_with(1, "cannot write")
+    Path("notes").touch()
+    for command in ("cluster", "quantize", "compare"):
+        call(f"{command} a.png -o notes").fails_with(1, "notes is a file, not a folder")
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
@@ -135,15 +138,18 @@ def test_dask_without_a_scheduler_workers_or_the_extra(call, monkeypatch):
     call(f"cluster a.png --scheduler {address}").fails_with(1, "[dask]")
 
 
-def test_a_run_waits_for_the_folders_lock(ok):
-    ok("cluster -k 2 -o warm", save("a.png", photo()))
-    run = threading.Thread(target=ok, args=["cluster a.png -k 2"])
+@pytest.mark.parametrize("command", ["cluster", "quantize"])
+def test_a_run_waits_for_the_lock_of_a_folder_with_tables(ok, command):
+    ok(f"{command} -k 2 -o warm", save("a.png", photo()))
+    ok("cluster -k 2", save("b.png", photo()))
+    run = threading.Thread(target=ok, args=[f"{command} a.png -k 2 -o clustered"])
     with FolderLock(Path("clustered")):
         run.start()
         run.join(1)
         assert not Path("clustered/a.png").exists()
     run.join()
-    assert len(rows("clustered/metrics.csv")) == 1
+    assert Path("clustered/a.png").exists()
+    assert len(rows("clustered/metrics.csv")) == (2 if command == "cluster" else 1)
 
 
 def test_rival_writers_of_one_file_both_succeed(tmp_path):
