@@ -85,9 +85,14 @@ class Decoded:
     def look_up(self, palette: ndarray) -> None:
         """Replace the first band's indices by their rows of an RGB `palette`, and keep alpha."""
         rgb = palette.take(self.samples[..., 0], axis=0, mode="clip")
-        alpha = self.opacity()
-        self.samples = rgb if alpha is None else np.dstack([rgb, alpha])
-        self.alpha_band = None if alpha is None else 3
+        if self.alpha_band is None:
+            self.samples = rgb
+        else:
+            alpha = self.opacity()
+            self.samples = np.insert(rgb, 3, 255, axis=2)
+            self.alpha_band = 3
+            if alpha is not None:
+                self.samples[..., 3] = alpha
         self.model = "rgb"
         self.white = 255
 

@@ -491,3 +491,19 @@ def test_a_pipe_beside_the_file_is_refused_at_once(name):
 def test_odd_names(name):
     Path(raster(PIXELS)).rename(name)
     assert read(name).placement.transform == UTM
+
+
+def test_a_palette_with_alpha_has_the_same_bands_in_every_window():
+    indices = np.tile(np.uint8([0, 1]), (64, 32))
+    alpha = np.full_like(indices, 255)
+    alpha[40:, 40:] = 0
+    profile = {"count": 2, "width": 64, "height": 64, "dtype": "uint8", "crs": "EPSG:32633"}
+    transform = rasterio.Affine(10, 0, 5e5, 0, -10, 5e6)
+    with rasterio.open("a.tif", "w", transform=transform, alpha="yes", **profile) as file:
+        file.write_colormap(1, {0: (200, 0, 0), 1: (0, 0, 200)})
+        file.write(np.stack([indices, alpha]))
+    assert_array_equal(included("a.tif"), alpha > 0)
+    assert samples("a.tif")[0, :2].tolist() == [[200, 0, 0], [0, 0, 200]]
+    window = Window.whole((32, 32))
+    with open_image("a.tif", ReadingOptions()) as opened:
+        assert_array_equal(opened.decode(window=window).samples, opened.decode().samples[window])

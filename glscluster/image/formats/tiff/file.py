@@ -134,7 +134,7 @@ class TiffImage(OpenImage):
         return Decoded.plain(upright(rgba, flips)[..., :3])
 
     def _describe(self, samples: ndarray) -> Decoded:
-        """Say what tifffile's samples are: a colour, bands or a microscope's channels."""
+        """Describe what tifffile's samples are: a colour, bands or a microscope's channels."""
         with self._lock:
             is_ycbcr = self._decodes_to_ycbcr
         if is_ycbcr:
