@@ -62,7 +62,7 @@ class OutputFolder:
         self.root = root
         self.force = force
         self.inputs: Set[Hashable] = frozenset()  # The `identity` of each file that the run reads.
-        self.has_tables = False  # Whether this run keeps tables, and so shares the folder by lock.
+        self.has_tables = False  # Whether this run keeps tables, which then gather the objects.
         self.manifest = Manifest(root)
         self._is_own = is_own
         self._records: dict[Path, tuple[Hashable, Record | None]] = {}
@@ -200,7 +200,11 @@ class OutputFolder:
     def _check_replaceable(
         self, path: Path, content: Content | None, picture: Path, job: Provenance, entry: Entry
     ) -> None:
-        """Raise `OutputError` unless `path` is free, or is this job's own earlier work."""
+        """Raise `OutputError` unless `path` is free, or is this job's own earlier work.
+
+        `path` is the `picture` of `job`, whose source is `entry`, or one of its sidecars. It is
+        about to get this `content` or, with `None`, to be deleted.
+        """
         if not os.path.lexists(path):
             return
         check_not_input(path, self.inputs)
@@ -253,7 +257,7 @@ class OutputFolder:
         return not (record.result or record.job.content or record.job.array)
 
     def _is_old_table(self, path: Path, picture: Path) -> bool:
-        """Return whether it is a table that was written beside `picture` before receipts were."""
+        """Return whether `path` is a table that 0.2, which kept no receipt, wrote for `picture`."""
         earlier = self.record_of(picture)
         if path.suffix != ".csv" or earlier is None or earlier.version >= 3:
             return False

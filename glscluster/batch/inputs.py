@@ -98,6 +98,7 @@ def gather_inputs(
         references = NameMatcher(truth_paths, "reference", images, REFERENCE_SUFFIXES)
 
     def matched(image: Input) -> Input:
+        """Return the image with its own mask and references, or with the error of lacking them."""
         if image.error:
             return image
         try:

@@ -206,6 +206,7 @@ class Manifest:
         del self.receipts[name]
 
     def _keep_if_edited(self, name: str, notice: Callable[[str], None]) -> None:
+        """Rename the file to NAME.edited.SUFFIX, unless it is as we wrote it."""
         path = self.folder / name
         if os.path.lexists(path) and not self.receipt_of(path):
             with writing(path):

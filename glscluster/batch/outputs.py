@@ -118,6 +118,7 @@ class FolderOutput(Output):
         return self._entries[item.path, page]
 
     def find_inputs(self, paths: Sequence[Path], reading: ReadingOptions) -> list[Input]:
+        """Return each page of each image, passing over the output folder."""
         options = self.options
         self._searched = {path.resolve() for path in paths if is_folder(path)}
         files = gather_inputs(paths, reading, recursive=options.recursive, skipped=options.output)
@@ -165,6 +166,7 @@ class FolderOutput(Output):
         return follow_sources(self.folder, ids, self._searched, recursive=self.options.recursive)
 
     def close(self, summaries: Sequence[Summary]) -> None:
+        """Write the tables, if the folder has any, and tidy the manifest."""
         if not self.folder.has_tables:
             self.folder.manifest.compact()
             return
@@ -201,10 +203,11 @@ class TabledOutput(FolderOutput):
         self._spellings: dict[Path, dict[str, str]] = {}
 
     def keeps_tables(self) -> bool:
-        """A named picture starts no tables, but joins any that are there."""
+        """Return true, but for a named picture in a folder that has no tables yet."""
         return not self.named or self.tables.exist()
 
     def target_of(self, item: Input) -> Target:
+        """Ask for the sidecars that are wanted, and for those that the picture already has."""
         folder = self.folder
         picture = self.picture_of(item)
         check_not_input(picture, folder.inputs)
@@ -217,6 +220,7 @@ class TabledOutput(FolderOutput):
         )
 
     def store(self, item: Input, outcome: Outcome) -> Path:
+        """Write the picture and its sidecars, unless they stand, and list it in the tables."""
         folder = self.folder
         entry = self.entry_of(item)
         with self.lock:
@@ -231,6 +235,7 @@ class TabledOutput(FolderOutput):
         return picture
 
     def store_error(self, item: Input, message: str) -> None:
+        """Give the failed image a row in the tables."""
         if self.folder.has_tables:
             with self.lock:
                 self.tables.add(self.entry_of(item)._replace(error=message))

@@ -21,10 +21,11 @@ class PlainOutput(FolderOutput):
     """
 
     def keeps_tables(self) -> bool:
-        """With `force`, it may replace a picture that another command's tables list."""
+        """Return whether `force` could replace a picture that another command's tables list."""
         return self.options.force and self.tables.exist()
 
     def without_own_pictures(self, files: list[Input], paths: Sequence[Path]) -> list[Input]:
+        """Drop the files that a search found and that the manifest lists as our pictures."""
         if not self.folder.manifest.receipts:
             return files
         typed = set(paths)
@@ -36,11 +37,13 @@ class PlainOutput(FolderOutput):
         super().open(inputs, protected)
 
     def name_picture(self, item: Input) -> Path:
+        """Return the image's picture, with its page unless that is the first and only one."""
         picture = self._pictures[item.path]
         page = item.reading.page or 1
         return with_page(picture, page) if page > 1 or self.page_counts[item.path] > 1 else picture
 
     def target_of(self, item: Input) -> Target:
+        """Ask for the picture alone, unless it would replace its own source."""
         picture = self.picture_of(item)
         if (found := identity(picture)) is not None and found == identity(item.path):
             raise OutputError(
@@ -50,6 +53,7 @@ class PlainOutput(FolderOutput):
         return Target(picture.suffix, finished=finished)
 
     def store(self, item: Input, outcome: Outcome) -> Path:
+        """Write the picture, unless it stands, and keep its record for `resume`."""
         picture = self.picture_of(item)
         if outcome.contents is None:
             return picture
@@ -118,6 +122,7 @@ class InPlaceOutput(Output):
         return Target(item.path.suffix)
 
     def store(self, item: Input, outcome: Outcome) -> Path:
+        """Put the picture in its source's place, unless their bytes are the same."""
         assert outcome.contents is not None
         content = outcome.contents[item.path.suffix]
         with writing(item.path):

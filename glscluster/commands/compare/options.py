@@ -198,6 +198,7 @@ class StudyOptions(Options):
 
     @property
     def runs_per_image(self) -> int:
+        """How many runs the study does on each image."""
         groups = sum(len(self.objectives_of(method)) for method in self.methods)
         return len(self.k) * groups * self.runs
 
@@ -276,6 +277,8 @@ def _name_among(method: Any, names: Sequence[str], plugins: Mapping[str, Plugin]
 class CompareOptions(
     StudyOptions, ReferenceOptions, ReadingOptions, FolderOptions, RunningOptions, ThreadOptions
 ):
+    """The keywords of `glscluster.compare`."""
+
     output: str | os.PathLike[str] | None = option(
         None, path("DIR"), "The study's folder. Without one, nothing is written."
     )
@@ -283,6 +286,8 @@ class CompareOptions(
 
 @option_group(kw_only=True)
 class CompareFlags(CompareOptions, TerminalOptions):
+    """The flags of `glscluster compare`."""
+
     output: Path = option(
         Path("comparison"), path("DIR"), "The study's folder.", flags="-o --output"
     )
