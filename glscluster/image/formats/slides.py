@@ -5,6 +5,7 @@ which gives the same samples several times faster. OpenSlide opens only local fi
 """
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from openslide import OpenSlide, OpenSlideError, OpenSlideUnsupportedFormatError
@@ -12,6 +13,7 @@ from openslide import OpenSlide, OpenSlideError, OpenSlideUnsupportedFormatError
 from glscluster.errors import InputError, one_line
 from glscluster.image.decoded import Decoded
 from glscluster.image.formats.base import Header, OpenFile, OpenImage
+from glscluster.image.formats.tiff.segments import read_overlapping_tiles
 from glscluster.image.options import PixelSize, ReadingOptions, pixel_size_of
 from glscluster.image.windows import Shape, Window, windows_over
 from glscluster.parallel.threads import thread_map
@@ -104,6 +106,18 @@ class SlideImage(OpenImage):
     def _number(self, name: str, default: float) -> float:
         """Return one of the properties that OpenSlide defines for every scanner."""
         return float(self._slide.properties.get(f"openslide.{name}", default))
+
+
+class TrestleSlide(SlideImage):
+    """The full size of a Trestle slide, whose tiles tifffile decodes four times as fast."""
+
+    def __init__(self, file: OpenFile, reading: ReadingOptions, directory: Any) -> None:
+        super().__init__(file, reading)
+        self._directory = directory
+        directory.parent.filehandle.set_lock(True)
+
+    def _read_region(self, window: Window) -> Decoded:
+        return Decoded(read_overlapping_tiles(self._directory, self._shape, window), 255, "rgb")
 
 
 def is_slide(path: Path) -> bool:

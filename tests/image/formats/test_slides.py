@@ -175,12 +175,27 @@ def test_a_slide_that_openslide_refuses_is_read_as_a_plain_tiff():
     assert_array_equal(samples(leica("fluorescence")), TISSUE)
 
 
-def test_tiles_that_overlap_are_laid_as_the_scanner_says():
-    options = {"tile": (TILE, TILE), "metadata": None, "compression": "zlib"}
-    path = tiff(TISSUE, software="MedScan", description="OverlapsXY=4 2", **options)
+@pytest.mark.parametrize("compression", ["zlib", "jpeg"])
+@pytest.mark.parametrize(
+    "shape, overlaps, laid",
+    [
+        ((64, 96), "4 2", (62, 88)),
+        ((61, 75), "9 15", (46, 57)),
+        ((30, 96), "4 2", (30, 88)),
+        ((64, 96), "0 0", (64, 96)),
+    ],
+)
+def test_tiles_that_overlap_are_laid_as_openslide_lays_them(
+    compression, shape, overlaps, laid, monkeypatch
+):
+    options = {"tile": (TILE, TILE), "metadata": None, "compression": compression}
+    pixels = TISSUE[Window.whole(shape)]
+    path = tiff(pixels, software="MedScan", description=f"OverlapsXY={overlaps}", **options)
+    expected = by_openslide(path)[..., :3]
+    monkeypatch.setattr("glscluster.image.formats.slides.SlideImage._read_region", pytest.fail)
     found, _ = whole_and_in_windows(path)
-    assert found.shape == (62, 88, 3)
-    assert_array_equal(found, by_openslide(path)[..., :3])
+    assert found.shape[:2] == laid
+    assert_array_equal(found, expected)
 
 
 def ndpi(pixels, name="a.ndpi"):

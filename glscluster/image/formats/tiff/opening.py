@@ -30,9 +30,12 @@ def open_tiff(file: OpenFile, reading: ReadingOptions) -> OpenImage:
     if pages:
         return _open_with_gdal(file, reading, pages)
     if file.path and tiff.pages and _needs_openslide(tiff.pages.first):
-        from glscluster.image.formats.slides import NoSlideError, SlideImage
+        from glscluster.image.formats.slides import NoSlideError, SlideImage, TrestleSlide
 
         with suppress(NoSlideError):  # Such as a fluorescence slide, whose channels we can read.
+            first = tiff.pages.first
+            if _is_trestle(first) and _has_every_rgb_tile(first) and not reading.level:
+                return TrestleSlide(file, reading, first)
             return SlideImage(file, reading)
     return TiffImage(file, reading)
 
@@ -43,8 +46,17 @@ def _needs_openslide(first: Any) -> bool:
         return False
     if first.is_svs:
         return first.compression in JPEG2000
-    is_trestle = first.software.startswith("MedScan")
-    return first.is_ndpi or first.is_scn or first.is_bif or is_trestle
+    return first.is_ndpi or first.is_scn or first.is_bif or _is_trestle(first)
+
+
+def _is_trestle(first: Any) -> bool:
+    return first.software.startswith("MedScan")
+
+
+def _has_every_rgb_tile(page: Any) -> bool:
+    """Return whether no tile is missing, and tifffile decodes each to interleaved RGB."""
+    is_rgb = page.photometric == PHOTOMETRIC.RGB and page.planarconfig == PLANARCONFIG.CONTIG
+    return (is_rgb or _is_ycbcr_jpeg(page)) and segments.stored_segments(page) is None
 
 
 def _pages_for_gdal(tiff: Any, file: OpenFile) -> list[Any]:

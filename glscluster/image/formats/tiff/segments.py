@@ -37,6 +37,26 @@ def read_window(directory: Any, window: Window, out: ndarray) -> None:
             bands[extent.within(window)] = part
 
 
+def read_overlapping_tiles(directory: Any, shape: Shape, window: Window) -> ndarray:
+    """Decode a window of tiles that overlap evenly, so that together they make an image of `shape`.
+
+    Each tile covers those above it and to its left. None may be missing.
+    """
+    height, width = _stored_shape(directory)
+    down, across = _segment_counts(directory)
+    row_step = height - (directory.imagelength - shape[0]) // max(1, down - 1)
+    column_step = width - (directory.imagewidth - shape[1]) // max(1, across - 1)
+    touched = window.tiles((row_step, column_step))
+    places = sorted({(min(row, down - 1), min(column, across - 1)) for (row, column), _ in touched})
+    samples = np.empty((*window.shape, directory.samplesperpixel), directory.dtype)
+    for row, column in places:
+        extent = Window.whole((height, width)).moved(row * row_step, column * column_step)
+        tile = _decode_segment(directory, row * across + column, extent)
+        assert tile is not None
+        samples[extent.within(window)] = tile[window.within(extent)]
+    return samples
+
+
 def stored_segments(directory: Any) -> ndarray | None:
     """Return a grid of flags for the segments that `directory` holds; `None` if it has all."""
     if all(directory.databytecounts) and all(directory.dataoffsets):
