@@ -146,13 +146,14 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self._n_features_out = k
 
         def in_order(centres: ndarray) -> ndarray:
-            return centres[darkest_first(centres)] if start is None else centres
+            centres = centres.astype(dtype)
+            return centres[darkest_first(centres.astype(float))] if start is None else centres
 
         if wide.is_wide(rows, k):
             fit = wide.fit(Points(rows, weights), k, options, stop, start, in_order)
             if fit is not None:
                 self._frame: Frame | None = None  # Matrix products need none.
-                self.cluster_centers_ = fit.centres.astype(dtype)
+                self.cluster_centers_ = fit.centres
                 self.labels_ = fit.labels
                 self.inertia_ = _total(fit.errors, weights)
                 self.n_iter_ = fit.steps
@@ -162,9 +163,7 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         all_points = counted.points
         points = all_points.without_weightless()
         found, frame, self.n_iter_ = scaling.fit(points, k, options, stop, start)
-        centres, labels, moved = without_empty_clusters(
-            points, in_order(found.astype(dtype)), frame
-        )
+        centres, labels, moved = without_empty_clusters(points, in_order(found), frame)
         if len(centres) < k:
             message = f"Only {len(centres)} distinct points for n_clusters={k}, so centres repeat."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -317,12 +316,11 @@ def _counted(rows: ndarray, weights: ndarray | None = None) -> Counted:
 
 
 def _nearest_of_wide(rows: ndarray, centres: ndarray) -> tuple[ndarray, ndarray]:
-    """Return each row's nearest centre and squared distance, in float64 if float32 overflows."""
+    """Return each row's nearest centre and squared distance, and check the rows' values."""
     labels, errors = wide.nearest(rows, centres)
-    if np.isfinite(errors).all():
-        return labels, errors
-    _check_values(rows)
-    return wide.nearest(rows.astype(float), centres)
+    if not errors.max() < np.inf:  # Only then is it worth another pass.
+        _check_values(rows)
+    return labels, errors
 
 
 def _total(errors: ndarray, weights: ndarray | None) -> float:

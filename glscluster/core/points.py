@@ -14,6 +14,7 @@ from glscluster.parallel.threads import chunks, thread_map
 
 KERNEL_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 VALUES_PER_CHUNK = 200_000  # These stay in the cache from one kernel to the next.
+MEDIAN_SAMPLE = 31
 GOLDEN_RATIO = (5**0.5 - 1) / 2
 # A sample keeps every outlier: a point beyond the quantile `OUTLIER_TAIL` at either end of a
 # feature, by `OUTLIER_MARGIN` of the widest feature's range.
@@ -136,6 +137,11 @@ class Points:
         parts = self.chunks(min_size=64 * len(centres))
         sums, errors = zip(*thread_map(add_up, parts, worthwhile=len(parts) > 2), strict=True)
         return sum(sums[1:], sums[0]), sum(errors)
+
+    def median(self, size: int = MEDIAN_SAMPLE) -> ndarray:
+        """Return each feature's median among `size` of the rows, whatever their weights."""
+        ordered = np.sort(self.rows.take(spread_over(len(self), size), axis=0), axis=0)
+        return ordered[len(ordered) // 2]
 
     def hashes(self) -> ndarray:
         """Return a 64-bit hash of each row."""

@@ -11,7 +11,7 @@ from glscluster.core.cloud import Cloud
 from glscluster.core.labelling import at_exact_means, nearest, without_empty_clusters
 from glscluster.core.method import Stop, find_centres, refine
 from glscluster.core.options import SearchOptions
-from glscluster.core.points import IDENTITY_FRAME, Frame, Points, spread_over
+from glscluster.core.points import IDENTITY_FRAME, Frame, Points
 
 EXTENT_BITS = 20  # Values are scaled to span this many, so that no square overflows float32.
 # How many times wider than a cluster the data may be, before rounding blurs the clusters:
@@ -88,12 +88,11 @@ def _frame_around(points: Points) -> Frame:
     if points.codes is not None:
         is_whole = points.rows.dtype.kind != "f" or not (points.rows % 1).any()
         return IDENTITY_FRAME if is_whole else Frame(factor=255.0)
-    ordered = np.sort(points.rows.take(spread_over(len(points), MEDIAN_SAMPLE), axis=0), axis=0)
     extent = float(points.rows.max()) - float(points.rows.min())
     # A power of two rounds nothing, so the result is the same at any scale.
     _, exponent = math.frexp(extent)
     factor = math.ldexp(1, min(EXTENT_BITS - exponent, 1000))
-    return Frame(ordered[len(ordered) // 2].astype(float), factor)
+    return Frame(points.median(MEDIAN_SAMPLE).astype(float), factor)
 
 
 def _in_float64(frame: Frame) -> Frame:

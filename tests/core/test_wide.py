@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from glscluster import GLSKMeans, InputError
 from glscluster.core.points import Points
 from glscluster.core.wide import fitting
-from glscluster.core.wide.distances import Distances
+from glscluster.core.wide.distances import Distances, project
 from glscluster.core.wide.partition import Partition
 from glscluster.parallel.threads import thread_limit
 
@@ -127,13 +127,45 @@ def test_clumps_that_the_search_confuses_are_parted(effort):
     assert fitted(rows, 200, effort=effort).inertia_ <= 1.001 * error_of(rows, numbers)
 
 
+@pytest.mark.parametrize("effort", ["fast", "normal"])
 @pytest.mark.parametrize(
-    "rows",
-    [ROWS * 1e18, ROWS * 1e-25, ROWS + 1e5 * (np.arange(7000, dtype=np.float32)[:, None] % 2)],
-    ids=["huge", "tiny", "far apart"],
+    "place, values",
+    [
+        (np.s_[0], 1e9),  # In every sample.
+        (np.s_[4], 1e9),
+        (np.s_[4], -3.4e38),
+        (np.s_[::100, 7], -99999),
+        (np.s_[:4], 10.0 ** np.array([[4], [6], [8], [10]])),
+    ],
+    ids=["sampled row", "missed row", "lowest float", "fill value", "several sizes"],
 )
-def test_rows_that_a_matrix_product_would_blur_take_the_general_path(rows):
-    fitted(rows, 4, is_wide=False, effort="fast")
+def test_extreme_rows_take_their_centres_and_leave_the_rest_alone(place, values, effort):
+    rows = ROWS.copy()
+    rows[place] = values
+    groups = np.size(values)
+    inertia = fitted(rows, 12 + groups, effort=effort).inertia_
+    assert inertia <= 1.01 * fitted(ROWS, 12, effort=effort).inertia_
+
+
+def test_an_outlier_needs_no_float64(monkeypatch):
+    monkeypatch.delitem(fitting.SAFE_SQUARES, np.float64)
+    rows = ROWS.copy()
+    rows[0] = 1e9
+    fitted(rows, effort="fast")
+
+
+@pytest.mark.parametrize("factor", [2.0**60, 2.0**-80])
+def test_rows_whose_squares_leave_float32_are_fitted_in_float64(factor):
+    inertia = fitted(ROWS * factor, effort="fast").inertia_
+    assert inertia / factor**2 == pytest.approx(fitted(ROWS, effort="fast").inertia_, rel=0.005)
+
+
+@pytest.mark.parametrize("gap, is_wide", [(1e5, True), (1e9, False)])
+def test_groups_far_apart_are_each_divided_well(gap, is_wide):
+    rows, numbers = clumps(5000, 100, 4)
+    rows = (rows + gap * (numbers[:, None] % 2)).astype(np.float32 if is_wide else float)
+    inertia = fitted(rows, 4, is_wide=is_wide, effort="fast").inertia_
+    assert inertia <= 1.002 * error_of(rows.astype(float), numbers)
 
 
 @pytest.mark.parametrize("distinct", [1, 3])
@@ -157,10 +189,17 @@ def test_a_bad_value_is_found_outside_the_sample_too(value):
 
 def test_differences_decide_where_the_product_is_too_coarse():
     rows = ROWS[:500] + np.float32(1e6)
-    labels, errors = Distances(rows[:37].copy()).nearest(Points(rows).rows)
+    labels, errors = Distances(rows[:37].copy(), rows[0]).nearest(Points(rows).rows)
     expected = cdist(rows, rows[:37], "sqeuclidean")
     assert_array_equal(labels, expected.argmin(axis=1))
     assert_allclose(errors, expected.min(axis=1), rtol=1e-6)
+
+
+@pytest.mark.parametrize("count, axes", [(1, 3), (7, 16), (600, 32), (7, 40)])
+def test_the_matrix_product_with_and_without_blas(count, axes):
+    rows, directions = ROWS[:count], ROWS[-axes:]
+    expected = (rows - ROWS[9]).astype(float) @ directions.T
+    assert_allclose(project(rows, directions, ROWS[9]), expected, atol=1e-3)
 
 
 def test_a_step_saves_what_it_says_and_the_last_leaves_no_move():
@@ -170,7 +209,7 @@ def test_a_step_saves_what_it_says_and_the_last_leaves_no_move():
     before = error_of(rows, labels)
     assert partition.step(3) == pytest.approx(1 - error_of(rows, labels) / before, rel=1e-4)
 
-    partition.settle(100, 0, 3, ())
+    partition.settle(100, 0, 3, iter(()))
     sizes = np.bincount(labels, minlength=40)
     squared = cdist(rows, partition.means, "sqeuclidean")
     own = (np.arange(600), labels)

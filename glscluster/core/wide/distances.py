@@ -11,7 +11,8 @@ from numpy import ndarray
 from threadpoolctl import ThreadpoolController
 
 from glscluster.core.kernels.blocks import aligned
-from glscluster.core.wide.kernels import list_rivals, pick_nearest
+from glscluster.core.points import for_kernels
+from glscluster.core.wide.kernels import list_rivals, multiply, pick_nearest
 from glscluster.jit.lanes import GROUP
 from glscluster.parallel.threads import chunks, thread_map
 
@@ -19,8 +20,7 @@ Outcome = TypeVar("Outcome")
 
 VALUES_PER_CHUNK = 200_000  # Of rows and products together, which then stay in the cache.
 MIN_CHUNK_ROWS = 512  # BLAS copies the centres for each chunk.
-BATCH_ROWS = 32  # With few centres, BLAS multiplies so few rows without copying them first.
-MAX_BATCH_PRODUCTS = 1_000_000
+MAX_COLUMNS_WITHOUT_BLAS = 32  # With so few, BLAS spends most of its time copying the rows.
 ROUNDING_MARGIN = 16  # In units of the last place of the largest product.
 
 
@@ -37,44 +37,40 @@ def _thread_pools() -> ThreadpoolController:
 class Distances:
     """Centres, prepared for measuring rows of one type against them.
 
-    With m the mean of the centres, |x - c|^2 = |x - m|^2 - 2 x.(c - m) + (c + m).(c - m). The
-    middle term is the matrix product, and the last is the centre's *offset*.
+    With m the `origin`, |x - c|^2 = |x - m|^2 - 2 x.(c - m) + (c + m).(c - m). The middle term is
+    the matrix product, and the last is the centre's *offset*. `centres` must be contiguous, and
+    float32 or float64 as the rows are.
 
-    Parameters
-    ----------
-    centres : ndarray of shape (n_clusters, n_features)
-        Contiguous, and float32 or float64 as the rows are.
-
-    Attributes
-    ----------
-    rounding : float
-        How far rounding may put a squared distance out, for a row among the centres.
+    `rounding` is how far each centre's squared distances may be out, for rows near it or the
+    origin. So with the origin among most of the rows, a far centre blurs none of the others.
     """
 
-    def __init__(self, centres: ndarray) -> None:
-        k, width = centres.shape
-        padded = math.ceil(k / GROUP) * GROUP
-        middle = centres.mean(axis=0)
-        centred = centres - middle
-        radii = np.vecdot(centred, centred)
+    def __init__(self, centres: ndarray, origin: ndarray) -> None:
+        centred = centres - origin
+        squares = np.vecdot(centred, centred)
+        radii = np.sqrt(squares)
+        precision = ROUNDING_MARGIN * np.finfo(centres.dtype).eps
+        self.rounding = precision * radii * (radii + np.linalg.norm(origin))
         self._centres = centres
-        self._factors = aligned((width, padded), centres.dtype)
-        self._factors[:, k:] = 0
-        np.multiply(centred.T, -2, out=self._factors[:, :k])
-        self._offsets = np.full(padded, np.inf, centres.dtype)
-        self._offsets[:k] = radii + 2 * (centred @ middle)
-        radius = math.sqrt(radii.max())
-        largest = radius * (radius + float(np.linalg.norm(middle)))
-        self.rounding = ROUNDING_MARGIN * float(np.finfo(centres.dtype).eps) * largest
+        self._factors = _as_columns(-2 * centred)
+        self._offsets = _padded(squares + 2 * (centred @ origin), np.inf)
 
     def nearest(self, rows: ndarray) -> tuple[ndarray, ndarray]:
         """Return the index of each row's nearest centre, and its squared distance from it."""
         labels = np.empty(len(rows), np.int32)
         errors = np.empty(len(rows))
+        rounding = _padded(self.rounding, 0)
 
         def pick(part: slice, products: ndarray) -> None:
-            scores = (products, self._offsets, self.rounding)
-            pick_nearest(rows[part], self._centres, *scores, labels[part], errors[part])
+            pick_nearest(
+                rows[part],
+                self._centres,
+                products,
+                self._offsets,
+                rounding,
+                labels[part],
+                errors[part],
+            )
 
         _map_products(pick, rows, self._factors)
         return labels, errors
@@ -89,8 +85,7 @@ class Distances:
         """
         rivals = np.empty((len(rows), count), np.int32)
         margins = np.empty(len(rows), rows.dtype)
-        padded_sizes = np.ones_like(self._offsets)
-        padded_sizes[: len(sizes)] = sizes
+        padded_sizes = _padded(sizes.astype(rows.dtype), 1)
 
         def list_for(part: slice, products: ndarray) -> float:
             return list_rivals(
@@ -111,24 +106,43 @@ class Distances:
 
 def project(rows: ndarray, axes: ndarray, origin: ndarray) -> ndarray:
     """Return the rows' coordinates along the rows of `axes`, from `origin`."""
-    factors = np.ascontiguousarray(axes.T, rows.dtype)
-    shift = origin @ factors
-    return np.concatenate(_map_products(lambda _, products: products - shift, rows, factors))
+    projected = np.empty((len(rows), len(axes)), rows.dtype)
+    shift = axes @ origin
+
+    def subtract(part: slice, products: ndarray) -> None:
+        np.subtract(products[:, : len(axes)], shift, out=projected[part])
+
+    _map_products(subtract, rows, _as_columns(axes))
+    return projected
+
+
+def _padded(values: ndarray, filler: float) -> ndarray:
+    """Return the values, followed by `filler` up to a whole number of groups."""
+    return np.concatenate([values, np.full(-len(values) % GROUP, filler, values.dtype)])
+
+
+def _as_columns(rows: ndarray) -> ndarray:
+    """Return the rows transposed, with columns of zeros up to a whole number of groups."""
+    count, width = rows.shape
+    columns = aligned((width, math.ceil(count / GROUP) * GROUP), rows.dtype)
+    columns[:, :count] = rows.T
+    columns[:, count:] = 0
+    return columns
 
 
 def _map_products(
     function: Callable[[slice, ndarray], Outcome], rows: ndarray, factors: ndarray
 ) -> list[Outcome]:
     """Return `function` of each chunk's slice of the rows, and of its product with `factors`."""
-    is_batched = BATCH_ROWS * factors.size <= MAX_BATCH_PRODUCTS
+    rows = for_kernels(rows)
+    columns = factors.shape[1]
 
-    def multiply(part: slice) -> Outcome:
-        chunk = rows[part]
-        if is_batched and len(chunk) % BATCH_ROWS == 0:
-            chunk = chunk.reshape(-1, BATCH_ROWS, len(factors))
+    def apply(part: slice) -> Outcome:
+        products = np.empty((part.stop - part.start, columns), rows.dtype)
         with np.errstate(all="ignore"):  # Callers find an overflow in the distances.
-            products = chunk @ factors
-        return function(part, products.reshape(-1, factors.shape[1]))
+            product = multiply if columns <= MAX_COLUMNS_WITHOUT_BLAS else np.matmul
+            product(rows[part], factors, products)
+            return function(part, products)
 
     size = max(MIN_CHUNK_ROWS, VALUES_PER_CHUNK // sum(factors.shape))
-    return thread_map(multiply, chunks(len(rows), size // BATCH_ROWS * BATCH_ROWS))
+    return thread_map(apply, chunks(len(rows), size))

@@ -1,4 +1,4 @@
-"""What follows the matrix product, row by row: nearest centres, shortlists and Hartigan's moves.
+"""The matrix product for few centres, and what follows it: nearest centres and Hartigan's moves.
 
 `products[row, centre] + offsets[centre]` is a squared distance, less a constant for each row. It
 is rounded coarsely, so it only proposes centres, and differences from them decide.
@@ -49,28 +49,57 @@ def _saving(squared: float, size: float, weight: float) -> float:
 
 
 @kernel
+def multiply(rows: ndarray, factors: ndarray, products: ndarray) -> None:
+    """Fill `products` with `rows @ factors`, whose columns come in whole groups.
+
+    Four rows go together, so that no addition waits for the one before.
+    """
+    last = len(rows) - 1
+    for start in range(0, len(rows), 4):
+        a = np.uint64(start)
+        b = np.uint64(min(start + 1, last))
+        c = np.uint64(min(start + 2, last))
+        d = np.uint64(min(start + 3, last))
+        for first in range(0, factors.shape[1], GROUP):
+            sums_a = sums_b = sums_c = sums_d = repeated(group(factors, 0), 0.0)
+            for axis in range(np.uint64(rows.shape[1])):
+                factor = group(factors, axis, first)
+                sums_a += factor * rows[a, axis]
+                sums_b += factor * rows[b, axis]
+                sums_c += factor * rows[c, axis]
+                sums_d += factor * rows[d, axis]
+            store(products, sums_a, a, first)
+            store(products, sums_b, b, first)
+            store(products, sums_c, c, first)
+            store(products, sums_d, d, first)
+
+
+@kernel
 def pick_nearest(
     rows: ndarray,
     centres: ndarray,
     products: ndarray,
     offsets: ndarray,
-    rounding: float,
+    rounding: ndarray,
     labels: ndarray,
     errors: ndarray,
 ) -> None:
     """Fill `labels` and `errors` with each row's nearest centre, and its squared distance.
 
-    Every centre within `rounding` of the lowest score is measured. The first of a tie wins.
+    Each centre whose score, within its `rounding`, could be the lowest is measured. The first of a
+    tie wins.
     """
     for i in range(len(rows)):
         lowest = repeated(group(offsets, 0), np.inf)
         for first in range(0, len(offsets), GROUP):
-            lowest = lesser(group(products, i, first) + group(offsets, first), lowest)
-        ceiling = least(lowest) + rounding
+            scores = group(products, i, first) + group(offsets, first)
+            lowest = lesser(scores + group(rounding, first), lowest)
+        ceiling = least(lowest)
         label = 0
         error = np.inf
         for first in range(0, len(offsets), GROUP):
-            close = bits(group(products, i, first) + group(offsets, first) <= ceiling)
+            scores = group(products, i, first) + group(offsets, first)
+            close = bits(scores - group(rounding, first) <= ceiling)
             while close:
                 centre = first + lowest_bit(close)
                 close &= close - np.uint64(1)
@@ -129,7 +158,7 @@ def list_rivals(
 
 
 @inlined
-def _add(
+def _update_mean(
     rows: ndarray,
     i: int,
     weight: float,
@@ -154,13 +183,15 @@ def move_rows(
     visited: ndarray,
     labels: ndarray,
     rivals: ndarray,
+    margins: ndarray,
     means: ndarray,
     centres: ndarray,
     sizes: ndarray,
 ) -> float:
     """Move each `visited` row to its best rival if that lowers the error; return the total gain.
 
-    The means follow at once, in float64 and, as `centres`, in the rows' type.
+    The means follow at once, in float64 and, as `centres`, in the rows' type. `margins` gets what
+    the move adds to the error for each unit of weight, so it is negative for a row that moved.
     """
     gain = 0.0
     for position in range(len(visited)):
@@ -177,12 +208,13 @@ def move_rows(
             is_better = (cost < lowest) & (rival != own)
             best = place if is_better else best
             lowest = cost if is_better else lowest
+        margins[i] = lowest - saving
         if lowest < saving * (1 - 1e-6):  # Less may be rounding.
             rival = rivals[i, best]
             sizes[own] -= weight
             sizes[rival] += weight
-            _add(rows, i, -weight, own, means, centres, sizes[own])
-            _add(rows, i, weight, rival, means, centres, sizes[rival])
+            _update_mean(rows, i, -weight, own, means, centres, sizes[own])
+            _update_mean(rows, i, weight, rival, means, centres, sizes[rival])
             labels[i] = rival
             rivals[i, best] = own
             gain += weight * (saving - lowest)

@@ -4,64 +4,57 @@ With many features, a row pulls its own mean so near that Lloyd's steps seldom m
 rule allows for how both means follow a move, and so ends lower, in fewer passes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from numpy import ndarray
 
 from glscluster.core.points import Points, for_kernels
 from glscluster.core.wide.distances import Distances
-from glscluster.core.wide.kernels import MIN_REMAINING_SHARE, move_rows
+from glscluster.core.wide.kernels import move_rows
 from glscluster.parallel.threads import thread_map
 
 MAX_RIVALS = 8
-# Sweeps visit so many rows for each one that is ready to move, and this share of all besides.
+# A sweep visits so many rows for each one that is ready to move, and a share of all besides.
 VISITS_PER_MOVE = 8
-VISITED_SHARE = 1 / 16
+FIRST_VISITED_SHARE = 1 / 16
+LATER_VISITED_SHARE = 1 / 64
 MIN_SWEEP_GAIN = 0.02  # As a share of that of the step's first sweep.
+MAX_GAIN_WITHOUT_RECOUNT = 0.5  # After a larger one, the means may hold an outlier's rounding.
 POWER_ITERATIONS = 2  # For a cluster's longest axis.
 MIN_VALUES_FOR_THREADS = 100_000  # In a cluster.
+MAX_ROUNDING = 0.05  # Of the matrix product, as a share of the squared gap between two centres.
 
 
 class Partition:
-    """Points in clusters, each with its mean.
+    """Points with float32 or float64 rows in clusters, and the clusters' `means` in float64.
 
-    Parameters
-    ----------
-    points : Points
-        With float32 or float64 rows.
-    labels : ndarray of shape (n_points,)
-        Each point's cluster, as int32. It is changed in place.
-    centres : ndarray of shape (n_clusters, n_features)
-        Where the means of empty clusters lie.
-
-    Attributes
-    ----------
-    means : ndarray of shape (n_clusters, n_features)
-        In float64.
+    `labels` are int32, and are changed in place. Empty clusters stay at their `centres`.
     """
 
     def __init__(self, points: Points, labels: ndarray, centres: ndarray) -> None:
-        self.means = points.means(labels, centres)
+        self.means = centres
+        self._points = points
         self._rows = points.rows
+        self._origin = points.median()
         self._weights = points.all_weights() * (len(points) / points.total)
         self._labels = labels
-        self._sizes = np.bincount(labels, self._weights, len(centres))
+        self._recount()
 
     def settle(
-        self, max_steps: int, tolerance: float, max_sweeps: int, discounts: Sequence[float]
+        self, max_steps: int, tolerance: float, max_sweeps: int, discounts: Iterator[float]
     ) -> int:
         """Take steps until one gains less than `tolerance` of the error, and return how many.
 
         Each is followed by swaps with the next of the `discounts`, until none is found.
         """
-        for step in range(max_steps):
+        is_swapping = True
+        for step in range(1, max_steps + 1):
             gain = self.step(max_sweeps)
-            if step < min(len(discounts), max_steps - 1) and self.swap(discounts[step]):
-                continue
-            discounts = ()
-            if gain <= tolerance:
-                return step + 1
+            discount = next(discounts, 0) if is_swapping and step < max_steps else 0
+            is_swapping = discount > 0 and self.swap(discount) > 0
+            if gain <= tolerance and not is_swapping:
+                return step
         return max_steps
 
     def step(self, max_sweeps: int) -> float:
@@ -72,18 +65,32 @@ class Partition:
         """
         centres = self.means.astype(self._rows.dtype)
         count = min(max(len(centres).bit_length() - 2, 1), MAX_RIVALS)
-        rivals, margins, error = Distances(centres).rivals(
+        rivals, margins, error = Distances(centres, self._origin).rivals(
             self._rows, self._weights, self._labels, self._sizes, count
         )
-        moves = int(np.count_nonzero(margins < 0))
-        visits = min(VISITS_PER_MOVE * moves + int(VISITED_SHARE * len(margins)), len(margins))
-        if not (moves and error):
+        if not (error and margins.min() < 0):
             return 0.0
-        visited = np.flatnonzero(margins <= np.partition(margins, visits - 1)[visits - 1])
-        moving = (self._rows, self._weights, visited, self._labels, rivals)
-        gains = [move_rows(*moving, self.means, centres, self._sizes)]
-        while len(gains) < max_sweeps and gains[-1] > MIN_SWEEP_GAIN * gains[0]:
-            gains.append(move_rows(*moving, self.means, centres, self._sizes))
+        visited = _nearest_to_moving(margins, FIRST_VISITED_SHARE * len(margins))
+        gains: list[float] = []
+        for _ in range(max_sweeps):
+            gain = move_rows(
+                self._rows,
+                self._weights,
+                visited,
+                self._labels,
+                rivals,
+                margins,
+                self.means,
+                centres,
+                self._sizes,
+            )
+            gains.append(gain)
+            if gain <= MIN_SWEEP_GAIN * gains[0]:
+                break
+            kept = _nearest_to_moving(margins[visited], LATER_VISITED_SHARE * len(margins))
+            visited = visited[kept]
+        if sum(gains) > MAX_GAIN_WITHOUT_RECOUNT * error:
+            self._recount()
         return sum(gains) / error
 
     def swap(self, discount: float) -> int:
@@ -117,30 +124,45 @@ class Partition:
             target = next((each for each in reversed(targets) if each not in pair), None)
             if target is None or gains[target] <= discount * costs[freed]:
                 break
-            self._transfer(members[freed], freed, partners[freed])
-            self._transfer(leavers[target], target, freed)
+            self._labels[members[freed]] = partners[freed]
+            self._labels[leavers[target]] = freed
             used |= {*pair, target}
+        if used:
+            self._recount()
         return len(used) // 3
 
     def cheapest_merges(self) -> tuple[ndarray, ndarray]:
         """Return each cluster's best partner for a merge, and the error that it would add."""
         centres = self.means.astype(self._rows.dtype)
         own = np.arange(len(centres), dtype=np.int32)
-        partners, margins, _ = Distances(centres).rivals(
+        partners, margins, _ = Distances(centres, self._origin).rivals(
             for_kernels(centres), self._sizes, own, self._sizes, 1
         )
         return partners[:, 0], np.maximum(margins * self._sizes, 0)
 
-    def _transfer(self, moved: ndarray, source: int, destination: int) -> None:
-        """Move these rows from one cluster to another, and update both."""
-        weights = self._weights[moved]
-        total = np.einsum("i,ij->j", weights, self._rows[moved])
-        self._labels[moved] = destination
-        for cluster, sign in ((source, -1), (destination, 1)):
-            size = self._sizes[cluster] + sign * weights.sum()
-            if size > MIN_REMAINING_SHARE * self._sizes[cluster]:
-                self.means[cluster] += sign * (total - weights.sum() * self.means[cluster]) / size
-            self._sizes[cluster] = max(size, 0)
+    def is_blurred(self) -> bool:
+        """Return whether the matrix product is too coarse to tell two of the clusters apart."""
+        centres = self.means.astype(self._rows.dtype)
+        partners, _ = self.cheapest_merges()
+        gaps = centres - centres[partners]
+        rounding = Distances(centres, self._origin).rounding
+        return len(centres) > 1 and not (rounding <= MAX_ROUNDING * np.vecdot(gaps, gaps)).all()
+
+    def _recount(self) -> None:
+        """Work out each cluster's weight and mean from its rows."""
+        self._sizes = np.bincount(self._labels, self._weights, len(self.means))
+        # Sums about one of its own rows lose nothing, however far away the mean was before.
+        member = np.zeros(len(self.means), int)
+        member[self._labels] = np.arange(len(self._labels))
+        anchors = np.where(self._sizes[:, None] > 0, self._rows[member], self.means)
+        self.means = self._points.means(self._labels, anchors)
+
+
+def _nearest_to_moving(margins: ndarray, min_count: float) -> ndarray:
+    """Return the indices of the lowest margins: `min_count`, and several for each negative one."""
+    count = VISITS_PER_MOVE * np.count_nonzero(margins < 0) + int(min_count)
+    last = min(count, len(margins) - 1)
+    return np.flatnonzero(margins <= np.partition(margins, last)[last])
 
 
 def best_split(offsets: ndarray, weights: ndarray) -> tuple[float, ndarray]:
