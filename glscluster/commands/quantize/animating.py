@@ -1,30 +1,31 @@
 """Writing labelled frames as an animated PNG or a GIF, each with only what has changed."""
 
+import itertools
 import struct
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from glscluster.commands.quantize import packing
 from glscluster.commands.quantize.kernels import MAX_CODES, lzw_codes
+from glscluster.commands.quantize.labelling import LabelledFrame, bounding_box
+from glscluster.commands.quantize.reading import InputImage
 from glscluster.errors import InputError
-from glscluster.image.formats.animation import Disposal
+from glscluster.image.formats.animation import GRAPHIC_CONTROL, IMAGE, TRAILER, Disposal
 from glscluster.image.windows import Window
 from glscluster.labels import png
-
-LabelledFrame = tuple[ndarray, float]  # (height, width) uint8 labels, and their milliseconds.
 
 UNCHANGED_PIXEL_COST = 0.5  # Of one inside a patch, as a share of what a changed one costs.
 MAX_UINT16 = 65535
 MAX_IGNORED_DELAY = 10  # Browsers show a frame of so few milliseconds for 100.
 GIF_BLOCK_BYTES = 255
+GIF_PALETTE_FLAGS = 0xF0  # There is a global palette, of 8 bits a channel.
 
 
-@dataclass
-class Patch:
+class Patch(NamedTuple):
     """A frame, as a rectangle that is drawn over a canvas."""
 
     canvas: ndarray | None  # The labels that showed before, or `None` if it must cover all.
@@ -41,43 +42,30 @@ class Patch:
         return self.labels[self.window] != self.canvas[self.window]
 
 
-def box_around(mask: ndarray) -> Window:
-    """Return the smallest window with all that is true in `mask`, or else its first pixel."""
-    rows = np.flatnonzero(mask.any(axis=1))
-    if not len(rows):
-        return Window.whole((1, 1))
-    down = slice(int(rows[0]), int(rows[-1]) + 1)
-    columns = np.flatnonzero(mask[down].any(axis=0))
-    return Window(down, slice(int(columns[0]), int(columns[-1]) + 1))
-
-
-def patches_of(
-    frames: Iterable[LabelledFrame], *, has_transparent: bool, can_erase: bool
+def _patches(
+    frames: Iterator[LabelledFrame], *, has_transparent: bool, can_erase: bool
 ) -> Iterator[Patch]:
     """Yield each frame as a patch, with the disposal that leaves least for the next to draw.
 
     If it `has_transparent`, that is label 0. A GIF's patch cannot erase: only disposal does that.
     """
-    last = None
+    labels, milliseconds = next(frames)
+    last = Patch(None, labels, Window.whole(labels.shape), milliseconds)
     for labels, milliseconds in frames:
-        if last is None:
-            last = Patch(None, labels, Window.whole(labels.shape), milliseconds)
-            continue
         lowest = np.inf
         for disposal, window, canvas in _disposals(last, labels, has_transparent, can_erase):
             is_changed = labels != canvas
             if has_transparent and not can_erase and (is_changed & (labels == 0)).any():
                 continue
-            box = box_around(is_changed)
+            box = bounding_box(is_changed)
             cost = np.count_nonzero(is_changed) + UNCHANGED_PIXEL_COST * is_changed[box].size
             if cost < lowest:
                 lowest = cost
-                finished = Patch(last.canvas, last.labels, window, last.milliseconds, disposal)
+                finished = last._replace(window=window, disposal=disposal)
                 following = Patch(canvas, labels, box, milliseconds)
         yield finished
         last = following
-    if last is not None:
-        yield last
+    yield last
 
 
 def _disposals(
@@ -92,101 +80,78 @@ def _disposals(
         if not can_erase:
             must_go = (following == 0) & (patch.labels != 0)
             must_go[window] = True
-            window = box_around(must_go)
+            window = bounding_box(must_go)
         cleared = patch.labels.copy()
         cleared[window] = 0
         yield Disposal.CLEAR, window, cleared
 
 
-def apng(
-    frames: Iterable[LabelledFrame],
-    table: ndarray,
-    chunks: packing.Chunks,
-    *,
-    frame_count: int,
-    plays: int,
-    has_poster: bool,
-    hardest: bool,
+def encode_apng(
+    frames: Iterator[LabelledFrame], table: ndarray, image: InputImage, max_level: int
 ) -> bytes:
-    """Encode an animated PNG.
-
-    Parameters
-    ----------
-    frames
-        The labels and time of each.
-    table
-        The palette.
-    chunks
-        Others to put before it.
-    frame_count
-        How many frames there are.
-    plays
-        How often it plays; 0 means for ever.
-    has_poster
-        Whether the first frame is no part of it, and only for viewers that do not animate.
-    hardest
-        Whether to pack as small as can be, however long that takes.
-    """
+    """Encode the labelled frames of `image` as an animated PNG, compressed at up to `max_level`."""
     bits = packing.bits_for(len(table))
 
-    def packed(versions: list[ndarray]) -> tuple[int, bytes]:
+    def pack_smallest(versions: list[ndarray]) -> tuple[int, bytes]:
         """Return which of these versions of a patch packs best, and its compressed rows."""
         rows = [packing.packed_bits(version, bits) for version in versions]
         tried = [packing.filtered(each, 1, packing.NO_FILTER) for each in rows]
         tried.append(packing.filtered(rows[0], 1, packing.ANY_FILTER))
         sizes = [packing.trial_size(each) for each in tried]
         best = int(np.argmin(sizes))
-        level = packing.level_for(tried[best].size * frame_count, sizes[best] * frame_count)
-        return best % len(rows), packing.deflated(tried[best], level, hardest=hardest)
+        content = packing.compressed(tried[best], sizes[best], max_level, image.frame_count)
+        return best % len(rows), content
 
-    frames = iter(frames)
-    body = [(b"IDAT", packed([next(frames)[0]])[1])] if has_poster else []
-    number = 0  # Of the next chunk that belongs to the animation.
-    for patch in patches_of(frames, has_transparent=table[0, 3] == 0, can_erase=True):
-        labels = patch.labels[patch.window]
-        is_changed = patch.is_changed
-        versions = [labels]
-        can_blend = table[0, 3] == 0 and (table[:, 3] == 255).take(labels[is_changed]).all()
-        if patch.canvas is not None and can_blend:
-            versions += [labels * is_changed, _without_long_runs(labels, is_changed, table)]
-        version, content = packed(versions)
-        seconds = patch.milliseconds / 1000
-        delay = Fraction(seconds).limit_denominator(max(1, int(MAX_UINT16 / max(1.0, seconds))))
-        top, left = patch.window.corner
-        place = (*labels.shape[::-1], left, top)
-        timing = (min(delay.numerator, MAX_UINT16), delay.denominator)
-        control = struct.pack(">5I2H2B", number, *place, *timing, patch.disposal, version > 0)
+    body = []
+    if image.has_poster:
+        _, content = pack_smallest([next(frames).labels])
+        body.append((b"IDAT", content))
+    sequence = itertools.count()  # The animation's own chunks are numbered.
+    for patch in _patches(frames, has_transparent=table[0, 3] == 0, can_erase=True):
+        version, content = pack_smallest(_apng_versions(patch, table))
         is_first = not body
-        body.append((b"fcTL", control))
-        body.append(
-            (b"IDAT", content) if is_first else (b"fdAT", (number + 1).to_bytes(4) + content)
-        )
-        number += 1 if is_first else 2
-    height, width = patch.labels.shape
-    head = [png.header(width, height, bits, png.INDEXED), *chunks.items()]
-    head.append((b"acTL", struct.pack(">2I", frame_count - has_poster, plays)))
+        body.append((b"fcTL", _frame_control(next(sequence), patch, blends=version > 0)))
+        if is_first:
+            body.append((b"IDAT", content))
+        else:
+            body.append((b"fdAT", next(sequence).to_bytes(4) + content))
+    height, width = image.shape
+    head = [png.header(width, height, bits, png.INDEXED), *image.size_chunks.items()]
+    head.append((b"acTL", struct.pack(">2I", image.frame_count - image.has_poster, image.plays)))
     return png.file_of([*head, *png.palette_chunks(table).items(), *body])
 
 
-def _without_long_runs(labels: ndarray, is_changed: ndarray, table: ndarray) -> ndarray:
-    """Return labels that are transparent where unchanged, unless a change lies beside them.
-
-    Scattered holes would break up the runs and repeats of what has changed.
-    """
+def _apng_versions(patch: Patch, table: ndarray) -> list[ndarray]:
+    """Return the labels that replace a patch's window, then any that could be blended over it."""
+    labels = patch.labels[patch.window]
+    is_changed = patch.is_changed
+    is_opaque = (table[:, 3] == 255).take(labels)
+    if patch.canvas is None or table[0, 3] > 0 or not is_opaque[is_changed].all():
+        return [labels]
+    # Scattered holes break up runs and repeats, so the last version also draws beside each change.
     is_drawn = is_changed.copy()
     for shift in (1, 2):
         is_drawn[:, shift:] |= is_changed[:, :-shift]
         is_drawn[:, :-shift] |= is_changed[:, shift:]
-    is_translucent = ((table[:, 3] > 0) & (table[:, 3] < 255)).take(labels)
-    return labels * (is_drawn & ~is_translucent)
+    return [labels, labels * is_changed, labels * (is_drawn & is_opaque)]
 
 
-def gif(frames: Iterable[LabelledFrame], table: ndarray, *, plays: int | None) -> bytes:
+def _frame_control(number: int, patch: Patch, *, blends: bool) -> bytes:
+    """Return the content of a patch's fcTL chunk."""
+    seconds = patch.milliseconds / 1000
+    delay = Fraction(seconds).limit_denominator(max(1, int(MAX_UINT16 / max(1.0, seconds))))
+    timing = min(delay.numerator, MAX_UINT16), delay.denominator
+    height, width = patch.window.shape
+    top, left = patch.window.corner
+    return struct.pack(">5I2H2B", number, width, height, left, top, *timing, patch.disposal, blends)
+
+
+def encode_gif(frames: Iterator[LabelledFrame], table: ndarray, *, plays: int | None) -> bytes:
     """Encode a GIF that `plays` so often: 0 means for ever, and `None` that it is still."""
     has_transparent = table[0, 3] == 0
     body = []
     lag = 0.0  # How far the delays so far, which are in hundredths of a second, fall short.
-    for patch in patches_of(frames, has_transparent=has_transparent, can_erase=False):
+    for patch in _patches(frames, has_transparent=has_transparent, can_erase=False):
         height, width = patch.labels.shape
         if max(height, width) > MAX_UINT16:
             raise InputError(f"a GIF's sides are at most {MAX_UINT16:,} pixels; write a PNG")
@@ -197,17 +162,17 @@ def gif(frames: Iterable[LabelledFrame], table: ndarray, *, plays: int | None) -
         clear, content = _gif_pixels(patch, len(table), has_transparent)
         if plays is not None or clear is not None:
             flags = (patch.disposal + 1) << 2 | (clear is not None)
-            body.append(struct.pack("<4BH2B", 0x21, 0xF9, 4, flags, delay, clear or 0, 0))
+            body.append(GRAPHIC_CONTROL + struct.pack("<2BH2B", 4, flags, delay, clear or 0, 0))
         top, left = patch.window.corner
-        body.append(struct.pack("<B4HB", 0x2C, left, top, *patch.window.shape[::-1], 0) + content)
+        body.append(struct.pack("<B4HB", IMAGE, left, top, *patch.window.shape[::-1], 0) + content)
 
     bits = max(1, (len(table) - 1).bit_length())
-    head = [b"GIF89a", struct.pack("<2H3B", width, height, 0xF0 | bits - 1, 0, 0)]
+    head = [b"GIF89a", struct.pack("<2H3B", width, height, GIF_PALETTE_FLAGS | bits - 1, 0, 0)]
     head.append(table[:, :3].tobytes().ljust(3 << bits, b"\0"))
     if plays not in (None, 1):  # A GIF counts the repeats after the first play.
         repeats = min(plays - 1, MAX_UINT16) if plays else 0
         head.append(b"\x21\xff\x0bNETSCAPE2.0" + struct.pack("<2BHB", 3, 1, repeats, 0))
-    return b"".join([*head, *body, b";"])
+    return b"".join([*head, *body, bytes([TRAILER])])
 
 
 def _gif_pixels(patch: Patch, entries: int, has_transparent: bool) -> tuple[int | None, bytes]:
@@ -221,6 +186,7 @@ def _gif_pixels(patch: Patch, entries: int, has_transparent: bool) -> tuple[int 
     if clear is None or is_changed.all():
         return 0 if has_transparent else None, _lzw(labels, labels)
     holed = np.where(is_changed, labels, np.uint8(clear))
+    # An unchanged pixel may as well be drawn again, unless its label would need more bits.
     either = np.where(labels.astype(int) >> int(holed.max()).bit_length(), holed, labels)
     versions = [(holed, holed), (holed, either), (either, holed), (labels, labels)]
     return clear, min((_lzw(*version) for version in versions), key=len)

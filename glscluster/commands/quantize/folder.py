@@ -13,7 +13,7 @@ from glscluster.commands.quantize.colours import Colours
 from glscluster.commands.quantize.fitting import PaletteFitter
 from glscluster.commands.quantize.options import QuantizeFlags
 from glscluster.commands.quantize.request import FORMATS, QuantizeRequest
-from glscluster.commands.quantize.task import quantize_image, read_frames
+from glscluster.commands.quantize.task import quantize_image, read_counted
 from glscluster.errors import GlsclusterError
 from glscluster.image.colour.scale import Scale
 from glscluster.image.source import memory_needed
@@ -82,7 +82,7 @@ def _with_shared_palette(request: QuantizeRequest, batch: Batch, pool: Pool) -> 
 def _colours_of(request: QuantizeRequest) -> Colours | GlsclusterError:
     try:
         with room_for(_memory_of(request)):
-            return read_frames(request).colours
+            return read_counted(request).colours
     except GlsclusterError as error:
         return error.with_traceback(None)
 

@@ -1,22 +1,53 @@
 """The compiled loops of `quantize`: opacity, dithering, PNG's filters and GIF's LZW."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy import ndarray
 
 from glscluster.jit.compiling import inlined, kernel
-from glscluster.jit.lanes import bits, group, least, lowest_bit, repeated, where
+from glscluster.jit.lanes import bits, group, least, lowest_bit, repeated
 
-# The two rows of errors: what each pixel left over, and what it received and then wanted.
-MADE = 0
-WANTED = 1
+# The two rows of errors that `diffuse` keeps for each strip.
+LEFT_OVER = 0  # What each pixel of a row passes on.
+RECEIVED = 1  # What it gets from the row above. Once its turn has come, the colour that it aims at.
 
 MAX_CODES = 4096  # Of LZW, in a GIF.
+MAX_CODE_BITS = 12
 WATCHED_CODES = 128  # A full dictionary is judged on this many codes at a time.
+
+NONE, SUB, UP, AVERAGE, PAETH = range(5)  # PNG's filters.
+
+
+class ColourLookup(NamedTuple):
+    """What `diffuse` needs to know of each of an image's colours."""
+
+    points: ndarray  # (colours, axes) float32
+    nearest: ndarray  # Its nearest entry of the palette.
+    is_undithered: ndarray
+    axes: tuple[int, ...]  # numba unrolls loops over a tuple's length.
+
+
+class Neighbours(NamedTuple):
+    """For each entry of a palette, the `GROUP` nearest entries, itself among them."""
+
+    points: ndarray  # (entries, axes, GROUP) float32
+    labels: ndarray  # (entries, GROUP) int32
+    gaps: ndarray  # The mean distance of the nearest two others.
+
+
+class Dithering(NamedTuple):
+    """How much of its neighbours' error a pixel takes."""
+
+    rough_strength: float  # The share amid texture. Below 0 it counts as 0.
+    smooth_strength: float  # The share on an even slope.
+    halving_roughness: float  # The roughness, in gaps, at which it is halfway between those.
+    max_error: float  # A larger error is cut to this length, or to the gap if that is less.
 
 
 @kernel
 def clear_hidden(codes: ndarray) -> None:
-    """Make the transparent ones 0 among RGBA pixels, each a uint32 with alpha on top."""
+    """Set each transparent pixel to 0. A pixel is RGBA as a uint32, with alpha on top."""
     for i in range(len(codes)):
         codes[i] = codes[i] if codes[i] >> 24 else 0
 
@@ -55,104 +86,95 @@ def diffuse(
     places: ndarray,
     held: ndarray,
     starts: ndarray,
-    colours: tuple,
-    palette: tuple,
-    settings: ndarray,
+    colours: ColourLookup,
+    neighbours: Neighbours,
+    dithering: Dithering,
     errors: ndarray,
     labels: ndarray,
 ) -> None:
     """Dither strips of rows by serpentine Floyd-Steinberg, least where the image is rough.
 
-    `places` has each pixel's row in `colours`, which holds points, their nearest entries, whether
-    they are left undithered, and the axes. `held` is empty, or has a label that a pixel must keep
-    or else -1. Neither kind of pixel passes on any error.
+    `places` has each pixel's row in `colours`. `held` is empty, or has a label that a pixel must
+    keep or else -1. A pixel may take any of the `neighbours` of its nearest entry.
 
-    Each strip begins at its row in `starts` and fills its part of `labels`, which has a margin of
-    a column at each side. The strips take turns, since each pixel must wait for the one before.
-
-    `palette` holds for each entry the coordinates and the numbers of a group of those nearest to
-    it, which are the only ones tried, and its distance from the next ones. `settings` is a
-    `dithering.Settings`. `errors` is zeros: for each strip, two flat rows with those margins.
+    Each strip begins at its row in `starts` and fills its part of `labels`. The strips take turns,
+    so that the processor has work while a pixel waits for the one before. `errors` is zeros: for
+    each strip two flat rows, with a margin of a pixel at each end.
     """
-    points, nearest, is_alone, axes = colours
-    near, numbers, gaps = palette
-    min_strength = settings[0]
-    extra_strength = settings[1]
-    hiding_roughness = settings[2]
-    run_bonus = settings[3]
-    max_run_gap = settings[4]
+    points, nearest, is_undithered, axes = colours
+    rough_strength = np.float32(dithering.rough_strength)
+    extra_strength = np.float32(dithering.smooth_strength) - rough_strength
     height, width = places.shape
     for row in range(labels.shape[1]):
         step = 1 - 2 * (row & 1)
         for strip in range(len(starts)):
-            _pass_down(errors[strip, MADE], errors[strip, WANTED], len(axes), step)
+            _pass_down(errors[strip, LEFT_OVER], errors[strip, RECEIVED], len(axes), step)
         for turn in range(width):
+            # Unsigned indices spare numba's test for negative ones.
             column = width - 1 - turn if row & 1 else turn
             x = np.uint64(column)
             left = np.uint64(max(column - 1, 0))
             right = np.uint64(min(column + 1, width - 1))
-            here = np.uint64(column + 1)
-            behind = np.uint64(column + 1 - step)
-            at = here * np.uint64(len(axes))
-            before = behind * np.uint64(len(axes))
+            here = np.uint64((column + 1) * len(axes))
+            behind = np.uint64((column + 1 - step) * len(axes))
             for strip in range(len(starts)):
                 y = np.uint64(min(starts[strip] + row, height - 1))
                 place = places[y, x]
                 own = np.uint32(nearest[place])
-                if is_alone[place] or (len(held) > 0 and held[y, x] >= 0):
-                    labels[strip, row, here] = own if is_alone[place] else held[y, x]
+                if is_undithered[place] or (len(held) > 0 and held[y, x] >= 0):
+                    labels[strip, row, x] = own if is_undithered[place] else held[y, x]
                     for axis in range(len(axes)):
-                        errors[strip, MADE, at + np.uint64(axis)] = 0
+                        errors[strip, LEFT_OVER, here + np.uint64(axis)] = 0
                     continue
 
-                # An even slope has no second difference, and it is on those that bands show.
+                # Roughness is the second difference. An even slope, where bands show, has none.
                 above = places[np.uint64(max(np.int64(y) - 1, 0)), x]  # type: ignore[index]
                 below = places[np.uint64(min(np.int64(y) + 1, height - 1)), x]
                 twice = np.float32(2) * points[place, 0]
                 roughness = abs(points[places[y, left], 0] + points[places[y, right], 0] - twice)
                 roughness += abs(points[above, 0] + points[below, 0] - twice)
-                gap = gaps[own]
-                hiding = hiding_roughness * gap
-                share = min_strength + extra_strength * hiding / (hiding + roughness)
+                halving = np.float32(dithering.halving_roughness) * neighbours.gaps[own]
+                share = rough_strength + extra_strength * halving / (halving + roughness)
+                share = max(share, np.float32(0))
 
-                squared = gap * np.float32(0)
+                # Gather the error, and cut it to length.
+                squared = np.float32(0)
                 for axis in range(len(axes)):
-                    error = errors[strip, WANTED, at + np.uint64(axis)]
-                    error += np.float32(7 / 16) * errors[strip, MADE, before + np.uint64(axis)]
-                    errors[strip, WANTED, at + np.uint64(axis)] = error
+                    error = errors[strip, RECEIVED, here + np.uint64(axis)]
+                    error += np.float32(7 / 16) * errors[strip, LEFT_OVER, behind + np.uint64(axis)]
+                    errors[strip, RECEIVED, here + np.uint64(axis)] = error
                     squared += error * error
-                share = max(share, np.float32(0)) * gap / np.sqrt(max(squared, gap * gap))
+                limit = min(neighbours.gaps[own], np.float32(dithering.max_error))
+                if squared > limit * limit:
+                    share *= limit / np.sqrt(squared)
 
-                is_run = group(numbers, own) == np.int32(labels[strip, row, behind])
-                distances = where(
-                    is_run,
-                    -run_bonus * min(gap, max_run_gap) ** 2,
-                    repeated(group(near, own, 0), 0),
-                )
+                # Take the entry that is nearest to the pixel's colour plus that error.
+                distances = repeated(group(neighbours.points, own, 0), 0)
                 for axis in range(len(axes)):
-                    wanted = (
-                        points[place, axis] + share * errors[strip, WANTED, at + np.uint64(axis)]
-                    )
-                    errors[strip, WANTED, at + np.uint64(axis)] = wanted
-                    offsets = group(near, own, axis) - wanted
+                    at = here + np.uint64(axis)
+                    wanted = points[place, axis] + share * errors[strip, RECEIVED, at]
+                    errors[strip, RECEIVED, at] = wanted
+                    offsets = group(neighbours.points, own, axis) - wanted
                     distances += offsets * offsets
                 chosen = np.uint32(lowest_bit(bits(distances <= least(distances))))
-                labels[strip, row, here] = numbers[own, chosen]
+                labels[strip, row, x] = neighbours.labels[own, chosen]
                 for axis in range(len(axes)):
-                    wanted = errors[strip, WANTED, at + np.uint64(axis)]
-                    errors[strip, MADE, at + np.uint64(axis)] = wanted - near[own, axis, chosen]
+                    at = here + np.uint64(axis)
+                    taken = neighbours.points[own, axis, chosen]
+                    errors[strip, LEFT_OVER, at] = errors[strip, RECEIVED, at] - taken
 
 
 @inlined
-def _pass_down(made: ndarray, received: ndarray, axes: int, step: int) -> None:
-    """Share out the errors `made` in a row among the pixels below, which go the way of `step`."""
+def _pass_down(left_over: ndarray, received: ndarray, axes: int, step: int) -> None:
+    """Share a row's errors among the pixels of the next row, which runs in the direction `step`."""
     from_left = np.float32(3 / 16 if step > 0 else 1 / 16)
+    from_above = np.float32(5 / 16)
     from_right = np.float32(4 / 16) - from_left
-    middle = made[axes:]
-    right = made[2 * axes :]
+    above = left_over[axes:]
+    right = left_over[2 * axes :]
     inner = received[axes:]
     for i in range(len(right)):
-        inner[i] = from_left * made[i] + np.float32(5 / 16) * middle[i] + from_right * right[i]
+        inner[i] = from_left * left_over[i] + from_above * above[i] + from_right * right[i]
 
 
 @kernel
@@ -186,7 +208,7 @@ def tally_labels(
 def filter_rows(
     rows: ndarray, step: int, kinds: ndarray, costs: ndarray, work: ndarray, filtered: ndarray
 ) -> None:
-    """Give each row that one of PNG's filter `kinds` whose bytes have the least `costs`.
+    """Filter each row with the one of PNG's filter `kinds` whose bytes have the least `costs`.
 
     `step` is the bytes of a pixel. `filtered` gets the kind before each row. `work` is zeros for
     three rows, each `step` longer.
@@ -203,12 +225,12 @@ def filter_rows(
             line[x] = rows[y, x]
         lowest = np.inf
         for kind in kinds:
-            if kind == 4:
+            if kind == PAETH:
                 for x in range(width):
                     tried[x] = line[x] - _paeth(left[x], above[x], corner[x])
             else:  # Sub, Up and Average take so many halves of the two neighbours.
-                of_left = np.uint16(2 * (kind == 1) + (kind == 3))
-                of_above = np.uint16(2 * (kind == 2) + (kind == 3))
+                of_left = np.uint16(2 * (kind == SUB) + (kind == AVERAGE))
+                of_above = np.uint16(2 * (kind == UP) + (kind == AVERAGE))
                 for x in range(width):
                     tried[x] = line[x] - (np.uint16(of_left * left[x] + of_above * above[x]) >> 1)
             cost = 0
@@ -233,13 +255,14 @@ def _paeth(left: int, above: int, corner: int) -> int:
 
 
 @kernel
-def chain_neighbours(labels: ndarray, touching: ndarray, pulls: ndarray, chain: ndarray) -> int:
+def chain_neighbours(labels: ndarray, touching: ndarray, contacts: ndarray, chain: ndarray) -> int:
     """Order the labels so that those which often touch lie close (Zeng, Li and Lei, 2000).
 
-    `touching` is (n, n) zeros, and `pulls` n zeros. The order is n entries of `chain`, which has
-    room for 2 n + 1, from the index that is returned.
+    The label that touches the chain most joins it, at the end where its neighbours lie. `touching`
+    is (n, n) zeros, and `contacts` n zeros. The order is n entries of `chain`, which has room for
+    2 n + 1, from the index that is returned.
     """
-    count = len(pulls)
+    count = len(contacts)
     for y in range(1, len(labels)):
         for x in range(1, labels.shape[1]):
             own = labels[y, x]
@@ -252,7 +275,7 @@ def chain_neighbours(labels: ndarray, touching: ndarray, pulls: ndarray, chain: 
     for _ in range(count):
         chosen = 0
         for label in range(count):
-            if pulls[label] > pulls[chosen]:
+            if contacts[label] > contacts[chosen]:
                 chosen = label
         balance = 0
         for place in range(start, stop):
@@ -264,8 +287,8 @@ def chain_neighbours(labels: ndarray, touching: ndarray, pulls: ndarray, chain: 
             start -= 1
             chain[start] = chosen
         for label in range(count):
-            pulls[label] += touching[chosen, label]
-        pulls[chosen] = -(1 << 60)
+            contacts[label] += touching[chosen, label]
+        contacts[chosen] = -(1 << 60)
     return start
 
 
@@ -273,7 +296,10 @@ def chain_neighbours(labels: ndarray, touching: ndarray, pulls: ndarray, chain: 
 def _longest_match(
     firsts: ndarray, seconds: ndarray, start: int, symbol: int, children: ndarray, queue: ndarray
 ) -> tuple[int, int]:
-    """Return the code of the longest string that begins with `symbol` at `start`, and its end."""
+    """Return the code of the longest known string that has `symbol` at `start`, and its end.
+
+    Each later pixel may be either of two symbols, so the dictionary is searched breadth first.
+    """
     queue[0] = symbol
     begin = 0
     end = 1
@@ -321,7 +347,7 @@ def lzw_codes(
     watched = 0
     while True:
         written = _write_code(packed, written, code, size)
-        if next_code >= 1 << size and size < 12:
+        if next_code >= 1 << size and size < MAX_CODE_BITS:
             size += 1
         if position == len(firsts):
             return (_write_code(packed, written, clear + 1, size) + 7) // 8

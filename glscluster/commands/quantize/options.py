@@ -34,7 +34,7 @@ class QuantizingOptions(Options):
     )
     _: KW_ONLY
     quality: float | None = option(
-        None, number(0, 100), "Take the fewest colours that reach this PSNR."
+        None, number(0, 100), "Take the fewest colours that reach this PSNR, such as 36 (dB)."
     )
     dither: float | None = option(
         None, number(0, 1, "0..1"), "How much to dither.", default_text="where bands would show"
@@ -58,7 +58,8 @@ class QuantizingOptions(Options):
                 f"`keep=` has {len(self.keep)} colours, and there is room for {self.k}"
             )
 
-    def check_goes_with_a_palette(self, colours: int) -> None:
+    def check_palette(self, colours: int) -> None:
+        """Raise an `OptionError` if these options clash with a palette of so many colours."""
         if clashes := sorted(self.given & {"quality", "keep"}):
             raise OptionError(f"`palette=` fits nothing, so it cannot go with `{clashes[0]}=`")
         if "k" in self.given and self.k != colours:
@@ -66,14 +67,14 @@ class QuantizingOptions(Options):
 
 
 @option_group(kw_only=True)
-class ReadingForTheEye(ReadingOptions):
-    """An image is read with even its faintest pixels."""
+class QuantizeReadingOptions(ReadingOptions):
+    """The reading options, by default with even the faintest pixels."""
 
     alpha: str = ReadingOptions.like("alpha", default="all", section="Reading")
 
 
 @option_group(kw_only=True)
-class QuantizeOptions(QuantizingOptions, ReadingForTheEye, ThreadOptions):
+class QuantizeOptions(QuantizingOptions, QuantizeReadingOptions, ThreadOptions):
     palette: "PaletteSource | None" = palette_option()
     in_place: bool = option(False, SWITCH, "Replace each PNG or GIF, where the result is smaller.")
 

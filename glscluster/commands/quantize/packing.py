@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, cast
 
+import imagecodecs
 import numpy as np
-from imagecodecs import deflate_encode, zopfli_encode
 from numpy import ndarray
 from PIL import Image
 
-from glscluster.commands.quantize.kernels import chain_neighbours, filter_rows
+from glscluster.commands.quantize import kernels
 from glscluster.core.points import for_kernels
 from glscluster.labels import png
 from glscluster.palette.palette import LUMA
@@ -17,10 +17,10 @@ from glscluster.palette.palette import LUMA
 Chunks = Mapping[bytes, bytes]
 Filters = tuple[int, ...]  # PNG's filters, of which each row gets the best.
 
-NO_FILTER = (0,)
-SUB = (1,)
-PAETH = (4,)
-ANY_FILTER = (0, 1, 2, 3, 4)
+NO_FILTER = (kernels.NONE,)
+SUB = (kernels.SUB,)
+PAETH = (kernels.PAETH,)
+ANY_FILTER = (kernels.NONE, kernels.SUB, kernels.UP, kernels.AVERAGE, kernels.PAETH)
 # About the bits of a filtered byte, in sixteenths: small differences are the common ones.
 BYTE_COSTS = np.rint(16 * np.log2(1 + np.minimum(range(256), range(256, 0, -1)))).astype(np.int32)
 COLOUR_TYPES = {1: png.GREY, 2: png.GREY_ALPHA, 3: png.RGB, 4: png.RGBA}  # By channels.
@@ -28,46 +28,40 @@ CHUNK_OVERHEAD = 12
 
 MAX_UNINDEXED_PIXELS = 20_000  # Three bytes a pixel outweigh a palette in any larger image.
 TRIAL_PIXELS = 28_000
-TRIAL_ROWS = 12  # The sample is bands of this many rows.
 TRIAL_LEVEL = 5
+BAND_ROWS = 12  # A sample of an image is bands of this many rows,
+MAX_SAMPLE_SHARE = 0.7  # or else all of it.
 # Bands hide a drawing's distant repeats, which filters break up. So where rows pack to under this
 # share, their filtered size counts for more.
 MAX_DRAWING_SHARE = 0.25
-FILTER_HANDICAP = 1.12
-CLOSE_TRIAL = 1.02  # A way that comes this near to the best is packed in full too, if it is small.
-MAX_BYTES_TO_PACK_TWICE = 5000
+FILTER_PENALTY = 1.12
+
 # libdeflate's levels, up to so many bytes of rows. Each packs a few per cent better than the next,
 # in a few times as long.
 LEVELS_BY_SIZE = ((100_000, 12), (320_000, 11), (4_000_000, 10), (math.inf, 4))
+TOP_LEVEL = 12
+BEST_EFFORT = TOP_LEVEL + 1  # As a level: the top one and zopfli, on several of the trials.
+BEST_EFFORT_TRIALS = 4
+MAX_ZOPFLI_BYTES = 1_000_000
 # A drawing that packs to under so many bytes is a third smaller at level 10, however large it is.
 MAX_DRAWING_BYTES = 1_000_000
 MAX_DRAWING_ROW_BYTES = 40_000_000
-MAX_ZOPFLI_BYTES = 1_000_000
+MIN_DRAWING_LEVEL = 10
+# On many rows that are nearly all repeats, zlib-ng comes within 2% of those levels, 3 to 8 times
+# as fast: it spends its time on each match, and libdeflate on each byte.
+MIN_ZLIB_NG_BYTES = 100_000
+MAX_ZLIB_NG_SHARE = 0.065
 
 
 class Storage(NamedTuple):
-    """A way to store pixels in a PNG.
+    """A way to store pixels in a PNG."""
 
-    Attributes
-    ----------
-    values
-        (height, width) labels, or (height, width, bytes) samples.
-    lookup
-        For labels, the (n, bytes) samples that stand for them.
-    colour_type, bits
-        As in the header.
-    chunks
-        Those that go with it, such as the palette.
-    filters
-        What is worth trying.
-    """
-
-    values: ndarray
-    lookup: ndarray | None
+    values: ndarray  # (height, width) labels, or (height, width, bytes) samples.
+    lookup: ndarray | None  # For labels, the (n, bytes) samples that stand for them.
     colour_type: int
     bits: int
-    chunks: Chunks
-    filters: Sequence[Filters]
+    chunks: Chunks  # Those that it needs, such as the palette.
+    filters: Sequence[Filters]  # Those that are worth trying.
 
     def rows(self, chosen: ndarray | slice = slice(None)) -> ndarray:
         """Return the bytes of the chosen rows."""
@@ -92,60 +86,51 @@ class Trial(NamedTuple):
 def trials_of(storages: Sequence[Storage]) -> list[Trial]:
     """Try each way to store one image, and return them with the smallest first."""
     height = len(storages[0].values)
-    chosen = trial_rows(storages[0].values)
+    chosen = sample_rows(storages[0].values.shape)
     trials = []
     for storage in storages:
         rows = storage.rows(chosen)
         overhead = sum(len(each) + CHUNK_OVERHEAD for each in storage.chunks.values() if each)
         for filters in storage.filters:
             size = trial_size(filtered(rows, storage.pixel_bytes, filters))
-            is_handicapped = len(rows) < height and filters != NO_FILTER
-            if is_handicapped and size < MAX_DRAWING_SHARE * rows.size:
-                size = round(size * FILTER_HANDICAP)
+            is_filtered_sample = len(rows) < height and filters != NO_FILTER
+            if is_filtered_sample and size < MAX_DRAWING_SHARE * rows.size:
+                size = round(size * FILTER_PENALTY)
             trials.append(Trial(overhead + size * height / len(rows), storage, filters))
     return sorted(trials, key=lambda trial: trial.size)
 
 
-def smallest_png(
-    trials: Sequence[Trial], chunks: Chunks, *, max_level: int = 12, hardest: bool = False
-) -> bytes:
-    """Encode the best of the sorted `trials`, with these `chunks`, at up to `max_level`.
-
-    `hardest` ignores that, and the time.
-    """
-    best = trials[0].storage
-    height, width = best.values.shape[:2]
-    is_small = max_level == 12 and height * width * best.pixel_bytes <= MAX_BYTES_TO_PACK_TWICE
+def smallest_png(trials: Sequence[Trial], chunks: Chunks, max_level: int = TOP_LEVEL) -> bytes:
+    """Encode the best of the sorted `trials`, with these `chunks`, at up to `max_level`."""
     files = []
-    for size, storage, filters in trials[: 4 if hardest else 2 if is_small else 1]:
-        if size <= CLOSE_TRIAL * trials[0].size or hardest:
-            rows = filtered(storage.rows(), storage.pixel_bytes, filters)
-            level = min(level_for(rows.size, size), max_level)
-            header = png.header(width, height, storage.bits, storage.colour_type)
-            pixels = b"IDAT", deflated(rows, level, hardest=hardest)
-            files.append(png.file_of([header, *chunks.items(), *storage.chunks.items(), pixels]))
+    for size, storage, filters in trials[: BEST_EFFORT_TRIALS if max_level == BEST_EFFORT else 1]:
+        height, width = storage.values.shape[:2]
+        header = png.header(width, height, storage.bits, storage.colour_type)
+        rows = filtered(storage.rows(), storage.pixel_bytes, filters)
+        pixels = b"IDAT", compressed(rows, size, max_level)
+        files.append(png.file_of([header, *chunks.items(), *storage.chunks.items(), pixels]))
     return min(files, key=len)
 
 
-def level_for(row_bytes: int, packed_bytes: float) -> int:
-    """Return libdeflate's level for so many bytes of rows, which pack to about `packed_bytes`."""
-    level = next(level for limit, level in LEVELS_BY_SIZE if row_bytes <= limit)
-    is_drawing = packed_bytes < MAX_DRAWING_BYTES and row_bytes < MAX_DRAWING_ROW_BYTES
-    return max(level, 10) if is_drawing else level
-
-
-def deflated(rows: ndarray, level: int, *, hardest: bool) -> bytes:
-    """Compress filtered rows at this level or, if `hardest`, as well as any library can."""
+def compressed(rows: ndarray, expected_size: float, max_level: int, frames: int = 1) -> bytes:
+    """Compress filtered rows as hard as repays the time, given so many `frames` like them."""
     buffer = cast(bytes, rows)  # The codecs take any buffer.
-    packed = bytes(deflate_encode(buffer, 12 if hardest else level))
-    if hardest and rows.size <= MAX_ZOPFLI_BYTES:
-        return min(packed, bytes(zopfli_encode(buffer)), key=len)
-    return packed
+    if max_level == BEST_EFFORT:
+        packed = [imagecodecs.deflate_encode(buffer, TOP_LEVEL)]
+        if rows.size <= MAX_ZOPFLI_BYTES:
+            packed.append(imagecodecs.zopfli_encode(buffer))
+        return bytes(min(packed, key=len))
+    level = next(level for limit, level in LEVELS_BY_SIZE if frames * rows.size <= limit)
+    if frames * expected_size < MAX_DRAWING_BYTES and frames * rows.size < MAX_DRAWING_ROW_BYTES:
+        if rows.size > MIN_ZLIB_NG_BYTES and expected_size < MAX_ZLIB_NG_SHARE * rows.size:
+            return bytes(imagecodecs.zlibng_encode(buffer, 9))
+        level = max(level, MIN_DRAWING_LEVEL)
+    return bytes(imagecodecs.deflate_encode(buffer, min(level, max_level)))
 
 
 def trial_size(rows: ndarray) -> int:
-    """Return the bytes that filtered rows take when they are packed quickly."""
-    return len(deflated(rows, TRIAL_LEVEL, hardest=False))
+    """Return the bytes that filtered rows take when they are compressed quickly."""
+    return len(imagecodecs.deflate_encode(cast(bytes, rows), TRIAL_LEVEL))
 
 
 def filtered(rows: ndarray, pixel_bytes: int, filters: Filters) -> ndarray:
@@ -156,7 +141,9 @@ def filtered(rows: ndarray, pixel_bytes: int, filters: Filters) -> ndarray:
         result[:, 1:] = rows
     else:
         work = np.zeros((3, pixel_bytes + width), np.uint8)
-        filter_rows(for_kernels(rows), pixel_bytes, np.array(filters), BYTE_COSTS, work, result)
+        kernels.filter_rows(
+            for_kernels(rows), pixel_bytes, np.array(filters), BYTE_COSTS, work, result
+        )
     return result.ravel()
 
 
@@ -185,7 +172,7 @@ def indexed_storages(labels: ndarray, table: ndarray, *, in_order: bool) -> Iter
     if in_order:
         yield ordered(np.arange(len(table)), bits, NO_FILTER, ANY_FILTER)
         return
-    sample = np.ascontiguousarray(labels[trial_rows(labels)])
+    sample = np.ascontiguousarray(labels[sample_rows(labels.shape)])
     # Translucent entries go first, since the list of opacities may stop after the last of them.
     is_opaque = table[:, 3] == 255
     by_use = np.lexsort((-np.bincount(sample.ravel(), minlength=len(table)), is_opaque))
@@ -197,12 +184,12 @@ def indexed_storages(labels: ndarray, table: ndarray, *, in_order: bool) -> Iter
     if bits == 8:
         chain = np.empty(2 * len(table) + 1, np.int64)
         touching = np.zeros((len(table), len(table)), np.int32)
-        start = chain_neighbours(sample, touching, np.zeros(len(table), np.int64), chain)
+        start = kernels.chain_neighbours(sample, touching, np.zeros(len(table), np.int64), chain)
         yield ordered(chain[start : start + len(table)], bits, SUB, ANY_FILTER)
 
 
 def unindexed_storages(labels: ndarray, table: ndarray) -> Iterator[Storage]:
-    """Yield the way to store labels as their colours, if sparing the palette could pay."""
+    """Yield ways to store labels as their colours, where sparing the palette could pay."""
     lookup, chunks = _fewest_channels(table)
     channels = lookup.shape[1]
     if channels > 2 and labels.size > MAX_UNINDEXED_PIXELS:
@@ -223,7 +210,7 @@ def lossless_storage(samples: ndarray, *, may_be_grey: bool = True) -> Storage:
         samples = samples.astype(np.uint8)
     if samples.shape[2] in (2, 4) and samples[..., -1].min() == np.iinfo(samples.dtype).max:
         samples = samples[..., :-1]
-    if may_be_grey and samples.shape[2] > 2 and _is_grey(samples[::61]) and _is_grey(samples):
+    if may_be_grey and samples.shape[2] > 2 and _is_grey(samples):
         samples = samples[..., 2:]
     colour_type = COLOUR_TYPES[samples.shape[2]]
     bits = 8 * samples.itemsize
@@ -257,11 +244,11 @@ def _looked_up(labels: ndarray, lookup: ndarray) -> ndarray:
     return np.frombuffer(translated, np.uint8).reshape(labels.shape)
 
 
-def trial_rows(values: ndarray) -> ndarray | slice:
-    """Return all the rows of a small image, or else bands that are spread over it."""
-    height, width = values.shape[:2]
-    bands = max(4, TRIAL_PIXELS // (width * TRIAL_ROWS))
-    if bands * TRIAL_ROWS > 0.7 * height:
+def sample_rows(shape: Sequence[int], pixels: int = TRIAL_PIXELS) -> ndarray | slice:
+    """Return bands of rows, with about so many pixels, that are spread over an image's `shape`."""
+    height, width = shape[:2]
+    bands = max(4, pixels // (width * BAND_ROWS))
+    if bands * BAND_ROWS > MAX_SAMPLE_SHARE * height:
         return slice(None)
-    starts = (2 * np.arange(bands) + 1) * (height - TRIAL_ROWS) // (2 * bands)
-    return (starts[:, None] + np.arange(TRIAL_ROWS)).ravel()
+    starts = (2 * np.arange(bands) + 1) * (height - BAND_ROWS) // (2 * bands)
+    return (starts[:, None] + np.arange(BAND_ROWS)).ravel()

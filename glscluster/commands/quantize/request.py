@@ -7,54 +7,43 @@ from typing import ClassVar, Self
 
 from glscluster.commands.quantize.options import (
     QuantizeOptions,
+    QuantizeReadingOptions,
     QuantizingOptions,
-    ReadingForTheEye,
 )
 from glscluster.commands.request import Request
 from glscluster.files import digest, path_of, read_error
 from glscluster.image.colour.scale import Scale
 from glscluster.labels.records import Provenance
 from glscluster.options import Source
-from glscluster.palette.files import load_palette
 from glscluster.palette.palette import Palette
 
 FORMATS = {".png": "PNG", ".gif": "GIF", ".apng": "PNG"}  # What can be written, by suffix.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class QuantizeRequest(Request[QuantizingOptions]):
-    """One image, and what to make of it.
-
-    Attributes
-    ----------
-    palette
-        The colours to use, if none are to be fitted. One of opacity 0 stands for transparency.
-    is_shared
-        Whether those were fitted to all the inputs, and not given by the user.
-    suffix
-        That of the file to write. With `in_place`, the source's counts instead.
-    in_place
-        Whether the result is to replace the source.
-    """
+    """One image, and what to make of it."""
 
     command: ClassVar[str] = "quantize"
 
     may_stream: bool = False
-    palette: Palette | None = None
-    is_shared: bool = False
-    suffix: str = ".png"
+    palette: Palette | None = None  # If none is to be fitted. Opacity 0 stands for transparency.
+    is_shared: bool = False  # Whether that was fitted to all the inputs, and not given by the user.
+    suffix: str = ".png"  # Of the file to write, unless that is written in place.
     in_place: bool = False
 
     @classmethod
     def of(cls, source: Source, options: QuantizeOptions, suffix: str = ".png") -> Self:
         """Make the request. A palette is taken in the colours that show it."""
         own = options.only(QuantizingOptions)
-        reading = options.only(ReadingForTheEye)
+        reading = options.only(QuantizeReadingOptions)
         request = cls(source, own, reading, suffix=suffix, in_place=options.in_place)
         if options.palette is None:
             return request
+        from glscluster.palette.files import load_palette
+
         palette = load_palette(options.palette)
-        options.check_goes_with_a_palette(len(palette))
+        options.check_palette(len(palette))
         alpha = None if palette.alpha is None else palette.rgba[:-1, 3].astype(float)
         shown = Palette(palette.shown.astype(float), Scale(), names=palette.names, alpha=alpha)
         return dataclasses.replace(request, palette=shown)
@@ -81,11 +70,9 @@ class QuantizeRequest(Request[QuantizingOptions]):
             raise read_error(error) from error
 
     def provenance(self) -> Provenance:
-        made_with = digest(self.palette.rgba.tobytes()) if self.palette else None
-        provenance = dataclasses.replace(super().provenance(), palette=made_with)
-        if "k" not in self.options.given:
-            return provenance
-        # Even the default, once it is given, rules out keeping the source's own pixels.
-        return dataclasses.replace(
-            provenance, settings={**provenance.settings, "k": self.options.k}
-        )
+        provenance = super().provenance()
+        settings = dict(provenance.settings)
+        if "k" in self.options.given:  # Even the default then rules out the source's own pixels.
+            settings["k"] = self.options.k
+        palette = digest(self.palette.rgba.tobytes()) if self.palette else None
+        return dataclasses.replace(provenance, settings=settings, palette=palette)

@@ -33,7 +33,7 @@ class Quantized:
     content : bytes
         The file.
     is_unchanged : bool
-        Whether the source would only have grown, so that `content` has its own pixels.
+        Whether `content` has the source's own pixels, since a palette would have done no good.
     frames : int
         How many `content` has.
     notices : list of str
@@ -41,21 +41,16 @@ class Quantized:
     """
 
     def __init__(
-        self,
-        request: QuantizeRequest,
-        labelling: Labelling,
-        encoded: Encoded,
-        input_bytes: int | None,
-        notices: list[str],
+        self, request: QuantizeRequest, labelling: Labelling, encoded: Encoded, notices: list[str]
     ) -> None:
-        picture = labelling.frames.picture
+        image = labelling.image
         self.request = request
         self.content, self.is_unchanged = encoded
-        self.frames = picture.frame_count - (picture.has_poster and request.format == "GIF")
-        self.notices = notices if self.is_unchanged else [*picture.first.notices, *notices]
+        self.frames = image.frame_count - (image.has_poster and request.format == "GIF")
+        self.notices = notices if self.is_unchanged else [*image.first_frame.notices, *notices]
         self._labelling = labelling
-        self._source = picture
-        self._input_bytes = input_bytes
+        self._source = image
+        self._input_bytes = request.input_bytes()  # Now, since the result may replace that file.
         table = labelling.table
         # `palette` leaves out the transparent entry, unless there is no other.
         self._first_entry = int(table[0, 3] == 0 and len(table) > 1)
@@ -78,17 +73,18 @@ class Quantized:
     @cached_property
     def labels(self) -> ndarray:
         """(height, width) int16: each pixel's colour in `palette`, or -1 if it is transparent."""
-        return self._labelling.first.astype(np.int16) - self._first_entry
+        return self._labelling.first_labels.astype(np.int16) - self._first_entry
 
     @property
     def picture(self) -> ndarray:
         """The pixels of `content`, as uint8 RGB or RGBA."""
         if self.is_unchanged:
-            pixels = self._source.first.pixels
-            return (pixels if pixels[..., 3:].min(initial=255) < 255 else pixels[..., :3]).copy()
+            pixels = self._source.first_frame.pixels
+            is_opaque = pixels[..., 3:].min(initial=255) == 255
+            return pixels[..., : 3 if is_opaque else 4].copy()
         table = self._labelling.table
         channels = 3 if table[:, 3].min() == 255 else 4
-        return table[:, :channels].take(self._labelling.first, axis=0)
+        return table[:, :channels].take(self._labelling.first_labels, axis=0)
 
     @property
     def metrics(self) -> Metrics:
@@ -101,7 +97,7 @@ class Quantized:
         """Whether `content` has every visible sample of the source, or of the page asked for."""
         source = self._source
         lacks_pages = source.reading.page is None and self.frames < source.pages
-        is_changed = source.first.is_converted or lacks_pages or self.metrics["mse"]
+        is_changed = source.first_frame.is_converted or lacks_pages or self.metrics["mse"]
         return self.is_unchanged or not is_changed
 
     def summary(self) -> dict[str, Any]:
@@ -143,28 +139,31 @@ class Quantized:
         save_picture(self, Path(path), suffixes=tuple(FORMATS), force=force, plain=True)
 
     def record(self, provenance: Provenance) -> Record:
+        """Return what a folder keeps of this result, for `--resume`."""
         return Record(provenance, result=self.summary())
 
     def encode(self, suffix: str, record: Record) -> Content:
+        """Return the file for this suffix. For another format, the source is quantized afresh."""
         if FORMATS[suffix] == self.request.format:
             return self.content
         from glscluster.commands.quantize.task import quantize_image
 
-        return quantize_image(
-            dataclasses.replace(self.request, suffix=suffix, in_place=False)
-        ).content
+        request = dataclasses.replace(self.request, suffix=suffix, in_place=False)
+        return quantize_image(request).content
 
     def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
+        """Return the files that go beside the picture: none."""
         return {}
 
     def previews(self) -> tuple[str, str]:
         """Return small pictures of the image before and after, as data addresses for a page."""
         step = 1 + max(self._source.shape) // (2 * pictures.PREVIEW_SIDE)
-        small = as_rgba(self._source.first.pixels[::step, ::step])
+        small = as_rgba(self._source.first_frame.pixels[::step, ::step])
         before = pictures.data_address("webp", pictures.preview_webp(small, pictures.PREVIEW_SIDE))
         if self.is_unchanged:
             return before, before
-        after = png.indexed_png(self._labelling.first[::step, ::step], self._labelling.table)
+        table = self._labelling.table
+        after = png.indexed_png(self._labelling.first_labels[::step, ::step], table)
         return before, pictures.data_address("png", after)
 
     def _clusters(self) -> list[Cluster]:

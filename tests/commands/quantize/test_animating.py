@@ -56,7 +56,7 @@ def test_a_gif_holds_any_labels_also_once_its_dictionary_is_full(seed, k, changi
     frames[:, 80:] %= 2
     for before, frame in itertools.pairwise(frames):
         np.copyto(frame, before, where=rng.random(frame.shape) > changing)
-    content = animating.gif(((frame, 50) for frame in frames), table, plays=0)
+    content = animating.encode_gif(((frame, 50) for frame in frames), table, plays=0)
     assert_array_equal(in_pillow(content)[0], table[frames])
 
 
@@ -114,7 +114,9 @@ def test_a_gif_plays_as_often_as_it_did(loop, plays):
 @pytest.mark.parametrize(("each", "delays"), [(100 / 3, [30, 40, 30]), (50 / 3, [20, 20, 20])])
 def test_a_gif_keeps_time_and_has_no_delay_that_browsers_would_lengthen(each, delays):
     frames = [(np.full((2, 2), number % 2, np.uint8), each) for number in range(3)]
-    content = animating.gif(frames, np.array([[0, 0, 0, 255], [255] * 4], np.uint8), plays=0)
+    content = animating.encode_gif(
+        iter(frames), np.array([[0, 0, 0, 255], [255] * 4], np.uint8), plays=0
+    )
     assert in_pillow(content)[1] == delays
 
 
@@ -130,7 +132,7 @@ def test_every_frame_is_upright_and_in_srgb():
 
 
 def test_frames_are_streamed_up_to_a_limit(monkeypatch):
-    monkeypatch.setattr(reading, "MAX_KEPT_FRAME_BYTES", 0)
+    monkeypatch.setattr(reading, "MAX_CACHED_FRAME_BYTES", 0)
     frames = np.zeros((150, 200, 200), np.uint8)
     frames[range(150), range(150)] = 255
     source = animated(frames)

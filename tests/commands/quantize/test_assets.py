@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import zlib
 from pathlib import Path
 
 import imagecodecs
@@ -133,12 +134,31 @@ def test_no_dot_is_far_from_its_colour(options):
     assert np.ptp(picture[55:80, 165:210], axis=2).max() < 55  # and the text is grey.
 
 
-def test_dithering_takes_no_colour_much_farther_than_the_nearest():
-    def worst(**options):
-        picture = glscluster.quantize(chart(), 16, **options).picture
-        return np.linalg.norm(picture - chart().astype(float), axis=2).max()
+@pytest.mark.parametrize("dither", [None, 1])
+@pytest.mark.parametrize("k", [12, 14, 16, 24])
+def test_dithering_takes_no_colour_much_farther_than_the_nearest(k, dither):
+    def errors(amount):
+        picture = glscluster.quantize(chart(), k, dither=amount).picture
+        return np.linalg.norm(picture - chart().astype(float), axis=2)
 
-    assert worst(dither=1) < 1.5 * worst(dither=0)
+    assert errors(dither).max() < 1.5 * errors(0).max()
+    assert (errors(dither) - errors(0)).max() < 60
+
+
+def test_two_colours_can_still_be_mixed_in_any_proportion():
+    ramp = np.full((100, 256), 255, np.uint8)
+    ramp[40:] = np.arange(256)
+    picture = glscluster.quantize(ramp, 2, keep="000,fff", dither=1).picture[40:, :, 0]
+    assert_allclose(picture.reshape(60, 8, 32).mean(axis=(0, 2)), np.arange(16, 256, 32), atol=8)
+
+
+@pytest.mark.parametrize("patch", [(135, 125, 80), (170, 120, 120), (140, 128, 125)])
+def test_a_small_patch_of_another_hue_keeps_it(patch):
+    rng = np.random.default_rng(0)
+    fur = np.linspace((30, 15, 5), (240, 200, 160), 300) + rng.normal(0, 5, (200, 300, 3))
+    fur[90:116, 140:166] += np.subtract(patch, fur[90:116, 140:166].mean(axis=(0, 1)))
+    picture = glscluster.quantize(fur.clip(0, 255).astype(np.uint8), 16).picture
+    assert_allclose(picture[90:116, 140:166].mean(axis=(0, 1)), patch, atol=7)
 
 
 def test_equal_glyphs_of_a_drawing_get_equal_dots():
@@ -179,6 +199,16 @@ def test_pixels_that_are_kept_are_packed_afresh(deep):
     assert_array_equal(imagecodecs.png_decode(result.content), samples[..., :3])
 
 
+def test_a_large_drawing_is_packed_exactly_and_about_as_well_as_libdeflate_can():
+    image = Image.new("L", (500, 400), 255)
+    for row in range(8):
+        ImageDraw.Draw(image).text((20 * row, 45 * row), f"{3**row} apples and pears", 0)
+    content = glscluster.quantize(image).content
+    assert_array_equal(shown(content)[..., 0], image)
+    packed = content[content.index(b"IDAT") + 4 : -16]
+    assert len(packed) < 1.05 * len(imagecodecs.deflate_encode(zlib.decompress(packed), 11))
+
+
 def test_an_array_with_hidden_colour_is_not_changed():
     pixels = np.full((4, 4, 4), (9, 9, 9, 0), np.uint8)
     glscluster.quantize(pixels)
@@ -216,6 +246,23 @@ def test_in_place_replaces_what_gets_smaller_and_keeps_links_and_permissions(ok)
     again = snapshot(".")
     ok("quantize in --in-place")
     assert snapshot(".") == again
+
+
+def test_in_place_never_falls_under_the_quality(ok):
+    save("a.png", photo())
+    before = snapshot(".")
+    (summary,) = ok("quantize a.png -k 8 --quality 45 --in-place")
+    assert snapshot(".") == before and "of only" in summary["notes"][0]
+    ok("quantize a.png --quality 30 --in-place")
+    once = snapshot(".")
+    ok("quantize a.png --quality 30 --in-place")
+    assert snapshot(".") == once != before
+
+
+def test_a_map_is_said_to_lose_its_place(ok):
+    save("a.png", photo())
+    Path("a.pgw").write_text("10\n0\n0\n-10\n500000\n4000000\n")
+    assert "no georeferencing" in ok("quantize a.png")[0]["notes"][0]
 
 
 def test_in_place_on_a_full_disk_leaves_the_old_file(call, monkeypatch):

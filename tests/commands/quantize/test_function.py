@@ -11,6 +11,7 @@ from PIL import Image, PngImagePlugin
 from scipy.ndimage import uniform_filter
 
 import glscluster
+from glscluster.commands.quantize import task
 from tests.commands.cluster.test_alpha import logo, psnr
 from tests.samples import photo, save, snapshot
 
@@ -103,6 +104,24 @@ def test_quality_takes_the_fewest_colours_that_reach_it(quality):
     written = psnr(opaque(photo()), shown(result.content))
     assert written >= quality > psnr(opaque(photo()), shown(fewer.content))
     assert result.metrics["psnr"] == pytest.approx(written)
+
+
+@pytest.mark.parametrize("quality", [28, 33])
+def test_a_large_image_is_searched_on_a_sample_and_still_reaches_it(monkeypatch, quality):
+    pixels = photo(step=1)
+    heights = []
+    labelling = task.Labelling
+
+    def counting(counted, ditherer):
+        heights.append(counted.image.shape[0])
+        return labelling(counted, ditherer)
+
+    monkeypatch.setattr(task, "MAX_UNSAMPLED_PIXELS", 0)
+    monkeypatch.setattr(task, "SAMPLE_PIXELS", 60_000)
+    monkeypatch.setattr(task, "Labelling", counting)
+    result = glscluster.quantize(pixels, quality=quality)
+    assert quality <= psnr(opaque(pixels), shown(result.content)) < quality + 0.5
+    assert heights.count(len(pixels)) <= 3 < len(heights)
 
 
 def test_a_quality_out_of_reach_is_noted():

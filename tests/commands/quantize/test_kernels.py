@@ -40,18 +40,19 @@ def test_diffusion_equals_its_plain_twin(has_alpha, amount):
         pixels[..., 3] = table[:, 3] = 255
     is_alone = rng.random((15, 17)) < 0.1
     space = ViewingSpace("rgb", has_alpha=has_alpha)
-    points = space.convert(pixels.reshape(-1, 4)).reshape(15, 17, -1)
+    points = space.to_points(pixels.reshape(-1, 4)).reshape(15, 17, -1)
 
     def strengths(gaps):
         edged = np.pad(points[..., 0], 1, "edge")
         roughness = abs(np.diff(edged, 2, axis=0))[:, 1:-1] + abs(np.diff(edged, 2, axis=1))[1:-1]
-        smooth = 1 / (1 + roughness / (dithering.HIDING_ROUGHNESS * gaps))
-        adaptive = dithering.MIN_STRENGTH + (1 - dithering.MIN_STRENGTH) * smooth
+        smooth = 1 / (1 + roughness / (dithering.HALVING_ROUGHNESS * gaps))
+        adaptive = dithering.ROUGH_STRENGTH + (1 - dithering.ROUGH_STRENGTH) * smooth
         return adaptive if amount is None else np.full(gaps.shape, amount)
 
     alone = codes_of(pixels[is_alone])
-    ditherer = dithering.Ditherer(table, space, undithered=alone, amount=amount, limits_reach=False)
-    expected = plain_floyd_steinberg(points, space.inward(table), is_alone, strengths)
+    pair = (dithering.ROUGH_STRENGTH, 1.0) if amount is None else (amount, amount)
+    ditherer = dithering.Ditherer(table, space, pair, alone, allows_far_dots=True)
+    expected = plain_floyd_steinberg(points, space.to_points(table), is_alone, strengths)
     counted = CountedPixels(pixels)
     assert_array_equal(ditherer.labels(counted), expected)
     counted.counted = Counted(Points(pixels.reshape(-1, 4)))  # As if nearly all differed.
@@ -61,9 +62,10 @@ def test_diffusion_equals_its_plain_twin(has_alpha, amount):
 def test_a_translucent_distance_is_that_over_black_and_white():
     colours = np.random.default_rng(0).integers(1, 256, (50, 4), np.uint8)
     space = ViewingSpace("rgb", has_alpha=True)
-    four, six = (each.inward(colours) for each in (space, Space("rgb", Scale(), has_alpha=True)))
+    four = space.to_points(colours)
+    six = Space("rgb", Scale(), has_alpha=True).inward(colours)
     assert_allclose(*(np.linalg.norm(np.diff(each, axis=0), axis=1) for each in (four, six)), 1e-4)
-    assert_array_equal(space.restore(four), colours)
+    assert_array_equal(space.to_colours(four), colours)
 
 
 @pytest.mark.parametrize("filters", [(0,), (1,), (2,), (3,), (4,), packing.ANY_FILTER])
