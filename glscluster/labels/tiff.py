@@ -60,7 +60,7 @@ class LabelTiff:
             table = np.zeros((3, 256**dtype.itemsize), np.uint16)
             table[:, :k] = self.colours.T.astype(np.uint16) * 257
             no_data = [(NO_DATA_TAG, "s", 0, str(k), True)] if k < table.shape[1] else []
-        is_big = sum(level.size for level in self.levels) > MAX_CLASSIC_BYTES
+        is_big = sum(level.file.size for level in self.levels) > MAX_CLASSIC_BYTES
         with tifffile.TiffWriter(file, bigtiff=is_big) as tiff:
             for level in self.levels:
                 keywords: dict[str, Any] = {"subfiletype": 1, "extratags": no_data}

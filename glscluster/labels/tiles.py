@@ -1,20 +1,17 @@
 """Labels in compressed tiles or strips, ready to be written as a TIFF."""
 
-import threading
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.files import writing
 from glscluster.image.windows import Shape, Window, windows_over
+from glscluster.labels.scratch import ScratchFile, Span
 from glscluster.parallel.threads import thread_map
 
 STRIP_PIXELS = 2**18
 OVERVIEW_FACTOR = 4
 MAX_SIDE_WITHOUT_OVERVIEW = 512
-MAX_BYTES_IN_MEMORY = 32_000_000
 
 
 class LabelTiles:
@@ -31,15 +28,8 @@ class LabelTiles:
         self.is_tiled = tile is not None
         self.tile = tile or (16 * max(1, STRIP_PIXELS // (16 * shape[1])), shape[1])
         self.dtype = dtype
-        self.size = 0  # Bytes, once compressed.
-        self._folder = folder
-        directory = str(folder) if folder else None
-        self._file = SpooledTemporaryFile(MAX_BYTES_IN_MEMORY, dir=directory)  # noqa: SIM115
-        self._spans: dict[tuple[int, int], tuple[int, int]] = {}  # Each tile's start and length.
-        self._lock = threading.Lock()
-
-    def __del__(self) -> None:
-        self._file.close()
+        self.file = ScratchFile(folder)
+        self._spans: dict[tuple[int, int], Span] = {}  # By the tile's row and column.
 
     @classmethod
     def of(cls, values: ndarray) -> "LabelTiles":
@@ -60,18 +50,11 @@ class LabelTiles:
                 padded[window.within(extent)] = tile
                 tile = padded
             packed = deflate_encode(tile.astype(self.dtype, copy=False).tobytes(), level=1)
-            with self._lock, writing(self._folder or Path("a temporary file")):
-                self._file.seek(self.size)
-                self._file.write(packed)
-                self._spans[key] = (self.size, len(packed))
-                self.size += len(packed)
+            self._spans[key] = self.file.append(packed)
 
     def compressed(self, key: tuple[int, int]) -> bytes:
         """Return the compressed tile in this row and column of tiles."""
-        start, length = self._spans[key]
-        with self._lock:
-            self._file.seek(start)
-            return self._file.read(length)
+        return self.file.read(self._spans[key])
 
     def get(self, window: Window | None = None, step: int = 1) -> ndarray:
         """Return every `step`th label of a window or of the map. `step` must divide the corner."""
@@ -94,7 +77,7 @@ class LabelTiles:
             return [self]
         height, width = (-(-side // OVERVIEW_FACTOR) for side in self.shape)
         tile = self.tile if self.is_tiled else None
-        smaller = LabelTiles((height, width), tile, self.dtype, self._folder)
+        smaller = LabelTiles((height, width), tile, self.dtype, self.file.folder)
 
         def reduce(window: Window) -> None:
             spans = (slice(OVERVIEW_FACTOR * s.start, OVERVIEW_FACTOR * s.stop) for s in window)

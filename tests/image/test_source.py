@@ -11,7 +11,7 @@ from PIL import Image
 
 import glscluster
 from glscluster.image import source as scenes
-from glscluster.labels import tiles as label_tiles
+from glscluster.labels import scratch
 from tests.maps import land, save_map
 from tests.samples import photo, save, snapshot, wide_gamut_profile
 
@@ -22,7 +22,7 @@ STREAMED = {"max_pixels": 10}
 def small_windows(monkeypatch):
     for name, value in (("WINDOW_PIXELS", 5000), ("MIN_TILE_SIDE", 32), ("SAMPLE_PIXELS", 30_000)):
         monkeypatch.setattr(scenes, name, value)
-    monkeypatch.setattr(label_tiles, "MAX_BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr(scratch, "MAX_BYTES_IN_MEMORY", 1000)
 
 
 def rgb():

@@ -1,22 +1,18 @@
 """Objects' outlines as GeoJSON: in pixels for QuPath, or in a map's coordinates for QGIS."""
 
-import io
 import json
-import shutil
-import tempfile
-import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.files import Content, writing
+from glscluster.files import Content
 from glscluster.image.image import Placement
 from glscluster.image.windows import Window, windows_over
 from glscluster.labels.objects.table import Objects
+from glscluster.labels.scratch import ScratchFile
 
 GROUP_SIDE = 1024  # Objects up to this size are traced together, with those that start near them.
 MAX_TRACED_SIDE = 4096  # In a streamed image, a larger object is traced in squares.
@@ -41,40 +37,22 @@ def geojson(
         name = f"urn:ogc:def:crs:EPSG::{code}" if code else crs.to_wkt()
         heading["crs"] = {"type": "name", "properties": {"name": name}}
 
-    def write(file: IO[bytes]) -> None:
-        file.write(_json(heading)[:-1] + b',"features":[')
+    def chunks() -> Iterator[bytes]:
+        yield _json(heading)[:-1] + b',"features":['
         for position, (row, polygons) in enumerate(_outlines(objects, transform)):
             properties = _properties(row, colours, object_type, is_on_a_map=transform is not None)
-            file.write(b",\n" if position else b"\n")
-            file.write(b'{"type":"Feature","properties":%s,"geometry":' % _json(properties))
-            _write_geometry(file, polygons)
-            file.write(b"}")
-        file.write(b"\n]}\n")
+            comma = b"," if position else b""
+            yield b'%s\n{"type":"Feature","properties":%s,"geometry":' % (comma, _json(properties))
+            yield from _geometry(polygons)
+            yield b"}"
+        yield b"\n]}\n"
 
-    if not objects.map.on_disk:
-        memory = io.BytesIO()
-        write(memory)
-        return memory.getvalue()
-    with writing(objects.map.folder or Path("a temporary file")):
-        stored = _StoredContent(objects.map.folder)
-        write(stored.file)
+    if not objects.map.is_streamed:
+        return b"".join(chunks())
+    stored = ScratchFile(objects.map.file.folder)
+    for chunk in chunks():
+        stored.append(chunk)
     return stored
-
-
-class _StoredContent:
-    """Content that waits in a temporary file, in `folder`. It is pickled as its bytes."""
-
-    def __init__(self, folder: Path | None) -> None:
-        self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        weakref.finalize(self, self.file.close)
-
-    def write(self, file: IO[bytes]) -> None:
-        self.file.seek(0)
-        shutil.copyfileobj(self.file, file)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        self.file.seek(0)
-        return bytes, (self.file.read(),)
 
 
 def _properties(
@@ -93,17 +71,17 @@ def _properties(
     return properties | {key: row[key] for key in FLAT_COLUMNS} | {"measurements": numbers}
 
 
-def _write_geometry(file: IO[bytes], polygons: Iterable[Polygon]) -> None:
-    """Write a Polygon, or a MultiPolygon without holding all of it in memory."""
+def _geometry(polygons: Iterable[Polygon]) -> Iterator[bytes]:
+    """Yield the JSON of a Polygon, or of a MultiPolygon without holding all of it in memory."""
     texts = map(_json, polygons)
     first = next(texts)
     second = next(texts, None)
     if second is None:
-        file.write(b'{"type":"Polygon","coordinates":%s}' % first)
+        yield b'{"type":"Polygon","coordinates":%s}' % first
         return
-    file.write(b'{"type":"MultiPolygon","coordinates":[%s,%s' % (first, second))
-    file.writelines(b"," + text for text in texts)
-    file.write(b"]}")
+    yield b'{"type":"MultiPolygon","coordinates":[%s,%s' % (first, second)
+    yield from (b"," + text for text in texts)
+    yield b"]}"
 
 
 def _outlines(
@@ -124,7 +102,7 @@ def _outlines(
 
     groups = np.zeros(len(objects), np.int64)
     is_large = np.zeros(len(objects), bool)
-    if objects.map.on_disk:
+    if objects.map.is_streamed:
         groups = top // GROUP_SIDE * objects.map.shape[1] + left // GROUP_SIDE
         is_large = np.maximum(bottom - top, right - left) > GROUP_SIDE
     for group in np.unique(groups[~is_large]):

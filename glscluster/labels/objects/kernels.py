@@ -326,15 +326,6 @@ def project_contrast(
 
 
 @kernel
-def apply_contrast(runs: tuple[ndarray, ...], excess: ndarray, relief: ndarray) -> None:
-    """Multiply `relief` by 1 plus the `excess`."""
-    row, start, stop, _ = runs
-    for run in range(len(row)):
-        for x in range(start[run], stop[run]):
-            relief[row[run], x] *= 1 + excess[row[run], x]
-
-
-@kernel
 def blur(runs: tuple[ndarray, ...], carry: float, relief: ndarray) -> None:
     """Smooth `relief` in all four directions: each pixel takes the share `carry` of the last."""
     row, start, stop, _ = runs

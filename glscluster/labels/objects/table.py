@@ -1,21 +1,16 @@
 """The table of a label map's objects: its connected pieces, split, counted and measured."""
 
-import io
 import math
-import tempfile
-import threading
-import weakref
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from glscluster.errors import InputError
-from glscluster.files import writing
 from glscluster.image.image import Image, Placement
 from glscluster.image.preparing import NoPixelsError
 from glscluster.image.source import ImageSource
@@ -34,12 +29,12 @@ from glscluster.labels.objects.sums import (
     with_margin,
 )
 from glscluster.labels.objects.watershed import split_mask
+from glscluster.labels.scratch import ScratchFile, Span
 from glscluster.labels.tiles import LabelTiles
 from glscluster.parallel.threads import allowed_threads, thread_limit, thread_map
 
 TIFF_TILE = (256, 256)
 TIFF_WINDOW = (1024, 4096)
-_LOCK = threading.Lock()  # For the files' positions. A lock of a map's own would not pickle.
 
 # In a streamed image of up to three bands. Each further band takes this share of an object's room.
 MAX_STREAMED_OBJECTS = 1_500_000
@@ -55,41 +50,32 @@ class ObjectMap:
     """Each pixel's object, kept as runs so that an image of any size takes little memory.
 
     `add` each window's pieces, and then set `numbers` to the object of each piece, in that order.
-    `on_disk`, the runs go in a temporary file, in `folder` if there is one.
+    Runs that outgrow memory go in a temporary file, in `folder` if there is one.
     """
 
-    def __init__(self, shape: Shape, *, on_disk: bool, folder: Path | None = None) -> None:
+    def __init__(self, shape: Shape, *, is_streamed: bool, folder: Path | None = None) -> None:
         self.shape = shape
-        self.on_disk = on_disk
-        self.folder = folder
+        self.is_streamed = is_streamed
         self.numbers = np.empty(0, np.int32)
-        self._file: IO[bytes] = io.BytesIO()
-        if on_disk:
-            with writing(folder or Path("a temporary file")):
-                self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-        self._spans: list[tuple[Window, int, int]] = []  # Each window's start and length.
+        self.file = ScratchFile(folder)
+        self._spans: list[tuple[Window, Span]] = []
         self._count = 0
 
     def add(self, window: Window, pieces: Pieces) -> None:
         """Keep the pieces of a window. All are added before any is read."""
         runs = np.array([pieces.row, pieces.start, pieces.stop, pieces.piece + self._count], "i4")
         self._count += len(pieces.labels)
-        self._spans.append((window, self._file.tell(), runs.nbytes))
-        with writing(self.folder or Path("a temporary file")):
-            self._file.write(runs.tobytes())
+        self._spans.append((window, self.file.append(runs.tobytes())))
 
     def read(self, window: Window | None = None) -> ndarray:
         """Return the int32 number of each pixel's object, or 0, in a window or in the image."""
         window = window or Window.whole(self.shape)
         height, width = window.shape
         numbers = np.zeros(window.shape, np.int32)
-        for stored, position, length in self._spans:
+        for stored, span in self._spans:
             if min(stored.within(window).shape) <= 0:
                 continue
-            with _LOCK:
-                self._file.seek(position)
-                runs = np.frombuffer(self._file.read(length), "i4").reshape(4, -1)
+            runs = np.frombuffer(self.file.read(span), "i4").reshape(4, -1)
             down, across = np.subtract(stored.corner, window.corner)
             rows = slice(*runs[0].searchsorted([-down, height - down]))
             row, start, stop, piece = runs[:, rows].astype(np.int64)
@@ -100,9 +86,9 @@ class ObjectMap:
     def pyramid(self) -> list[LabelTiles]:
         """Return the numbers compressed for a TIFF, in 16 bits if they fit."""
         dtype = np.dtype(np.uint16 if self.numbers.max(initial=0) < 2**16 else np.uint32)
-        if not self.on_disk:
+        if not self.is_streamed:
             return [LabelTiles.of(self.read().astype(dtype))]
-        tiles = LabelTiles(self.shape, TIFF_TILE, dtype, self.folder)
+        tiles = LabelTiles(self.shape, TIFF_TILE, dtype, self.file.folder)
         for window in windows_over(self.shape, TIFF_WINDOW):
             tiles.put(window, self.read(window))
         return tiles.with_overviews()
@@ -176,7 +162,7 @@ def measure_objects(
     go to a temporary file, in the folder `scratch` if there is one.
     """
     image = source.sample
-    object_map = ObjectMap(label_map.shape, on_disk=source.is_streamed, folder=scratch)
+    object_map = ObjectMap(label_map.shape, is_streamed=source.is_streamed, folder=scratch)
     sums, places = join_windows(_window_sums(label_map, source, rules, object_map))
     object_map.numbers = places + 1
     columns = _columns(sums, names, image, label_map.shape)

@@ -57,11 +57,11 @@ def split_mask(mask: ndarray, radius: float, samples: PixelValues | None = None)
     if not is_clump.any():
         return filled.astype(np.int32)
     owners = pieces.at(own.row, own.start)
-    excess = None
+    contrast = None
     if samples is not None:
-        excess = _excess_contrast(own.only_runs(is_clump[owners]), mask, samples, radius)
+        contrast = _contrast(own.only_runs(is_clump[owners]), mask, samples, radius)
     clumps = pieces.only(is_clump)
-    hills = _hills(clumps, mask.shape, radius, excess)
+    hills = _hills(clumps, mask.shape, radius, contrast)
     # The basins' image is reused, to save memory.
     parts = pieces.only(~is_clump).paint(np.ones(len(is_clump), np.int32), hills.basins)
     kernels.renumber(clumps.runs, parts, hills.objects, parts)
@@ -70,7 +70,7 @@ def split_mask(mask: ndarray, radius: float, samples: PixelValues | None = None)
     has_holes = is_clump & (np.bincount(owners, own.stop - own.start) < pieces.sizes)
     if has_holes.any():
         holed = Pieces(own.row, own.start, own.stop, owners, pieces.labels).only(has_holes)
-        others = _hills(holed, mask.shape, radius, excess)
+        others = _hills(holed, mask.shape, radius, contrast)
         chosen = pieces.only(others.fits > hills.fits)
         kernels.renumber(chosen.runs, others.basins, others.objects, parts)
     return parts
@@ -103,8 +103,8 @@ def _with_holes_filled(mask: ndarray, radius: float) -> ndarray:
     return gaps.only(is_hole).paint(is_hole, mask.copy())
 
 
-def _excess_contrast(pieces: Pieces, mask: ndarray, samples: PixelValues, radius: float) -> ndarray:
-    """Return a smooth image that is 0 at each piece's mean colour, and -1 at its surroundings'.
+def _contrast(pieces: Pieces, mask: ndarray, samples: PixelValues, radius: float) -> ndarray:
+    """Return a smooth image that is 1 at each piece's mean colour, and 0 at its surroundings'.
 
     Those are the pixels off the mask that lie about a radius beyond the ends of its runs.
     """
@@ -118,10 +118,11 @@ def _excess_contrast(pieces: Pieces, mask: ndarray, samples: PixelValues, radius
         direction /= (direction**2).sum(axis=1, keepdims=True)
         weights = np.column_stack([direction, -(direction * inside).sum(axis=1)])
     weights[~np.isfinite(weights).all(axis=1)] = 0  # It has no contrast, or no surroundings.
-    excess = np.zeros(mask.shape, np.float32)
-    kernels.project_contrast(pieces.runs, *samples, weights, excess)
-    _blur(pieces, CONTRAST_BLUR * radius, excess)
-    return excess
+    contrast = np.zeros(mask.shape, np.float32)  # Less 1, so that the blur takes in no darkness.
+    kernels.project_contrast(pieces.runs, *samples, weights, contrast)
+    _blur(pieces, CONTRAST_BLUR * radius, contrast)
+    contrast += 1
+    return contrast
 
 
 def _blur(pieces: Pieces, sigma: float, relief: ndarray) -> None:
@@ -132,13 +133,15 @@ def _blur(pieces: Pieces, sigma: float, relief: ndarray) -> None:
         kernels.blur(pieces.runs, carry, relief)
 
 
-def _hills(pieces: Pieces, shape: tuple[int, ...], radius: float, excess: ndarray | None) -> _Hills:
+def _hills(
+    pieces: Pieces, shape: tuple[int, ...], radius: float, contrast: ndarray | None
+) -> _Hills:
     """Find the hills in the pieces' relief, and join those that are one object."""
     relief = depths(pieces, shape)
     if radius:
         _blur(pieces, DEPTH_BLUR * radius, relief)
-    if excess is not None:
-        kernels.apply_contrast(pieces.runs, excess, relief)
+    if contrast is not None:
+        relief *= contrast
     basins = np.zeros(shape, np.int32)
     count = 1 + kernels.climb(pieces.runs, relief, np.empty(basins.size, np.int32), basins.ravel())
     peaks = np.zeros(count)
