@@ -15,9 +15,8 @@ from scipy.special import xlogy
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.common import load, photo_paths
-from glscluster.commands.segment import costs, hierarchy
-from glscluster.commands.segment.downsampled import Downsampled
-from glscluster.commands.segment.kernels import merging
+from glscluster.commands.segment import costs, hierarchy, kernels
+from glscluster.commands.segment.downsampled import Downsampled, middles_of
 from glscluster.commands.segment.merges import Merges
 from glscluster.image.options import ReadingOptions
 from glscluster.image.source import read_image
@@ -29,7 +28,7 @@ LIMITS = np.arange(-1, 3, 0.05)
 
 
 class Case(NamedTuple):
-    graph: merging.Graph
+    graph: kernels.Graph
     tables: list  # For each reference: the share of the image in each superpixel and segment.
 
 
@@ -47,10 +46,7 @@ def cases_of(paths, truth, draft):
             found = hierarchy.superpixels_with_drafts(
                 Downsampled.of(image, hierarchy.CELLS), hierarchy.SUPERPIXELS, 0, draft
             )
-            sides = zip(found.labels.shape, image.shape, strict=True)
-            middles = np.ix_(
-                *(((np.arange(few) + 0.5) * many / few).astype(int) for few, many in sides)
-            )
+            middles = np.ix_(*map(middles_of, image.shape, found.labels.shape))
             yield Case(
                 found.graph, [_table(found.labels, each[view][middles]) for each in references]
             )
@@ -72,9 +68,9 @@ def examples(case, weights):
     """Cues; how much of the cost in information that a merge could have, it has; and that cost."""
     merges = Merges.of(case.graph, weights)
     for stage in STAGES:
-        graph, done = merging.Graph(*map(np.copy, case.graph)), merges.leaves - stage
-        workspace, regions = merging.workspace_for(graph), merges.cut(stage)
-        merging.merge_regions(
+        graph, done = kernels.Graph(*map(np.copy, case.graph)), merges.leaves - stage
+        workspace, regions = kernels.workspace_for(graph), merges.cut(stage)
+        kernels.merge_regions(
             graph, weights, workspace, merges.pairs[:done].copy(), np.empty(done, "f4")
         )
         left = np.flatnonzero(graph.ends[:, 0] >= 0)
@@ -92,7 +88,7 @@ def _mixing(one, other):
 def fitted_weights(cases, weights, *, with_drafts):
     rows = [each for case in cases for each in examples(case, weights)]
     cues, apart, stakes = map(np.concatenate, zip(*rows, strict=True))
-    cues[:, merging.CUES.index("drafts")] *= with_drafts
+    cues[:, kernels.CUES.index("drafts")] *= with_drafts
     terms = np.tile(np.hstack([cues, cues * cues[:, -1:]]), (2, 1))
     model = LogisticRegression(C=3000 / stakes.sum(), solver="newton-cholesky")
     model.fit(
@@ -142,7 +138,7 @@ def main():
     for name, (weights, limit) in {"DRAFT": draft, "FINAL": final}.items():
         rows = (
             f'    "{cue}": ({own:.3f}, {change:.3f}),\n'
-            for cue, (own, change) in zip(merging.CUES, weights.T, strict=True)
+            for cue, (own, change) in zip(kernels.CUES, weights.T, strict=True)
         )
         lines += [f"{name} = _model({limit}, {{\n", *rows, "})\n"]
     source.write_text("".join(lines))

@@ -162,7 +162,7 @@ class Ditherer:
     @cached_property
     def _squared_distances(self) -> ndarray:
         """Those between each two entries, and infinity from an entry to itself."""
-        squares = sum((axis[:, None] - axis) ** 2 for axis in self._centres.T)
+        squares = np.sum([(axis[:, None] - axis) ** 2 for axis in self._centres.T], axis=0)
         np.fill_diagonal(squares, np.inf)
         return squares
 

@@ -1,8 +1,6 @@
 """`quantize` on files: a batch, which may share a palette, and its table of sizes."""
 
 import dataclasses
-import itertools
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -20,7 +18,7 @@ from glscluster.image.source import memory_needed
 from glscluster.palette.palette import Palette, translucent
 from glscluster.parallel.limits import room_for
 from glscluster.parallel.pool import Pool
-from glscluster.reports.image_tables import Layout, Summary, name_of
+from glscluster.reports.image_tables import Layout, Summary, short_names
 from glscluster.reports.tables import Cell, Table, counted, number
 from glscluster.terminal.pipes import run_piped
 from glscluster.terminal.printing import print_batch, watching
@@ -80,6 +78,7 @@ def _with_shared_palette(request: QuantizeRequest, batch: Batch, pool: Pool) -> 
 
 
 def _colours_of(request: QuantizeRequest) -> Colours | GlsclusterError:
+    """Return the colours of one input, or why it cannot be read."""
     try:
         with room_for(_memory_of(request)):
             return read_counted(request).colours
@@ -92,13 +91,8 @@ def _memory_of(request: QuantizeRequest) -> int:
 
 
 def size_tables(summaries: Sequence[Summary]) -> list[Table]:
-    """Return the size and quality of each of the `summaries`, and the total size of several.
-
-    To leave room for names, the folder that they share is said once, and outputs are not listed.
-    """
-    names = [name_of(summary) for summary in summaries]
-    folder = _shared_folder(names)
-    names = [name.removeprefix(folder) for name in names]
+    """Return the size and quality of each image, and the total size of several."""
+    names, notes = short_names(summaries)
     has_frames = any(summary.get("frames", 1) > 1 for summary in summaries)
 
     rows = []
@@ -112,7 +106,6 @@ def size_tables(summaries: Sequence[Summary]) -> list[Table]:
         after = sum(summary["bytes"] for summary in summaries)
         rows.append([f"All {len(summaries)}", *[""] * (len(headers) - 1), *_sizes(before, after)])
 
-    notes = [f"Names are within {folder}"] if folder and len(names) > 1 else []
     if len(summaries) == 1 and summaries[0]["output"] not in (summaries[0]["image"], "-"):
         notes.append(f"Written to {summaries[0]['output']}")
     grown = [name for name, each in zip(names, summaries, strict=True) if _has_grown(each)]
@@ -125,14 +118,8 @@ def size_tables(summaries: Sequence[Summary]) -> list[Table]:
     return [Table("", [*headers, "Before", "After", "Size"], cells, notes=notes)]
 
 
-def _shared_folder(names: list[str]) -> str:
-    """Return the folders with which all the names begin, with a closing separator."""
-    levels = zip(*(name.split(os.sep)[:-1] for name in names), strict=False)  # noqa: PTH206
-    shared = itertools.takewhile(lambda level: len(set(level)) == 1, levels)
-    return "".join(level[0] + os.sep for level in shared)
-
-
 def _colours(summary: Summary) -> str:
+    """Return how many colours a picture has, counting transparency."""
     transparent_entries = 1 if summary["excluded_pixels"] else 0
     return "kept" if summary["unchanged"] else str(summary["k"] + transparent_entries)
 
@@ -151,6 +138,7 @@ def _has_grown(summary: Summary) -> bool:
 
 
 def _sizes(before: int | None, after: int) -> list[str]:
+    """Return the cells Before, After and Size. A source that is no file has no size."""
     if not before:
         return ["", f"{after:,}", ""]
     return [f"{before:,}", f"{after:,}", f"{after / before:.0%}"]

@@ -5,15 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.segment.kernels.merging import CUES
+from glscluster.commands.segment.kernels import CUES
 
 
 class MergeCostModel(NamedTuple):
+    """The cost of a merge as a sum of `kernels.CUES`."""
+
     weights: ndarray  # (2, cues): for regions of a middling size, and the change with size.
     limit: float  # Merging stops, by default, at this cost.
 
 
 def _model(limit: float, by_cue: dict[str, tuple[float, float]]) -> MergeCostModel:
+    """Return the model with each cue's weight and its change with size."""
     return MergeCostModel(np.array([by_cue[cue] for cue in CUES], np.float32).T.copy(), limit)
 
 
@@ -28,7 +31,7 @@ DRAFT = _model(1.0, {
     "contrast": (0.439, 0.205),
     "wide contrast": (0.593, 0.114),
     "wide texture": (0.165, 0.008),
-    "share of the rim": (-0.529, -0.173),
+    "share of the perimeter": (-0.529, -0.173),
     "imbalance": (0.282, 0.197),
     "frame": (-0.645, -0.514),
     "height": (0.286, 0.575),
@@ -45,7 +48,7 @@ FINAL = _model(0.75, {
     "contrast": (0.260, 0.204),
     "wide contrast": (0.241, 0.092),
     "wide texture": (0.042, 0.008),
-    "share of the rim": (-0.335, -0.106),
+    "share of the perimeter": (-0.335, -0.106),
     "imbalance": (0.188, 0.096),
     "frame": (-0.264, -0.425),
     "height": (-0.075, 0.525),

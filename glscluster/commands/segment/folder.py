@@ -8,7 +8,7 @@ from glscluster.commands.result import sidecars_asked
 from glscluster.commands.segment.options import RegionOptions, SegmentFlags
 from glscluster.commands.segment.task import REGIONS, SegmentRequest, segment_image
 from glscluster.image.options import ReadingOptions
-from glscluster.reports.image_tables import Layout, Summary, bar_of, colours_table, name_of
+from glscluster.reports.image_tables import Layout, Summary, bar_of, colours_table, short_names
 from glscluster.reports.tables import Cell, Table, duration
 from glscluster.terminal.printing import print_batch, watching
 
@@ -32,8 +32,9 @@ def _region_tables(summaries: Sequence[Summary]) -> list[Table]:
     """Return the regions of one image if they are few, or else a row for each image."""
     if len(summaries) == 1 and summaries[0]["k"] <= MAX_LISTED_REGIONS:
         return [colours_table(summaries[0], "Region")]
+    names, notes = short_names(summaries)
     rows = [
-        [Cell(name_of(each)), bar_of(each), Cell(f"{each['k']:,}"), Cell(duration(each["seconds"]))]
-        for each in summaries
+        [Cell(name), bar_of(each), Cell(f"{each['k']:,}"), Cell(duration(each["seconds"]))]
+        for name, each in zip(names, summaries, strict=True)
     ]
-    return [Table("", ["Image", "", "Regions", "Time"], rows, labels=2)]
+    return [Table("", ["Image", "", "Regions", "Time"], rows, labels=2, notes=notes)]

@@ -1,49 +1,45 @@
 """From an image to a hierarchy of regions, and from that to a label for each pixel."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.segment import costs
+from glscluster.commands.segment import costs, kernels
 from glscluster.commands.segment.costs import MergeCostModel
-from glscluster.commands.segment.downsampled import Downsampled
-from glscluster.commands.segment.kernels import merging
-from glscluster.commands.segment.kernels.pixels import enlarge
-from glscluster.commands.segment.merges import Merges, around_excluded
+from glscluster.commands.segment.downsampled import Downsampled, middles_of
+from glscluster.commands.segment.merges import Merges, split_at_excluded
 from glscluster.commands.segment.superpixels import Codebook, Superpixels, find_superpixels
 from glscluster.image.image import Image
 from glscluster.parallel.threads import chunks, thread_map
 
 CELLS = 68_000
 SUPERPIXELS = 1800
-DRAFTS = ((34_000, 1200), (17_000, 900))  # The cells and superpixels of each.
+SMALLER_DRAFTS = ((34_000, 1200), (17_000, 900))  # The cells and superpixels of each.
 MAX_DRAFT_VOTE = 2.5  # No draft's opinion counts for more than this, either way.
 PIXELS_PER_THREAD = 500_000
 
 
-@dataclass(frozen=True)
-class Hierarchy:
+class Hierarchy(NamedTuple):
     """An image's superpixels, and the order in which they merge."""
 
     image: Image
     small: Downsampled
-    leaves: ndarray  # By cell, or by pixel where some are excluded. Those hold `merges.leaves`.
+    # Each cell's superpixel or, if any pixel is excluded, each pixel's. Those hold `merges.leaves`.
+    leaves: ndarray
     merges: Merges
 
     @classmethod
     def of(cls, image: Image, seed: int, min_leaves: int = 1) -> "Hierarchy":
         """Find the hierarchy, with at least `min_leaves` superpixels if the image has room."""
         small = Downsampled.of(image, CELLS)
-        superpixels = superpixels_with_drafts(
-            small, max(SUPERPIXELS, min_leaves), seed, costs.DRAFT
-        )
+        count = max(SUPERPIXELS, min_leaves)
+        superpixels = superpixels_with_drafts(small, count, seed, costs.DRAFT)
         merges = Merges.of(superpixels.graph, costs.FINAL.weights)
         leaves = np.where(superpixels.labels < 0, merges.leaves, superpixels.labels)
         if image.included is not None or superpixels.labels.min() < 0:
-            leaves, merges = around_excluded(
-                _enlarged(image, small, leaves), image.included, merges
-            )
+            by_pixel = _enlarged(image, small, leaves)
+            leaves, merges = split_at_excluded(by_pixel, image.included, merges)
         return cls(image, small, leaves, merges)
 
     def default_count(self, detail: float) -> int:
@@ -67,35 +63,32 @@ def superpixels_with_drafts(
 
     def draft(plan: tuple[int, int]) -> tuple[Superpixels, Merges]:
         cells, superpixels = plan
-        own = small.reduced(cells) if plan in DRAFTS else small
+        own = small.reduced(cells) if plan in SMALLER_DRAFTS else small
         found = find_superpixels(own, superpixels, codebook)
         return found, Merges.of(found.graph, model.weights)
 
     codebook = Codebook.of(small, seed)
-    drafts = thread_map(draft, [(CELLS, count), *DRAFTS])
-    final = drafts[0][0]
+    drafts = thread_map(draft, [(CELLS, count), *SMALLER_DRAFTS])
+    final, _ = drafts[0]
     ends = final.graph.ends
     borders = final.graph.borders
     for found, merges in drafts:
-        lasted = merges.meeting_costs(found.at(final.seeds).clip(0)[ends]) - model.limit
-        borders[:, merging.DRAFTS] += (
-            lasted.clip(-MAX_DRAFT_VOTE, MAX_DRAFT_VOTE) * borders[:, merging.LENGTH] / len(drafts)
-        )
+        its_ends = found.at(final.seeds).clip(0)[ends]
+        votes = (merges.meeting_costs(its_ends) - model.limit).clip(-MAX_DRAFT_VOTE, MAX_DRAFT_VOTE)
+        borders[:, kernels.DRAFTS] += votes * borders[:, kernels.LENGTH] / len(drafts)
     return final
 
 
 def _enlarged(image: Image, small: Downsampled, cells: ndarray) -> ndarray:
-    """Bring the cells' labels to full size, with borders on the image's own edges."""
-    middles = tuple(
-        ((np.arange(few) + 0.5) * (many / few)).astype(np.int64)
-        for few, many in zip(small.shape, image.shape, strict=True)
-    )
+    """Bring the labels of the `cells` to full size, with borders on the image's own edges."""
+    middles = tuple(map(middles_of, image.shape, small.shape))
     labels = np.empty(image.shape, np.uint16)
     cells = cells.astype(np.uint16, copy=False)
-    given = image.counted.kernel_arguments(), small.means, cells, middles
+    pixels = image.counted.kernel_arguments()
 
     def fill(rows: slice) -> None:
-        enlarge(*given, rows.start, rows.stop, np.empty(cells.shape[1], np.int64), labels)
+        splits = np.empty(cells.shape[1], np.int64)
+        kernels.enlarge(pixels, small.means, cells, middles, rows.start, rows.stop, splits, labels)
 
     thread_map(fill, chunks(len(cells), 1 + len(cells) * PIXELS_PER_THREAD // labels.size))
     return labels

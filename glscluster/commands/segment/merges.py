@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.segment.kernels.merging import (
+from glscluster.commands.segment.kernels import (
     Graph,
     find_meetings,
     merge_regions,
@@ -62,12 +62,13 @@ class Merges(NamedTuple):
         return np.append(self.costs, [np.inf, -np.inf])[meetings]
 
 
-def around_excluded(
+def split_at_excluded(
     superpixels: ndarray, included: ndarray | None, merges: Merges
 ) -> tuple[ndarray, Merges]:
-    """Return new leaves, the pieces that excluded pixels leave, and like merges of those.
+    """Keep regions connected where a mask or transparency cuts through superpixels.
 
-    Pixels that are in no superpixel hold `merges.leaves`, as excluded ones do in the result.
+    Returns each pixel's piece of a superpixel, and merges of those pieces in the order of `merges`.
+    Pixels in no superpixel hold `merges.leaves`, as excluded ones do in the result.
     """
     outside = merges.leaves + 1
     if included is not None:
@@ -80,21 +81,15 @@ def around_excluded(
 
     ends = _touching(leaves, count)
     owners = pieces.labels[ends]
-    sizes = pieces.sizes
     costs = merges.meeting_costs(owners.clip(max=merges.leaves - 1))
-    is_loose = (sizes < SLIVER_SHARE * sizes.sum() / merges.leaves) | (
-        pieces.labels == merges.leaves
-    )
-    order = np.argsort(costs, kind="stable")
-    pairs, merge_costs = _spanning(ends[order].tolist(), costs[order].tolist(), is_loose.tolist())
-    if count - len(pairs) > MAX_REGIONS:
+    is_sliver = pieces.sizes < SLIVER_SHARE * pieces.sizes.sum() / merges.leaves
+    new_merges = _kruskal(ends, costs, (is_sliver | (pieces.labels == merges.leaves)).tolist())
+    if new_merges.min_regions > MAX_REGIONS:
         raise InputError(
-            f"its included pixels lie in {count - len(pairs):,} islands, and there may be at most "
-            f"{MAX_REGIONS:,} regions; fill the gaps in its mask"
+            f"its included pixels lie in {new_merges.min_regions:,} islands, and there may be at "
+            f"most {MAX_REGIONS:,} regions; fill the gaps in its mask"
         )
-    return leaves, Merges(
-        count, np.array(pairs, np.int32).reshape(-1, 2), np.array(merge_costs, np.float32)
-    )
+    return leaves, new_merges
 
 
 def _touching(leaves: ndarray, count: int) -> ndarray:
@@ -108,10 +103,13 @@ def _touching(leaves: ndarray, count: int) -> ndarray:
     return np.column_stack(np.divmod(np.unique(np.concatenate(codes)), count))
 
 
-def _spanning(
-    ends: list[list[int]], costs: list[float], is_loose: list[bool]
-) -> tuple[list[tuple[int, int]], list[float]]:
-    """Merge by Kruskal's method, after a round in which only what is loose merges, for nothing."""
+def _kruskal(ends: ndarray, costs: ndarray, is_loose: list[bool]) -> Merges:
+    """Merge the two `ends` of each border in the order of `costs`.
+
+    In a first round, each leaf that `is_loose` joins a neighbour at no cost.
+    """
+    order = np.argsort(costs, kind="stable")
+    borders = list(zip(ends[order].tolist(), costs[order].tolist(), strict=True))
     parents = list(range(len(is_loose)))
     pairs = []
     merge_costs = []
@@ -123,7 +121,7 @@ def _spanning(
         return leaf
 
     for is_first_round in (True, False):
-        for (one, other), cost in zip(ends, costs, strict=True):
+        for (one, other), cost in borders:
             kept = root(one)
             gone = root(other)
             if kept != gone and (is_loose[kept] or is_loose[gone] or not is_first_round):
@@ -131,4 +129,5 @@ def _spanning(
                 is_loose[kept] = is_loose[kept] and is_loose[gone]
                 pairs.append((kept, gone))
                 merge_costs.append(-np.inf if is_first_round else cost)
-    return pairs, merge_costs
+    pair_array = np.array(pairs, np.int32).reshape(-1, 2)
+    return Merges(len(parents), pair_array, np.array(merge_costs, np.float32))

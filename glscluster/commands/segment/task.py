@@ -16,7 +16,6 @@ from glscluster.errors import InputError
 from glscluster.files import Content
 from glscluster.image.source import ImageSource, read_image
 from glscluster.labels.label_map import PointLabels
-from glscluster.labels.objects.geojson import geojson
 from glscluster.labels.objects.rows import stored_rows
 from glscluster.labels.objects.table import ObjectRules, Objects, measure_objects
 from glscluster.labels.records import Record
@@ -26,8 +25,10 @@ from glscluster.palette.palette import Palette
 REGIONS = ".regions.csv"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class SegmentRequest(Request[RegionOptions]):
+    """One image, and how many regions to cut it into."""
+
     command: ClassVar[str] = "segment"
 
     may_stream: bool = False
@@ -67,6 +68,8 @@ class Segmentation(OutlinedResult):
         return files
 
     def _geojson(self) -> Content:
+        from glscluster.labels.objects.geojson import geojson
+
         placement = self.label_map.image.placement
         return geojson(self.regions, self.palette.shown, placement, "annotation")
 

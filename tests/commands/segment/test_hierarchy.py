@@ -16,7 +16,7 @@ import glscluster
 from glscluster.commands.segment import costs
 from glscluster.commands.segment.downsampled import Downsampled
 from glscluster.commands.segment.hierarchy import superpixels_with_drafts
-from glscluster.commands.segment.kernels.merging import CUES, merge_regions, workspace_for
+from glscluster.commands.segment.kernels import CUES, merge_regions, workspace_for
 from glscluster.commands.segment.merges import Merges
 from glscluster.image.options import ReadingOptions
 from glscluster.image.source import read_image

@@ -6,15 +6,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import dijkstra
 
-from glscluster.commands.segment.kernels import merging
-from glscluster.commands.segment.kernels.merging import AREA, LENGTH, RIM, Graph
-from glscluster.commands.segment.kernels.pixels import (
-    add_up,
+from glscluster.commands.segment import kernels
+from glscluster.commands.segment.kernels import (
+    AREA,
+    LENGTH,
+    PERIMETER,
+    Graph,
     convolve,
     enlarge,
     find_borders,
-    grow,
-    sum_areas,
+    grow_superpixels,
+    sum_cells,
+    sum_regions,
 )
 from glscluster.commands.segment.merges import Merges
 from glscluster.core.counting import count
@@ -34,7 +37,7 @@ def grown():
     labels = np.pad(np.full((HEIGHT - 2, WIDTH - 2), -1, np.int32), 1, constant_values=-2).ravel()
     steps = rng.integers(1, 256, (2, len(labels))).astype(np.uint8)
     seeds = rng.choice(np.flatnonzero(labels == -1), SEEDS, replace=False)
-    grow(steps, WIDTH, seeds, labels, np.empty(256, "i4"), np.empty((999, 3), "i4"))
+    grow_superpixels(steps, WIDTH, seeds, labels, np.empty(256, "i4"), np.empty((999, 3), "i4"))
     return labels, steps, seeds
 
 
@@ -61,17 +64,17 @@ def test_each_pixel_goes_to_a_nearest_seed(grown):
 def graph(grown):
     labels, size = grown[0], HEIGHT * WIDTH
     bins = np.array([rng.integers(32, size=size), rng.integers(32, 48, size)], np.uint8)
-    planes, regions = rng.random((7, size), "f4"), np.zeros((SEEDS, merging.REGION_SUMS), "f4")
+    planes, regions = rng.random((7, size), "f4"), np.zeros((SEEDS, kernels.REGION_SUMS), "f4")
     planes[0], planes[6] = 1, 4
-    add_up(labels, bins, planes, AREA, regions)
+    sum_regions(labels, bins, planes, regions)
     for label, sums in enumerate(regions):
         assert_array_equal(
             sums[:AREA], np.bincount(bins[:, labels == label].ravel(), minlength=AREA)
         )
         assert_allclose(sums[AREA:], planes[:, labels == label].sum(axis=1), rtol=1e-5)
 
-    cues = rng.random((2, merging.BORDER_SUMS, size), "f4")
-    ends, sums = np.empty((99, 2), "i4"), np.zeros((99, merging.BORDER_SUMS), "f4")
+    cues = rng.random((2, kernels.BORDER_SUMS, size), "f4")
+    ends, sums = np.empty((99, 2), "i4"), np.zeros((99, kernels.BORDER_SUMS), "f4")
     count = find_borders(
         labels, WIDTH, cues, np.full(SEEDS, -1, "i4"), ends, np.empty(99, "i4"), sums
     )
@@ -88,25 +91,27 @@ def graph(grown):
 def test_neighbours_and_contrasts(graph):
     sums, touching = graph.regions.copy(), np.eye(SEEDS)
     touching[*graph.ends.T] = touching[*graph.ends.T[::-1]] = 1
-    merging.add_neighbours(graph.regions, graph.ends, sums)
+    kernels.add_neighbours(graph.regions, graph.ends, sums)
     assert_allclose(sums[:, : AREA + 1], touching @ graph.regions[:, : AREA + 1])
     own = Graph(*map(np.copy, graph))
-    merging.measure_contrasts(own, sums, 0, 32, merging.CONTRAST)
+    kernels.measure_contrasts(own, sums, 0, 32, kernels.CONTRAST)
     p, q = (sums[:, :32] / sums[:, [AREA]])[graph.ends.T]
     expected = ((p - q) ** 2 / (p + q + 1e-9)).sum(axis=1) * graph.borders[:, LENGTH]
-    assert_allclose(own.borders[:, merging.CONTRAST], expected, rtol=1e-4)
+    assert_allclose(own.borders[:, kernels.CONTRAST], expected, rtol=1e-4)
 
 
 def test_merging_is_greedy_and_meetings_are_when_two_become_one(graph):
     """The twin sums every region and border afresh at each step, and costs them all."""
-    weights = rng.normal(size=(2, merging.CUE_COUNT)).astype("f4")
+    weights = rng.normal(size=(2, kernels.CUE_COUNT)).astype("f4")
     merges, owners, highest = Merges.of(graph, weights), np.arange(SEEDS), -np.inf
     met = np.full(len(graph.ends), np.nan)
     for step in range(SEEDS - 1):
         pairs = np.sort(owners[graph.ends], axis=1)
         inner = pairs[:, 0] == pairs[:, 1]
         regions = (owners == np.arange(SEEDS)[:, None]) @ graph.regions
-        regions[:, RIM] -= 2 * np.bincount(pairs[inner, 0], graph.borders[inner, LENGTH], SEEDS)
+        regions[:, PERIMETER] -= 2 * np.bincount(
+            pairs[inner, 0], graph.borders[inner, LENGTH], SEEDS
+        )
         costs = {}
         for pair in set(map(tuple, pairs[~inner].tolist())):
             sums = graph.borders[(pairs == pair).all(axis=1)].sum(axis=0, keepdims=True)
@@ -144,9 +149,9 @@ def test_areas_sum_their_included_pixels(width):
     pixels = rng.normal(100, 30, (12, 15, width))
     included = rng.random((12, 15)) < 0.8
     counted = count(pixels.reshape(-1, width), included.ravel())
-    sums = np.zeros((4, 5, width + 2))
+    sums = np.zeros((4, 5, width + 1))
     starts = np.arange(12).reshape(4, 3) * 15
-    sum_areas(*counted.kernel_arguments(), starts, np.arange(15).reshape(5, 3), sums)
+    sum_cells(counted.kernel_arguments(), starts, np.arange(15).reshape(5, 3), sums)
     offsets = pixels - counted.points.rows[0]
-    terms = np.dstack([offsets, (offsets**2).sum(axis=2), np.ones((12, 15))]) * included[..., None]
+    terms = np.dstack([offsets, np.ones((12, 15))]) * included[..., None]
     assert np.allclose(sums, terms.reshape(4, 3, 5, 3, -1).sum(axis=(1, 3)))
