@@ -155,7 +155,7 @@ def with_flags(message: str) -> str:
     def as_flag(match: re.Match[str]) -> str:
         name, value = match.groups()
         prefix = "--no-" if value == "False" else "--"
-        flag = SHORT_FLAGS.get(name) or prefix + name.replace("_", "-")
+        flag = SHORT_FLAGS.get(name) or prefix + name.removesuffix("_").replace("_", "-")
         return flag if value in ("", "True", "False") else flag + " " + value.strip('"')
 
     return re.sub(r"`([a-z_]+)=([^`]*)`", as_flag, message)

@@ -57,7 +57,7 @@ def test_a_folder_is_scored_by_its_parted_objects_less_debris(ok, flags, found):
     names = [row[0].text for row in evaluation_tables(summaries)[-1].rows]
     assert names[-2:] == ["Mean of 2", "Pooled"]
     (note,) = ok("evaluate in classified --truth truth")[0]["notes"]
-    assert "need --class" in note
+    assert note.endswith("need --class")
 
 
 @pytest.mark.parametrize("true_objects", [0, 1])
