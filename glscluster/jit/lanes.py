@@ -38,6 +38,10 @@ def store(array: ndarray, values: Lanes, *index: int) -> None:
     _span(array, index, len(values))[:] = values
 
 
+def prefetch(array: ndarray, *index: int) -> None:
+    """Start to bring the value at `index` into the processor's cache, without waiting for it."""
+
+
 def repeated(like: Lanes, number: Any) -> Lanes:
     """Return `number` in as many lanes as `like` has, and of its type unless it is an int32."""
     return np.full(len(like), number, np.int32 if isinstance(number, np.int32) else like.dtype)
@@ -49,17 +53,17 @@ def where(mask: Lanes, chosen: Any, otherwise: Any) -> Lanes:
     return np.where(mask, chosen, otherwise).astype(kind)
 
 
-def lesser(one: Lanes, other: Any) -> Lanes:
+def minimum(one: Lanes, other: Any) -> Lanes:
     """Return the smaller value in each lane, as `np.minimum` does."""
     return where(one < other, one, other)
 
 
-def root(values: Lanes) -> Lanes:
+def sqrt(values: Lanes) -> Lanes:
     """Return each lane's square root."""
     return np.sqrt(values)
 
 
-def magnitude(values: Lanes) -> Lanes:
+def absolute(values: Lanes) -> Lanes:
     """Return each lane's absolute value."""
     return np.abs(values)
 

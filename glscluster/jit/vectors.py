@@ -12,18 +12,19 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from glscluster.jit.lanes import (
     BLOCK,
     GROUP,
+    absolute,
     as_float64,
     bits,
     count_bits,
     fold,
     group,
     least,
-    lesser,
     lowest_bit,
-    magnitude,
+    minimum,
+    prefetch,
     repeated,
-    root,
     row,
+    sqrt,
     store,
     total,
     where,
@@ -117,6 +118,7 @@ def define_lanes() -> None:
     _define_load(row, BLOCK)
     _define_load(group, GROUP)
     _define(store, lambda array, values, one=None, two=None, three=None: types.void, _emit_store)
+    _define(prefetch, lambda array, one=None, two=None: types.void, _emit_prefetch)
     _define(
         repeated,
         lambda like, number: LanesType(number if number == types.int32 else like.dtype, like.count),
@@ -130,12 +132,12 @@ def define_lanes() -> None:
         ),
     )
     _define(
-        lesser,
+        minimum,
         lambda one, other: one,
         lambda call: call.minimum(call.values[0], call.lanes(1, call.result)),
     )
-    _define(root, lambda values: values, lambda call: call.builtin("sqrt"))
-    _define(magnitude, lambda values: values, lambda call: call.builtin("fabs"))
+    _define(sqrt, lambda values: values, lambda call: call.builtin("sqrt"))
+    _define(absolute, lambda values: values, lambda call: call.builtin("fabs"))
     _define(
         as_float64,
         lambda values: LanesType(types.float64, values.count),
@@ -201,6 +203,14 @@ def _first_lanes_type(*kinds: Any) -> LanesType | None:
 
 def _emit_store(call: _Call) -> Any:
     call.builder.store(call.values[1], call.address(2, call.kinds[1]), align=1)
+    return call.context.get_dummy_value()
+
+
+def _emit_prefetch(call: _Call) -> Any:
+    address = call.address(1, LanesType(types.uint8, 1))
+    signature = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+    declared = cgutils.get_or_insert_function(call.builder.module, signature, "llvm.prefetch.p0")
+    call.builder.call(declared, [address, _INT(0), _INT(3), _INT(1)])  # Data to read, and to keep.
     return call.context.get_dummy_value()
 
 

@@ -7,11 +7,11 @@ from glscluster.jit.compiling import inlined, kernel
 from glscluster.jit.lanes import (
     GROUP,
     Lanes,
+    absolute,
     bits,
     group,
     least,
     lowest_bit,
-    magnitude,
     repeated,
     store,
 )
@@ -66,8 +66,8 @@ def sum_similarities(
             d = _squared(_blurred(moments, 2, x, window))
             luminance = (s - d + constants[0]) / (s + d + constants[0])
             # Beside an outlier, a variance can round to below zero.
-            s = magnitude(_blurred(moments, 1, x, window) - s)
-            d = magnitude(_blurred(moments, 3, x, window) - d)
+            s = absolute(_blurred(moments, 1, x, window) - s)
+            d = absolute(_blurred(moments, 3, x, window) - d)
             store(moments, luminance * (s - d + constants[1]) / (s + d + constants[1]), 4, x)
 
         for x in range(np.uint64(width)):

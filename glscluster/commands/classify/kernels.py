@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.jit.compiling import inlined, kernel
-from glscluster.jit.lanes import BLOCK, lesser, magnitude, repeated, row, store, where
+from glscluster.jit.lanes import BLOCK, absolute, minimum, repeated, row, store, where
 
 OWN = 100  # In `vote`, the most evidence that a pixel has of its own,
 SURE = 32  # and the lead past which a neighbour is sure.
@@ -44,8 +44,8 @@ def kuwahara_means(squares: ndarray, precisions: ndarray, means: ndarray, sums: 
                     first = first + offset
                     second = second + offset * offset
                 store(sums, first / 9, band)
-                variance = variance + magnitude(second - first * first / 9) * precisions[band]
-            variance = lesser(variance, 1e8)  # Its fourth power must fit a float32.
+                variance = variance + absolute(second - first * first / 9) * precisions[band]
+            variance = minimum(variance, 1e8)  # Its fourth power must fit a float32.
             weight = (zero + 1) / (variance * variance * variance * variance)
             total = total + weight
             for band in range(squares.shape[1]):
@@ -132,10 +132,10 @@ def score_classes(
             cost = row(logs, block, 0) * -weights[member, 0] - weights[member, -1]
             for band in range(1, logs.shape[1]):
                 cost -= row(logs, block, band) * weights[member, band]
-            store(scores, lesser(row(scores, merged_as[member]), cost), merged_as[member])
-            store(scores, lesser(row(scores, len(evidence)), cost), len(evidence))
+            store(scores, minimum(row(scores, merged_as[member]), cost), merged_as[member])
+            store(scores, minimum(row(scores, len(evidence)), cost), len(evidence))
         for label in range(len(evidence)):
-            lead = lesser(row(scores, label) - row(scores, len(evidence)), OWN)
+            lead = minimum(row(scores, label) - row(scores, len(evidence)), OWN)
             store(scores, top - lead, label)
             for i in range(BLOCK):
                 evidence[label, np.uint64(block * BLOCK + i)] = np.uint8(np.int32(scores[label, i]))

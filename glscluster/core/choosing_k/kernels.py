@@ -12,7 +12,7 @@ from numpy import ndarray
 
 from glscluster.core.kernels.kmeans import add_to, clear
 from glscluster.jit.compiling import inlined, kernel
-from glscluster.jit.lanes import Lanes, group, lesser, repeated, root, row, store, total
+from glscluster.jit.lanes import Lanes, group, minimum, repeated, row, sqrt, store, total
 
 WARM_UP_STEPS = 2  # Of EM, for a mixture that is larger than any that is wanted.
 # Runnalls' bound on the cost of a merger is right for components that coincide. Those that lie far
@@ -52,7 +52,7 @@ class Room(NamedTuple):
 @inlined
 def exponential(x: Lanes) -> Lanes:
     """Return exp(x) for x <= 0, to about 1e-9: a series for x / 256, squared eight times."""
-    t = lesser(0 - x, 40.0) * (-1 / 256)  # Any smaller would soon be subnormal, and slow.
+    t = minimum(0 - x, 40.0) * (-1 / 256)  # Any smaller would soon be subnormal, and slow.
     power = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120)))))
     for _ in range(8):
         power = power * power
@@ -62,7 +62,7 @@ def exponential(x: Lanes) -> Lanes:
 @inlined
 def logarithm(x: Lanes) -> Lanes:
     """Return log(x) for x from 1 to some hundreds: eight times a series for its eighth root."""
-    eighth = root(root(root(x)))
+    eighth = sqrt(sqrt(sqrt(x)))
     t = (eighth - 1) / (eighth + 1)
     square = t * t
     return t * (16 + square * (16 / 3 + square * (16 / 5 + square * (16 / 7))))
@@ -129,7 +129,7 @@ def _expect(problem: Problem, k: int, room: Room) -> float:
             for term in range(terms.shape[1]):
                 costs += row(terms, block, term) * room.coefficients[c, term]
             store(room.memberships, costs, c)
-            lowest = lesser(costs, lowest)
+            lowest = minimum(costs, lowest)
         whole = exponential(lowest - background)
         for c in range(k):
             store(room.memberships, exponential(lowest - row(room.memberships, c)), c)
@@ -262,7 +262,7 @@ def estimate_density(values: ndarray, weights: ndarray, rows: ndarray, densities
             for axis in range(rows.shape[1]):
                 offsets = row(values, block, axis) - rows[i, axis]
                 divisor += offsets * offsets
-            divisor = lesser(divisor * divisor, 1e10)  # Lest the quotient be subnormal, and slow.
+            divisor = minimum(divisor * divisor, 1e10)  # Lest the quotient be subnormal, and slow.
             density += row(weights, block) / (divisor * divisor)
         densities[i] = total(density)
 

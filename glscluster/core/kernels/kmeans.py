@@ -25,8 +25,8 @@ from glscluster.jit.lanes import (
     fold,
     group,
     least,
-    lesser,
     lowest_bit,
+    minimum,
     repeated,
     row,
     store,
@@ -141,7 +141,7 @@ def seed_centres(
             for block in range(len(masses)):
                 if _to_box(blocks, block, places, trial) < worst[block]:
                     before = row(errors, block)
-                    after = lesser(squared_distances(blocks, block, places, trial), before)
+                    after = minimum(squared_distances(blocks, block, places, trial), before)
                     gain += total(row(weights, block) * (before - after))
             if gain > best_gain:
                 best_gain = gain
@@ -150,7 +150,9 @@ def seed_centres(
 
         for block in range(len(masses)):
             if _to_box(blocks, block, places, centre) < worst[block]:
-                after = lesser(squared_distances(blocks, block, places, centre), row(errors, block))
+                after = minimum(
+                    squared_distances(blocks, block, places, centre), row(errors, block)
+                )
                 store(errors, after, block)
                 masses[block] = total(row(weights, block) * after)
                 worst[block] = -least(0 - after)

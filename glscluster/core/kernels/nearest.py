@@ -15,12 +15,12 @@ from glscluster.jit.compiling import inlined, kernel
 from glscluster.jit.lanes import (
     GROUP,
     Lanes,
+    absolute,
     bits,
     group,
     least,
-    lesser,
     lowest_bit,
-    magnitude,
+    minimum,
     repeated,
     row,
     store,
@@ -68,7 +68,7 @@ def list_candidates(blocks: Blocks, block: int, centres: Centres, k: int) -> int
             offset = group(places, axis, first) - blocks.boxes[block, MIDDLE, axis]
             squared += offset * offset
         store(gaps, squared, first)
-        smallest = lesser(squared, smallest)
+        smallest = minimum(squared, smallest)
     to_beat = least(smallest)
     central = 0
     for first in range(0, k, GROUP):
@@ -80,7 +80,7 @@ def list_candidates(blocks: Blocks, block: int, centres: Centres, k: int) -> int
     for first in range(0, k, GROUP):
         slack = repeated(smallest, to_beat) * 0.500005  # Half, and a margin for rounding.
         for axis in range(width_of(blocks)):
-            apart = magnitude(group(places, axis, first) - places[axis, central])
+            apart = absolute(group(places, axis, first) - places[axis, central])
             slack += apart * blocks.boxes[block, REACH, axis]
         # Padding lies at infinity, where the difference is NaN and so fails the test.
         possible |= bits(group(gaps, first) * 0.5 - slack <= 0) << np.uint64(first % 64)
@@ -118,7 +118,7 @@ def nearest_listed(
         centre = centres.candidates[entry]
         squared = squared_distances(blocks, block, centres.places, centre)
         labels = where(squared < smallest, centre, labels)
-        smallest = lesser(squared, smallest)
+        smallest = minimum(squared, smallest)
     return labels, smallest
 
 

@@ -12,7 +12,7 @@ from glscluster.core.kernels.nearest import (
     place,
 )
 from glscluster.jit.compiling import kernel
-from glscluster.jit.lanes import group, repeated, root, row, total, where
+from glscluster.jit.lanes import group, repeated, row, sqrt, total, where
 
 # The columns of a cluster's tally: its weight, summed distances and summed squared distances.
 WEIGHT = 0
@@ -43,7 +43,7 @@ def tally_population(
             unbounded = repeated(row(weights, block), np.inf)
             labels, squared = nearest_listed(blocks, block, centres, listed, unbounded)
             squared += row(variances, block)
-            lengths = root(squared)
+            lengths = sqrt(squared)
             for entry in range(listed):
                 cluster = centres.candidates[entry]
                 # Adding zeros is quicker than a branch that cannot be predicted.

@@ -14,8 +14,8 @@ from glscluster.jit.lanes import (
     bits,
     group,
     least,
-    lesser,
     lowest_bit,
+    minimum,
     repeated,
     row,
     store,
@@ -93,7 +93,7 @@ def pick_nearest(
         lowest = repeated(group(offsets, 0), np.inf)
         for first in range(0, len(offsets), GROUP):
             scores = group(products, i, first) + group(offsets, first)
-            lowest = lesser(scores + group(rounding, first), lowest)
+            lowest = minimum(scores + group(rounding, first), lowest)
         ceiling = least(lowest)
         label = 0
         error = np.inf
@@ -145,7 +145,7 @@ def list_rivals(
             distances = group(products, i, first) + group(offsets, first) + constant
             joining = distances * group(sizes, first) / (group(sizes, first) + weights[i])
             firsts = where(joining < costs, first, firsts)
-            costs = lesser(joining, costs)
+            costs = minimum(joining, costs)
         store(scratch, firsts, 0)
 
         margins[i] = least(costs) - _saving(squared, sizes[own], weights[i])

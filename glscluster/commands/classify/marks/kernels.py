@@ -4,7 +4,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.jit.compiling import inlined, kernel
-from glscluster.jit.lanes import BLOCK, lesser, repeated, row, store
+from glscluster.jit.lanes import BLOCK, minimum, repeated, row, store
 
 
 @kernel
@@ -224,9 +224,9 @@ def weigh_evidence(
             for channel in range(len(channels)):
                 cost = cost - row(channels, channel, y, x) * sharpening[label, channel]
             store(scores, cost, block, label)
-            least = lesser(least, cost)
+            least = minimum(least, cost)
         for label in range(len(evidence)):
-            lead = lesser(row(scores, block, label) - least, max_evidence)
+            lead = minimum(row(scores, block, label) - least, max_evidence)
             store(scores, max_evidence - lead, block, label)
             for i in range(BLOCK):
                 pixel = np.uint64(block * BLOCK + i)
