@@ -29,7 +29,7 @@ from glscluster.errors import InputError, OptionError
 from glscluster.options import real_number, whole_number
 from glscluster.palette.palette import darkest_first
 
-MAX_CLUSTERS = 4096
+MAX_COUNT = 2**31 - 1
 MAX_STARTS = 100
 MAX_VALUE = 1e150  # Its square still fits a float64.
 STARTS = {"k-means++": None, "random": "uniform"}  # The default search starts from k-means++.
@@ -42,8 +42,8 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     Parameters
     ----------
     n_clusters : int, default=8
-        Up to 4,096. Clusters are numbered from dark to light: by luma for three features, and
-        otherwise by their sum.
+        The number of clusters. They are numbered from dark to light: by luma for three features,
+        and otherwise by their sum.
     random_state : int, RandomState or None, default=None
         On 8-bit colours, an integer gives the result of `glscluster.cluster` with that seed.
     effort : {"fast", "normal", "best"}, default="normal"
@@ -134,7 +134,7 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         self : GLSKMeans
             The fitted estimator.
         """
-        k = whole_number("n_clusters", self.n_clusters, 1, MAX_CLUSTERS)
+        k = whole_number("n_clusters", self.n_clusters, 1, MAX_COUNT)
         options = self._search_options()
         stop = self._stop()
         rows = self._rows(X, reset=True)
@@ -142,15 +142,15 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         if len(rows) < k:
             raise InputError(f"n_samples={len(rows)} should be >= n_clusters={k}")
         start = self._start(rows, k)
-        dtype = _float_type(rows)
         self._n_features_out = k
 
-        def in_order(centres: ndarray) -> ndarray:
-            centres = centres.astype(dtype)
+        def finish(centres: ndarray) -> ndarray:
+            """Return the centres in their final type and order."""
+            centres = centres.astype(_float_type(rows))
             return centres[darkest_first(centres.astype(float))] if start is None else centres
 
         if wide.is_wide(rows, k):
-            fit = wide.fit(Points(rows, weights), k, options, stop, start, in_order)
+            fit = wide.fit(Points(rows, weights), k, options, stop, start, finish)
             if fit is not None:
                 self._frame: Frame | None = None  # Matrix products need none.
                 self.cluster_centers_ = fit.centres
@@ -163,17 +163,57 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         all_points = counted.points
         points = all_points.without_weightless()
         found, frame, self.n_iter_ = scaling.fit(points, k, options, stop, start)
-        centres, labels, moved = without_empty_clusters(points, in_order(found), frame)
+        centres, labels, moved = without_empty_clusters(points, finish(found), frame)
         if len(centres) < k:
             message = f"Only {len(centres)} distinct points for n_clusters={k}, so centres repeat."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self.cluster_centers_ = np.pad(in_order(centres), [(0, k - len(centres)), (0, 0)], "edge")
+        self.cluster_centers_ = np.pad(finish(centres), [(0, k - len(centres)), (0, 0)], "edge")
         self._frame = frame
         if moved or points is not all_points:
             labels = scaling.predict(all_points, self.cluster_centers_, frame)
         self.labels_ = counted.spread(labels, -1, np.int32)
         self.inertia_ = all_points.squared_error(labels, self.cluster_centers_)
         return self
+
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> ndarray:
+        """Find the clusters, and return the index of each row's centre.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with finite values.
+        y : ignored
+            Present for scikit-learn's interface.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight, as if it were repeated so often. `None` means 1.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+        """
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> ndarray:
+        """Find the clusters, and return each row's Euclidean distance to every centre.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows, with finite values.
+        y : ignored
+            Present for scikit-learn's interface.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight, as if it were repeated so often. `None` means 1.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_clusters)
+        """
+        return self.fit(X, sample_weight=sample_weight).transform(X)
 
     def predict(self, X: ArrayLike) -> ndarray:
         """Return the index of each row's nearest centre.
@@ -251,9 +291,9 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
         seed = self.random_state
         population = None
         if not isinstance(seed, numbers.Integral):
-            seed = check_random_state(seed).randint(2**31 - 1)
+            seed = check_random_state(seed).randint(MAX_COUNT)
         if not (isinstance(self.n_init, str) and self.n_init == "auto"):
-            starts = whole_number("n_init", self.n_init, 1, 2**31, ', or "auto"')
+            starts = whole_number("n_init", self.n_init, 1, MAX_COUNT, ', or "auto"')
             population = min(max(starts, 2), MAX_STARTS)
         if isinstance(self.init, str) and self.init not in STARTS:
             raise OptionError('`init=` must be "k-means++", "random", centres or a callable')
@@ -269,7 +309,7 @@ class GLSKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin,
     def _stop(self) -> Stop:
         """Check `max_iter` and `tol`, and return them as the closing k-means takes them."""
         tolerance = None if self.tol is None else real_number("tol", self.tol, 0, np.inf)
-        return Stop(whole_number("max_iter", self.max_iter, 1, 2**31) - 1, tolerance)
+        return Stop(whole_number("max_iter", self.max_iter, 1, MAX_COUNT) - 1, tolerance)
 
     def _start(self, rows: ndarray, k: int) -> ndarray | None:
         """Return the centres that `init` gives, checked, or `None` if it is a name."""

@@ -137,6 +137,13 @@ def test_weights_equal_repeats(rows):
     assert_array_equal(weighted.labels_, repeated.predict(rows))
 
 
+def test_weights_can_be_passed_by_position_as_to_kmeans():
+    weights = np.exp(2 * NORMAL[:, 0])
+    model = GLSKMeans(3, 0).fit(NORMAL, None, weights)
+    assert_array_equal(clone(model).fit_predict(NORMAL, None, weights), model.labels_)
+    assert_array_equal(clone(model).fit_transform(NORMAL, None, weights), model.transform(NORMAL))
+
+
 def test_threads_change_nothing_and_inputs_stay_untouched():
     rows, weights, found = blobs(5, 150_000), np.linspace(0, 2, 150_000), []
     for threads in (1, 3):
@@ -204,8 +211,8 @@ def test_it_lives_in_scikit_learns_tools():
 
 
 @pytest.mark.parametrize("rows", [PIXELS, blobs(5, 5000)])
-def test_the_most_clusters(rows):
-    assert len(np.unique(GLSKMeans(4096, 0, effort="fast").fit_predict(rows))) == 4096
+def test_thousands_of_clusters(rows):
+    assert len(np.unique(GLSKMeans(4200, 0, effort="fast").fit_predict(rows))) == 4200
 
 
 @pytest.mark.parametrize("rows", [[[0, 0, 0], [9, 9, 9]] * 2, np.ones((9000, 2)), [[0.5]] * 3])
@@ -235,7 +242,7 @@ def test_bad_input(rows, weights, words):
 @pytest.mark.parametrize(
     "name, value",
     [
-        ("n_clusters", 4097),
+        ("n_clusters", 0),
         ("random_state", -1),
         ("effort", "most"),
         ("n_init", "warn"),

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from glscluster.core.options import PAPER_EVALUATIONS, PAPER_POPULATION, SearchOptions
 
-MIN_PASSES = 40
+MIN_PASSES = 40  # The fewest evaluations of the enhanced GPC under MSE.
 MIN_SAMPLE_PER_CENTRE = 32
 STUDY_CELLS = 2500  # For any search whose budget is the paper's or the user's.
-MIN_CROWD_CELLS = 1500
-CROWD_CELLS_PER_CENTRE = 25
+# For the enhanced GPC under the other objectives:
+MIN_OTHER_CELLS = 1500
+OTHER_CELLS_PER_CENTRE = 25
 
 
 class Effort(NamedTuple):
@@ -23,8 +24,8 @@ class Effort(NamedTuple):
     min_cells: int
     max_cells_per_centre: int  # For each after the first. With few, it overrules `min_cells`.
     always_steers: bool  # Part of the budget is reserved for a round of GLS.
-    # The enhanced GPC under the other objectives, which needs a crowd of workers:
-    crowd: int
+    # The enhanced GPC under the other objectives, which needs many more workers:
+    other_workers: int
     restarts: int
     # The other optimisers:
     evaluations: int
@@ -45,7 +46,7 @@ EFFORTS = {
         min_cells=300,
         max_cells_per_centre=300,
         always_steers=False,
-        crowd=70,
+        other_workers=70,
         restarts=1,
         evaluations=1000,
         max_sample=1 << 14,
@@ -61,7 +62,7 @@ EFFORTS = {
         min_cells=600,
         max_cells_per_centre=200,
         always_steers=True,
-        crowd=160,
+        other_workers=160,
         restarts=1,
         evaluations=PAPER_EVALUATIONS,
         max_sample=1 << 17,
@@ -77,7 +78,7 @@ EFFORTS = {
         min_cells=2000,
         max_cells_per_centre=2000,
         always_steers=True,
-        crowd=160,
+        other_workers=160,
         restarts=6,
         evaluations=10_000,
         max_sample=1 << 20,
@@ -126,9 +127,9 @@ def budget_for(options: SearchOptions, k: int, pinned: int = 0) -> Budget:
     elif is_given:
         budget = Budget(PAPER_POPULATION, PAPER_EVALUATIONS, study_cells)
     else:
-        evaluations = effort.crowd * PAPER_EVALUATIONS // PAPER_POPULATION
-        cells = max(MIN_CROWD_CELLS, CROWD_CELLS_PER_CENTRE * k)
-        budget = Budget(effort.crowd, evaluations, cells, effort.restarts, is_polished=True)
+        evaluations = effort.other_workers * PAPER_EVALUATIONS // PAPER_POPULATION
+        cells = max(MIN_OTHER_CELLS, OTHER_CELLS_PER_CENTRE * k)
+        budget = Budget(effort.other_workers, evaluations, cells, effort.restarts, is_polished=True)
 
     if is_given:
         population = options.population or budget.population

@@ -1,11 +1,9 @@
 """Weighted points laid out for the kernels, and all that a search can ask of them."""
 
 import copy
-import functools
 import math
 import threading
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy import ndarray
@@ -22,7 +20,6 @@ from glscluster.core.kernels.blocks import (
     lay_out,
     project,
 )
-from glscluster.core.kernels.cells import AXIS_BITS, interleave
 from glscluster.core.kernels.kmeans import (
     NO_SHAKES,
     Clusters,
@@ -42,38 +39,23 @@ MAX_LLOYD_STEPS = 300
 MIN_PAIRS_FOR_THREADS = 200_000  # Of a point and a centre.
 MIN_CELLS_TO_REORDER = 800  # Fewer serve so few centres that tighter boxes save nothing.
 
-CODE_BITS = 32
-INDEX_BITS = 31
-MAX_AXES = 24
-SAMPLE_SIZE = 1024  # Of the points that the curve's box is fitted to.
-TAIL = 0.004  # The share of the points, at either end of an axis, that does not stretch the box.
-BOX_MARGIN = 1.3  # The box is this many times as wide as the rest.
+# The space-filling curve:
+CODE_BITS = 32  # Of a point's place along it.
+INDEX_BITS = 31  # Of a point's index.
+CURVE_AXES = 24  # It runs through a box along so many principal axes at most,
+BOX_SAMPLE = 1024  # which is fitted to so many points,
+BOX_TAIL = 0.004  # less this share at either end of each axis,
+BOX_MARGIN = 1.3  # and is then made so many times as wide.
 
 
 class Cloud:
     """Weighted points, or *cells*: groups of them, each with a mean, a weight and a variance.
 
-    Make one with `Cloud.of`. Centres go in and come out as rows, in the cloud's coordinates.
+    Make one with `Cloud.of`. Centres go in and come out as rows, in the cloud's coordinates. Any
+    that are `pinned` never move, and the others are placed around them.
 
-    Parameters
-    ----------
-    blocks : Blocks
-        The points' coordinates, in blocks of neighbours.
-    weights : ndarray of shape (n_points,)
-        Each point's weight.
-    codes : ndarray of shape (n_points,), optional
-        Each point's place along a space-filling curve, ascending. `cells` needs these.
-    variances : ndarray of shape (n_points,), optional
-        For cells, the mean squared distance of each one's points from its mean.
-
-    Attributes
-    ----------
-    width : int
-        The number of features.
-    pinned : ndarray of shape (n_pinned, width)
-        Centres that never move, and that other centres are placed around.
-    source : Points or None
-        The points that the cloud was made from, if it has them in the same order.
+    `codes` are the points' ascending places along a space-filling curve, which `cells` needs. A
+    cell's variance is the mean squared distance of its points from its mean.
     """
 
     def __init__(
@@ -87,7 +69,7 @@ class Cloud:
         self.variances = variances
         self.width: int = blocks.values.shape[1]
         self.pinned = np.empty((0, self.width))
-        self.source: Points | None = None
+        self.source: Points | None = None  # What it was made from, if that has the same order.
         self._blocks = blocks
         self._codes = codes
         self._dtype = blocks.values.dtype
@@ -106,7 +88,7 @@ class Cloud:
             cloud = cls(blocks_of(rows, frame), points.all_weights(), points.codes)
             cloud.source = points
             return cloud
-        order, codes = order_along_a_curve(Points(rows), Frame(frame.origin, frame.factor))
+        order, codes = _order_along_curve(Points(rows), Frame(frame.origin, frame.factor))
         weights = np.ones(len(points)) if points.weights is None else points.weights[order]
         return cls(blocks_of(rows, frame, order), weights, codes)
 
@@ -304,7 +286,8 @@ class Cloud:
     def _ceilings(self) -> ndarray:
         """Each point's squared distance from the nearest pinned centre, or a huge number."""
         if not len(self.pinned):
-            return self._by_block(_huge(self._dtype))
+            # Above any squared distance, while sums of it still fit the type.
+            return self._by_block(np.finfo(self._dtype).max ** 0.75)
         _, squared = self.nearest(self.pinned)
         return self._by_block(squared)
 
@@ -346,13 +329,7 @@ def nearest_in(blocks: Blocks, count: int, centres: ndarray) -> tuple[ndarray, n
     return labels.ravel()[:count], squared.ravel()[:count]
 
 
-@functools.cache
-def _huge(dtype: np.dtype) -> Any:
-    """Return a number above any squared distance, whose sums still fit this type."""
-    return np.finfo(dtype).max ** 0.75
-
-
-def order_along_a_curve(points: Points, frame: Frame) -> tuple[ndarray, ndarray]:
+def _order_along_curve(points: Points, frame: Frame) -> tuple[ndarray, ndarray]:
     """Return the points' indices in order along a Z-shaped curve, and their ascending codes.
 
     The curve fills a box along the principal axes. Each bit of a code halves the longest side.
@@ -360,12 +337,12 @@ def order_along_a_curve(points: Points, frame: Frame) -> tuple[ndarray, ndarray]
     mean, axes, low, high = _principal_box(points, frame)
     sides = np.maximum(BOX_MARGIN * (high - low), 1e-9 * (high - low).max() + 1e-30)
 
-    halved_sides = sides[:, None] / 2.0 ** np.arange(AXIS_BITS)
+    halved_sides = sides[:, None] / 2.0 ** np.arange(cells.AXIS_BITS)
     longest = np.argsort(-halved_sides.ravel(), kind="stable")[:CODE_BITS]
-    axis_of_bit, depth_of_bit = np.divmod(longest, AXIS_BITS)
+    axis_of_bit, depth_of_bit = np.divmod(longest, cells.AXIS_BITS)
     used, axis_of_bit = np.unique(axis_of_bit, return_inverse=True)
     axis_of_bit = axis_of_bit.astype(np.uint32)
-    shift_of_bit = (AXIS_BITS - 1 - depth_of_bit).astype(np.uint32)
+    shift_of_bit = (cells.AXIS_BITS - 1 - depth_of_bit).astype(np.uint32)
 
     # From this corner and along this basis, the box runs from 0 to 1.
     corner = frame.outward(mean + ((low + high - sides) / 2 - axes @ mean)[used] @ axes[used])
@@ -379,7 +356,7 @@ def order_along_a_curve(points: Points, frame: Frame) -> tuple[ndarray, ndarray]
         project(blocks.values, basis, shares)
         codes = np.zeros((len(shares), BLOCK), np.uint32)
         levels = np.empty((len(basis), BLOCK), np.uint32)
-        interleave(shares, axis_of_bit, shift_of_bit, levels, codes)
+        cells.interleave(shares, axis_of_bit, shift_of_bit, levels, codes)
         return codes.ravel()[: len(rows)]
 
     # Sorting codes with the indices in their low bits is several times quicker than `argsort`.
@@ -391,17 +368,17 @@ def order_along_a_curve(points: Points, frame: Frame) -> tuple[ndarray, ndarray]
 
 def _principal_box(points: Points, frame: Frame) -> tuple[ndarray, ndarray, ndarray, ndarray]:
     """Return a sample's mean, its principal axes, and its low and high ends along those."""
-    size = SAMPLE_SIZE if points.width <= 2 * MAX_AXES else SAMPLE_SIZE // 4
+    size = BOX_SAMPLE if points.width <= 2 * CURVE_AXES else BOX_SAMPLE // 4
     sample = frame.inward(points.rows.take(spread_over(len(points), size), axis=0))
     clipped = sample.clip(*_trimmed_range(sample))
     mean = clipped.mean(axis=0)
-    _, axes = principal_axes(clipped - mean, np.ones(len(clipped)), MAX_AXES)
+    _, axes = principal_axes(clipped - mean, np.ones(len(clipped)), CURVE_AXES)
     low, high = _trimmed_range(sample @ axes.T)
     return mean, axes, low, high
 
 
 def _trimmed_range(sample: ndarray) -> tuple[ndarray, ndarray]:
-    """Return each column's lowest and highest value, leaving out `TAIL` at either end."""
+    """Return each column's lowest and highest value, leaving out `BOX_TAIL` at either end."""
     ordered = np.sort(sample, axis=0)
-    tail = int(TAIL * len(sample))
+    tail = int(BOX_TAIL * len(sample))
     return ordered[tail], ordered[-1 - tail]

@@ -6,7 +6,6 @@ In GPC's words a *worker* is one candidate answer, and its *stones* are its k ce
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,16 +13,14 @@ from numpy import ndarray
 
 from glscluster.core.local_search import improve
 from glscluster.core.problem import problem_of
-from glscluster.optimizers.gls import Guidance
+from glscluster.optimizers.gls import FULL_DISPERSION, Guidance
 from glscluster.optimizers.gpc import Ramp
 from glscluster.optimizers.kernels import find_leaders, match_stones, nearest_gaps
 from glscluster.optimizers.operators import crossover_mask, others, squared_gaps
 from glscluster.optimizers.search import Population, Search, parameter
 
-LONGEST_TRAVEL_DRAWS = (1.0, 0.0)  # Full speed, and the least friction.
-
 # Under MSE:
-FINAL_WORKERS_MSE = 2
+FINAL_WORKERS_MSE = 2  # The population shrinks to this size.
 # The fewest swaps of all workers together, as a share of the most that one tries. Shorter
 # generations would spend their time in Python.
 MIN_SWAP_SHARE = 0.9
@@ -32,10 +29,11 @@ MAX_SWAP_CENTRES = 112  # With more, longer generations would leave GLS too few 
 # Under the other objectives:
 FINAL_WORKERS = 6
 MIN_STRIDE = 0.45  # As a share of the full move.
-LEADER_PULL = 0.6
+LEADER_PULL = 0.6  # The share of the way to its leader that a worker's move includes.
 
 # For GLS:
 NUDGE = 0.26  # The size of an exploiting step, in gaps between neighbouring stones.
+NUDGED_DISPERSION = 100  # From this V up, the step has its full size.
 # Under MSE a candidate is shaken k / 2 times, within these limits, and then settles.
 MIN_SHAKES = 3
 MAX_SHAKES = 60
@@ -79,7 +77,7 @@ class EnhancedGPC(Ramp):
             if rng.random() < self.substitution:
                 stones[:] = _plane_crossover(rng, stones, workers[0])
         # GPC's displacement sets how many swaps are tried.
-        displacement, _ = self._travel_shares(rng.random(2).tolist())
+        displacement, _ = self._travel_shares(*rng.random(2).tolist())
         min_share = MIN_SWAP_SHARE / max(len(workers), 2)
         share = min_share + (1 - min_share) * min(displacement, 1)
         swaps = math.ceil(self.hauls * min(problem.k, MAX_SWAP_CENTRES) * share)
@@ -90,7 +88,7 @@ class EnhancedGPC(Ramp):
         problem = problem_of(search)
         size = len(population)
         count = int(self.scattered * size)
-        places = problem.far_places(search.rng, count, problem.k)
+        places = problem.distant_points(search.rng, count, problem.k)
         scattered = search.evaluate(places.reshape(count, len(search.width)))
         population.keep_best(size)
         population.positions[size - count :] = scattered.positions
@@ -110,7 +108,7 @@ class EnhancedGPC(Ramp):
         leaders = np.empty(size, np.int64)
         find_leaders(squared_gaps(workers.reshape(size, -1)), self.neighbours, leaders)
         one, other = workers[others(rng, size, 2)]
-        _, movements = self._travel_shares(rng.random((2, size)))
+        _, movements = self._travel_shares(*rng.random((2, size)))
         strides = MIN_STRIDE + (1 - MIN_STRIDE) * movements
         substituted = crossover_mask(rng, size, problem.k, self.substitution)
         moves = LEADER_PULL * (workers[leaders] - workers) + one - other
@@ -121,20 +119,16 @@ class EnhancedGPC(Ramp):
         if len(far):
             trials[far] = workers[far]
             moved = (rng.random(len(far)) * problem.k).astype(int)
-            trials[far, moved] = problem.far_places(rng, len(far))
+            trials[far, moved] = problem.distant_points(rng, len(far))
 
         rivals = search.evaluate(trials.reshape(size, -1))
         population.replace(rivals.scores <= population.scores, rivals)
 
-    def _travel_shares(self, draws: Any) -> tuple[Any, Any]:
+    def _travel_shares(self, speed: Any, roughness: Any) -> tuple[Any, Any]:
         """Return GPC's displacement d and movement x, as shares of their greatest values."""
-        d, x = self.travel(draws)
-        greatest_d, greatest_x = self._longest_travel
+        d, x = self.travel(speed, roughness)
+        greatest_d, greatest_x = self.travel(speed=1.0, roughness=0.0)
         return d / greatest_d, x / greatest_x
-
-    @cached_property
-    def _longest_travel(self) -> tuple[float, float]:
-        return self.travel(LONGEST_TRAVEL_DRAWS)
 
 
 def _plane_crossover(rng: np.random.Generator, own: ndarray, best: ndarray) -> ndarray:
@@ -152,12 +146,12 @@ class StoneGuidance(Guidance):
     Candidates start from their own member, since copies of the best would end the search early.
     """
 
-    def spread(self, search: Search, memory: ndarray) -> ndarray:
+    def dispersion(self, search: Search, memory: ndarray) -> ndarray:
         """Return the published V, with the gap to the next stone in place of the box's width."""
         problem = problem_of(search)
         offsets = _matched_to_best(search, memory) - problem.centres(search.best)
         deviations = np.sqrt(np.einsum("msc,msc->s", offsets, offsets) / len(memory))
-        return (200 * deviations / _gaps_in_best(search)).repeat(problem.cloud.width)
+        return (FULL_DISPERSION * deviations / _gaps_in_best(search)).repeat(problem.cloud.width)
 
     def exploit(self, search: Search, members: ndarray, dispersion: ndarray) -> ndarray:
         """Nudge each member's stones, the further the more the workers disagree about them."""
@@ -165,14 +159,14 @@ class StoneGuidance(Guidance):
         reach = (NUDGE / math.sqrt(width) * _gaps_in_best(search)).repeat(width)
         steps = search.rng.normal(size=members.shape) * search.rng.random((len(members), 1))
         matched = _matched_to_best(search, members).reshape(members.shape)
-        return matched + reach * np.minimum(dispersion / 100, 1) * steps
+        return matched + reach * np.minimum(dispersion / NUDGED_DISPERSION, 1) * steps
 
     def explore(self, search: Search, members: ndarray) -> ndarray:
         """Move about one of each member's stones far away."""
         problem = problem_of(search)
         stones = _matched_to_best(search, members)
         is_moved = search.rng.random(stones.shape[:2]) < 1 / problem.k
-        stones[is_moved] = problem.far_places(search.rng, int(np.count_nonzero(is_moved)))
+        stones[is_moved] = problem.distant_points(search.rng, int(np.count_nonzero(is_moved)))
         return stones.reshape(members.shape)
 
     def evaluate(self, search: Search, candidates: ndarray) -> Population:
@@ -194,6 +188,7 @@ class StoneGuidance(Guidance):
 
 
 def _shake_count(k: int) -> int:
+    """Return how often a candidate of k stones is shaken before it settles."""
     return min(max(k // 2, MIN_SHAKES), MAX_SHAKES)
 
 
@@ -209,5 +204,5 @@ def _gaps_in_best(search: Search) -> ndarray:
     """Return the distance from each of the best worker's stones to the nearest other."""
     stones = problem_of(search).centres(search.best)
     gaps = np.empty(len(stones))
-    nearest_gaps(stones, search.width, gaps)
-    return gaps
+    nearest_gaps(stones, gaps)
+    return np.minimum(gaps, search.width.max() or 1)  # A stone may be alone, and the box a point.

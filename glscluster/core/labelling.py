@@ -9,7 +9,7 @@ from glscluster.core.cloud import Cloud, blocks_of, nearest_in
 from glscluster.core.points import Frame, Points
 from glscluster.parallel.threads import thread_map
 
-QUICK_CHECK_STRIDE = 61  # Every so many labels usually show that no cluster is empty.
+QUICK_CHECK_STRIDE = 61  # One label in so many is usually enough to show that none is missing.
 
 
 def nearest(

@@ -15,12 +15,14 @@ FIRST_SHAKE = 0.5  # The largest, in cluster radii; later ones fade to nothing.
 MAX_SWAPS_PER_PASS = 20  # A swap visits only some of the points, so one pass pays for several.
 MIN_VALUES_FOR_THREADS = 6000
 
-CLUMPS_PER_CENTRE = (2, 4, 8)
+# Regrouping:
+REGROUPING_CELLS = 2400  # It works on so many cells,
+CLUMPS_PER_CENTRE = (2, 4, 8)  # which k-means cuts into clumps at each of these sizes.
 MAX_CLUMPS = 128
-REGROUPING_CELLS = 2400
-RANDOM_GROUPINGS = 8
-CENTRE_TOLERANCE = 1e-4
+RANDOM_GROUPINGS = 8  # Starts of Hartigan's method, beside the centres that were given.
+# The relative gains at which k-means stops, for clumps and for centres:
 CLUMP_TOLERANCE = 1e-2
+CENTRE_TOLERANCE = 1e-4
 
 
 def improve(search: Search, positions: ndarray, *, swaps: int = 0, shakes: int = 0) -> Population:

@@ -6,11 +6,13 @@
 3. The search stops at its budget and hands over its best centres.
 4. k-means refines them. Every point then belongs to its nearest centre.
 
-`find_centres` takes these steps in order, and the functions after it give their details.
+`find_centres` takes these steps in order. The functions after it give the details of each step, and
+the last two the cases that depart from them. The equations are in `optimizers/gpc.py` and
+`optimizers/gls.py`; `egpc.py` has the default search, which is our enhancement of both.
 """
 
 import functools
-import pkgutil
+import importlib
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -35,6 +37,7 @@ from glscluster.parallel.threads import thread_map
 MAX_POINTS_WITHOUT_CELLS = 2500  # Summarising so few would save no time.
 MIN_CENTRES_FOR_THREADS = 16  # With fewer, a search spends most of its time in Python.
 
+# The short, close search that follows one under an objective other than MSE:
 POLISH_CELLS = 8000
 POLISH_WORKERS = 20
 POLISH_EVALUATIONS = 1600
@@ -129,10 +132,10 @@ def find_centres(
 def find_chosen_centres(
     cloud: Cloud, choice: Choice, box: ndarray, options: SearchOptions
 ) -> Solution:
-    """Find centres once k is chosen, without losing a class that the mixture found.
+    """After step one: find as many centres as were chosen, without losing a class.
 
-    `choice.kept` has the means of the classes that least error would merge with others. They are
-    pinned during the search, and k-means may move them afterwards if that loses no class.
+    `choice.kept` has the means of the mixture's classes that minimising the error would merge with
+    others. They are pinned during the search, and k-means may then move them if that loses none.
     """
     if not len(choice.kept):
         if len(cloud) <= choice.k:  # Each point gets a centre, so there is nothing to search for.
@@ -188,65 +191,6 @@ def search_centres(
     return _polish(searches, problem_on(POLISH_CELLS), options, rng)
 
 
-def refine(
-    cloud: Cloud, centres: ndarray, options: SearchOptions, stop: Stop = DEFAULT_STOP
-) -> tuple[ndarray, int]:
-    """Step four: run k-means from these centres. Returns the new ones, and the steps taken."""
-    tolerance = stop.tolerance
-    if tolerance is None:
-        tolerance = EFFORTS[options.effort].tolerance
-        if len(cloud) * cloud.width > MANY_VALUES:
-            tolerance = max(tolerance, MANY_VALUES_TOLERANCE)
-    return cloud.kmeans(centres, tolerance, stop.steps)
-
-
-def _polish(
-    searches: list[Search], problem: CentreProblem, options: SearchOptions, rng: np.random.Generator
-) -> Search:
-    """Search closely around the best result of these searches, on a problem with finer cells.
-
-    The objectives other than MSE favour very small clusters, whose radii coarse cells misjudge.
-    """
-    polish = Search(problem, POLISH_EVALUATIONS, rng)
-    polish.steering = [each for search in searches for each in search.steering]
-    polish.evaluate(np.array([search.best for search in searches]))
-    offsets = rng.normal(0, POLISH_SPREAD * polish.width, (POLISH_WORKERS, len(polish.best)))
-    offsets[0] = 0
-    local = make_optimizer("egpc", {**options.set, "egpc.scattered": 0, "egpc.far_moves": 0})
-    return polish.run(local, polish.best + offsets)
-
-
-def _along_principal_axes(cloud: Cloud, k: int, options: SearchOptions, stop: Stop) -> Solution:
-    """Take steps two to four on points of many features, along their leading principal axes."""
-    rng = np.random.default_rng(options.seed)
-    projection = Projection.of(cloud, k, EFFORTS[options.effort].min_cells, rng)
-    projected = projection.cloud
-
-    search = search_centres(projected, k, projected.bounds, options)
-    found = search.best.reshape(k, projected.width)
-
-    start = found if options.effort == "fast" else regrouped(projected, found, rng)
-    centres, steps = refine(projected, start, options, stop)
-    centres = projection.restore(centres)
-    if projected.width < cloud.width:  # The minor axes count in the last steps.
-        centres, steps = refine(cloud, centres, options, stop)
-    return Solution(centres, 0, steps, search, projection.restore(found))
-
-
-def _without_search(cloud: Cloud, k: int, box: ndarray, options: SearchOptions) -> Solution:
-    """Solve the cases with no search: no centre, one centre, or k-means or fuzzy c-means alone."""
-    pinned = len(cloud.pinned)
-    if k == 0:
-        return Solution(cloud.pinned, pinned)
-    if k == 1 and not pinned:
-        mean, _ = cloud.kmeans(box[:1])
-        return Solution(mean, 0, steps=1)
-    problem = CentreProblem(cloud, k, box, init=options.start)
-    (start,) = problem.starts(1, np.random.default_rng(options.seed))
-    centres = make_optimizer(options.method, options.set).fit(cloud, problem.centres(start))
-    return Solution(cloud.with_pinned(centres), pinned)
-
-
 def make_optimizer(
     method: str,
     parameters: Mapping[str, float],
@@ -274,12 +218,67 @@ def make_optimizer(
         from glscluster.optimizers.plugin_runner import PluginRunner
 
         guided(None)  # To check GLS's parameters now.
-        return PluginRunner.of(method, plugins[name], parameters, guided if is_guided else None)
-    host = configured(_with_defaults(name), name, parameters)
-    return guided(host) if is_guided else host
+        return PluginRunner(method, plugins[name], parameters, guided if is_guided else None)
+    module, _, class_name = CATALOGUE[name].location.partition(":")
+    optimizer = getattr(importlib.import_module(f"glscluster.{module}"), class_name)()
+    optimizer = configured(optimizer, name, parameters)
+    return guided(optimizer) if is_guided else optimizer
 
 
-@functools.cache
-def _with_defaults(name: str) -> Any:
-    """Import a built-in method and make its object, which is frozen and so can be shared."""
-    return pkgutil.resolve_name(f"glscluster.{CATALOGUE[name].location}")()
+def _polish(
+    searches: list[Search], problem: CentreProblem, options: SearchOptions, rng: np.random.Generator
+) -> Search:
+    """Search closely around the best result of these searches, on a problem with finer cells.
+
+    The objectives other than MSE favour very small clusters, whose radii coarse cells misjudge.
+    """
+    polish = Search(problem, POLISH_EVALUATIONS, rng)
+    polish.steering = [each for search in searches for each in search.steering]
+    polish.evaluate(np.array([search.best for search in searches]))
+    offsets = rng.normal(0, POLISH_SPREAD * polish.width, (POLISH_WORKERS, len(polish.best)))
+    offsets[0] = 0  # One worker is the best itself.
+    local = make_optimizer("egpc", {**options.set, "egpc.scattered": 0, "egpc.far_moves": 0})
+    return polish.run(local, polish.best + offsets)
+
+
+def refine(
+    cloud: Cloud, centres: ndarray, options: SearchOptions, stop: Stop = DEFAULT_STOP
+) -> tuple[ndarray, int]:
+    """Step four: run k-means from these centres. Returns the new ones, and the steps taken."""
+    tolerance = stop.tolerance
+    if tolerance is None:
+        tolerance = EFFORTS[options.effort].tolerance
+        if len(cloud) * cloud.width > MANY_VALUES:
+            tolerance = max(tolerance, MANY_VALUES_TOLERANCE)
+    return cloud.kmeans(centres, tolerance, stop.steps)
+
+
+def _without_search(cloud: Cloud, k: int, box: ndarray, options: SearchOptions) -> Solution:
+    """Solve the cases with no search: no centre, one centre, or k-means or fuzzy c-means alone."""
+    pinned = len(cloud.pinned)
+    if k == 0:
+        return Solution(cloud.pinned, pinned)
+    if k == 1 and not pinned:
+        mean, _ = cloud.kmeans(box[:1])
+        return Solution(mean, 0, steps=1)
+    problem = CentreProblem(cloud, k, box, init=options.start)
+    (start,) = problem.starts(1, np.random.default_rng(options.seed))
+    centres = make_optimizer(options.method, options.set).fit(cloud, problem.centres(start))
+    return Solution(cloud.with_pinned(centres), pinned)
+
+
+def _along_principal_axes(cloud: Cloud, k: int, options: SearchOptions, stop: Stop) -> Solution:
+    """Take steps two to four on points of over three features, along their principal axes."""
+    rng = np.random.default_rng(options.seed)
+    projection = Projection.of(cloud, k, EFFORTS[options.effort].min_cells, rng)
+    projected = projection.cloud
+
+    search = search_centres(projected, k, projected.bounds, options)
+    found = search.best.reshape(k, projected.width)
+
+    start = found if options.effort == "fast" else regrouped(projected, found, rng)
+    centres, steps = refine(projected, start, options, stop)
+    centres = projection.restore(centres)
+    if projected.width < cloud.width:  # The minor axes count in the last steps.
+        centres, steps = refine(cloud, centres, options, stop)
+    return Solution(centres, 0, steps, search, projection.restore(found))

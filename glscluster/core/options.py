@@ -52,7 +52,7 @@ def _parse_assignment(text: str) -> tuple[str, float]:
     return key.strip().lower(), float(value)
 
 
-def _parameters(name: str, given: Any) -> dict[str, float]:
+def _check_parameters(name: str, given: Any) -> dict[str, float]:
     """Check methods' own parameters: a dict, or the pairs that the flags give."""
     if isinstance(given, tuple):
         if len(set(given)) > len(dict(given)):
@@ -93,8 +93,9 @@ class SearchOptions(Options):
     )
     set: Mapping[str, float] = option(
         {},
-        Kind("METHOD.NAME=VALUE", _parameters, _parse_assignment, "de.f=0.5", "listed"),
-        "Methods' own parameters, such as de.f=0.5; in Python, a dict.",
+        Kind("METHOD.NAME=VALUE", _check_parameters, _parse_assignment, "de.f=0.5", "listed"),
+        "Methods' own parameters, such as de.f=0.5.",
+        in_python='Here a dict, such as {"de.f": 0.5}.',
     )
     plugins: Mapping[str, Plugin] = field(default_factory=dict)  # By name, without "gls-".
 

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from glscluster.core.cloud import Cloud
 
 NEGLIGIBLE_VARIANCE = 0.03  # As a share of what k centres leave along each leading component.
-
 MIN_COMPONENTS = 8
+COMPONENTS_PER_CENTRE = 4
 MAX_COMPONENTS = 64
 MAX_DROPPED_VARIANCE = 0.25  # As a share of the error of a k-means++ start.
 
@@ -73,7 +73,7 @@ def _axes_to_search(
 ) -> ndarray | None:
     """Return the leading principal axes, or `None` if the rest hold too much of the variance."""
     centred = cells.rows - mean
-    max_axes = min(MIN_COMPONENTS + 4 * k, MAX_COMPONENTS)
+    max_axes = min(MIN_COMPONENTS + COMPONENTS_PER_CENTRE * k, MAX_COMPONENTS)
     variances, axes = principal_axes(centred, cells.weights, max_axes)
     if cells.width <= MIN_COMPONENTS:
         return axes

@@ -56,7 +56,7 @@ class Frame:
 IDENTITY_FRAME = Frame()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Points:
     """Rows of features, each with a weight."""
 

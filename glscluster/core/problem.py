@@ -1,4 +1,4 @@
-"""Placing k centres, posed as a problem for any optimiser: a position is k points end to end."""
+"""Placing k centres, posed as a problem that any optimiser can minimise."""
 
 from functools import cached_property
 
@@ -17,20 +17,8 @@ PENALTY = 1e30
 class CentreProblem:
     """Minimise an objective over the positions of k centres among weighted points.
 
-    Parameters
-    ----------
-    cloud : Cloud
-        The points. Any centres that it has pinned are scored along with the k.
-    k : int
-        How many centres a position holds.
-    box : ndarray of shape (2, n_features)
-        The lowest and highest corners of where a centre may lie.
-    objective : str
-        The name of the measure to minimise.
-    cf1_weights : tuple of three floats
-        The weights of CF1's terms.
-    init : {"kmeans++", "uniform"}
-        How `starts` draws centres.
+    A position is k centres end to end, each inside `box`, whose two rows are its corners. Any
+    centres that the cloud has pinned are scored along with them. `init` is "kmeans++" or "uniform".
     """
 
     def __init__(
@@ -64,7 +52,7 @@ class CentreProblem:
             return rng.uniform(self.lower, self.upper, (count, len(self.lower)))
         return self.cloud.seeds(count, self.k, rng).reshape(count, len(self.lower))
 
-    def far_places(self, rng: np.random.Generator, *shape: int) -> ndarray:
+    def distant_points(self, rng: np.random.Generator, *shape: int) -> ndarray:
         """Return an array of this shape of random points, for centres that are moved far.
 
         Except under MSE, these are pushed outwards by up to their distance from the middle: the
@@ -105,7 +93,7 @@ def problem_of(search: Search) -> CentreProblem:
 
 
 def terms_of(population: ndarray, tallies: ndarray) -> Terms:
-    """Return what the measures are made of, for each set of centres in `population`.
+    """Return the terms of the measures, such as d_max, for each set of centres in `population`.
 
     `tallies` holds each of their clusters' weight, summed distances and summed squares.
     """

@@ -18,11 +18,11 @@ EXTENT_BITS = 20  # Values are scaled to span this many, so that no square overf
 MAX_RATIO_FOR_FLOAT32 = 1e3
 MAX_RATIO_FOR_CELLS = 1e5  # Cells are cut from running sums.
 FAR_EXTENTS = 100  # A point this many times the centres' extent away is labelled in float64.
-MEDIAN_SAMPLE = 255
+MEDIAN_SAMPLE = 255  # Rows.
 RGB_CUBE = np.array([[0.0] * 3, [255.0] * 3])
 
 
-class Model(NamedTuple):
+class Fit(NamedTuple):
     """Centres in the points' units, and a frame that is fine enough to tell them apart."""
 
     centres: ndarray
@@ -32,20 +32,20 @@ class Model(NamedTuple):
 
 def fit(
     points: Points, k: int, options: SearchOptions, stop: Stop, start: ndarray | None = None
-) -> Model:
+) -> Fit:
     """Fit at most k centres: by the paper's steps or, from a `start`, by k-means alone.
 
     The fit is made in float32, and again in float64 if that turns out too coarse.
     """
     frame = _frame_around(points)
     if len(points) <= k and start is None:
-        return Model(points.rows.astype(float), _in_float64(frame))
+        return Fit(points.rows.astype(float), _in_float64(frame))
     sample = points.sample(sample_size(options.effort, k))
     if start is not None:
         start, _, _ = without_empty_clusters(sample, start, _in_float64(frame))
 
-    def fit_in(frame: Frame, *, exact: bool = False) -> tuple[Model, float]:
-        """Return the model in this frame, and the cloud's extent in typical cluster radii."""
+    def fit_in(frame: Frame, *, exact: bool = False) -> tuple[Fit, float]:
+        """Return the fit in this frame, and the cloud's extent in typical cluster radii."""
         cloud = Cloud.of(sample, frame)
         if start is not None:
             centres, steps = refine(cloud, frame.inward(start), options, stop)
@@ -58,13 +58,13 @@ def fit(
         radius = math.sqrt(np.average(squared, weights=cloud.weights))
         # A cloud far smaller than its frame is a constant feature beside others that underflow.
         ratio = max(np.abs(cloud.bounds).max(), 1e-9) / max(radius, 1e-300)
-        return Model(frame.outward(centres), frame, steps), ratio
+        return Fit(frame.outward(centres), frame, steps), ratio
 
-    model, ratio = fit_in(frame)
+    found, ratio = fit_in(frame)
     if points.codes is None and ratio > MAX_RATIO_FOR_FLOAT32:
-        model, _ = fit_in(_in_float64(frame), exact=ratio > MAX_RATIO_FOR_CELLS)
-    centres = at_exact_means(sample, model.centres, model.frame, 0)
-    return Model(centres, model.frame, model.steps + 1)
+        found, _ = fit_in(_in_float64(frame), exact=ratio > MAX_RATIO_FOR_CELLS)
+    centres = at_exact_means(sample, found.centres, found.frame, 0)
+    return Fit(centres, found.frame, found.steps + 1)
 
 
 def predict(points: Points, centres: ndarray, frame: Frame) -> ndarray:

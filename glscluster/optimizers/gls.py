@@ -8,13 +8,15 @@ from numpy import ndarray
 
 from glscluster.optimizers.search import Optimizer, Population, Search, Steering, parameter
 
+FULL_DISPERSION = 200  # V for a standard deviation as large as the box is wide.
+
 
 class Guidance:
     """How GLS measures dispersion and answers it. These are the published rules, for any box."""
 
-    def spread(self, search: Search, memory: ndarray) -> ndarray:
+    def dispersion(self, search: Search, memory: ndarray) -> ndarray:
         """Return the dispersion V of the remembered positions, for each coordinate."""
-        return memory.std(axis=0, ddof=1) * 200 / search.width
+        return memory.std(axis=0, ddof=1) * FULL_DISPERSION / search.width
 
     def exploit(self, search: Search, members: ndarray, dispersion: ndarray) -> ndarray:
         """Return a candidate for each member: a Cauchy step of scale W / V from the best."""
@@ -62,7 +64,7 @@ class GLS:
 
     def _steer(self, search: Search, population: Population, memory: ndarray) -> None:
         """Exploit where the memory is dispersed, explore elsewhere, and keep what is better."""
-        dispersion = self.guidance.spread(search, memory)
+        dispersion = self.guidance.dispersion(search, memory)
         is_dispersed = dispersion > self.alpha
         candidates = np.where(
             is_dispersed,

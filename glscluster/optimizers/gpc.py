@@ -14,7 +14,7 @@ from glscluster.optimizers.search import Population, Search, parameter
 
 @dataclass(frozen=True)
 class Ramp:
-    """The physics of pushing a stone uphill."""
+    """GPC's parameters, and its physics of a worker who pushes a stone up a ramp."""
 
     gravity: float = parameter(9.8, 0.01, 1000)
     angle: float = parameter(14.0, 0.1, 90)  # Of the ramp, in degrees.
@@ -22,19 +22,18 @@ class Ramp:
     max_friction: float = parameter(10.0, 0, 1000)
     substitution: float = parameter(0.5, 0, 1)  # The chance that a trial takes a coordinate of q.
 
-    def travel(self, draws: Any) -> tuple[Any, Any]:
+    def travel(self, speed: Any, roughness: Any) -> tuple[Any, Any]:
         """Return the stones' displacements d and the workers' movements x.
 
-        `draws` is a pair of uniform numbers, or of arrays of them: for the speed and the friction.
+        `speed` and `roughness` are uniform numbers from 0 to 1, or arrays of them.
         """
         sine = math.sin(math.radians(self.angle))
         cosine = math.cos(math.radians(self.angle))
-        friction = self.min_friction + draws[1] * (self.max_friction - self.min_friction)
-        height = draws[0] ** 2 / (2 * self.gravity)
+        friction = self.min_friction + roughness * (self.max_friction - self.min_friction)
+        height = speed**2 / (2 * self.gravity)
         return height / (sine + friction * cosine), height / sine
 
 
-@dataclass(frozen=True)
 class GPC(Ramp):
     """The published, multiplicative move: q = (p + d) x e."""
 
@@ -48,7 +47,7 @@ class GPC(Ramp):
         while True:
             workers = population.positions
             size, length = workers.shape
-            d, x = self.travel(rng.random((2, size, 1)))
+            d, x = self.travel(*rng.random((2, size, 1)))
             e = (rng.random(workers.shape) - 0.5) * search.width
             pushed = self.push(workers + d, x * e)
             substituted = crossover_mask(rng, size, length, self.substitution)
@@ -56,7 +55,6 @@ class GPC(Ramp):
             yield
 
 
-@dataclass(frozen=True)
 class AdditiveGPC(GPC):
     """The author's alternative move: q = (p + d) + x e."""
 

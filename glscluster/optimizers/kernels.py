@@ -7,7 +7,7 @@ from glscluster.jit.compiling import inlined, kernel
 
 
 @inlined
-def _squared_gap(rows: ndarray, one: int, others: ndarray, other: int) -> float:
+def squared_gap(rows: ndarray, one: int, others: ndarray, other: int) -> float:
     """Return the squared distance between `rows[one]` and `others[other]`."""
     squared = 0.0
     for axis in range(rows.shape[1]):
@@ -25,7 +25,7 @@ def match_stones(workers: ndarray, leader: ndarray) -> None:
             nearest = j
             smallest = np.inf
             for other in range(j, len(leader)):
-                gap = _squared_gap(stones, np.uint64(other), leader, j)
+                gap = squared_gap(stones, np.uint64(other), leader, j)
                 if gap < smallest:
                     nearest = other
                     smallest = gap
@@ -38,19 +38,16 @@ def squared_gaps(rows: ndarray, gaps: ndarray) -> None:
     """Fill `gaps` with the squared distance between every two rows."""
     for one in range(len(rows)):
         for other in range(one + 1):
-            gaps[one, other] = gaps[other, one] = _squared_gap(rows, one, rows, other)
+            gaps[one, other] = gaps[other, one] = squared_gap(rows, one, rows, other)
 
 
 @kernel
-def nearest_gaps(rows: ndarray, box_widths: ndarray, gaps: ndarray) -> None:
-    """Fill `gaps` with each row's distance to the nearest unequal one, at most the box's width."""
-    widest = 0.0
-    for axis in range(len(box_widths)):
-        widest = box_widths[axis] if box_widths[axis] > widest else widest
+def nearest_gaps(rows: ndarray, gaps: ndarray) -> None:
+    """Fill `gaps` with each row's distance to the nearest unequal one, or with infinity."""
     for one in range(len(rows)):
-        smallest = widest * widest
+        smallest = np.inf
         for other in range(len(rows)):
-            squared = _squared_gap(rows, one, rows, other)
+            squared = squared_gap(rows, one, rows, other)
             if 0 < squared < smallest:
                 smallest = squared
         gaps[one] = np.sqrt(smallest)
@@ -82,7 +79,8 @@ def pick_others(draws: ndarray, picks: ndarray) -> None:
 def find_leaders(gaps: ndarray, neighbours: int, leaders: ndarray) -> None:
     """Fill `leaders` with the best of each member's nearest `neighbours`, itself included.
 
-    The members are sorted best first, and `gaps` holds the distances between them.
+    The members are sorted best first, and `gaps` holds the distances between them. So the leader
+    is the first member that fewer than `neighbours` others are nearer than.
     """
     for member in range(len(gaps)):
         leader = 0

@@ -6,7 +6,6 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ SET_BY_THE_BUDGET = ("epoch", "pop_size")  # mealpy's names.
 
 Steer = Callable[[Optimizer], Optimizer]
 
+# mealpy counts epochs where we count evaluations, so a short trial finds what an epoch costs.
 TRIAL_EPOCHS = 10
 MIN_EPOCHS = 2
 MAX_EPOCHS = 100_000  # mealpy's own limit.
@@ -30,20 +30,15 @@ MAX_EPOCHS = 100_000  # mealpy's own limit.
 _epoch_costs: dict[tuple[type, int, str], float] = {}  # By class, dimensions and settings.
 
 
-@dataclass(frozen=True)
 class PluginRunner:
-    """A plug-in that is ready to run."""
+    """A user's optimiser, with the `parameters` of `set` and, to wrap it in GLS, a `steer`.
 
-    name: str
-    plugin: Plugin
-    keywords: Mapping[str, float]  # From `set`.
-    steer: Steer | None = None  # Wraps it in GLS.
+    Raises `OptionError` if it cannot run with those.
+    """
 
-    @classmethod
-    def of(
-        cls, name: str, plugin: Plugin, parameters: Mapping[str, float], steer: Steer | None
-    ) -> "PluginRunner":
-        """Check that a plug-in can run with these `set` parameters, and return it ready to."""
+    def __init__(
+        self, name: str, plugin: Plugin, parameters: Mapping[str, float], steer: Steer | None
+    ) -> None:
         code = plugin.load()
         if plugin.kind == "function":
             try:
@@ -52,7 +47,10 @@ class PluginRunner:
                 raise OptionError(f"{name} must take ({', '.join(ARGUMENTS)})") from None
         if steer and plugin.kind != "class":
             raise OptionError(f"{name} cannot run: GLS steers only a class with generations()")
-        return cls(name, plugin, _keywords(name.removeprefix(GUIDED), code, parameters), steer)
+        self.name = name
+        self.plugin = plugin
+        self.keywords = _keywords(name.removeprefix(GUIDED), code, parameters)
+        self.steer = steer
 
     def run(self, search: Search, start: Callable[[], ndarray]) -> Search:
         """Spend the search's budget, from the population that `start` draws, and return it.
@@ -63,7 +61,7 @@ class PluginRunner:
         # A copy draws the seed, so that the optimiser gets `search.rng` untouched.
         seed = int(copy.deepcopy(search.rng).integers(2**32))
         try:
-            with running(self.plugin.home, seed), suppress(BudgetSpent):
+            with running(self.plugin.source, seed), suppress(BudgetSpent):
                 self._call(search, start)
         except (Exception, SystemExit) as error:
             raise OptimizerError(f"{self.name} failed: {describe(error)}") from error
@@ -79,7 +77,7 @@ class PluginRunner:
             upper = search.problem.upper.copy()
             code(search.score, lower, upper, search.budget, search.rng, **self.keywords)
         elif self.plugin.kind == "mealpy":
-            solve_with_mealpy(code, self.keywords, search, start())
+            _run_mealpy(code, self.keywords, search, start())
         else:
             # Each run has an object of its own, in case it keeps any state.
             host = code(**self.keywords) if isinstance(code, type) else copy.deepcopy(code)
@@ -112,9 +110,7 @@ def _keywords(name: str, code: Any, parameters: Mapping[str, float]) -> dict[str
     return keywords
 
 
-def solve_with_mealpy(
-    code: Any, keywords: Mapping[str, float], search: Search, start: ndarray
-) -> None:
+def _run_mealpy(code: Any, keywords: Mapping[str, float], search: Search, start: ndarray) -> None:
     """Spend the search's budget with one of mealpy's classes or objects.
 
     Many of them take smaller steps as their epochs run out, so the epochs are set to end with the
@@ -136,7 +132,7 @@ def solve_with_mealpy(
 
 
 def _evaluations_per_epoch(model_class: type, dimensions: int, settings: dict[str, Any]) -> float:
-    """Count them in a short trial on a bowl, which tells the optimiser nothing of our problem."""
+    """Return what one of mealpy's epochs costs, from a trial on a function other than ours."""
     key = (model_class, dimensions, repr(settings))
     if key in _epoch_costs:
         return _epoch_costs[key]
@@ -157,7 +153,7 @@ def _evaluations_per_epoch(model_class: type, dimensions: int, settings: dict[st
 
 
 def _new_model(model_class: type, settings: dict[str, Any], epochs: int) -> Any:
-    """Return an optimiser that will run for this many epochs."""
+    """Return one of mealpy's optimisers that will run for this many epochs."""
     try:
         return model_class(**settings | {"epoch": epochs})
     except ValueError:  # A few refuse their own defaults beside so few epochs.
@@ -174,7 +170,7 @@ def _solve(
     start: list[ndarray] | None,
     seed: int,
 ) -> None:
-    """Let the model minimise `score` in a box."""
+    """Let one of mealpy's optimisers minimise `score` in a box."""
     from mealpy import FloatVar
 
     bounds = FloatVar(lb=lower.tolist(), ub=upper.tolist())

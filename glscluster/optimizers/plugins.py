@@ -7,12 +7,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from glscluster.errors import OptionError, printable
 from glscluster.optimizers.catalogue import GUIDED
-from glscluster.optimizers.user_code import UserCode, loading
 from glscluster.options import listed
+
+if TYPE_CHECKING:
+    from glscluster.optimizers.user_code import UserCode
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,9 +22,9 @@ class Plugin:
     """An optimiser that is not built in. Stored files hold only its `str`."""
 
     kind: str  # "function", "class" or "mealpy".
-    digest: str | None = None  # Its name and a hash of its text. An object has none.
-    home: UserCode | None = None  # That file or module.
-    code: Any = None  # Its name in `home`, or else the object itself. `None` once stored.
+    digest: str | None = None  # Its name and a hash of its source. An object from Python has none.
+    source: "UserCode | None" = None  # The file or module that holds it.
+    code: Any = None  # Its name in `source`, or else the object itself. `None` once stored.
 
     def __str__(self) -> str:
         return f"{self.kind} {self.digest}" if self.digest else self.kind
@@ -30,11 +32,11 @@ class Plugin:
     @property
     def is_installed(self) -> bool:
         """Whether it was named as mealpy:CLASS, and so changes only with an upgrade."""
-        return self.home is None and self.digest is not None
+        return self.source is None and self.digest is not None
 
     def load(self) -> Any:
         """Return the function, class or object."""
-        return getattr(self.home.module(), self.code) if self.home else self.code
+        return getattr(self.source.module(), self.code) if self.source else self.code
 
     def is_same_as(self, other: "Plugin") -> bool:
         """Return whether both name one function, class or object."""
@@ -92,16 +94,18 @@ def _from_text(text: str) -> tuple[str, Plugin]:
     if place == "mealpy":
         plugin = Plugin("mealpy", digest=name, code=_mealpy_class(name))
     else:
-        home = _user_code(place)
-        if not hasattr(home.module(), name):
-            raise OptionError(f"{printable(home.name)} has nothing called {name}")
-        kind = _kind_of(getattr(home.module(), name), name)
-        plugin = Plugin(kind, f"{name}:{home.digest()}", home, name)
+        source = _user_code(place)
+        if not hasattr(source.module(), name):
+            raise OptionError(f"{printable(source.name)} has nothing called {name}")
+        kind = _kind_of(getattr(source.module(), name), name)
+        plugin = Plugin(kind, f"{name}:{source.digest()}", source, name)
     return (GUIDED + shown if is_guided else shown), plugin
 
 
-def _user_code(place: str) -> UserCode:
+def _user_code(place: str) -> "UserCode":
     """Return the file or module that was typed before the colon."""
+    from glscluster.optimizers.user_code import UserCode
+
     if place.endswith(".py"):
         path = Path(place).expanduser().absolute()
         try:
@@ -136,6 +140,8 @@ def _kind_of(code: Any, name: str) -> str:
 
 def _mealpy_class(name: str) -> type:
     """Return mealpy's optimiser of this name."""
+    from glscluster.optimizers.user_code import loading
+
     if importlib.util.find_spec("mealpy") is None:
         # It is no extra of ours, since it asks for an older NumPy than it needs.
         raise OptionError("mealpy is missing: pip install pandas; pip install --no-deps mealpy")

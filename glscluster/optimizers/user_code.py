@@ -51,7 +51,7 @@ class UserCode:
 @contextmanager
 def running(code: UserCode | None, seed: int) -> Iterator[None]:
     """Run a user's optimiser alone, with the global generators seeded and its helpers at hand."""
-    with _one_at_a_time, seeded_globals(seed):
+    with seeded_globals(seed):
         if code is None:
             yield
         else:
@@ -61,7 +61,7 @@ def running(code: UserCode | None, seed: int) -> Iterator[None]:
 
 @contextmanager
 def seeded_globals(seed: int) -> Iterator[None]:
-    """Seed NumPy's and Python's global random generators, and put their states back afterwards."""
+    """Hold NumPy's and Python's global random generators, seeded, and restore them afterwards."""
     import numpy as np
 
     with _one_at_a_time:

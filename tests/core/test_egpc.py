@@ -60,7 +60,7 @@ def test_exploiting_nudges_a_stone_by_how_much_workers_disagree_about_it():
     search = search_among(CLUMPS, 2, 10)
     search.evaluate(positions([10, 150]))
     memory = positions([10, 150], [110, 10], [10, 190])  # The second lists its stones in reverse.
-    dispersion = StoneGuidance().spread(search, memory)
+    dispersion = StoneGuidance().dispersion(search, memory)
     assert dispersion == pytest.approx([0] * 3 + [200 * 40 * (2 / 3) ** 0.5 / 140] * 3)
     nudges = StoneGuidance().exploit(search, memory[:1].repeat(50, axis=0), dispersion) - memory[0]
     assert not nudges[:, :3].any()

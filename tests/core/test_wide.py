@@ -168,6 +168,7 @@ def test_groups_far_apart_are_each_divided_well(gap, is_wide):
     assert inertia <= 1.002 * error_of(rows.astype(float), numbers)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("distinct", [1, 3])
 def test_fewer_distinct_rows_than_clusters(distinct):
     rows = ROWS[np.arange(7000) % distinct]

@@ -84,7 +84,7 @@ def test_the_catalogue_imports_no_numpy():
 
 def test_the_ramp_by_hand():
     # v = 0.5 and mu = 4; sin 14 = 0.2419219 and cos 14 = 0.9702957.
-    travel = make_optimizer("gpc", {}).travel(np.array([[0.5], [1 / 3]]))
+    travel = make_optimizer("gpc", {}).travel(np.array([0.5]), np.array([1 / 3]))
     assert_allclose(
         np.ravel(travel), [0.25 / (19.6 * 4.1231047), 0.25 / (19.6 * 0.2419219)], rtol=1e-6
     )
@@ -126,7 +126,7 @@ def test_the_gls_rules_by_hand():
     search.best = np.array([100.0, 50])
     assert_allclose(Guidance().exploit(search, np.zeros((1, 2)), np.array([51.0, 85])), [[105, 47]])
     search = Search(Function(sphere, 2, reach=50), 10, np.random.default_rng(0))
-    assert_allclose(Guidance().spread(search, np.array([[-10.0, 1], [0, 1], [10, 1]])), [20, 0])
+    assert_allclose(Guidance().dispersion(search, np.array([[-10.0, 1], [0, 1], [10, 1]])), [20, 0])
 
 
 def test_gls_fires_on_a_full_memory_and_takes_a_branch_for_each_coordinate():

@@ -33,13 +33,15 @@ from glscluster.jit.lanes import (
     total,
     where,
 )
+from glscluster.optimizers.kernels import squared_gap
 
 MOMENTUM = 0.85  # The share of its last move by which a centre overshoots its mean.
-PATIENCE = 8  # In steps.
+PATIENCE = 8  # Lloyd's steps give up if so many more would not reach their target.
 SHAKES_PER_LISTING = 6  # Shaken centres stay about in place, so their candidates last so long.
 # Sums are made afresh once they fall below this share of what they were, lest rounding show.
 MIN_SHARE_OF_SUMS = 0.01
 MAX_SWEEPS = 50  # Of Hartigan's moves.
+MIN_REMAINING_SHARE = 1e-9  # A point that leaves less of its cluster's weight is alone there.
 NO_SHAKES = np.empty((0, 0, 0))
 
 # The rows of a cluster's sums. The offsets have one for each axis.
@@ -121,7 +123,7 @@ def seed_centres(
     masses: ndarray,
     worst: ndarray,
 ) -> None:
-    """Fill `places[axis, centre]`. Each centre is the best of the points that its `draws` pick.
+    """Fill `places[axis, centre]` by greedy k-means++: each the best point that its `draws` pick.
 
     `errors` start as the points' greatest possible squared distances, which must be finite.
     `places` has one spare column, for trials. `masses` and `worst` are scratch arrays for each
@@ -393,57 +395,48 @@ def lloyd(
 
 
 @inlined
-def _add(row: ndarray, weight: float, cluster: int, means: ndarray, sizes: ndarray) -> None:
+def _update_mean(row: ndarray, weight: float, cluster: int, means: ndarray, sizes: ndarray) -> None:
     """Update a cluster's mean and size for a point that joins it or, if `weight` < 0, leaves."""
     sizes[cluster] += weight
     for axis in range(len(row)):
         means[cluster, axis] += (row[axis] - means[cluster, axis]) * (weight / sizes[cluster])
 
 
-@inlined
-def _squared_gap(row: ndarray, means: ndarray, cluster: int) -> float:
-    """Return the squared distance from a point to a cluster's mean."""
-    squared = 0.0
-    for axis in range(len(row)):
-        offset = row[axis] - means[cluster, axis]
-        squared += offset * offset
-    return squared
-
-
 @kernel
 def transfer_points(
     rows: ndarray, weights: ndarray, labels: ndarray, means: ndarray, sizes: ndarray
 ) -> float:
-    """Move points between clusters until no move lowers the squared error, which is returned.
+    """Move single points between clusters while that lowers the squared error, and return it.
 
-    Unlike Lloyd's steps this allows for how both means follow. `means` and `sizes` start as zeros.
+    This is Hartigan's method: unlike Lloyd's steps it allows for how both means follow a move.
+    `means` and `sizes` start as zeros.
     """
     for i in range(len(rows)):
-        _add(rows[i], weights[i], labels[i], means, sizes)
+        _update_mean(rows[i], weights[i], labels[i], means, sizes)
     for _ in range(MAX_SWEEPS):
         has_moved = False
         for i in range(len(rows)):
             own = labels[i]
             weight = weights[i]
-            if sizes[own] - weight <= 1e-9 * sizes[own]:  # It is alone there.
+            if sizes[own] - weight <= MIN_REMAINING_SHARE * sizes[own]:
                 continue
             best = own
-            lowest = _squared_gap(rows[i], means, own) * sizes[own] / (sizes[own] - weight)
+            lowest = squared_gap(rows, i, means, own) * sizes[own] / (sizes[own] - weight)
             for other in range(len(means)):
-                cost = _squared_gap(rows[i], means, other) * sizes[other] / (sizes[other] + weight)
-                if other != own and cost < lowest * (1 - 1e-9):
+                cost = squared_gap(rows, i, means, other) * sizes[other] / (sizes[other] + weight)
+                if other != own and cost < lowest * (1 - 1e-9):  # Less may be rounding.
                     best = other
                     lowest = cost
             if best != own:
-                _add(rows[i], -weight, own, means, sizes)
-                _add(rows[i], weight, best, means, sizes)
+                _update_mean(rows[i], -weight, own, means, sizes)
+                _update_mean(rows[i], weight, best, means, sizes)
                 labels[i] = best
                 has_moved = True
         if not has_moved:
             break
     error = np.float64(0)
     for i in range(len(rows)):
-        error += weights[i] * _squared_gap(rows[i], means, labels[i])
+        error += weights[i] * squared_gap(rows, i, means, labels[i])
     return error
 
 
@@ -459,10 +452,10 @@ def _raise_to_power(table: ndarray, line: int, exponent: float) -> None:
 def fuzzy_sums(
     blocks: Blocks, weights: ndarray, places: ndarray, m: float, memberships: ndarray, sums: ndarray
 ) -> None:
-    """Add up the points in `sums[centre]`, each times its weight and its membership to the m.
+    """Fill `sums[centre]` for a step of fuzzy c-means, with the points' weighted sum.
 
-    The last column gets the total of those factors. `places[axis, centre]` has the centres, and
-    `memberships[centre, point]` is a scratch array for one block.
+    Each counts by its weight times its membership to the power m, and the last column gets the
+    total of those factors. `places[axis, centre]` has the centres, and `memberships` is scratch.
     """
     width = width_of(blocks)
     for block in range(len(blocks.values)):
@@ -475,11 +468,8 @@ def fuzzy_sums(
         for centre in range(len(sums)):
             store(memberships, row(memberships, centre) / total_membership, centre)
             _raise_to_power(memberships, centre, m / 2)
-            pull = (
-                row(memberships, centre)
-                * row(memberships, centre)
-                * as_float64(row(weights, block))
-            )
+            root = row(memberships, centre)
+            pull = root * root * as_float64(row(weights, block))
             for axis in range(width):
                 sums[centre, axis] += total(pull * as_float64(row(blocks.values, block, axis)))
             sums[centre, width] += total(pull)

@@ -21,6 +21,7 @@ from glscluster.jit.lanes import BLOCK, lowest_bit, repeated, row, store, total,
 NEIGHBOURS = 24  # How many clusters settle again after a swap.
 MAX_STEPS = 40  # Lloyd's steps after a swap.
 TOLERANCE = 3e-4  # The relative gain at which those stop.
+MIN_GAIN = 1e-6  # A swap must save this share of its neighbourhood's error. Less may be rounding.
 
 _ONE = np.uint64(1)
 
@@ -55,7 +56,7 @@ def empty_neighbourhood(clusters: Clusters, blocks: Blocks) -> Neighbourhood:
 
 
 @inlined
-def _gap(blocks: Blocks, means: ndarray, one: int, other: int) -> float:
+def _squared_gap(blocks: Blocks, means: ndarray, one: int, other: int) -> float:
     """Return the squared distance between two clusters' means."""
     squared = 0.0
     for axis in range(width_of(blocks)):
@@ -82,7 +83,7 @@ def _choose_ends(blocks: Blocks, clusters: Clusters, draws: ndarray, swap: int) 
         for other in range(k):
             if other != one and weights[other] > 0:
                 joint_weight = weights[one] * weights[other] / (weights[one] + weights[other])
-                merge_cost = joint_weight * _gap(blocks, clusters.means, one, other)
+                merge_cost = joint_weight * _squared_gap(blocks, clusters.means, one, other)
                 cost = merge_cost if merge_cost < cost else cost
         if cost < lowest:
             moved = one
@@ -103,8 +104,8 @@ def _list_members(
     gaps = near.gaps
     last = len(near.members) - 1
     for cluster in range(len(means)):
-        to_moved = _gap(blocks, means, cluster, moved)
-        to_target = _gap(blocks, means, cluster, target)
+        to_moved = _squared_gap(blocks, means, cluster, moved)
+        to_target = _squared_gap(blocks, means, cluster, target)
         gap = to_moved if to_moved < to_target else to_target
         if cluster == target:  # The two ends sort first.
             gap = -2.0
@@ -226,7 +227,7 @@ def try_swaps(
             error,
         )
         passes += steps * len(visited) / len(labels)
-        if new_error < error * (1 - 1e-6):  # Less may be rounding.
+        if new_error < error * (1 - MIN_GAIN):
             for slot in range(len(members)):
                 _copy_cluster(local, slot, clusters, members[slot])
             for position in range(len(visited)):

@@ -7,6 +7,7 @@ is rounded coarsely, so it only proposes centres, and differences from them deci
 import numpy as np
 from numpy import ndarray
 
+from glscluster.core.kernels.kmeans import MIN_REMAINING_SHARE
 from glscluster.jit.compiling import inlined, kernel
 from glscluster.jit.lanes import (
     BLOCK,
@@ -22,8 +23,6 @@ from glscluster.jit.lanes import (
     total,
     where,
 )
-
-MIN_REMAINING_SHARE = 1e-9  # A row that leaves less of its cluster's weight is alone there.
 
 
 @inlined

@@ -115,13 +115,14 @@ class Partition:
         )
 
         used: set[int] = set()
-        targets = np.argsort(gains, kind="stable").tolist()
+        targets = np.argsort(gains, kind="stable").tolist()  # The best split is last.
         for freed in np.argsort(costs, kind="stable").tolist():
             pair = {freed, int(partners[freed])}
             if pair & used or len(pair) < 2:
                 continue
-            targets = [each for each in targets if each not in used]
-            target = next((each for each in reversed(targets) if each not in pair), None)
+            while targets and targets[-1] in used:
+                targets.pop()
+            target = next((n for n in reversed(targets) if n not in used and n not in pair), None)
             if target is None or gains[target] <= discount * costs[freed]:
                 break
             self._labels[members[freed]] = partners[freed]
