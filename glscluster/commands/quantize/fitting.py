@@ -22,7 +22,7 @@ MIN_PINNED_FLAT_SHARE = 0.01  # A flat colour on this share of the pixels is kep
 MAX_FLAT_ENTRY_SHARE = 0.5  # in up to this share of the palette.
 # Dithering can mix a lightness that the palette lacks, but not a hue. So hues count for more in
 # the fit. Dots are still chosen in plain Oklab, since those of another lightness show as grain.
-OKLAB_CHROMA_WEIGHT = 2.0
+OKLAB_CHROMA_WEIGHT = 1.6
 # A drawing's counts of colours differ vastly. Taken to this power, they serve rare ones better.
 DRAWING_WEIGHT_EXPONENT = 0.75
 
