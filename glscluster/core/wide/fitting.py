@@ -26,7 +26,10 @@ MIN_FEATURES_FOR_MANY_CENTRES = 32
 MANY_CENTRES = 48
 MIN_VALUES = 500_000
 # By type, the range in which a sum of all the squared values leaves room for what follows.
-SAFE_SQUARES = {np.float32: (1e-15, 1e24), np.float64: (1e-200, 1e200)}
+SAFE_SQUARES: dict[type, tuple[float, float]] = {
+    np.float32: (1e-15, 1e24),
+    np.float64: (1e-200, 1e200),
+}
 
 # In median distances from the origin: how far a row can pull on the principal axes, and how far
 # out the search sees it.

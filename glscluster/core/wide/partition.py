@@ -161,7 +161,7 @@ class Partition:
 
 def _nearest_to_moving(margins: ndarray, min_count: float) -> ndarray:
     """Return the indices of the lowest margins: `min_count`, and several for each negative one."""
-    count = VISITS_PER_MOVE * np.count_nonzero(margins < 0) + int(min_count)
+    count = int(VISITS_PER_MOVE * np.count_nonzero(margins < 0) + min_count)
     last = min(count, len(margins) - 1)
     return np.flatnonzero(margins <= np.partition(margins, last)[last])
 

@@ -268,7 +268,7 @@ def test_edited_files_are_kept_under_another_name(call):
 
 def test_restarts_of_k_means_have_the_budget_of_a_search_and_are_a_default():
     assert "kmeans-restarts" in StudyOptions().methods
-    options = {"k": 12, "objectives": "mse", "runs": 3, "evaluations": 400}
+    options = {"k": 24, "objectives": "mse", "runs": 3, "evaluations": 400}
     study = glscluster.compare(photo(), methods="kmeans,kmeans-restarts", **options)
     assert {(run["start"], run["evaluations"]) for run in study.runs[3:]} == {("kmeans++", 400)}
     once, restarted = study.grouped.values("refined")[0].mean(axis=1)
