@@ -113,7 +113,9 @@ class OutputFolder:
         if MASKS in needed:
             needed.remove(MASKS)
             needed.update(f"{MASKS}/{label}.png" for label in range(record.result["k"]))
-        is_finished = all(self._link_of(picture, suffix) == record.link for suffix in needed)
+        is_finished = all(
+            self._job_digest_of(picture, suffix) == record.job_digest for suffix in needed
+        )
         return record if is_finished else None
 
     def remove_leftovers(self, folder: Path) -> None:
@@ -184,7 +186,7 @@ class OutputFolder:
         attached: dict[Path, Content] = {}
         for suffix, content in contents.items():
             path = _beside(picture, suffix)
-            table = table_of(suffix)
+            table = object_table_name(suffix)
             if suffix.endswith(GDAL_SIDECARS):
                 attached[path] = content
             elif table is None:
@@ -216,7 +218,7 @@ class OutputFolder:
             return
         self.check_command(path, job.task)
         earlier = self.record_of(picture)
-        if path != picture and earlier and earlier.link == record.link:
+        if path != picture and earlier and earlier.job_digest == record.job_digest:
             return  # It goes with the picture, which is checked too.
         receipt = self.manifest.receipt_of(path) or _cached_receipt(path)
         is_same_source = (
@@ -265,17 +267,17 @@ class OutputFolder:
 
         return is_object_table(path)
 
-    def _link_of(self, picture: Path, suffix: str) -> str | None:
-        """Return the link of the picture that a sidecar was written with, if it is whole."""
+    def _job_digest_of(self, picture: Path, suffix: str) -> str | None:
+        """Return the digest of the job that wrote a sidecar, if that file is whole."""
         path = _beside(picture, suffix)
-        table = table_of(suffix)
+        table = object_table_name(suffix)
         if table and self.has_tables:
             from glscluster.batch.object_tables import heading_of
 
             heading = heading_of(self.rows_path(picture, table))
-            return heading.link if heading else None
+            return heading.job_digest if heading else None
         record = read_record(path, whole=True) if can_carry_record(path) else self.record_of(path)
-        return record.link if record else None
+        return record.job_digest if record else None
 
     def _read_record(self, path: Path) -> Record | None:
         """Return the record in the manifest, in the file or in the user's cache, in that order."""
@@ -296,7 +298,7 @@ class OutputFolder:
             _cache_receipt(receipt)
 
 
-def table_of(suffix: str) -> str | None:
+def object_table_name(suffix: str) -> str | None:
     """Return "objects" for ".objects.csv" and so on, or `None` for a sidecar that is no table."""
     return suffix[1:].removesuffix(".csv") if suffix.endswith(".csv") else None
 

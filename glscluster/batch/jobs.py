@@ -3,52 +3,23 @@
 import dataclasses
 from collections.abc import Callable, Set
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from glscluster.batch.request import Request
 from glscluster.errors import GlsclusterError, InputError, printable
 from glscluster.files import TIFF_SUFFIXES, Content
-from glscluster.image.options import ReadingOptions
 from glscluster.image.source import memory_needed
 from glscluster.jit.compiling import work_clock
 from glscluster.labels.records import LABEL_MAP, LASTING_SIDECARS, Provenance, Record
-from glscluster.options import Source
 from glscluster.parallel.limits import room_for
 from glscluster.parallel.processes import is_worker
 
 
-class Request(Protocol):
-    """A dataclass with all that a task needs. The batch makes a copy for each image."""
-
-    __dataclass_fields__: ClassVar[dict[str, Any]]
-
-    @property
-    def source(self) -> Source:
-        """The image."""
-
-    @property
-    def reading(self) -> ReadingOptions:
-        """How to read it."""
-
-    @property
-    def may_stream(self) -> bool:
-        """Whether the task reads a large image in windows, and so needs less memory."""
-
-    @property
-    def scratch(self) -> Path | None:
-        """A folder for temporary files, in place of the system's."""
-
-    def input_files(self) -> list[Path]:
-        """Return the files that it reads, which no result may replace."""
-
-    def provenance(self) -> Provenance:
-        """Describe the job, so that a finished picture can be recognised."""
-
-
-class Result(Protocol):
+class TaskResult(Protocol):
     """What a task makes of one image."""
 
     @property
-    def request(self) -> Request:
+    def request(self) -> Request[Any]:
         """What was asked for."""
 
     def record(self, provenance: Provenance) -> Record:
@@ -60,7 +31,7 @@ class Result(Protocol):
     def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
         """Return the files with these `suffixes` that go beside the picture, by suffix.
 
-        A PNG or TIFF must carry the link of `record`. For one like ".objects.csv" give
+        A PNG or TIFF must carry `record.job_digest`. For one like ".objects.csv" give
         `stored_rows`, which the folder gathers into objects.csv.
         """
 
@@ -80,8 +51,8 @@ class Target(NamedTuple):
 class Job(NamedTuple):
     """What a worker is given."""
 
-    task: Callable[[Any], Result]
-    request: Request
+    task: Callable[[Any], TaskResult]
+    request: Request[Any]
     target: Target
     wants_previews: bool
     keep: Callable[[Any], Any] | None  # Takes from the result whatever else the command wants.
@@ -120,7 +91,7 @@ def memory_of(job: Job | GlsclusterError) -> int:
 
 
 def contents_of(
-    result: Result, record: Record, suffix: str, sidecars: Set[str] | None
+    result: TaskResult, record: Record, suffix: str, sidecars: Set[str] | None
 ) -> dict[str, Content]:
     """Return the files of `result`, by what they add to its picture's stem.
 

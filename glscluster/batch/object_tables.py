@@ -51,7 +51,10 @@ class ObjectTable:
     def of_folder(
         cls, folder: OutputFolder, table: str, entries: Iterable[Entry]
     ) -> "ObjectTable | None":
-        """Return a `table`, such as "objects", with the current rows of the `entries`, if any."""
+        """Return a `table`, such as "objects", of the `entries`' pictures, if any has rows.
+
+        Rows that another job wrote than the one that wrote their picture are stale, and left out.
+        """
         parts = []
         for entry in entries:
             if entry.picture is None:
@@ -60,7 +63,7 @@ class ObjectTable:
             rows = folder.rows_path(picture, table)
             heading = heading_of(rows)
             record = folder.record_of(picture)
-            if heading and record and heading.link == record.link:
+            if heading and record and heading.job_digest == record.job_digest:
                 parts.append(_Part(rows, heading, _first_cells(entry, entry.picture)))
         return cls(parts) if parts else None
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from glscluster.batch.folder import OutputFolder
 from glscluster.batch.inputs import Input, gather_inputs, with_pages
-from glscluster.batch.jobs import Outcome, Result, Target, contents_of
+from glscluster.batch.jobs import Outcome, Target, TaskResult, contents_of
 from glscluster.batch.manifest import Entry
 from glscluster.batch.options import BatchOptions
 from glscluster.batch.tables import Tables
@@ -355,7 +355,7 @@ def named_picture(output: Path, suffixes: Sequence[str] = PICTURE_SUFFIXES) -> P
 
 
 def save_picture(
-    result: Result,
+    result: TaskResult,
     path: Path,
     *,
     suffixes: Sequence[str] = PICTURE_SUFFIXES,

@@ -97,7 +97,11 @@ class PlainOutput(FolderOutput):
             whole = parse_record(self.folder.result_path(picture).read_text(errors="replace"))
         except OSError:
             return None
-        return whole if short and whole and whole.result and short.link == whole.link else None
+        return (
+            whole
+            if short and whole and whole.result and short.job_digest == whole.job_digest
+            else None
+        )
 
 
 class InPlaceOutput(Output):

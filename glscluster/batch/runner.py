@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from glscluster.batch.inputs import Input, shared_grids
-from glscluster.batch.jobs import Job, Outcome, Request, Result, memory_of, run_job
+from glscluster.batch.jobs import Job, Outcome, TaskResult, memory_of, run_job
 from glscluster.batch.options import PIPE, BatchOptions
 from glscluster.batch.outputs import PICTURE_SUFFIXES, Output, Summary, TabledOutput, note_once
+from glscluster.batch.request import Request
 from glscluster.errors import (
     DiskError,
     GlsclusterError,
@@ -25,16 +26,16 @@ from glscluster.image.options import ReadingOptions
 from glscluster.labels.records import MASKS
 from glscluster.parallel.pool import Pool, open_pool
 from glscluster.parallel.progress import Watcher
-from glscluster.reports.image_tables import Layout, name_of
+from glscluster.reports.image_tables import ReportLayout, name_of
 
 
 class BatchCommand(NamedTuple):
     """All that a batch knows of a command that writes a picture of each input."""
 
-    task: Callable[[Any], Result]  # Turns a request into a result. It pickles, and writes nothing.
+    task: Callable[[Any], TaskResult]  # It takes a `Request`, pickles, and writes nothing.
     name: str  # The `task` of its records. Results of another name are replaced only by force.
     activity: str  # What the progress bar says.
-    layout: Layout
+    layout: ReportLayout
     suffixes: tuple[str, ...] = PICTURE_SUFFIXES  # What a picture that the user names may end in.
     output: type[Output] = TabledOutput
 
@@ -98,7 +99,7 @@ class Batch:
             summary["notes"].append(self.watcher.worded(text))
 
     def run(
-        self, request: Request, pool: Pool, keep: Callable[[Any], Any] | None = None
+        self, request: Request[Any], pool: Pool, keep: Callable[[Any], Any] | None = None
     ) -> list[Summary]:
         """Make and write each input's picture, and return an object of the JSON for each.
 
@@ -123,7 +124,7 @@ class Batch:
         return summaries
 
     def _job(
-        self, request: Request, item: Input, keep: Callable[[Any], Any] | None
+        self, request: Request[Any], item: Input, keep: Callable[[Any], Any] | None
     ) -> Job | GlsclusterError:
         """Return the job of one image, or its error if it is known to have failed."""
         if item.error:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import suppress
 from typing import Any
 
-from glscluster.batch.folder import OutputFolder, table_of
+from glscluster.batch.folder import OutputFolder, object_table_name
 from glscluster.batch.manifest import CLUSTERS, METRICS, Entry
 from glscluster.errors import DiskError, InputError, OutputError, printable
 from glscluster.files import Content, check_target, content_digest
@@ -55,7 +55,7 @@ class Tables:
 
             rebuild_manifest(self)
         self._manifest.has_tables = True
-        for table in filter(None, map(table_of, sidecars)):
+        for table in filter(None, map(object_table_name, sidecars)):
             if f"{table}.csv" not in self._manifest.receipts:
                 from glscluster.batch.object_tables import is_object_table
 

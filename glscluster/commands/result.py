@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.request import Request
+from glscluster.batch.request import Request
 from glscluster.files import TIFF_SUFFIXES, Content
 from glscluster.image.options import PixelSize
 from glscluster.labels import pictures, png
@@ -168,12 +168,14 @@ class Result:
             files[OVERLAY] = png.overlay_png(self._overlay_for_display(), record)
         if self.label_map.is_streamed:
             return files
-        link = record.for_a_sidecar()
+        own_record = record.for_a_sidecar()
         if LABELS in suffixes:
-            files[LABELS] = png.grey_png(self.label_map.read(), self._excluded_value, link)
+            files[LABELS] = png.grey_png(self.label_map.read(), self._excluded_value, own_record)
         if MASKS in suffixes:
             for label in range(self.k):
-                files[f"{MASKS}/{label}.png"] = png.mask_png(self.label_map.read() == label, link)
+                files[f"{MASKS}/{label}.png"] = png.mask_png(
+                    self.label_map.read() == label, own_record
+                )
         return files
 
     def previews(self) -> tuple[str, str]:

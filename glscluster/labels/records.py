@@ -114,16 +114,16 @@ class Record:
     job: Provenance
     scale: dict[str, Any] | None = None  # The units of the centres, as in a palette's file.
     result: dict[str, Any] | None = None  # The image's JSON object. A sidecar has none.
-    stored_link: str | None = None  # The `link` of one that was read, or of a sidecar's.
+    stored_job_digest: str | None = None  # That of one that was read, or of a sidecar's picture.
     version: float = RECORD_VERSION
     has_map: bool = False  # A label TIFF goes with the picture, asked for or not.
     is_preview: bool = False  # Only that TIFF has every label.
     sidecars: tuple[str, ...] = ()  # Those that go when the picture is replaced without them.
 
     @property
-    def link(self) -> str:
-        """A digest that a picture shares with the sidecars that were written with it."""
-        return self.stored_link or _link(self.job.as_json())
+    def job_digest(self) -> str:
+        """A digest of the job. A sidecar that has its picture's was written with that."""
+        return self.stored_job_digest or _digest_of_job(self.job.as_json())
 
     @property
     def reading(self) -> dict[str, Any]:
@@ -133,13 +133,15 @@ class Record:
 
     def for_a_sidecar(self) -> "Record":
         """Return the short record of a sidecar of this picture."""
-        return Record(Provenance(path=self.job.path, task=self.job.task), stored_link=self.link)
+        return Record(
+            Provenance(path=self.job.path, task=self.job.task), stored_job_digest=self.job_digest
+        )
 
     def as_text(self) -> str:
         """Return the JSON that is stored."""
         stored = {"version": RECORD_VERSION, "program": __version__, "job": self.job.as_json()}
         if self.result is None:
-            stored["companion_of"] = self.link
+            stored["companion_of"] = self.job_digest
         else:
             stored |= {"scale": self.scale, "result": self.result}
         stored |= {name: value for name in OPTIONAL_FIELDS if (value := getattr(self, name))}
@@ -166,7 +168,7 @@ class Record:
             job=Provenance(**fields),
             scale=stored.get("scale"),
             result=stored.get("result"),
-            stored_link=stored.get("companion_of") or _link(job),
+            stored_job_digest=stored.get("companion_of") or _digest_of_job(job),
             version=version,
             has_map="has_map" in stored,
             is_preview="is_preview" in stored,
@@ -219,6 +221,6 @@ def _text_of_tiff(path: Path, whole: bool) -> str:
         return "" if is_cut else tiff.pages.first.description
 
 
-def _link(job: dict[str, Any]) -> str:
+def _digest_of_job(job: dict[str, Any]) -> str:
     """Return the digest of a job's JSON."""
     return digest(json.dumps(job, sort_keys=True).encode())

@@ -15,7 +15,7 @@ from glscluster.errors import OptimizerError, OptionError
 from glscluster.optimizers.catalogue import GUIDED
 from glscluster.optimizers.plugins import Plugin
 from glscluster.optimizers.search import BudgetSpent, Optimizer, Search, configured
-from glscluster.optimizers.user_code import describe, running, seeded_globals
+from glscluster.optimizers.user_code import describe_failure, running, seeded_globals
 
 ARGUMENTS = ("score", "lower", "upper", "evaluations", "rng")
 SET_BY_THE_BUDGET = ("epoch", "pop_size")  # mealpy's names.
@@ -64,7 +64,7 @@ class PluginRunner:
             with running(self.plugin.source, seed), suppress(BudgetSpent):
                 self._call(search, start)
         except (Exception, SystemExit) as error:
-            raise OptimizerError(f"{self.name} failed: {describe(error)}") from error
+            raise OptimizerError(f"{self.name} failed: {describe_failure(error)}") from error
         if not search.history:
             raise OptimizerError(f"{self.name} failed: it returned without scoring any position")
         return search

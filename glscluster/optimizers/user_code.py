@@ -83,10 +83,12 @@ def loading(name: str) -> Iterator[None]:
         with redirect_stdout(sys.stderr):  # Standard output is for results.
             yield
     except (Exception, SystemExit) as error:
-        raise OptionError(f"{printable(name)} cannot be loaded: {describe(error)}") from error
+        raise OptionError(
+            f"{printable(name)} cannot be loaded: {describe_failure(error)}"
+        ) from error
 
 
-def describe(error: BaseException) -> str:
+def describe_failure(error: BaseException) -> str:
     """Return one line on an error in a user's code, and the last line of it that was reached."""
     frames = [
         frame

@@ -88,7 +88,7 @@ class PixelSet:
         return dataclasses.replace(self, points=self.points.sample(values // self.points.width))
 
 
-class Totals:
+class PointSum:
     """The sum of any sets of points of one width, whatever their types.
 
     8-bit colours are added exactly. So are other points, until there are too many. Then each
@@ -201,8 +201,8 @@ class _Group:
         self.kind = _Kind.of(first)
         self.scale = first.scale  # The same for all, where they can be rescaled.
         self.members: list[_Member] = []
-        self.points = Totals()
-        self.sites = Totals(MAX_SURVEY_VALUES)  # Each row ends in its depth and its contrast.
+        self.points = PointSum()
+        self.sites = PointSum(MAX_SURVEY_VALUES)  # Each row ends in its depth and its contrast.
         self.noises: list[float] = []
         self.textures: list[float] = []
 

@@ -23,7 +23,7 @@ AREA_UNITS = {"m2": {"m²": 1.0, "ha": 1e4, "km²": 1e6}, "um2": {"µm²": 1.0, 
 MIN_TOTAL_IN_UNIT = {"ha": 10, "km²": 1000, "mm²": 10}  # Below this, a smaller unit is used.
 
 
-class Layout(NamedTuple):
+class ReportLayout(NamedTuple):
     """How a command shows its results. Each function takes the objects of its JSON."""
 
     title: str  # The report's.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from glscluster.errors import OutputError, printable
 from glscluster.files import check_target, marked
-from glscluster.reports.image_tables import Layout, Summary, name_of
+from glscluster.reports.image_tables import ReportLayout, Summary, name_of
 from glscluster.reports.tables import Table, number
 from glscluster.version import __version__
 
@@ -92,7 +92,7 @@ def check_page_target(path: Path, title: str, inputs: Container[Hashable], *, fo
 
 
 def batch_page(
-    layout: Layout, summaries: Sequence[Summary], previews: Mapping[str, tuple[str, str]]
+    layout: ReportLayout, summaries: Sequence[Summary], previews: Mapping[str, tuple[str, str]]
 ) -> str:
     """Return the report of a batch's `summaries`, with two `previews` for each image's name."""
     done = [each for each in summaries if "error" not in each]

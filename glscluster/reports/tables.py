@@ -27,9 +27,9 @@ class Table:
     title: str
     headers: list[str]
     rows: list[list[Cell]]
-    labels: int = 1  # How many columns, from the left, hold text; the rest hold numbers.
+    text_columns: int = 1  # So many, from the left, hold text; the rest hold numbers.
     notes: list[str] = field(default_factory=list)
-    terms: str = ""  # Under which it holds. LaTeX has them in the caption.
+    settings: str = ""  # Those of the study that it is from. LaTeX has them in the caption.
     label: str = ""  # For LaTeX's references.
 
     @classmethod
@@ -37,17 +37,17 @@ class Table:
         cls,
         title: str,
         columns: Sequence[tuple[str, Sequence[Cell]]],
-        labels: int = 1,
+        text_columns: int = 1,
         notes: Sequence[str] = (),
     ) -> "Table":
         """Make a table from the header and the cells of each of its `columns`."""
         rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
-        return cls(title, [header for header, _ in columns], rows, labels, list(notes))
+        return cls(title, [header for header, _ in columns], rows, text_columns, list(notes))
 
     @property
     def footnotes(self) -> list[str]:
-        """The terms, if there are any, and the notes."""
-        return [self.terms, *self.notes] if self.terms else self.notes
+        """The settings, if there are any, and the notes."""
+        return [self.settings, *self.notes] if self.settings else self.notes
 
     def without_colours(self) -> "Table":
         """Return the table without its columns of swatches and bars."""
@@ -55,8 +55,10 @@ class Table:
             return self
         kept = [n for n in range(len(self.headers)) if not any(row[n].colours for row in self.rows)]
         rows = [[row[n] for n in kept] for row in self.rows]
-        labels = sum(n < self.labels for n in kept)
-        return replace(self, headers=[self.headers[n] for n in kept], rows=rows, labels=labels)
+        text_columns = sum(n < self.text_columns for n in kept)
+        return replace(
+            self, headers=[self.headers[n] for n in kept], rows=rows, text_columns=text_columns
+        )
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -112,7 +114,7 @@ def as_text(tables: Sequence[Table]) -> str:
             padded = []
             for column, (text, width) in enumerate(zip(row, widths, strict=True)):
                 gap = " " * (width - _width(text))
-                padded.append(text + gap if column < table.labels else gap + text)
+                padded.append(text + gap if column < table.text_columns else gap + text)
             lines.append("  ".join(padded).rstrip())
         parts.append("\n".join(lines + table.footnotes) + "\n")
     return "\n".join(parts)
@@ -136,7 +138,7 @@ def as_markdown(tables: Sequence[Table]) -> str:
 
     parts = []
     for table in map(Table.without_colours, tables):
-        rule = [":--" if n < table.labels else "--:" for n in range(len(table.headers))]
+        rule = [":--" if n < table.text_columns else "--:" for n in range(len(table.headers))]
         rows = [map(text, table.headers), rule, *(map(text, row) for row in table.rows)]
         if table.title:
             parts.append(f"### {text(table.title)}")
@@ -159,8 +161,8 @@ def _floats(tables: Sequence[Table]) -> list[str]:
             lines = [r"\begin{table}[htbp]", r"\centering"]
             if table.title:
                 caption = f"{table.title} (continued)" if first else table.title
-                if table.terms:
-                    caption += f". {table.terms}"
+                if table.settings:
+                    caption += f". {table.settings}"
                 lines.append(rf"\caption{{{_latex(caption)}}}")
             if table.label and not first:
                 lines.append(rf"\label{{tab:{table.label.replace('_', '-')}}}")
@@ -195,7 +197,7 @@ def _tabular(table: Table, rows: Sequence[Sequence[Cell]]) -> list[str]:
         )
         return " & ".join(texts) + r" \\"
 
-    columns = "l" * table.labels + "r" * (len(table.headers) - table.labels)
+    columns = "l" * table.text_columns + "r" * (len(table.headers) - table.text_columns)
     return [
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",

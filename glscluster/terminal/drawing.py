@@ -64,8 +64,8 @@ def _parts(table: Table, console: Console) -> Iterator[RichTable]:
     sizes = [
         measure_renderables(console, console.options, each) for each in zip(*rows, strict=True)
     ]
-    names = range(table.labels)
-    numbers = range(table.labels, len(sizes))
+    names = range(table.text_columns)
+    numbers = range(table.text_columns, len(sizes))
     room = console.width - sum(min(sizes[n].maximum, MIN_NAME_WIDTH) + 1 for n in names)
     widths = [size.maximum for size in sizes]
     if sum(widths[n] + 1 for n in numbers) > room:

@@ -16,7 +16,7 @@ from glscluster.terminal.printing import print_summaries
 
 if TYPE_CHECKING:
     from glscluster.batch.runner import BatchCommand
-    from glscluster.reports.image_tables import Layout
+    from glscluster.reports.image_tables import ReportLayout
 
 MAX_BYTES = 2_000_000_000
 NEED_A_FOLDER = {"labels", "masks", "report", "resume", "scheduler", "recursive", "stack"}
@@ -41,7 +41,7 @@ class Piped(NamedTuple):
     """The result of a piped run, before it is written."""
 
     result: Any
-    layout: "Layout"
+    layout: "ReportLayout"
     source: Path
     target: Path
     started: float

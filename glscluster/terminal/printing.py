@@ -18,7 +18,7 @@ from glscluster.reports.tables import Table, duration
 from glscluster.terminal.commands import with_flags
 
 if TYPE_CHECKING:
-    from glscluster.reports.image_tables import Layout
+    from glscluster.reports.image_tables import ReportLayout
 
 COMPILING = "compiling for this machine; later runs reuse the code, and start at once"
 MAX_SIMILAR_NOTES = 5
@@ -162,7 +162,9 @@ def print_results(
         click.echo(writers[form](tables()), nl=False)
 
 
-def print_summaries(form: str, layout: "Layout", summaries: Sequence[Mapping[str, Any]]) -> None:
+def print_summaries(
+    form: str, layout: "ReportLayout", summaries: Sequence[Mapping[str, Any]]
+) -> None:
     """Print a command's JSON objects in the format asked for."""
     print_results(
         form, summaries, lambda: layout.tables_of(summaries), lambda: layout.csv(summaries)
@@ -171,7 +173,7 @@ def print_summaries(form: str, layout: "Layout", summaries: Sequence[Mapping[str
 
 def print_batch(
     options: Any,
-    layout: "Layout",
+    layout: "ReportLayout",
     summaries: Sequence[Mapping[str, Any]],
     verb: str,
     watcher: TerminalWatcher,

@@ -1,6 +1,5 @@
 """A command that the batch has never heard of. It inverts an image, and measures its lines."""
 
-import dataclasses
 import io
 from pathlib import Path
 
@@ -8,12 +7,14 @@ import numpy as np
 from PIL import Image, PngImagePlugin
 
 from glscluster.batch.options import BatchOptions
+from glscluster.batch.request import Request
 from glscluster.batch.runner import Batch, BatchCommand
 from glscluster.image.options import ReadingOptions
 from glscluster.labels.objects.rows import stored_rows
-from glscluster.labels.records import RECORD_KEY, Provenance, Record
+from glscluster.labels.records import RECORD_KEY, Record
+from glscluster.options import Options
 from glscluster.parallel.progress import Watcher
-from glscluster.reports.image_tables import Layout
+from glscluster.reports.image_tables import ReportLayout
 from glscluster.reports.tables import Cell, Table
 
 NAME = '=1+1, "blé" %s'
@@ -26,15 +27,8 @@ def columns_of(path):
     return columns | {f"mean, {band}": values for band, values in enumerate(means.T)}
 
 
-@dataclasses.dataclass(frozen=True)
-class Request:
-    source: object = None
-    reading: object = None
-    may_stream: bool = False
-    scratch: object = None
-
-    def provenance(self):
-        return Provenance.of("toy", self.source, settings={}, reading={})
+class ToyRequest(Request):
+    command = "toy"
 
 
 class Result:
@@ -54,7 +48,7 @@ class Result:
 
     def sidecars(self, suffixes, record):
         files = {
-            ".objects.csv": stored_rows(columns_of(self.source), record.link),
+            ".objects.csv": stored_rows(columns_of(self.source), record.job_digest),
             ".overlay.png": self.encode(".png", record.for_a_sidecar()),
             ".geojson": f'{{"sum": {self.pixels.sum()}}}'.encode(),
         }
@@ -69,7 +63,7 @@ def misfits(summaries):
 
 
 COMMAND = BatchCommand(
-    task=Result, name="toy", activity="Playing", layout=Layout("Toys", ("A", "B"), misfits)
+    task=Result, name="toy", activity="Playing", layout=ReportLayout("Toys", ("A", "B"), misfits)
 )
 
 
@@ -78,4 +72,4 @@ def run(source="in", output="out", sidecars=(), command=COMMAND, **options):
     paths = [Path(source)]
     batch = Batch(command, paths, ReadingOptions(), options, Watcher(), sidecars=set(sidecars))
     with batch.started() as pool:
-        return batch.run(Request(), pool)
+        return batch.run(ToyRequest(Path(), Options(), ReadingOptions()), pool)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from glscluster.core.points import Points
-from glscluster.palette.pooling import Totals
+from glscluster.palette.pooling import PointSum
 
 
 @pytest.mark.parametrize("room", [600, 1 << 21])
@@ -17,7 +17,7 @@ def test_bytes_and_floats_add_up_alike_in_any_order(room):
     ]
     results = []
     for order in itertools.permutations(parts):
-        totals = Totals(room)
+        totals = PointSum(room)
         for part in order:
             totals.add(part)
         results.append(totals.total())

@@ -3,13 +3,13 @@
 import dataclasses
 from collections.abc import Iterable
 
+from glscluster.batch.request import one_source, sources_in
 from glscluster.batch.sharing import sharing_among
 from glscluster.commands.classify.files import load_classes, save_classes
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import ClassifyOptions, ClassOptions, SharedClassOptions
 from glscluster.commands.classify.shared import fit_named_classes, with_folder_examples
 from glscluster.commands.classify.task import Classification, ClassifyRequest, classify_image
-from glscluster.commands.request import one_source, sources_in
 from glscluster.files import about
 from glscluster.image.options import ReadingOptions
 from glscluster.options import Source, with_keywords_of

@@ -6,7 +6,7 @@ from typing import Any
 
 from glscluster.reports.csv_files import clusters_csv
 from glscluster.reports.image_tables import (
-    Layout,
+    ReportLayout,
     Summary,
     area_format,
     bar_of,
@@ -55,7 +55,7 @@ def _tables_by_image(summaries: Sequence[Summary]) -> list[Table]:
             for position in shown:
                 name = first[position]["name"] or f"Class {position}"
                 columns.append((name + suffix, column(position, measure)))
-        return [Table.of_columns("", columns, labels=2)]
+        return [Table.of_columns("", columns, text_columns=2)]
 
     if len({Path(name).parent for name in names}) == 1:
         names = [Path(name).name for name in names]
@@ -65,7 +65,7 @@ def _tables_by_image(summaries: Sequence[Summary]) -> list[Table]:
         labels = [images, bars] if measure == "share" else [images]
         columns = [(first[each]["name"] or str(each), column(each, measure)) for each in shown]
         title = f"By class: {measure}"
-        tables.append(Table.of_columns(title, labels + columns, labels=len(labels)))
+        tables.append(Table.of_columns(title, labels + columns, text_columns=len(labels)))
     return tables
 
 
@@ -114,7 +114,7 @@ def object_sizes(summaries: Sequence[Summary]) -> tuple[Table, Chart] | None:
     headings = ["Class", "Shape", "Usual width, px", "Usual area, px", "Objects", "Debris"]
     caption = "Each class's objects in per cent, by area: from so many pixels to twice as many"
     histogram = chart(caption, [f"{2**octave:,}" for octave in range(octaves)], series)
-    return Table("The objects' sizes", headings, rows, labels=2), histogram
+    return Table("The objects' sizes", headings, rows, text_columns=2), histogram
 
 
 def worst_fits(summaries: Sequence[Summary]) -> Table:
@@ -128,7 +128,7 @@ def worst_fits(summaries: Sequence[Summary]) -> Table:
     return Table("The images that fit the classes worst", ["Image", "Misfit"], rows, notes=[note])
 
 
-LAYOUT = Layout(
+LAYOUT = ReportLayout(
     title="Classes",
     captions=("Overlay", "Classes"),
     tables=class_tables,

@@ -9,6 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy import ndarray
 
+from glscluster.batch.request import Request
 from glscluster.commands.classify.files import LABELLING_KEYS
 from glscluster.commands.classify.fitting import fit_classes_to, grid_for, sample_for_classes
 from glscluster.commands.classify.labelling import labeller_for
@@ -16,7 +17,6 @@ from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import FITTING_NAMES, OFF, ClassOptions
 from glscluster.commands.classify.overlays import in_overlay_colours, tints, with_legend
 from glscluster.commands.classify.scales import example_windows
-from glscluster.commands.request import Request
 from glscluster.commands.result import OutlinedResult
 from glscluster.errors import InputError, OptionError
 from glscluster.files import Content, digest
@@ -155,7 +155,7 @@ class Classification(OutlinedResult):
     def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
         files = super().sidecars(suffixes, record)
         if self.request.options.objects:
-            files[OBJECTS] = stored_rows(self.objects.columns, record.link)
+            files[OBJECTS] = stored_rows(self.objects.columns, record.job_digest)
             if suffixes & {LABELS, OBJECT_MAP}:
                 levels = self.objects.map.pyramid()
                 placement = self.label_map.image.placement

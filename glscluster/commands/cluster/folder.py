@@ -17,11 +17,11 @@ from glscluster.image.options import ReadingOptions
 from glscluster.palette.options import FittingOptions
 from glscluster.palette.palette import Palette, describe_width
 from glscluster.parallel.pool import Pool
-from glscluster.reports.image_tables import Layout, name_of, palette_tables
+from glscluster.reports.image_tables import ReportLayout, name_of, palette_tables
 from glscluster.terminal.pipes import run_piped
 from glscluster.terminal.printing import print_batch, watching
 
-LAYOUT = Layout("Colour clusters", ("Before", "After"), palette_tables)
+LAYOUT = ReportLayout("Colour clusters", ("Before", "After"), palette_tables)
 COMMAND = BatchCommand(task=cluster_image, name="cluster", activity="Clustering", layout=LAYOUT)
 
 

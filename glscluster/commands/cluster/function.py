@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from glscluster.batch.request import one_source, sources_in
 from glscluster.commands.cluster.options import ClusterOptions, SharedPaletteOptions
 from glscluster.commands.cluster.task import Clustering, ClusterRequest, cluster_image
-from glscluster.commands.request import one_source, sources_in
 from glscluster.files import about
 from glscluster.image.options import ReadingOptions
 from glscluster.image.source import ImageSource

@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from glscluster.commands.request import Request
+from glscluster.batch.request import Request
 from glscluster.commands.result import Result
 from glscluster.errors import InputError, OptionError
 from glscluster.files import digest

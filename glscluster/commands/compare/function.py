@@ -3,10 +3,10 @@
 import warnings
 from collections.abc import Iterable
 
+from glscluster.batch.request import sources_in
 from glscluster.commands.compare.options import CompareOptions
 from glscluster.commands.compare.runner import run_study
 from glscluster.commands.compare.study import Study
-from glscluster.commands.request import sources_in
 from glscluster.errors import InputError, OptimizerError
 from glscluster.options import Source, with_keywords_of
 from glscluster.parallel.progress import Watcher

@@ -13,7 +13,7 @@ from glscluster.commands.compare.folder import StudyFolder
 from glscluster.commands.compare.plots import PlotJob, Preview, draw_plots, draw_rank_diagram
 from glscluster.commands.compare.runs import convergence_csv, runs_csv
 from glscluster.commands.compare.study import Study
-from glscluster.commands.compare.tables import ranking_table, terms_of
+from glscluster.commands.compare.tables import ranking_table, settings_sentence
 from glscluster.files import digest
 from glscluster.image.source import read_image
 from glscluster.labels.pictures import data_address
@@ -145,13 +145,13 @@ def _page(
     ]
     rankings = []
     for ranking, diagram in itertools.zip_longest(study.rankings, diagrams):
-        # The page itself states the headline and the terms.
+        # The page itself states the headline and the settings.
         table = ranking_table(ranking, study.failures, headline=False)
-        rankings.append((ranking, dataclasses.replace(table, terms=""), diagram))
+        rankings.append((ranking, dataclasses.replace(table, settings=""), diagram))
     return render(
         "study.html",
         options=study.options,
-        terms=terms_of(study.options),
+        settings=settings_sentence(study.options),
         rankings=rankings,
         overall=study.overall_tables[:UNFOLDED_TABLES],
         folded=study.overall_tables[UNFOLDED_TABLES:],

@@ -114,12 +114,12 @@ def _unfinished_methods(stored: StoredStudy, design: Design) -> set[str]:
 
 
 def _repeated(job: RunJob) -> Run:
-    """Do a job of one run, which once succeeded."""
+    """Do one stored run again. It once succeeded, so a failure now is an error."""
     outcome = do_runs(job)
     if isinstance(outcome, Failure):
         raise OutputError(
-            f"{outcome.cause}, in repeating a finished run; mend it, or leave its finished runs "
-            f"as they are by naming it just {job.group.method} in `methods=`"
+            f"{outcome.cause}, in repeating a finished run; mend it, or keep its finished runs "
+            f"by giving only the name {job.group.method} in `methods=`"
         )
     return outcome[0]
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from glscluster.batch.inputs import Input, gather_inputs, shared_grids
+from glscluster.batch.request import sources_in
 from glscluster.commands.compare.folder import Design, StoredStudy, StudyFolder
 from glscluster.commands.compare.options import CompareOptions, StudyOptions
 from glscluster.commands.compare.resuming import check_same_study, repeat_runs
@@ -19,7 +20,6 @@ from glscluster.commands.compare.runs import (
     with_picture_measures,
 )
 from glscluster.commands.compare.study import Study
-from glscluster.commands.request import sources_in
 from glscluster.core.method import make_optimizer
 from glscluster.errors import InputError, OptionError, OutputError
 from glscluster.files import FolderLock, content_digest, digest, path_of

@@ -30,7 +30,7 @@ class ImageTable(Table):
         for row in self.rows:
             rows[row[0].text].append(row[1:])
         return {
-            image: Table(self.title, self.headers[1:], own_rows, self.labels - 1, self.legend)
+            image: Table(self.title, self.headers[1:], own_rows, self.text_columns - 1, self.legend)
             for image, own_rows in rows.items()
         }
 
@@ -66,9 +66,9 @@ def ranking_table(ranking: Ranking, failed: Iterable[str], *, headline: bool = T
         f"Ranks by {ranking.subject}",
         headers,
         rows,
-        labels=1,
+        text_columns=1,
         notes=notes,
-        terms=terms_of(ranking.grouped.options, ranking.measure),
+        settings=settings_sentence(ranking.grouped.options, ranking.measure),
         label=f"ranks-{ranking.measure}-{ranking.stage}",
     )
 
@@ -87,9 +87,9 @@ def every_rank_table(grouped: GroupedRuns, stage: str) -> Table:
         f"Mean rank by each measure, {STAGES[stage]}",
         ["Measure", *options.methods],
         rows,
-        labels=1,
+        text_columns=1,
         notes=notes,
-        terms=terms_of(options),
+        settings=settings_sentence(options),
         label=f"ranks-{stage}",
     )
 
@@ -101,8 +101,8 @@ def means_table(grouped: GroupedRuns, stage: str, measure: str = OBJECTIVE) -> T
         f"Mean {name_of_measure(measure)} over {images}, {STAGES[stage]}",
         ["k", "Objective", *grouped.options.methods],
         _rows_over_images(grouped, _defined_means(grouped.values(stage, measure)), measure),
-        labels=2,
-        terms=terms_of(grouped.options, measure),
+        text_columns=2,
+        settings=settings_sentence(grouped.options, measure),
         label=f"means-{measure}-{stage}",
     )
 
@@ -118,22 +118,25 @@ def time_table(grouped: GroupedRuns) -> Table:
         "Milliseconds a run, k-means included",
         ["k", "Objective", *methods],
         _rows_over_images(grouped, 1000 * np.array(seconds)),
-        labels=2,
-        terms=terms_of(grouped.options),
+        text_columns=2,
+        settings=settings_sentence(grouped.options),
         label="times",
     )
 
 
 def objective_table(grouped: GroupedRuns, stage: str) -> ImageTable:
-    """Return each method's mean, best and worst objective value on each problem."""
+    """Return each method's mean, best and worst objective value, before or after k-means.
+
+    There are three rows for each problem: an image at one k, under one objective.
+    """
     options = grouped.options
-    values = grouped.values(stage)
+    values = grouped.values(stage)  # [problem, method, run]
     rows = []
     for block, runs in zip(grouped.blocks, values, strict=True):
-        labels = _block_cells(block)
-        rows.append([*labels, Cell("Mean"), *_mean_cells(runs)])
-        rows.append([*labels, Cell("Best"), *_value_cells(np.fmin.reduce(runs, axis=1))])
-        rows.append([*labels, Cell("Worst"), *_value_cells(np.fmax.reduce(runs, axis=1))])
+        problem = _block_cells(block)
+        rows.append([*problem, Cell("Mean"), *_mean_cells(runs)])
+        rows.append([*problem, Cell("Best"), *_value_cells(np.fmin.reduce(runs, axis=1))])
+        rows.append([*problem, Cell("Worst"), *_value_cells(np.fmax.reduce(runs, axis=1))])
 
     legend = ["Means are ± one deviation. The best of each row is marked."]
     direct = [method for method in options.methods if method in DIRECT_METHODS]
@@ -148,10 +151,10 @@ def objective_table(grouped: GroupedRuns, stage: str) -> ImageTable:
         f"Objective values, {STAGES[stage]}",
         [*BLOCK_HEADERS, "", *options.methods],
         rows,
-        labels=4,
+        text_columns=4,
         notes=notes,
         legend=legend,
-        terms=terms_of(options),
+        settings=settings_sentence(options),
         label=f"objective-{stage}",
     )
 
@@ -167,9 +170,9 @@ def measure_table(grouped: GroupedRuns, stage: str, measure: str) -> ImageTable:
         f"{title(measure)} under each objective, {STAGES[stage]}",
         [*BLOCK_HEADERS, *grouped.options.methods],
         rows,
-        labels=3,
+        text_columns=3,
         notes=_notes_on_undefined(values),
-        terms=terms_of(grouped.options, measure),
+        settings=settings_sentence(grouped.options, measure),
         label=f"{measure}-{stage}",
     )
 
@@ -190,26 +193,26 @@ def rank_sum_table(ranking: Ranking) -> ImageTable:
         f"Rank-sum tests of {tested}, by {ranking.subject}",
         [*BLOCK_HEADERS, "Against", f"{tested} is", "p", "A12"],
         rows,
-        labels=5,
+        text_columns=5,
         notes=legend,
         legend=legend,
-        terms=terms_of(ranking.grouped.options, ranking.measure),
+        settings=settings_sentence(ranking.grouped.options, ranking.measure),
         label=f"tests-{ranking.measure}-{ranking.stage}",
     )
 
 
-def terms_of(options: StudyOptions, measure: str = OBJECTIVE) -> str:
+def settings_sentence(options: StudyOptions, measure: str = OBJECTIVE) -> str:
     """Return the settings that can decide a table's winner, since it is often copied out alone."""
     runs = counted(options.runs, "run")
     if measure in PICTURE_MEASURES and options.picture_runs < options.runs:
         runs = f"the first {options.picture_runs} of {runs}"
-    terms = [
+    settings = [
         f"k = {', '.join(map(str, options.k))}",
         f"{options.evaluations:,} evaluations, population {options.population}",
         runs,
         *(f"{key} = {value:g}" for key, value in options.set.items()),
     ]
-    return f"{'; '.join(terms)}. Start: {_starts(options)}."
+    return f"{'; '.join(settings)}. Start: {_starts(options)}."
 
 
 def _starts(options: StudyOptions) -> str:

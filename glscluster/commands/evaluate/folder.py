@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from glscluster.batch.inputs import Input, NameMatcher, gather_inputs, shared_grids, walk
+from glscluster.batch.request import sources_in
 from glscluster.commands.evaluate.centres import centres_asked
 from glscluster.commands.evaluate.options import EvaluateFlags
 from glscluster.commands.evaluate.task import Scoring
-from glscluster.commands.request import sources_in
 from glscluster.errors import GlsclusterError, InputError, OptionError, printable
 from glscluster.files import is_folder, path_digest
 from glscluster.image.options import ReadingOptions

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, Protocol, cast, overload
 
+from glscluster.batch.request import one_source, sources_in
 from glscluster.commands.evaluate.centres import centres_asked
 from glscluster.commands.evaluate.options import EvaluateOptions
 from glscluster.commands.evaluate.task import Evaluation, Scoring
-from glscluster.commands.request import one_source, sources_in
 from glscluster.commands.result import Result
 from glscluster.files import about
 from glscluster.image.options import ReadingOptions

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 MIN_MATCH_IOU = 0.5  # Above this, an object can match only one other.
 
 
-class Labelling(NamedTuple):
+class NamedLabels(NamedTuple):
     """Labels to score, with the numbers and names by which their user knows them."""
 
     label_map: LabelMap
@@ -41,7 +41,7 @@ class Labelling(NamedTuple):
 
 
 def score_masks(
-    labelling: Labelling,
+    labelling: NamedLabels,
     references: Sequence[StoredLabels],
     tables: Sequence[Contingency],
     chosen: Sequence[str],
@@ -95,7 +95,7 @@ def mean_of(rows: Sequence[Mapping[str, float | None]], name: str) -> float | No
     return fmean(values) if values else None
 
 
-def _foreground(labelling: Labelling, chosen: Sequence[str]) -> ndarray | None:
+def _foreground(labelling: NamedLabels, chosen: Sequence[str]) -> ndarray | None:
     """Return which labels are of the `chosen` classes, or else of any but the background.
 
     Returns `None` if none is chosen, and the classes have no background.
@@ -110,7 +110,7 @@ def _foreground(labelling: Labelling, chosen: Sequence[str]) -> ndarray | None:
     return None
 
 
-def _class_number(labelling: Labelling, item: str) -> int:
+def _class_number(labelling: NamedLabels, item: str) -> int:
     """Return the number of the class that has this name or number."""
     names = [folded(name) for name in labelling.names]
     if folded(item) in names:
@@ -148,7 +148,7 @@ def _object_overlap(objects: Partition, mask: StoredLabels) -> Overlap:
     }
 
 
-def _counted_objects(labelling: Labelling, is_foreground: ndarray) -> Partition:
+def _counted_objects(labelling: NamedLabels, is_foreground: ndarray) -> Partition:
     """Return the foreground's objects as parts from 1. Debris and all else is part 0."""
     objects = getattr(labelling.result, "objects", None)
     if objects is None:
@@ -161,7 +161,7 @@ def _counted_objects(labelling: Labelling, is_foreground: ndarray) -> Partition:
     return Partition(numbers, size)
 
 
-def _find_objects(labelling: Labelling, is_foreground: ndarray) -> "Objects":
+def _find_objects(labelling: NamedLabels, is_foreground: ndarray) -> "Objects":
     """Return the objects that `classify` made or would make, or else the connected pieces."""
     from glscluster.labels.objects.scale import ObjectScale, estimate_scale
     from glscluster.labels.objects.table import ObjectRules, measure_objects

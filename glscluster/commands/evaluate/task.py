@@ -15,7 +15,7 @@ from glscluster.commands.evaluate.centres import (
     recorded_palette,
     shown_centres,
 )
-from glscluster.commands.evaluate.masks import Labelling, score_masks
+from glscluster.commands.evaluate.masks import NamedLabels, score_masks
 from glscluster.commands.evaluate.options import EvaluateOptions
 from glscluster.commands.result import Result
 from glscluster.core.counting import looked_up
@@ -176,7 +176,7 @@ class Scoring:
     def _completed(
         self,
         summary: Summary,
-        labelling: Labelling,
+        labelling: NamedLabels,
         palette: Palette,
         references: Sequence[StoredLabels],
         prepared: PictureMeasures | None = None,
@@ -218,9 +218,9 @@ def _first_fields(origin: str, started: float) -> Summary:
     return Summary(centers=origin, seconds=round(work_clock() - started, 6))
 
 
-def _by_palette(label_map: PointLabels, palette: Palette) -> Labelling:
+def _by_palette(label_map: PointLabels, palette: Palette) -> NamedLabels:
     """Return labels that are known by the numbers and names of a palette's centres."""
-    return Labelling(label_map, np.arange(len(palette)), _names_in(palette))
+    return NamedLabels(label_map, np.arange(len(palette)), _names_in(palette))
 
 
 def _names_in(palette: Palette) -> list[str]:
@@ -233,7 +233,7 @@ def _read_clustering(
     clustering: "Source | Result",
     record: Record | None,
     centres: Centres,
-) -> tuple[Labelling, Palette, Tally]:
+) -> tuple[NamedLabels, Palette, Tally]:
     """Read a clustering of the image. Returns it, a centre for each cluster, and its tally."""
     origin = centres if isinstance(centres, str) else "given"
     result = clustering if isinstance(clustering, Result) else None
@@ -277,7 +277,7 @@ def _read_clustering(
     label_of_part = np.append(label_of_part, k).astype(np.min_scalar_type(k))
     labels = looked_up(label_of_part, partition.numbers.ravel()).reshape(image.shape)
     label_map = PixelLabels(image, k, labels)
-    labelling = Labelling(label_map, numbers, names, stored.starts_at_zero, record, result)
+    labelling = NamedLabels(label_map, numbers, names, stored.starts_at_zero, record, result)
     return labelling, palette, tally(looked_up(label_of_part, parts), palette)
 
 

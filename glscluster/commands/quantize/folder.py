@@ -18,7 +18,7 @@ from glscluster.image.source import memory_needed
 from glscluster.palette.palette import Palette, translucent
 from glscluster.parallel.limits import room_for
 from glscluster.parallel.pool import Pool
-from glscluster.reports.image_tables import Layout, Summary, short_names
+from glscluster.reports.image_tables import ReportLayout, Summary, short_names
 from glscluster.reports.tables import Cell, Table, counted, number
 from glscluster.terminal.pipes import run_piped
 from glscluster.terminal.printing import print_batch, watching
@@ -144,7 +144,7 @@ def _sizes(before: int | None, after: int) -> list[str]:
     return [f"{before:,}", f"{after:,}", f"{after / before:.0%}"]
 
 
-LAYOUT = Layout("Quantized", ("Before", "After"), size_tables)
+LAYOUT = ReportLayout("Quantized", ("Before", "After"), size_tables)
 COMMAND = BatchCommand(
     task=quantize_image,
     name="quantize",

@@ -1,10 +1,10 @@
 """`glscluster.quantize`."""
 
+from glscluster.batch.request import one_source
 from glscluster.commands.quantize.options import QuantizeOptions
 from glscluster.commands.quantize.request import QuantizeRequest
 from glscluster.commands.quantize.result import Quantized
 from glscluster.commands.quantize.task import quantize_image
-from glscluster.commands.request import one_source
 from glscluster.files import about, replace_in_place
 from glscluster.options import Source, with_keywords_of
 from glscluster.parallel.threads import thread_limit

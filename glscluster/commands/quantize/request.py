@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Self
 
+from glscluster.batch.request import Request
 from glscluster.commands.quantize.options import (
     QuantizeOptions,
     QuantizeReadingOptions,
     QuantizingOptions,
 )
-from glscluster.commands.request import Request
 from glscluster.files import digest, path_of, read_error
 from glscluster.image.colour.scale import Scale
 from glscluster.labels.records import Provenance

@@ -8,7 +8,13 @@ from glscluster.commands.result import sidecars_asked
 from glscluster.commands.segment.options import RegionOptions, SegmentFlags
 from glscluster.commands.segment.task import REGIONS, SegmentRequest, segment_image
 from glscluster.image.options import ReadingOptions
-from glscluster.reports.image_tables import Layout, Summary, bar_of, colours_table, short_names
+from glscluster.reports.image_tables import (
+    ReportLayout,
+    Summary,
+    bar_of,
+    colours_table,
+    short_names,
+)
 from glscluster.reports.tables import Cell, Table, duration
 from glscluster.terminal.printing import print_batch, watching
 
@@ -17,7 +23,7 @@ MAX_LISTED_REGIONS = 40
 
 def segment_files(paths: Sequence[Path], options: SegmentFlags) -> int:
     """Segment files and folders, and return the exit status."""
-    layout = Layout("Regions", ("Outlined", "Mean colours"), _region_tables)
+    layout = ReportLayout("Regions", ("Outlined", "Mean colours"), _region_tables)
     command = BatchCommand(task=segment_image, name="segment", activity="Segmenting", layout=layout)
     request = SegmentRequest(Path(), options.only(RegionOptions), options.only(ReadingOptions))
     asked = sidecars_asked(options.labels, options.masks, options.overlay, options.geojson)
@@ -37,4 +43,4 @@ def _region_tables(summaries: Sequence[Summary]) -> list[Table]:
         [Cell(name), bar_of(each), Cell(f"{each['k']:,}"), Cell(duration(each["seconds"]))]
         for name, each in zip(names, summaries, strict=True)
     ]
-    return [Table("", ["Image", "", "Regions", "Time"], rows, labels=2, notes=notes)]
+    return [Table("", ["Image", "", "Regions", "Time"], rows, text_columns=2, notes=notes)]

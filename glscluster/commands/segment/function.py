@@ -1,6 +1,6 @@
 """`glscluster.segment`."""
 
-from glscluster.commands.request import one_source
+from glscluster.batch.request import one_source
 from glscluster.commands.segment.options import RegionOptions, SegmentOptions
 from glscluster.commands.segment.task import Segmentation, SegmentRequest, segment_image
 from glscluster.files import about

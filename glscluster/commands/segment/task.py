@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from glscluster.commands.request import Request
+from glscluster.batch.request import Request
 from glscluster.commands.result import OutlinedResult
 from glscluster.commands.segment.hierarchy import Hierarchy
 from glscluster.commands.segment.options import MAX_REGIONS, RegionOptions
@@ -64,7 +64,7 @@ class Segmentation(OutlinedResult):
 
     def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
         files = super().sidecars(suffixes, record)
-        files[REGIONS] = stored_rows(self.regions.columns, record.link)
+        files[REGIONS] = stored_rows(self.regions.columns, record.job_digest)
         return files
 
     def _geojson(self) -> Content:

@@ -1,4 +1,4 @@
-"""One picture's rows of a table of objects: a line with its record's link, and then CSV."""
+"""One picture's rows of a table of objects: a line with its job's digest, and then CSV."""
 
 import codecs
 import csv
@@ -18,18 +18,18 @@ MAX_LINE_LENGTH = 100_000
 class Heading(NamedTuple):
     """The first two lines of stored rows."""
 
-    link: str
+    job_digest: str
     columns: list[str]
     size: int  # Of the rows, in bytes.
     is_ascii: bool
 
 
-def stored_rows(columns: Mapping[str, ndarray], link: str) -> Content:
-    """Return the content of the file that keeps these `columns` for the picture with this `link`.
+def stored_rows(columns: Mapping[str, ndarray], job_digest: str) -> Content:
+    """Return the content of the file that keeps these `columns` for the picture of one job.
 
     Text must be `printable`, so that a row is a line.
     """
-    rows = _Rows(columns, link)
+    rows = _Rows(columns, job_digest)
     if rows.length > MAX_ROWS_AS_BYTES:
         return rows
     file = io.BytesIO()
@@ -42,9 +42,9 @@ def read_heading(file: IO[bytes]) -> Heading | None:
     first = file.readline(MAX_LINE_LENGTH)
     second = file.readline(MAX_LINE_LENGTH)
     try:
-        link, size = first.decode("utf-8-sig").split()
+        job_digest, size = first.decode("utf-8-sig").split()
         columns = next(csv.reader([second.decode()]))
-        heading = Heading(link, columns, int(size), first.isascii())
+        heading = Heading(job_digest, columns, int(size), first.isascii())
     except (ValueError, csv.Error):
         return None
     start = file.tell()
@@ -69,7 +69,7 @@ class _Rows(NamedTuple):
     """The content of a file of rows, which are formatted as they are written."""
 
     columns: Mapping[str, ndarray]
-    link: str
+    job_digest: str
 
     @property
     def length(self) -> int:
@@ -96,7 +96,7 @@ class _Rows(NamedTuple):
 
     def _heading(self, size: int) -> bytes:
         """Return a heading whose length does not depend on `size`."""
-        return f"{self.link} {size:012}\n{as_line(*self.columns)[:-1]}\n".encode()
+        return f"{self.job_digest} {size:012}\n{as_line(*self.columns)[:-1]}\n".encode()
 
 
 def _cells(column: ndarray, quoted: Mapping[str, str]) -> list[object]:

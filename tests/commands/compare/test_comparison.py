@@ -161,7 +161,7 @@ def test_every_search_starts_from_the_same_population(init, bands):
 )
 def test_each_table_names_the_start(init, words):
     study = glscluster.compare(photo(), methods="kmeans,de,gls-egpc", runs=1, init=init)
-    assert all(words in table.terms for table in study.tables)
+    assert all(words in table.settings for table in study.tables)
 
 
 def test_several_k_are_the_studies_of_each(ok):

@@ -46,12 +46,12 @@ class Classifier(NamedTuple):
     channels: Channels
     embedding: ndarray  # From the pyramid's planes to a point with a few axes.
     centres: ndarray  # [centre, axis]: points that stand for the kinds of pixel in the images.
-    weights: ndarray  # From `terms_of` a point to the scores.
+    weights: ndarray  # From `basis_values` a point to the scores.
     sharpening: ndarray  # [class, channel]: what a pixel's difference from its neighbours adds.
 
     def scores(self, planes: ndarray) -> ndarray:
         """Return the scores as [pixel, class], given features as [pixel, plane]."""
-        terms = terms_of(transformed(planes, self.embedding), self.centres)
+        terms = basis_values(transformed(planes, self.embedding), self.centres)
         return transformed(terms, self.weights)
 
 
@@ -81,7 +81,7 @@ def nearness(points: ndarray, centres: ndarray) -> ndarray:
     return 1 / (1 + squared_distances(points, centres)) ** 2
 
 
-def terms_of(points: ndarray, centres: ndarray) -> ndarray:
+def basis_values(points: ndarray, centres: ndarray) -> ndarray:
     """Return each point's coordinates, and then its `nearness` to each centre."""
     return np.hstack([points, nearness(points, centres)])
 

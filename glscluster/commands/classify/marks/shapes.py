@@ -24,7 +24,7 @@ LONGITUDE_LATITUDE = 4326  # The EPSG code of GeoJSON that names none.
 MAX_COORDINATE = 1e9
 NOT_GEOJSON = "it is not GeoJSON with points, lines or polygons"
 
-Conversion = Callable[[ndarray], ndarray]
+ToPixels = Callable[[ndarray], ndarray]
 
 
 class Figure(NamedTuple):
@@ -53,7 +53,7 @@ def read_shapes(
         raise InputError('no shape in it has a class; give each one, in a field called "class"')
 
     on_the_map = _map_conversions(crs, placement)
-    in_pixels: list[Conversion] = []
+    in_pixels: list[ToPixels] = []
     if not (on_the_map and (crs or is_shared)):
         # QGIS hangs a plain picture below its x axis.
         in_pixels = [lambda points: points * zoom, lambda points: points * (zoom, -zoom)]
@@ -112,7 +112,7 @@ def _paint(properties: dict[str, Any]) -> Paint | None:
     return Paint(tuple(bytes(colour))[:3] if colour else None, name=printable(name).strip())
 
 
-def _map_conversions(crs: str, placement: Any) -> list[Conversion]:
+def _map_conversions(crs: str, placement: Any) -> list[ToPixels]:
     """Return the ways in which a file's coordinates may lie on a map, the likeliest first."""
     if getattr(placement, "transform", None) is None:
         return []
@@ -141,7 +141,7 @@ def _on_map(points: ndarray, code: int | None, grid: Any) -> ndarray:
         return np.column_stack([a * x + b * y + c, d * x + e * y + f])
 
 
-def _pixels(figure: Figure, to_pixels: Conversion, shape: Shape) -> ndarray:
+def _pixels(figure: Figure, to_pixels: ToPixels, shape: Shape) -> ndarray:
     """Return rows of x and y: some of a figure's pixels that lie in an image of this `shape`."""
     paths = [to_pixels(path) for path in figure.paths]
     if not all((np.abs(path) < MAX_COORDINATE).all() for path in paths):

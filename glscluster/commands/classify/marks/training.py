@@ -8,9 +8,9 @@ from numpy import ndarray
 from glscluster.commands.classify.marks.classifier import (
     Channels,
     Classifier,
+    basis_values,
     nearness,
     squared_distances,
-    terms_of,
     transformed,
 )
 from glscluster.commands.classify.marks.pyramid import CONTEXT_CHANNELS, plane_names
@@ -87,7 +87,7 @@ def train(examples: Examples, unmarked: ndarray, channels: Channels, seed: int) 
     importance = (sizes ** (STROKE_SIZE_POWER - 1))[examples.strokes]
     folds, left_out = _folds(examples)
     weights = importance * trust[examples.strokes]
-    terms = terms_of(points, centres)
+    terms = basis_values(points, centres)
     is_right = _right_when_left_out(terms, centres, labels, weights, folds)
     tested = np.bincount(labels, importance * (folds >= 0))
     agreement = np.bincount(labels, importance * is_right) / np.where(tested > 0, tested, np.nan)
@@ -96,7 +96,7 @@ def train(examples: Examples, unmarked: ndarray, channels: Channels, seed: int) 
     penalty = MIN_PENALTY + PENALTY_PER_MISS * missed
     (fit,) = _logistic_fits(terms, centres, labels, weights[None], penalty)
     # Marks say nothing of how common a class is, but the unmarked pixels do.
-    shares = _probabilities(transformed(terms_of(others, centres), fit).T).mean(axis=1)
+    shares = _probabilities(transformed(basis_values(others, centres), fit).T).mean(axis=1)
     fit[:, -1] += PRIOR_POWER * np.log(shares + MIN_SHARE)
 
     sharpening = _sharpening(examples.channels, labels)
@@ -180,17 +180,19 @@ def _trust(points: ndarray, labels: ndarray, strokes: ndarray) -> ndarray:
 
     A stroke that is like no other keeps its own vote, so the one example of a thing still counts.
     """
-    some = np.union1d(spread_over(len(points), VOTERS), np.unique(strokes, return_index=True)[1])
-    points = points[some]
-    labels = labels[some]
-    strokes = strokes[some]
-    likeness = np.exp(squared_distances(points, points).clip(0, 10) / np.float32(-VOTE_WIDTH))
+    voters = np.union1d(spread_over(len(points), VOTERS), np.unique(strokes, return_index=True)[1])
+    points = points[voters]
+    labels = labels[voters]
+    strokes = strokes[voters]
+    distances = squared_distances(points, points).clip(0, 10)  # Lest `exp` give slow denormals.
+    likeness = np.exp(distances / np.float32(-VOTE_WIDTH))
     likeness *= strokes[:, None] != strokes
     sizes = np.bincount(strokes)
+    # [pixel, class]. A whole stroke casts as many votes as the root of its size.
     ballots = np.eye(labels.max() + 1)[labels] * (sizes[strokes] ** -0.5)[:, None]
     votes = likeness @ ballots.astype(np.float32)
     votes = np.column_stack([np.bincount(strokes, each) for each in votes.T]) / sizes[:, None]
-    own = np.zeros(votes.shape, bool)
+    own = np.zeros(votes.shape, bool)  # [stroke, class], as the mean `votes` now are.
     own[strokes, labels] = True
     support = votes[own] + OWN_VOTE
     opposition = np.where(own, 0, votes).max(axis=1)
