@@ -21,7 +21,7 @@ MAX_PARTS = 8  # Each part has its own table of counts.
 _ALL_INCLUDED = np.empty(0, bool)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Counted:
     """Rows as points, and the way back from a value for each point to a value for each row."""
 

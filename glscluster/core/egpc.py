@@ -40,7 +40,7 @@ MAX_SHAKES = 60
 SETTLING_STEPS = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class EnhancedGPC(Ramp):
     """Searches by swaps under MSE, and by GPC's additive move under the other objectives.
 

@@ -14,7 +14,7 @@ the last two the cases that depart from them. The equations are in `optimizers/g
 import functools
 import importlib
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -30,9 +30,11 @@ from glscluster.core.pca import Projection
 from glscluster.core.problem import CentreProblem
 from glscluster.optimizers.catalogue import CATALOGUE, GUIDED, METHODS
 from glscluster.optimizers.gls import GLS, Guidance
-from glscluster.optimizers.plugins import Plugin
 from glscluster.optimizers.search import Search, configured
 from glscluster.parallel.threads import thread_map
+
+if TYPE_CHECKING:
+    from glscluster.optimizers.plugins import Plugin
 
 MAX_POINTS_WITHOUT_CELLS = 2500  # Summarising so few would save no time.
 MIN_CENTRES_FOR_THREADS = 16  # With fewer, a search spends most of its time in Python.
@@ -194,7 +196,7 @@ def search_centres(
 def make_optimizer(
     method: str,
     parameters: Mapping[str, float],
-    plugins: Mapping[str, Plugin] | None = None,
+    plugins: Mapping[str, "Plugin"] | None = None,
     objective: str = "mse",
     *,
     reserve: bool = True,

@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from glscluster.errors import OptionError
 from glscluster.measures.formulas import CF1_WEIGHTS, OBJECTIVES, Weights
@@ -15,7 +15,6 @@ from glscluster.optimizers.catalogue import (
     UNGUIDED_METHODS,
     default_start,
 )
-from glscluster.optimizers.plugins import Plugin, named_methods
 from glscluster.options import (
     MAX_SEED,
     SWITCH,
@@ -28,6 +27,9 @@ from glscluster.options import (
     several_numbers,
     whole_number,
 )
+
+if TYPE_CHECKING:
+    from glscluster.optimizers.plugins import Plugin
 
 EFFORTS = ("fast", "normal", "best")
 STARTS = ("uniform", "kmeans++")
@@ -97,13 +99,15 @@ class SearchOptions(Options):
         "Methods' own parameters, such as de.f=0.5.",
         in_python='Here a dict, such as {"de.f": 0.5}.',
     )
-    plugins: Mapping[str, Plugin] = field(default_factory=dict)  # By name, without "gls-".
+    plugins: Mapping[str, "Plugin"] = field(default_factory=dict)  # By name, without "gls-".
 
     @classmethod
     def asked(cls, keywords: Mapping[str, Any]) -> Self:
         """Make the options from a caller's keywords, loading `method` if it is the user's own."""
         if "method" not in keywords:
             return super().asked(keywords)
+        from glscluster.optimizers.plugins import named_methods
+
         (name,), plugins = named_methods([keywords["method"]], METHODS)
         return super().asked(
             {**keywords, "method": name} | ({"plugins": plugins} if plugins else {})
@@ -151,7 +155,7 @@ class SearchOptions(Options):
             )
 
 
-def check_method(option: str, name: Any, plugins: Mapping[str, Plugin]) -> None:
+def check_method(option: str, name: Any, plugins: Mapping[str, "Plugin"]) -> None:
     """Raise `OptionError`, naming the `option`, unless `name` is built in or among `plugins`."""
     if not (isinstance(name, str) and (name in METHODS or name.removeprefix(GUIDED) in plugins)):
         built_in = ", ".join(METHODS)

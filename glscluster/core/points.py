@@ -1,7 +1,6 @@
 """Weighted points: what the core is given."""
 
 import math
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
@@ -56,16 +55,15 @@ class Frame:
 IDENTITY_FRAME = Frame()
 
 
-@dataclass(frozen=True, eq=False)
 class Points:
     """Rows of features, each with a weight."""
 
-    rows: ndarray  # (n, features)
-    weights: ndarray | None = None  # (n,) float64, all positive; `None` means 1 for each.
-    codes: ndarray | None = None  # Set where the rows already lie along a space-filling curve.
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "rows", for_kernels(self.rows))
+    def __init__(
+        self, rows: ndarray, weights: ndarray | None = None, codes: ndarray | None = None
+    ) -> None:
+        self.rows = for_kernels(rows)  # (n, features)
+        self.weights = weights  # (n,) float64, all positive; `None` means 1 for each.
+        self.codes = codes  # Set where the rows already lie along a space-filling curve.
 
     def __len__(self) -> int:
         return len(self.rows)

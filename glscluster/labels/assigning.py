@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,8 +17,10 @@ from glscluster.labels.label_map import LabelMap, PointLabels, TiledLabels
 from glscluster.labels.tiles import LabelTiles
 from glscluster.measures.formulas import PEAK
 from glscluster.measures.tally import Tally
-from glscluster.palette.fitting import TRANSPARENT, Fit
-from glscluster.palette.palette import NEARLY_OPAQUE, Palette
+from glscluster.palette.palette import NEARLY_OPAQUE, TRANSPARENT, Palette
+
+if TYPE_CHECKING:
+    from glscluster.palette.fitting import Fit
 
 
 def label_source(
@@ -59,7 +62,7 @@ def tally_of(label_map: PointLabels, palette: Palette) -> Tally:
     return Tally.of(image.points, label_map.labels, centres, palette.space(with_alpha=has_alpha))
 
 
-def label_fitted(image: Image, fit: Fit) -> PointLabels:
+def label_fitted(image: Image, fit: "Fit") -> PointLabels:
     """Label the image that a palette was fitted to, with the fit's own labels if it has them."""
     if fit.labels is None:
         return label_nearest(image, fit.palette)

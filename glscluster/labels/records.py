@@ -107,7 +107,7 @@ class Provenance:
         return {name: value for name, value in sorted(vars(self).items()) if value is not None}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Record:
     """The JSON in one of our pictures or sidecars: the job that made it, and its result."""
 

@@ -1,14 +1,16 @@
 """The JSON object that describes a labelled image. Tables and records are made of these."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from glscluster.labels.assigning import label_nearest, tally_of
 from glscluster.labels.label_map import LabelMap
 from glscluster.measures.formulas import Metrics, Overlap, Weights
 from glscluster.measures.tally import Tally
-from glscluster.palette.fitting import Fit
-from glscluster.palette.options import FittingOptions
 from glscluster.palette.palette import Palette
+
+if TYPE_CHECKING:
+    from glscluster.palette.fitting import Fit
+    from glscluster.palette.options import FittingOptions
 
 
 class Cluster(TypedDict):
@@ -91,7 +93,7 @@ def describe(label_map: LabelMap, palette: Palette, tally: Tally, cf1_weights: W
     return summary
 
 
-def describe_search(label_map: LabelMap, fit: Fit, options: FittingOptions) -> Summary:
+def describe_search(label_map: LabelMap, fit: "Fit", options: "FittingOptions") -> Summary:
     """Describe the search that found the centres."""
     summary = Summary(
         method=options.method,

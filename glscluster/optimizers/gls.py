@@ -38,7 +38,7 @@ class Guidance:
         return 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class GLS:
     """Runs a host optimiser, and offers it new candidates whenever the memory is full."""
 

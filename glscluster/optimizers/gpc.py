@@ -12,7 +12,7 @@ from glscluster.optimizers.operators import crossover_mask
 from glscluster.optimizers.search import Population, Search, parameter
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Ramp:
     """GPC's parameters, and its physics of a worker who pushes a stone up a ramp."""
 

@@ -31,7 +31,7 @@ class Problem(Protocol):
         """Return one value for each row of `positions`; lower is better."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Population:
     """Positions with their scores. An optimiser improves it in place.
 
@@ -124,7 +124,7 @@ class Optimizer(Protocol):
         """
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Search:
     """One run of an optimiser: its budget, its best position so far and its history.
 

@@ -25,11 +25,10 @@ from glscluster.measures.formulas import PEAK
 from glscluster.optimizers.search import Search
 from glscluster.options import MAX_CLUSTERS
 from glscluster.palette.options import FittingOptions
-from glscluster.palette.palette import NEARLY_OPAQUE, Palette, darkest_first
+from glscluster.palette.palette import NEARLY_OPAQUE, TRANSPARENT, Palette, darkest_first
 from glscluster.palette.pooling import PixelSet
 
 MAX_RESTARTS = 3
-TRANSPARENT = np.zeros((1, 4))
 MIN_KEPT_REACH = 10  # A kept colour this near a centre stands in for it, however tight the cluster.
 
 

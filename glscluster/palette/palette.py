@@ -17,6 +17,7 @@ from glscluster.measures.formulas import PEAK
 
 LUMA = np.array([299, 587, 114])  # Rec. 601, in thousandths.
 NEARLY_OPAQUE = 240  # A mostly opaque cluster with at least this alpha is made wholly opaque.
+TRANSPARENT = np.zeros((1, 4))  # As a row of centres.
 
 
 @dataclass(frozen=True, eq=False)

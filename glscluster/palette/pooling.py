@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -30,7 +29,7 @@ MAX_PEAK_RATIO = 8  # An image this many times brighter or darker than the other
 NOT_RESCALED = "and its samples count as they are"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class PixelSet:
     """The pixels to fit, with no memory of where they lay.
 
@@ -391,8 +390,8 @@ def _joint_survey(units: _Units) -> Survey:
         stacked(sites),
         depths,
         contrasts,
-        noise=statistics.median(noises),
-        texture=statistics.median(textures),
+        noise=float(np.median(noises)),
+        texture=float(np.median(textures)),
         step=units.scale.step,
     )
 
@@ -411,7 +410,7 @@ def _peak_notices(units: _Units) -> list[str]:
         for group in units.groups
         for member in group.members
     }
-    usual = statistics.median_low(peaks.values())
+    usual = float(np.quantile(list(peaks.values()), 0.5, method="lower"))
     return [
         f"{name} reaches {peak:g} where the others reach about {usual:g}, {NOT_RESCALED}"
         for name, peak in sorted(peaks.items())

@@ -20,7 +20,7 @@ class Cell(NamedTuple):
         return f"{self.text} ± {self.deviation}" if self.deviation else self.text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Table:
     """Rows of cells, under a title and a header for each column."""
 

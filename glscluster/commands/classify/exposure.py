@@ -4,7 +4,6 @@ Only the places of the peaks have to match, not their heights, so an image may h
 each material. Where several exposures match, as in an image of one material, the usual one wins.
 """
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -305,7 +304,7 @@ def match_exposures(images: Sequence[Levels]) -> tuple[Histogram, list[Exposure]
 
 def _at_median_exposure(images: Sequence[Levels], exposures: Sequence[Exposure]) -> list[Levels]:
     """Return the levels of the images as they would be if all had the median exposure."""
-    gain = statistics.median(each.gain for each in exposures)
-    black = statistics.median(each.black for each in exposures)
+    gain = float(np.median([each.gain for each in exposures]))
+    black = float(np.median([each.black for each in exposures]))
     pairs = zip(images, exposures, strict=True)
     return [levels.undoing(exposure).scaled(gain, black) for levels, exposure in pairs]
