@@ -4,9 +4,9 @@ import dataclasses
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Hashable, Iterable, Iterator, Sequence, Set
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glscluster.errors import InputError, OptionError, printable
 from glscluster.files import identity, is_folder, path_digest, path_of, reason
@@ -15,6 +15,7 @@ from glscluster.image.options import ReadingOptions
 from glscluster.image.source import read_header
 from glscluster.labels.records import can_carry_record, read_record
 from glscluster.options import Source, folded
+from glscluster.parallel.progress import Watcher
 from glscluster.reports.tables import counted
 
 if TYPE_CHECKING:
@@ -227,6 +228,23 @@ def shared_grids(paths: Sequence[Path]) -> list[tuple[list[Path], str]]:
         for group in by_footprint.values()
         if len(group) > 1
     ]
+
+
+def note_shared_grids(summaries: Mapping[Path, Sequence[Any]], watcher: Watcher) -> None:
+    """Mark the JSON objects of the maps that cover the same ground, and tell of them."""
+    for paths, note in shared_grids(list(summaries)):
+        marked = [summary for path in paths for summary in summaries[path]]
+        for summary in marked:
+            summary["shares_grid"] = True
+        note_once(watcher, note, marked)
+
+
+def note_once(watcher: Watcher, note: str, summaries: Sequence[Any]) -> None:
+    """Show a `note` once, and put it in each of these JSON objects."""
+    watcher.notice(note)
+    worded = watcher.worded(note)
+    for summary in summaries:
+        summary["notes"].append(worded)
 
 
 def _natural_order(path: Path) -> list[str | int]:

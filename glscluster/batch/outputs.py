@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from glscluster.batch.folder import OutputFolder
-from glscluster.batch.inputs import Input, gather_inputs, with_pages
+from glscluster.batch.inputs import Input, gather_inputs, note_once, with_pages
 from glscluster.batch.jobs import Outcome, Target, TaskResult, contents_of
 from glscluster.batch.manifest import Entry
 from glscluster.batch.options import BatchOptions
@@ -320,14 +320,6 @@ class TabledOutput(FolderOutput):
                 "classes; compare only rows of one palette_id, or choose another `output=`"
             )
             note_once(self.watcher, note, done)
-
-
-def note_once(watcher: Watcher, note: str, summaries: Sequence[Summary]) -> None:
-    """Show a `note` once, and put it in each of these `summaries`."""
-    watcher.notice(note)
-    worded = watcher.worded(note)
-    for summary in summaries:
-        summary["notes"].append(worded)
 
 
 def with_page(picture: Path, page: int) -> Path:

@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from glscluster.batch.inputs import Input, shared_grids
+from glscluster.batch.inputs import Input, note_shared_grids
 from glscluster.batch.jobs import Job, Outcome, TaskResult, memory_of, run_job
 from glscluster.batch.options import PIPE, BatchOptions
-from glscluster.batch.outputs import PICTURE_SUFFIXES, Output, Summary, TabledOutput, note_once
+from glscluster.batch.outputs import PICTURE_SUFFIXES, Output, Summary, TabledOutput
 from glscluster.batch.request import Request
 from glscluster.errors import (
     DiskError,
@@ -118,7 +118,7 @@ class Batch:
                 self._output.close([])
             raise
         self._output.close(summaries)
-        self._note_shared_grids()
+        note_shared_grids(self._maps, self.watcher)
         if self._options.report:
             self._write_report(self._options.report, summaries)
         return summaries
@@ -179,14 +179,6 @@ class Batch:
         if self._options.scheduler and is_missing and all(path.exists() for path in item.files):
             return f"a Dask worker cannot see it ({error}); workers must share the file system"
         return str(error)
-
-    def _note_shared_grids(self) -> None:
-        """Mark the maps that cover the same ground, whose areas must not be added up."""
-        for paths, note in shared_grids(list(self._maps)):
-            summaries = [summary for path in paths for summary in self._maps[path]]
-            for summary in summaries:
-                summary["shares_grid"] = True
-            note_once(self.watcher, note, summaries)
 
     def _write_report(self, path: Path, summaries: Sequence[Summary]) -> None:
         """Write the page, unless a list of failures would replace an earlier one."""

@@ -16,8 +16,9 @@ PEAK = 255
 
 MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db", "entropy")
 AGREEMENTS = ("rand", "adjusted_rand", "voi", "covering", "gce")
-PICTURE_MEASURES = ("ssim", "fsim", "bde")  # These need to know where each pixel is.
-ALL_MEASURES = (*MEASURES, "ssim", "fsim", *AGREEMENTS, "bde")
+SIMILARITIES = ("ssim", "fsim")
+PICTURE_MEASURES = (*SIMILARITIES, "bde")  # These need to know where each pixel is.
+ALL_MEASURES = (*MEASURES, *SIMILARITIES, *AGREEMENTS, "bde")
 NEED_REFERENCES = (*AGREEMENTS, "bde")
 MASK_MEASURES = ("iou", "dice", "cover_error", "object_f1", "count_error")
 HIGHER_IS_BETTER = ("psnr", "ssim", "fsim", "rand", "adjusted_rand", "covering")
@@ -85,7 +86,7 @@ def psnr(mse: float, bands: int = 3) -> float:
 
 
 def overlap_measures(overlap: Overlap) -> Metrics:
-    """Return the `MASK_MEASURES`, less the last two where the reference has no objects."""
+    """Return the `MASK_MEASURES`."""
 
     def ratio(part: float, whole: float) -> float | None:
         return part / whole if whole else None
@@ -93,17 +94,15 @@ def overlap_measures(overlap: Overlap) -> Metrics:
     found = overlap["found_pixels"]
     true = overlap["true_pixels"]
     shared = overlap["shared_pixels"]
-    measures = {
+    found_objects = overlap["found_objects"]
+    true_objects = overlap["true_objects"]
+    return {
         "iou": ratio(shared, found + true - shared),
         "dice": ratio(2 * shared, found + true),
         "cover_error": ratio(abs(found - true), overlap["pixels"]),
+        "object_f1": ratio(2 * overlap["matched_objects"], found_objects + true_objects),
+        "count_error": ratio(abs(found_objects - true_objects), true_objects),
     }
-    if "true_objects" in overlap:
-        found = overlap["found_objects"]
-        true = overlap["true_objects"]
-        measures["object_f1"] = ratio(2 * overlap["matched_objects"], found + true)
-        measures["count_error"] = ratio(abs(found - true), true)
-    return measures
 
 
 def title(measure: str) -> str:

@@ -17,7 +17,7 @@ from glscluster.measures.tally import lumas
 from glscluster.parallel.threads import thread_map
 
 # Each is made from an image's luma and its included pixels, and has a method `of(picture)`.
-SIMILARITIES: dict[str, type[StructuralSimilarity | FeatureSimilarity]] = {
+SIMILARITY_CLASSES: dict[str, type[StructuralSimilarity | FeatureSimilarity]] = {
     "ssim": StructuralSimilarity,
     "fsim": FeatureSimilarity,
 }
@@ -35,7 +35,7 @@ class PictureMeasures:
         layers = _per_pixel(np.hstack(parts), image.counted.places, image.shape)
         self._similarities = {
             name: [measure(layer, image.included) for layer in layers]
-            for name, measure in SIMILARITIES.items()
+            for name, measure in SIMILARITY_CLASSES.items()
         }
         self._boundaries = ReferenceBoundaries(references, image.included)
 

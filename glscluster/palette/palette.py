@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from glscluster.errors import InputError, printable
+from glscluster.errors import InputError, OptionError, printable
 from glscluster.image.colour.scale import Scale, as_bytes, rescaled
 from glscluster.image.colour.spaces import Space
 from glscluster.measures.formulas import PEAK
+from glscluster.palette.options import FittingOptions
 
 LUMA = np.array([299, 587, 114])  # Rec. 601, in thousandths.
 NEARLY_OPAQUE = 240  # A mostly opaque cluster with at least this alpha is made wholly opaque.
@@ -158,6 +159,16 @@ def _needs_rescaling(fitted: Scale, scale: Scale, *, range_given: bool) -> bool:
         f"it is {scale.depth} and the fit {fitted.depth}, and their scales may differ; give "
         f"the image's black and white with `range=`, such as {black:g},{white:g}"
     )
+
+
+def in_colour_space(palette: Palette, options: FittingOptions) -> Palette:
+    """Return the palette with a space in which to judge "nearest": its own, if it has one."""
+    asked = options.color_space
+    if palette.color_space is None:
+        return dataclasses.replace(palette, color_space=asked)
+    if "color_space" in options.given and asked != palette.color_space:
+        raise OptionError(f"the palette was fitted in {palette.color_space}, not in {asked}")
+    return palette
 
 
 def translucent(alpha: ndarray) -> ndarray | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from glscluster.errors import printable
-from glscluster.measures.formulas import title
+from glscluster.measures.formulas import SIMILARITIES, title
 from glscluster.reports.csv_files import summaries_csv
 from glscluster.reports.tables import Cell, Table, counted, duration, number
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Summary = Mapping[str, Any]
 Cluster = Mapping[str, Any]
 
-SHOWN_MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db", "ssim", "fsim")
+SHOWN_MEASURES = ("mse", "psnr", "cf1", "cf2", "cf3", "db", *SIMILARITIES)
 MAX_SHOWN_BANDS = 13
 MAX_DECIMALS = 9
 AREA_UNITS = {"m2": {"m²": 1.0, "ha": 1e4, "km²": 1e6}, "um2": {"µm²": 1.0, "mm²": 1e6}}

@@ -18,7 +18,7 @@ from glscluster.labels.summary import Summary, describe_search
 from glscluster.options import MAX_CLUSTERS
 from glscluster.palette.fitting import Fit, fit_image
 from glscluster.palette.options import FittingOptions
-from glscluster.palette.palette import Palette
+from glscluster.palette.palette import Palette, in_colour_space
 from glscluster.palette.pooling import mismatch_notices
 
 
@@ -35,12 +35,7 @@ class ClusterRequest(Request[FittingOptions]):
     def with_palette(self, palette: Palette) -> Self:
         """Return a request to read and label the image like those that the palette came from."""
         options = self.options
-        if palette.color_space is None:
-            palette = dataclasses.replace(palette, color_space=options.color_space)
-        if "color_space" in options.given and options.color_space != palette.color_space:
-            raise OptionError(
-                f"the palette was fitted in {palette.color_space}, not in {options.color_space}"
-            )
+        palette = in_colour_space(palette, options)
         if options.k not in ("auto", len(palette)):
             raise OptionError(f"k is {options.k}, but the palette has {len(palette)} colours")
         if options.keep:

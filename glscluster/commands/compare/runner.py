@@ -26,6 +26,7 @@ from glscluster.files import FolderLock, content_digest, digest, path_of
 from glscluster.image.options import ReadingOptions
 from glscluster.image.source import read_image
 from glscluster.labels.reading import read_references
+from glscluster.measures.formulas import SIMILARITIES
 from glscluster.options import Source
 from glscluster.parallel.pool import open_pool
 from glscluster.parallel.progress import Watcher
@@ -197,7 +198,8 @@ class StudyRunner:
         """Give SSIM, FSIM and BDE to the first runs of each group, where they lack them."""
         lacking = defaultdict(list)
         for run in self._records():
-            if run.number < self.options.picture_runs and run.refined.metrics.get("fsim") is None:
+            is_lacking = None in map(run.refined.metrics.get, SIMILARITIES)
+            if is_lacking and run.number < self.options.picture_runs:
                 lacking[run.group.image].append(run)
         self.watcher.begin("Measuring", len(lacking))
         for each in self.inputs:

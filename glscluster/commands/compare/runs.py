@@ -27,7 +27,7 @@ from glscluster.measures.agreement import (
     cross_tabulate,
     partition_by_point,
 )
-from glscluster.measures.formulas import Metrics
+from glscluster.measures.formulas import SIMILARITIES, Metrics
 from glscluster.measures.pictures import PictureMeasures
 from glscluster.measures.tally import Tally
 from glscluster.optimizers.search import Search, Steering
@@ -351,7 +351,7 @@ def _measured(job: RunJob, palette: Palette, space: Space) -> Stage:
     metrics = tally.metrics(job.options.weights)
     metrics |= agreement([table.with_rows_as(labels) for table in job.image.truths])
     # `with_picture_measures` fills these in.
-    metrics |= {"ssim": None, "fsim": None}
+    metrics |= dict.fromkeys(SIMILARITIES)
     if job.image.truths:
         metrics["bde"] = None
     return Stage(centres, int((tally.sizes > 0).sum()), metrics)

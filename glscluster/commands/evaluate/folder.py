@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
-from glscluster.batch.inputs import Input, NameMatcher, gather_inputs, shared_grids, walk
+from glscluster.batch.inputs import Input, NameMatcher, gather_inputs, note_shared_grids, walk
 from glscluster.batch.request import sources_in
 from glscluster.commands.evaluate.centres import centres_asked
 from glscluster.commands.evaluate.options import EvaluateFlags
@@ -37,16 +36,14 @@ def evaluate_files(
             return 0
         return 2 * memory_needed(image.source, image.reading, may_stream=False)
 
-    def score(image: Input, has_numbered_masks: bool = False) -> list[Summary]:
+    def score(image: Input) -> list[Summary]:
         names = Summary(image=image.name)
         if image.error:
             return [names | Summary(error=image.error)]
         try:
             picture = clusterings.of(image) if clusterings else None
             with room_for(memory_of(image)):
-                scoring = Scoring(
-                    image.source, image.reading, image.truths, options, has_numbered_masks
-                )
+                scoring = Scoring(image.source, image.reading, image.truths, options)
                 evaluations = scoring.evaluate(picture, centres)
         except GlsclusterError as error:
             return [names | Summary(error=str(error))]
@@ -54,36 +51,18 @@ def evaluate_files(
             names["clustering"] = printable(picture)
         return [names | evaluation.summary for evaluation in evaluations]
 
-    scored = []
+    summaries = []
+    by_path = {}
     watcher.begin("Evaluating", len(inputs))
     with open_pool(len(inputs)) as pool:
-        for of_one_image in pool.map(score, inputs, memory_of):
+        for image, of_one_image in zip(inputs, pool.map(score, inputs, memory_of), strict=True):
             _report(of_one_image, watcher)
-            scored.append(of_one_image)
+            summaries += of_one_image
+            if not image.error:
+                by_path[image.path] = of_one_image
             watcher.advance()
-        # A mask with one object or none looks unnumbered, but its image's errors must count too.
-        overlaps = [first.get("overlap", {}) for first, *_ in scored]
-        unnumbered = [n for n, each in enumerate(overlaps) if each and "true_objects" not in each]
-        if unnumbered and any("true_objects" in each for each in overlaps):
-            again = [inputs[n] for n in unnumbered]
-            rescored = pool.map(partial(score, has_numbered_masks=True), again, memory_of)
-            for n, of_one_image in zip(unnumbered, rescored, strict=True):
-                for summary, new in zip(scored[n], of_one_image, strict=False):
-                    summary.update(new | Summary(notes=summary["notes"]))
-    summaries = [summary for of_one_image in scored for summary in of_one_image]
-    _note_shared_grids(inputs, summaries, watcher)
+    note_shared_grids(by_path, watcher)
     return summaries
-
-
-def _note_shared_grids(inputs: Sequence[Input], summaries: list[Summary], watcher: Watcher) -> None:
-    """Mark the maps that cover the same ground, whose areas must not be added up."""
-    for paths, note in shared_grids([image.path for image in inputs if not image.error]):
-        watcher.notice(note)
-        names = set(map(printable, paths))
-        for summary in summaries:
-            if summary["image"] in names:
-                summary["shares_grid"] = True
-                summary["notes"].append(watcher.worded(note))
 
 
 def _report(summaries: list[Summary], watcher: Watcher) -> None:

@@ -50,7 +50,7 @@ def evaluate(image: Source, options: EvaluateOptions) -> Evaluation | list[Evalu
     """Score a clustering of an image, made by any tool, or some centres, or our own fits.
 
     `truth` adds `rand`, `adjusted_rand`, `voi`, `covering`, `gce` and `bde` to the measures. A mask
-    adds `iou`, `dice` and `cover_error`, and numbered objects `object_f1` and `count_error`.
+    adds `iou`, `dice`, `cover_error`, `object_f1` and `count_error`.
 
     Parameters
     ----------

@@ -10,11 +10,12 @@ from numpy import ndarray
 from glscluster.errors import InputError
 from glscluster.image.source import ImageSource
 from glscluster.labels.label_map import LabelMap
+from glscluster.labels.objects.pieces import Pieces
 from glscluster.labels.reading import StoredLabels
 from glscluster.labels.records import Record
 from glscluster.labels.summary import Summary
 from glscluster.measures.agreement import Contingency, Partition, cross_tabulate
-from glscluster.measures.formulas import Overlap, overlap_measures
+from glscluster.measures.formulas import MASK_MEASURES, Overlap, overlap_measures
 from glscluster.options import AUTO, folded
 
 if TYPE_CHECKING:
@@ -45,13 +46,10 @@ def score_masks(
     references: Sequence[StoredLabels],
     tables: Sequence[Contingency],
     chosen: Sequence[str],
-    *,
-    are_numbered: bool,
 ) -> Summary:
     """Return the `metrics`, `overlap` and `notes` of the `chosen` classes against any masks.
 
-    `tables` cross the labels with each of the `references`. A mask's values are objects if it has
-    several besides 0, or if the masks are known to be numbered.
+    `tables` cross the labels with each of the `references`.
     """
     masks = [
         (mask, table)
@@ -67,16 +65,13 @@ def score_masks(
         note = "no class is named background, so IoU and Dice need `class_=`"
         return Summary(notes=[note] if labelling.is_classified else [])
 
-    objects = None
-    overlaps = []
-    for mask, table in masks:
-        overlap = _pixel_overlap(table, is_foreground, mask)
-        if are_numbered or mask.partition.size > 2:
-            objects = objects or _counted_objects(labelling, is_foreground)
-            overlap |= _object_overlap(objects, mask)
-        overlaps.append(overlap)
+    objects = _counted_objects(labelling, is_foreground)
+    overlaps = [
+        _pixel_overlap(table, is_foreground, mask) | _object_overlap(objects, _true_objects(mask))
+        for mask, table in masks
+    ]
     each = [overlap_measures(overlap) for overlap in overlaps]
-    metrics = {name: mean_of(each, name) for measures in each for name in measures}
+    metrics = {name: mean_of(each, name) for name in MASK_MEASURES}
     notes = []
     if not chosen and len(is_foreground) > 1 and is_foreground.all():
         notes = ["no label is 0 or background, so IoU and Dice take every pixel for foreground"]
@@ -85,8 +80,7 @@ def score_masks(
 
 def pooled(overlaps: Sequence[Overlap]) -> Overlap:
     """Return the sum of several overlaps."""
-    names = dict.fromkeys(name for overlap in overlaps for name in overlap)
-    return {name: sum(overlap.get(name, 0) for overlap in overlaps) for name in names}
+    return {name: sum(overlap[name] for overlap in overlaps) for name in overlaps[0]}
 
 
 def mean_of(rows: Sequence[Mapping[str, float | None]], name: str) -> float | None:
@@ -133,50 +127,66 @@ def _pixel_overlap(table: Contingency, is_foreground: ndarray, mask: StoredLabel
     }
 
 
-def _object_overlap(objects: Partition, mask: StoredLabels) -> Overlap:
-    """Count the found `objects`, whose part 0 is none, the mask's, and the pairs that match."""
-    table = cross_tabulate(objects, mask.partition)
-    first_true = int(mask.starts_at_zero)
-    found, true = table.totals()
-    unions = found[table.rows] + true[table.columns] - table.counts
-    are_objects = (table.rows > 0) & (table.columns >= first_true)
+def _object_overlap(found: Partition, true: Partition) -> Overlap:
+    """Count the objects of two partitions whose part 0 is none, and the pairs that match."""
+    table = cross_tabulate(found, true)
+    found_sizes, true_sizes = table.totals()
+    unions = found_sizes[table.rows] + true_sizes[table.columns] - table.counts
+    are_objects = (table.rows > 0) & (table.columns > 0)
     matches = are_objects & (table.counts > MIN_MATCH_IOU * unions)
     return {
-        "found_objects": int(np.count_nonzero(found[1:])),
-        "true_objects": int(np.count_nonzero(true[first_true:])),
+        "found_objects": int(np.count_nonzero(found_sizes[1:])),
+        "true_objects": int(np.count_nonzero(true_sizes[1:])),
         "matched_objects": int(np.count_nonzero(matches)),
     }
 
 
+def _true_objects(mask: StoredLabels) -> Partition:
+    """Return a mask's objects as parts from 1: its values or, if it has only one, its pieces."""
+    if mask.partition.size > 2:
+        return mask.partition
+    return _connected_pieces(mask.partition, background=[0] if mask.starts_at_zero else [])
+
+
 def _counted_objects(labelling: NamedLabels, is_foreground: ndarray) -> Partition:
     """Return the foreground's objects as parts from 1. Debris and all else is part 0."""
+    labels = labelling.label_map.read()
+    k = len(is_foreground)
+    background = np.flatnonzero(~is_foreground).tolist()
+    if not labelling.is_classified:
+        return _connected_pieces(Partition(labels, k), background)
     objects = getattr(labelling.result, "objects", None)
     if objects is None:
-        objects = _find_objects(labelling, is_foreground)
-    labels = labelling.label_map.read()
+        objects = _classified_objects(labelling, background)
     is_counted = np.append(is_foreground, False)[labels]
     is_counted &= ~np.append(False, objects.columns["debris"])[objects.labels]
     size = len(objects) + 1
-    numbers = np.where(labels < len(is_foreground), objects.labels * is_counted, size)
-    return Partition(numbers, size)
+    return Partition(np.where(labels < k, objects.labels * is_counted, size), size)
 
 
-def _find_objects(labelling: NamedLabels, is_foreground: ndarray) -> "Objects":
-    """Return the objects that `classify` made or would make, or else the connected pieces."""
+def _connected_pieces(labels: Partition, background: Sequence[int]) -> Partition:
+    """Return the connected pieces of each label as parts from 1, and the `background` as part 0."""
+    pieces = Pieces.of(labels.numbers, [*background, labels.size])
+    size = len(pieces.labels) + 1
+    numbers = np.zeros(labels.numbers.shape, np.int32)
+    numbers[labels.numbers == labels.size] = size
+    return Partition(pieces.paint(np.arange(1, size, dtype=np.int32), numbers), size)
+
+
+def _classified_objects(labelling: NamedLabels, background: Sequence[int]) -> "Objects":
+    """Return the objects that `classify` made of these labels, or would have made."""
     from glscluster.labels.objects.scale import ObjectScale, estimate_scale
     from glscluster.labels.objects.table import ObjectRules, measure_objects
 
     label_map = labelling.label_map
     record = labelling.record
+    assert record is not None
+    recorded = (record.result or {}).get("object_scales")
     scales = {}
-    split = AUTO
-    if record and labelling.is_classified:
-        split = record.job.settings.get("split", AUTO)
-        recorded = (record.result or {}).get("object_scales")
-        for label in np.flatnonzero(is_foreground).tolist():
-            if recorded is None:
-                scales[label] = estimate_scale([label_map.read() == label])
-            elif stored := recorded[int(labelling.numbers[label])]:
-                scales[label] = ObjectScale(**stored)
-    rules = ObjectRules.of(scales, split, skipped=np.flatnonzero(~is_foreground).tolist())
+    for label in set(range(label_map.k)).difference(background):
+        if recorded is None:
+            scales[label] = estimate_scale([label_map.read() == label])
+        elif stored := recorded[int(labelling.numbers[label])]:
+            scales[label] = ObjectScale(**stored)
+    rules = ObjectRules.of(scales, record.job.settings.get("split", AUTO), skipped=background)
     return measure_objects(label_map, ImageSource(label_map.image), [""] * label_map.k, rules)

@@ -43,7 +43,8 @@ def _mask_table(summaries: Sequence[Summary]) -> Table:
         means = {name: mean_of(metrics, name) for name in MASK_MEASURES}
         mean = {**_mean(at_one_k), "metrics": means}
         rows.append(mean)
-        if total := pooled([summary.get("overlap", {}) for summary in at_one_k]):
+        if overlaps := [summary["overlap"] for summary in at_one_k if "overlap" in summary]:
+            total = pooled(overlaps)
             measures = overlap_measures(total)
             rows.append(mean | {"image": "Pooled", "metrics": measures, "overlap": total})
 
@@ -51,13 +52,11 @@ def _mask_table(summaries: Sequence[Summary]) -> Table:
     if len(set(map(name_of, summaries))) < len(summaries):
         columns["k"] = [str(row["k"]) for row in rows]
     for measure in MASK_MEASURES:
-        if any(measure in summary["metrics"] for summary in summaries):
-            columns[title(measure)] = [number(row["metrics"].get(measure)) for row in rows]
-    overlaps = [row.get("overlap", {}) for row in rows]
+        columns[title(measure)] = [number(row["metrics"].get(measure)) for row in rows]
     for heading, key in (("Found", "found_objects"), ("True", "true_objects")):
-        if any(key in overlap for overlap in overlaps):
-            columns[heading] = [f"{each[key]:,}" if key in each else "" for each in overlaps]
-    return _table("Against the masks", columns)
+        columns[heading] = [f"{row['overlap'][key]:,}" if "overlap" in row else "" for row in rows]
+    note = "In a black-and-white mask, objects that touch count as one."
+    return _table("Against the masks", columns, notes=[note])
 
 
 def _reference_table(summaries: Sequence[Summary], means: Sequence[Summary]) -> Table:
@@ -75,10 +74,10 @@ def _row_names(summaries: Sequence[Summary], totals: Sequence[Summary]) -> list[
     return names + [total["image"] for total in totals]
 
 
-def _table(heading: str, columns: dict[str, list[str]]) -> Table:
+def _table(heading: str, columns: dict[str, list[str]], notes: Sequence[str] = ()) -> Table:
     """Return a table of these texts, whose first column names the rows."""
-    rows = [list(map(Cell, row)) for row in zip(*columns.values(), strict=True)]
-    return Table(heading, list(columns), rows)
+    cells = [(header, list(map(Cell, texts))) for header, texts in columns.items()]
+    return Table.of_columns(heading, cells, notes=notes)
 
 
 def _at_each_k(summaries: Sequence[Summary]) -> list[Sequence[Summary]]:

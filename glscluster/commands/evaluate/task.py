@@ -21,7 +21,7 @@ from glscluster.commands.result import Result
 from glscluster.core.counting import looked_up
 from glscluster.core.labelling import nearest
 from glscluster.core.points import Points
-from glscluster.errors import InputError, OptionError
+from glscluster.errors import InputError
 from glscluster.files import about, check_version, content_digest, path_of, paths_of
 from glscluster.image.image import Image
 from glscluster.image.options import ReadingOptions
@@ -39,7 +39,7 @@ from glscluster.measures.tally import Tally
 from glscluster.options import Source
 from glscluster.palette.fitting import fit_image
 from glscluster.palette.options import FittingOptions
-from glscluster.palette.palette import Palette
+from glscluster.palette.palette import Palette, in_colour_space
 from glscluster.parallel.threads import thread_map
 
 MIN_PIXELS_FOR_STRIPS = 1_000_000
@@ -89,7 +89,6 @@ class Scoring:
     reading: ReadingOptions
     truths: "Sequence[Source]"
     options: EvaluateOptions
-    has_numbered_masks: bool = False  # Then a mask with one object, or none, still counts them.
 
     def evaluate(
         self, clustering: "Source | Result | None", centres: Centres | None
@@ -136,7 +135,7 @@ class Scoring:
         started = work_clock()
         reading = reading_for(centres, self.reading)
         image = read_image(self.source, reading)
-        palette = self._in_colour_space(given_palette(centres, image, reading))
+        palette = in_colour_space(given_palette(centres, image, reading), self.options)
         if palette.color_space != "rgb" and image.layout.width != 3:
             raise InputError(
                 f"`color_space=` needs a colour, and it has {image.layout.width} bands"
@@ -193,24 +192,13 @@ class Scoring:
         found |= measures.of(clusters.numbers, palette.rows(with_alpha=image.layout.has_alpha))
         metrics = {name: found[name] for name in ALL_MEASURES if name in found}
 
-        of_masks = score_masks(
-            labelling, references, tables, self.options.class_, are_numbered=self.has_numbered_masks
-        )
+        of_masks = score_masks(labelling, references, tables, self.options.class_)
         notes = image.notices + summary.get("notes", []) + of_masks.get("notes", [])
         metrics |= of_masks.get("metrics", {})
         return Evaluation(summary | of_masks | Summary(metrics=metrics, notes=notes))
 
     def _references(self, image: Image) -> list[StoredLabels]:
         return read_stored_references(self.truths, image, self.reading.max_pixels)
-
-    def _in_colour_space(self, palette: Palette) -> Palette:
-        """Return the palette with a space in which to judge "nearest": its own, if it has one."""
-        asked = self.options.color_space
-        if palette.color_space is None:
-            return dataclasses.replace(palette, color_space=asked)
-        if "color_space" in self.options.given and asked != palette.color_space:
-            raise OptionError(f"the palette was fitted in {palette.color_space}, not in {asked}")
-        return palette
 
 
 def _first_fields(origin: str, started: float) -> Summary:

@@ -30,7 +30,7 @@ def test_each_measure_on_a_row_of_pixels():
         *{"object_f1": 2 / 5, "count_error": 1 / 2}.items(),  # An IoU of just a half is no match.
     ]
     one = glscluster.evaluate(image, found, truth=truth > 0, class_=[2, 3]).metrics
-    assert (one["iou"], "object_f1" in one) == (1 / 5, False)
+    assert (one["iou"], one["object_f1"], one["count_error"]) == (1 / 5, 0, 0)
     masked = glscluster.evaluate(image, found, truth=truth, mask=image < 7).metrics
     assert (masked["iou"], masked["count_error"]) == (3 / 5, 0)
 
@@ -39,6 +39,14 @@ def test_each_measure_on_a_row_of_pixels():
 def test_a_blank_mask_is_a_mask(value, iou):
     truth = np.full(SHAPE, value, np.uint8)
     assert glscluster.evaluate(TRUTH, 0 * TRUTH, truth=truth).metrics["iou"] == iou
+
+
+def test_the_objects_of_a_black_and_white_mask_are_its_pieces():
+    truth = np.where(TRUTH == 40, np.nan, TRUTH > 0)  # The first two touch; the last is excluded.
+    overlap = glscluster.evaluate(TRUTH, TRUTH, truth=truth).summary["overlap"]
+    assert (overlap["found_objects"], overlap["true_objects"]) == (3, 2)
+    metrics = glscluster.evaluate(TRUTH, TRUTH > 0, truth=TRUTH > 0).metrics
+    assert (metrics["object_f1"], metrics["count_error"]) == (1, 0)
 
 
 def test_a_mask_may_be_in_colour():
