@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 STUDY_FILE = "study.jsonl"  # Marks a folder whose pictures are our plots.
 REFERENCE_SUFFIXES = {*EXTENSIONS, ".mat"}  # BSDS500's segmentations are MATLAB files.
+# What annotation tools and data sets add to an image's stem: a_mask.tif goes with a.tif.
+ROLE_ENDING = re.compile(r"[-_.](masks?|labels?|marks|truth|gt|seg|segmentation)$")
+NUMBER_ENDING = re.compile(r"[-_]\d+$")
 
 
 class Input(NamedTuple):
@@ -130,10 +133,13 @@ def find_inputs(
             continue
         inputs = [Input(path, Path(path.name))]
         if is_folder(path):
-            inside = walk(path, recursive=recursive, left_out=left_out)
-            hint = "" if recursive else "; `recursive=True` looks in its subfolders too"
+            inside = list(walk(path, recursive=recursive, left_out=left_out))
             inputs = [item for item in inside if not _carries_record(item.path)]
-            inputs = inputs or [Input(path, Path(), f"no images in this folder{hint}")]
+            if not inputs:
+                hint = "" if recursive else "; `recursive=True` looks in its subfolders too"
+                if inside:
+                    hint = " but glscluster's own pictures, which are read only if they are named"
+                inputs = [Input(path, Path(), f"no images in this folder{hint}")]
         for item in inputs:
             found.setdefault(path_digest(item.path), item)
     return list(found.values())
@@ -264,7 +270,7 @@ def _carries_record(path: Path) -> bool:
 
 
 class NameMatcher:
-    """Finds the file of each of the `images` among `paths`, by its stem.
+    """Finds the file of each of the `images` among `paths`, by its stem, or that and "_mask".
 
     No image ever borrows one that could be another's. Messages call it by its `role`, such as
     "mask". Folders are searched for these `suffixes`.
@@ -282,6 +288,7 @@ class NameMatcher:
         self._stems = Counter(_stem(image) for image in images)
         self._bare_stems = Counter(folded(image.relative.stem) for image in images)
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
+        self._with_role: dict[str, list[Path]] = defaultdict(list)
         self._numbered: dict[str, list[Path]] = defaultdict(list)
         for path in paths:
             if is_folder(path):
@@ -292,31 +299,29 @@ class NameMatcher:
 
     def one(self, image: Input, *, shareable: bool) -> Path:
         """Return the file of `image`. If it is `shareable`, a.png and a.jpg may have the same."""
-        matches = self._matching(self._by_stem, image)
-        if not matches:
-            raise self._missing(image)
-        if not shareable and len(matches) < self._stems[_stem(image)]:
+        matches = self._named_after(image)
+        if not shareable and 0 < len(matches) < self._stems[_stem(image)]:
             raise InputError(
                 f"{printable(matches[0])} could also be another image's {self.role}; rename one"
             )
         same_name = [path for path in matches if path.name == image.path.name]
         same_stem = [path for path in matches if path.stem == image.path.stem]
-        matches = same_name or same_stem or matches
-        if len(matches) > 1:
-            names = " and ".join(printable(path.name) for path in matches)
-            raise InputError(f"{names} could each be its {self.role}; keep only one")
-        return matches[0]
+        return self._only(same_name or same_stem or matches, image)
 
     def all(self, image: Input) -> list[Path]:
-        """Return the files with the stem of `image` or else with a number too: tiger_1.png."""
-        matches = self._matching(self._by_stem, image) or self._matching(self._numbered, image)
-        if not matches:
-            raise self._missing(image)
-        return matches
+        """Return the files with the stem of `image`, or else with a number too, or else its one.
+
+        The image may lie among them, and is not its own reference.
+        """
+        own = identity(image.path)
+        for index in (self._by_stem, self._numbered):
+            if matches := [path for path in self._matching(index, image) if identity(path) != own]:
+                return matches
+        return [self._only(self._matching(self._with_role, image), image)]
 
     def has(self, image: Input) -> bool:
-        """Return whether any file has the stem of `image`."""
-        return bool(self._matching(self._by_stem, image))
+        """Return whether any file is named after `image`."""
+        return bool(self._named_after(image))
 
     def add(self, item: Input) -> None:
         """Take one more file into account."""
@@ -325,7 +330,15 @@ class NameMatcher:
         stem = _stem(item)
         self._by_stem[stem].append(item.path)
         if stem not in self._stems and stem not in self._bare_stems:
-            self._numbered[re.sub(r"[-_]\d+$", "", stem)].append(item.path)
+            self._with_role[ROLE_ENDING.sub("", stem)].append(item.path)
+            self._numbered[NUMBER_ENDING.sub("", stem)].append(item.path)
+
+    def _named_after(self, image: Input) -> list[Path]:
+        """Return the files with the stem of `image`. If that is only itself, a_mask.* is meant."""
+        matches = self._matching(self._by_stem, image)
+        if all(identity(path) == identity(image.path) for path in matches):
+            return self._matching(self._with_role, image) or matches
+        return matches
 
     def _matching(self, index: dict[str, list[Path]], image: Input) -> list[Path]:
         """Return the image's files in `index`: in its own subfolder, or else at the top.
@@ -337,9 +350,17 @@ class NameMatcher:
         bare = folded(image.relative.stem)
         return index.get(bare, []) if self._bare_stems[bare] == 1 else []
 
-    def _missing(self, image: Input) -> InputError:
-        wanted = printable(image.relative.with_suffix(""))
-        return InputError(f"there is no {self.role} named {wanted}.* in {self.place}")
+    def _only(self, matches: list[Path], image: Input) -> Path:
+        """Return the one match of `image`, or raise `InputError` if there are none or several."""
+        if not matches:
+            stem = printable(image.relative.with_suffix(""))
+            raise InputError(
+                f"there is no {self.role} named {stem}.* or {stem}_mask.* in {self.place}"
+            )
+        if len(matches) > 1:
+            names = " and ".join(printable(path.name) for path in matches)
+            raise InputError(f"{names} could each be its {self.role}; keep only one")
+        return matches[0]
 
 
 def _stem(item: Input) -> str:

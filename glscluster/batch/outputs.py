@@ -93,6 +93,7 @@ class FolderOutput(Output):
         self.page_counts: Counter[Path] = Counter()
         self.lock: AbstractContextManager[None] = nullcontext()  # Until `open` finds tables.
         self._searched: set[Path] = set()
+        self._subfolders: set[str] = set()  # Those that pictures will lie in, in lower case.
         self._entries: dict[tuple[Path, int], Entry] = {}
 
     @abstractmethod
@@ -106,6 +107,10 @@ class FolderOutput(Output):
     def picture_of(self, item: Input) -> Path:
         """Return the picture that the user named, or else the image's own."""
         return self.named or self.name_picture(item)
+
+    def is_a_folder(self, picture: Path) -> bool:
+        """Return whether a folder has this name, or will have: d.png/ may lie beside d.jpg."""
+        return folded(picture) in self._subfolders or is_folder(picture)
 
     def entry_of(self, item: Input) -> Entry:
         """Return the manifest's entry for this image, as yet without a picture or an error."""
@@ -123,6 +128,8 @@ class FolderOutput(Output):
         self._searched = {path.resolve() for path in paths if is_folder(path)}
         files = gather_inputs(paths, reading, recursive=options.recursive, skipped=options.output)
         files = self.without_own_pictures(files, paths)
+        parents = {folder for item in files for folder in item.relative.parents}
+        self._subfolders = {folded(self.folder.root / folder) for folder in parents}
         inputs = [page for item in files for page in with_pages(item, options.pages)]
         if self.named and len(inputs) > 1:
             raise OptionError(
@@ -291,12 +298,12 @@ class TabledOutput(FolderOutput):
         return (record.job.path or "").startswith(entry.source_id) and record.job.page == entry.page
 
     def _is_free(self, picture: Path) -> bool:
-        """Return whether no picture of ours has this name, in any case, and no sidecar could."""
+        """Return whether no folder or picture of ours has this name, and no sidecar could."""
         name = folded(picture.name)
         spelling = self._spellings_in(picture.parent).get(name, picture.name)
         if spelling != picture.name or name.endswith(self._sidecar_endings):
             return False
-        return self.folder.record_of(picture) is None
+        return not self.is_a_folder(picture) and self.folder.record_of(picture) is None
 
     def _spellings_in(self, folder: Path) -> dict[str, str]:
         """Return its names by their lower case: they may be copied to a disk that ignores case."""

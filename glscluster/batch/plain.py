@@ -68,6 +68,7 @@ class PlainOutput(FolderOutput):
         """Return the picture of each source. No two differ only in case, and PNGs choose first."""
         pictures: dict[Path, Path] = {}
         taken: set[str] = set()
+        root = self.folder.root
         for item in sorted(inputs, key=lambda item: item.relative.suffix.lower() != ".png"):
             if item.error or item.path in pictures:
                 continue
@@ -75,11 +76,12 @@ class PlainOutput(FolderOutput):
             choices = [simple]
             if item.relative != simple:
                 choices.append(Path(f"{item.relative}.png"))
-            name = next((each for each in choices if folded(each) not in taken), None)
+            free = (each for each in choices if folded(each) not in taken)
+            name = next((each for each in free if not self.is_a_folder(root / each)), None)
             if name is None:
                 name = with_tag(simple, self.entry_of(item).relative_id)
             taken.add(folded(name))
-            pictures[item.path] = self.folder.root / name
+            pictures[item.path] = root / name
         return pictures
 
     def _is_ours(self, path: Path) -> bool:

@@ -9,7 +9,7 @@ from PIL import Image, PngImagePlugin
 
 import glscluster
 from glscluster.labels.records import RECORD_KEY, Provenance, Record
-from tests.commands.evaluate.test_scoring import TRUTHS
+from tests.commands.evaluate.test_task import TRUTHS
 from tests.labels.test_berkeley import save_references
 from tests.samples import photo, rows, save, tallied
 
