@@ -31,6 +31,7 @@ HALVING_ROUGHNESS = 0.5  # In gaps between the palette's colours.
 ROUGH_STRENGTH = 0.55
 # In a drawing, roughness is text and edges. Undithered, equal glyphs stay equal and pack well.
 DRAWING_ROUGH_STRENGTH = -1.0  # So it reaches 0 where a photograph's has fallen halfway.
+DRAWING_RUN_BONUS = 0.3  # Runs of one entry pack well, as in a screenshot's wallpaper.
 ICON_STRENGTH_FACTOR = 0.65  # Noise shows more in icons.
 # In levels. No dot is then farther from its pixel than the nearest entry is, plus twice this.
 MAX_CARRIED_ERROR = 25.0
@@ -55,7 +56,7 @@ class Ditherer:
 
     `strengths` are for rough areas and for smooth ones. Colours whose codes are `undithered` take
     their nearest entry. With `allows_far_dots`, entries mix however unlike they are, as those of a
-    palette that was not fitted must.
+    palette that was not fitted must. `run_bonus` is that of `Dithering`.
     """
 
     def __init__(
@@ -66,12 +67,14 @@ class Ditherer:
         undithered: Sequence[int] = (),
         *,
         allows_far_dots: bool = False,
+        run_bonus: float = 0.0,
     ) -> None:
         self.table = table
         self.space = space
         self._strengths = strengths
         self._undithered = np.array([0, *undithered], "<u4")
         self._allows_far_dots = allows_far_dots
+        self._run_bonus = run_bonus
         self._has_transparent = table[0, 3] == 0
 
     def labels(self, pixels: CountedPixels, held: ndarray = NOTHING_HELD) -> ndarray:
@@ -114,7 +117,7 @@ class Ditherer:
         tops = np.arange(overlap, height, strip_rows)
         starts = np.maximum(tops - OVERLAP_ROWS, 0)
         errors = np.zeros((len(tops), 2, (width + 2) * len(lookup.axes)), np.float32)
-        strips = np.empty((len(tops), strip_rows + OVERLAP_ROWS, width), np.uint8)
+        strips = np.zeros((len(tops), strip_rows + OVERLAP_ROWS, width), np.uint8)
         diffuse(places, held, starts, lookup, self._neighbours, self._dithering, errors, strips)
         kept = [
             strip[skip:][:strip_rows] for strip, skip in zip(strips, tops - starts, strict=True)
@@ -188,4 +191,4 @@ class Ditherer:
         max_error = max(MAX_CARRIED_ERROR, math.sqrt(self._squared_distances.min()) / 2)
         if self._allows_far_dots:
             max_error = math.inf
-        return Dithering(*self._strengths, HALVING_ROUGHNESS, max_error)
+        return Dithering(*self._strengths, HALVING_ROUGHNESS, max_error, self._run_bonus)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.commands.quantize.colours import Colours, ViewingSpace, as_rgba, codes_of, table_of
-from glscluster.commands.quantize.dithering import Ditherer, strengths_for
+from glscluster.commands.quantize.dithering import DRAWING_RUN_BONUS, Ditherer, strengths_for
 from glscluster.commands.quantize.options import QuantizingOptions
 from glscluster.core.budget import sample_size
 from glscluster.core.cloud import Cloud
@@ -101,6 +101,7 @@ class PaletteFitter:
             strengths_for(self.colours, amount),
             undithered=[*self.colours.flat_codes(), *self._kept],
             allows_far_dots=not is_fitted,
+            run_bonus=DRAWING_RUN_BONUS if self.colours.is_drawing and amount is None else 0.0,
         )
 
     def _needs_alpha(self, table: ndarray) -> bool:

@@ -6,11 +6,13 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.jit.compiling import inlined, kernel
-from glscluster.jit.lanes import bits, group, least, lowest_bit, repeated
+from glscluster.jit.lanes import bits, group, least, lowest_bit, repeated, where
 
 # The two rows of errors that `diffuse` keeps for each strip.
 LEFT_OVER = 0  # What each pixel of a row passes on.
 RECEIVED = 1  # What it gets from the row above. Once its turn has come, the colour that it aims at.
+
+MAX_RUN_GAP = 6.0  # A larger gap earns no more bonus, since runs would then show as streaks.
 
 MAX_CODES = 4096  # Of LZW, in a GIF.
 MAX_CODE_BITS = 12
@@ -43,6 +45,7 @@ class Dithering(NamedTuple):
     smooth_strength: float  # The share on an even slope.
     halving_roughness: float  # The roughness, in gaps, at which it is halfway between those.
     max_error: float  # A larger error is cut to this length, or to the gap if that is less.
+    run_bonus: float  # In squared gaps, for the entry of the pixel before.
 
 
 @kernel
@@ -150,6 +153,11 @@ def diffuse(
 
                 # Take the entry that is nearest to the pixel's colour plus that error.
                 distances = repeated(group(neighbours.points, own, 0), 0)
+                if dithering.run_bonus:
+                    before = np.int32(labels[strip, row, left if step > 0 else right])
+                    gap = min(neighbours.gaps[own], np.float32(MAX_RUN_GAP))
+                    bonus = np.float32(dithering.run_bonus) * gap * gap
+                    distances = where(group(neighbours.labels, own) == before, -bonus, distances)
                 for axis in range(len(axes)):
                     at = here + np.uint64(axis)
                     wanted = points[place, axis] + share * errors[strip, RECEIVED, at]

@@ -35,6 +35,8 @@ MAX_SAMPLE_SHARE = 0.7  # or else all of it.
 # share, their filtered size counts for more.
 MAX_DRAWING_SHARE = 0.25
 FILTER_PENALTY = 1.12
+MAX_RETRIAL_BYTES = 4_000_000
+RETRIAL_LEVEL = 6  # zlib-ng's.
 
 # libdeflate's levels, up to so many bytes of rows. Each packs a few per cent better than the next,
 # in a few times as long.
@@ -47,8 +49,8 @@ MAX_ZOPFLI_BYTES = 1_000_000
 MAX_DRAWING_BYTES = 1_000_000
 MAX_DRAWING_ROW_BYTES = 40_000_000
 MIN_DRAWING_LEVEL = 10
-# On many rows that are nearly all repeats, zlib-ng comes within 2% of those levels, 3 to 8 times
-# as fast: it spends its time on each match, and libdeflate on each byte.
+# On many rows that are nearly all repeats, zlib-ng packs as well on average as those levels, 3 to 8
+# times as fast: it spends its time on each match, and libdeflate on each byte.
 MIN_ZLIB_NG_BYTES = 100_000
 MAX_ZLIB_NG_SHARE = 0.065
 
@@ -74,6 +76,11 @@ class Storage(NamedTuple):
     def pixel_bytes(self) -> int:
         return (self.values if self.lookup is None else self.lookup).shape[-1]
 
+    @property
+    def overhead(self) -> int:
+        """The bytes of its chunks."""
+        return sum(len(each) + CHUNK_OVERHEAD for each in self.chunks.values() if each)
+
 
 class Trial(NamedTuple):
     """A storage with one choice of filters, and about the bytes that it would take."""
@@ -90,20 +97,40 @@ def trials_of(storages: Sequence[Storage]) -> list[Trial]:
     trials = []
     for storage in storages:
         rows = storage.rows(chosen)
-        overhead = sum(len(each) + CHUNK_OVERHEAD for each in storage.chunks.values() if each)
         for filters in storage.filters:
             size = trial_size(filtered(rows, storage.pixel_bytes, filters))
             is_filtered_sample = len(rows) < height and filters != NO_FILTER
             if is_filtered_sample and size < MAX_DRAWING_SHARE * rows.size:
                 size = round(size * FILTER_PENALTY)
-            trials.append(Trial(overhead + size * height / len(rows), storage, filters))
+            trials.append(Trial(storage.overhead + size * height / len(rows), storage, filters))
     return sorted(trials, key=lambda trial: trial.size)
+
+
+def _best_of(trials: Sequence[Trial]) -> Trial:
+    """Return the best of the sorted `trials`.
+
+    A few bands of a chart say little of the rest, and the wrong filters can cost a quarter. So a
+    drawing's best filtered trial and its best unfiltered one are tried again, on all rows.
+    """
+    values = trials[0].storage.values
+    is_drawing = trials[0].size < MAX_DRAWING_SHARE * values.size
+    is_sampled = isinstance(sample_rows(values.shape), ndarray)
+    if not (is_drawing and is_sampled and values.size <= MAX_RETRIAL_BYTES):
+        return trials[0]
+    first_of_each_kind = {trial.filters == NO_FILTER: trial for trial in reversed(trials)}
+    retrials = []
+    for _, storage, filters in first_of_each_kind.values():
+        rows = filtered(storage.rows(), storage.pixel_bytes, filters)
+        size = len(imagecodecs.zlibng_encode(cast(bytes, rows), RETRIAL_LEVEL))
+        retrials.append(Trial(storage.overhead + size, storage, filters))
+    return min(retrials, key=lambda trial: trial.size)
 
 
 def smallest_png(trials: Sequence[Trial], chunks: Chunks, max_level: int = TOP_LEVEL) -> bytes:
     """Encode the best of the sorted `trials`, with these `chunks`, at up to `max_level`."""
+    chosen = trials[:BEST_EFFORT_TRIALS] if max_level == BEST_EFFORT else [_best_of(trials)]
     files = []
-    for size, storage, filters in trials[: BEST_EFFORT_TRIALS if max_level == BEST_EFFORT else 1]:
+    for size, storage, filters in chosen:
         height, width = storage.values.shape[:2]
         header = png.header(width, height, storage.bits, storage.colour_type)
         rows = filtered(storage.rows(), storage.pixel_bytes, filters)

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
 import glscluster
+from glscluster.commands.quantize import fitting, packing
 from glscluster.commands.quantize.folder import size_tables
 from glscluster.terminal.drawing import draw_tables
 from tests.commands.cluster.test_alpha import logo
@@ -207,6 +208,27 @@ def test_a_large_drawing_is_packed_exactly_and_about_as_well_as_libdeflate_can()
     assert_array_equal(shown(content)[..., 0], image)
     packed = content[content.index(b"IDAT") + 4 : -16]
     assert len(packed) < 1.05 * len(imagecodecs.deflate_encode(zlib.decompress(packed), 11))
+
+
+def test_filters_suit_the_whole_drawing_where_its_sampled_rows_are_blank():
+    first_row = np.random.default_rng(0).integers(0, 256, 640)
+    grey = (first_row + np.arange(480)[:, None]).astype(np.uint8)
+    grey[packing.sample_rows(grey.shape)] = 255
+    content = glscluster.quantize(grey).content
+    assert_array_equal(Image.open(io.BytesIO(content)).convert("L"), grey)
+    assert len(content) < len(imagecodecs.deflate_encode(grey, 12)) / 10
+
+
+def test_a_screenshots_wallpaper_is_dithered_in_runs_that_pack_better(monkeypatch):
+    down, across = np.mgrid[:300, :400]
+    slopes = np.dstack([40 + across / 6, 60 + down / 4, 200 - (across + down) / 10])
+    screen = np.random.default_rng(0).normal(slopes, 1).astype(np.uint8)
+    screen[:, :150] = 240
+    in_runs = glscluster.quantize(screen)
+    monkeypatch.setattr(fitting, "DRAWING_RUN_BONUS", 0.0)
+    plain = glscluster.quantize(screen)
+    assert len(in_runs.content) < 0.9 * len(plain.content)
+    assert in_runs.metrics["psnr"] > plain.metrics["psnr"] - 0.5
 
 
 def test_an_array_with_hidden_colour_is_not_changed():
