@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # "channels" are a microscope's, and "bands" any others that have no colour meaning.
 Model = Literal["grey", "rgb", "cmyk", "bands", "channels"]
 COLOUR_BANDS = {"grey": 1, "rgb": 3, "cmyk": 4}
+RGB = ["red", "green", "blue"]
 # Writers often leave alpha on another scale than the colour. If one of these is alpha's highest
 # value, it means opaque.
 OPAQUE_VALUES = (1, 255, 1023, 4095, 65535)
@@ -123,7 +124,7 @@ class Decoded:
             return band - 1
         asks = f"`{option}=` asks for band {band!r}"
         if not any(names) and self.model == "rgb":
-            names = ["red", "green", "blue"]
+            names = RGB
         if not any(names):
             raise InputError(f"{asks}, but its bands have no names; use numbers from 1 to {count}")
         matches = _matching_names(band, names)
@@ -141,6 +142,12 @@ class Decoded:
             return ()
         chosen = tuple(names[band] or str(band + 1) for band in bands)
         return chosen if len(set(map(folded, chosen))) == len(chosen) else ()
+
+    def named_as_rgb(self, bands: list[int]) -> tuple[int, ...] | None:
+        """Return the places among `bands` of those named red, green and blue, if there are such."""
+        names = list(self.names_of(bands))
+        matches = [_matching_names(colour, names) for colour in RGB]
+        return tuple(own[0] for own in matches) if all(len(own) == 1 for own in matches) else None
 
     def take(self, bands: list[int], nodata: float | None = None) -> ndarray:
         """Return the samples of the `bands` with these indices, and exclude pixels that lack any.

@@ -200,10 +200,14 @@ def _shown_columns(
     width = len(bands)
     if width == 2 and not reading.as_displayed:
         return 0, 1
-    if width <= 3:
-        return None
-    if decoded.model == "channels" and width <= MAX_SHOWN_BANDS:
+    if decoded.model == "channels" and 3 < width <= MAX_SHOWN_BANDS:
         return tuple(range(width))
+    named = decoded.named_as_rgb(bands)
+    if width <= 3:  # In the user's own order, they make a colour whatever their names.
+        is_colour = named == (0, 1, 2) or isinstance(reading.bands, tuple) or reading.as_displayed
+        return None if is_colour else named
+    if named:
+        return named
     if decoded.model in ("rgb", "channels"):
         return 0, 1, 2
     if width <= MAX_MULTISPECTRAL_BANDS:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.errors import InputError
-from glscluster.image.decoded import NOT_UPRIGHT, Decoded, Model
+from glscluster.image.decoded import NOT_UPRIGHT, RGB, Decoded, Model
 from glscluster.image.formats.base import MAX_SEGMENT_BYTES, Header, OpenFile, OpenImage, with_white
 from glscluster.image.formats.gdal import Raster
 from glscluster.image.options import ReadingOptions
@@ -18,7 +18,6 @@ from glscluster.image.windows import Shape, Window, windows_over
 from glscluster.parallel.threads import thread_map
 
 BYTES_PER_READ = 8_000_000  # A whole image is read in parts of about this size, side by side.
-RGB = ["red", "green", "blue"]
 # Of the header beside a raw scene.
 MAX_HEADER_BYTES = 1_000_000
 BYTES_TO_SKIP = re.compile(rb"^\s*(?:header offset\s*=|skipbytes)\s*(\d+)", re.I | re.M)

@@ -108,6 +108,24 @@ def test_each_file_keeps_its_scale_mask_and_no_data():
     assert included(source, bands=["height"])[:3, 0].tolist() == [False, True, True]
 
 
+@pytest.mark.parametrize(
+    "names, options, shown",
+    [
+        ("blue green red", {}, (2, 1, 0)),
+        ("red green blue", {}, None),
+        ("blue green red", {"bands": "blue,green,red"}, None),
+        ("blue coastal green nir red rededge1", {}, (4, 2, 0)),
+        ("blue coastal green nir red rededge1", {"show": "nir,red,green"}, (3, 4, 2)),
+        ("blue green nir swir", {}, (2, 1, 0)),
+    ],
+)
+def test_bands_named_red_green_and_blue_are_shown_so(names, options, shown):
+    files = [f"scene_{name}.tif" for name in names.split()]
+    for file in files:
+        band_file(file, BANDS[..., 0])
+    assert read(stack(*files), **options).layout.shown == shown
+
+
 def test_pictures_of_one_size_are_channels_less_their_alpha():
     grey = (BANDS[..., :2] // 16).astype("u1")
     alpha = np.where(grey[..., 0] > 90, 255, 0).astype("u1")
