@@ -4,8 +4,6 @@ The bulk is the range of all but a handful of the pixels. An outlier lies beyond
 measured in the bulk's own span, and is not part of a spot of such pixels, which would be real.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy import ndarray
 
@@ -28,15 +26,6 @@ PIXELS_PER_OUTLIER = 20_000
 MIN_PIXELS = 64
 
 NO_OUTLIERS = np.empty(0, np.int64)
-
-
-class _Tails(NamedTuple):
-    """The points that lie outside some range, each with its lowest and its highest band."""
-
-    indices: ndarray
-    lows: ndarray
-    highs: ndarray
-    weights: ndarray
 
 
 def find_outliers(
@@ -110,14 +99,17 @@ def _inner_range(sample: ndarray) -> tuple[float, float]:
     return float(lows[skipped]), float(highs[-1 - skipped])
 
 
-def _tails(points: Points, bands: int, low: float, high: float) -> _Tails:
-    """Return the points that have any of their first `bands` outside `low` to `high`."""
+def _tails(points: Points, bands: int, low: float, high: float) -> tuple[ndarray, ...]:
+    """Find the points that have any of their first `bands` outside `low` to `high`.
+
+    Returns their indices, their lowest and their highest bands, and their weights.
+    """
     corners = np.array([[low], [high]]).repeat(points.width, axis=1)
     corners[:, bands:] = [[0], [PEAK]]
     indices = points.outside(*corners)
     rows = points.rows.take(indices, axis=0)[:, :bands]
     weights = np.ones(len(indices)) if points.weights is None else points.weights[indices]
-    return _Tails(indices, rows.min(axis=1).astype(float), rows.max(axis=1).astype(float), weights)
+    return indices, rows.min(axis=1).astype(float), rows.max(axis=1).astype(float), weights
 
 
 def _upper_bound(values: ndarray, weights: ndarray, handful: int, floor: float) -> float:

@@ -34,7 +34,7 @@ class Downsampled(NamedTuple):
         shape = _shape_for(image.shape, cells)
         means, included = _cell_means(image.without_outliers, shape)
         samples = means.reshape(included.size, -1)
-        if len(image.layout.bands) > 1 and not image.layout.depth.is_colour:
+        if image.layout.band_count > 1 and not image.layout.depth.is_colour:
             channels = _principal_components(samples, included.ravel())
         else:
             channels = from_srgb(image.scale.shown_bytes(samples), LAB).T * LAB_WEIGHTS

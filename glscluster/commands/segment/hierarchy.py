@@ -63,7 +63,7 @@ def superpixels_with_drafts(
 
     def draft(plan: tuple[int, int]) -> tuple[Superpixels, Merges]:
         cells, superpixels = plan
-        own = small.reduced(cells) if plan in SMALLER_DRAFTS else small
+        own = small if cells == CELLS else small.reduced(cells)
         found = find_superpixels(own, superpixels, codebook)
         return found, Merges.of(found.graph, model.weights)
 

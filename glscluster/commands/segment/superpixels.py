@@ -40,12 +40,11 @@ class Codebook(NamedTuple):
     def of(cls, small: Downsampled, seed: int) -> "Codebook":
         """Cluster a sample of the cells' colours with the project's own search."""
         known = np.flatnonzero(small.included)
-        sample = small.channels.reshape(3, -1).T[
-            known[spread_over(len(known), CODEBOOK_SAMPLE_SIZE)]
-        ]
-        cloud = Cloud.of(Points(sample))
+        chosen = known[spread_over(len(known), CODEBOOK_SAMPLE_SIZE)]
+        sample = Points(small.channels.reshape(3, -1).T[chosen])
+        cloud = Cloud.of(sample)
         options = SearchOptions(effort="fast", seed=seed)
-        k = min(kernels.COLOURS, len(set(Points(sample).hashes().tolist())))
+        k = min(kernels.COLOURS, len(set(sample.hashes().tolist())))
         centres = find_centres(cloud, k, cloud.bounds, options).centres
         squares = ((centres[:, None] - centres) ** 2).sum(axis=2)
         gaps = np.sort(np.sort(squares, axis=1)[:, min(1, k - 1)])

@@ -13,6 +13,7 @@ from glscluster.image.colour.profiles import described_profile
 from glscluster.image.colour.spaces import LAB_D50, to_srgb
 from glscluster.image.decoded import COLOUR_BANDS, Decoded, Model
 from glscluster.image.formats.base import with_white
+from glscluster.image.formats.jpeg2000 import CODESTREAM_START
 from glscluster.parallel.threads import chunks
 
 MODELS: dict[int, Model] = {
@@ -30,7 +31,6 @@ ALPHA_KINDS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 CMYK_INK_SET = 1
 JPEG2000_YCBCR = (COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.JPEG_2000_LOSSY)
 JPEG2000 = (*JPEG2000_YCBCR, COMPRESSION.APERIO_JP2000_RGB, COMPRESSION.JPEG2000)
-CODESTREAM_START = b"\xff\x4f\xff\x51"
 CHROMA_STEPS = struct.Struct(">46x2B")  # In a codestream: the second component's subsampling.
 CHUNK_PIXELS = 100_000
 

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 from numpy import ndarray
 from PIL.Image import Exif
@@ -20,6 +21,17 @@ from glscluster.parallel.threads import allowed_threads
 # ModelPixelScale, ModelTiepoint, ModelTransformation, GeoKeyDirectory, GDAL's metadata, its
 # no-data value, and RPCs.
 MAP_TAGS = (33550, 33922, 34264, 34735, 42112, 42113, 50844)
+LOSSY = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+
+
+def has_map_tags(directory: Any) -> bool:
+    """Return whether `directory` has tags that only GDAL reads."""
+    return any(tag in directory.tags for tag in MAP_TAGS)
+
+
+def gdal_prefix_of(directory: Any) -> str:
+    """Return what GDAL needs before a file's path, to open `directory`."""
+    return f"GTIFF_DIR:off:{directory.offset}:" if any(directory.treeindex) else ""
 
 
 class TiffImage(OpenImage):
@@ -44,12 +56,11 @@ class TiffImage(OpenImage):
             raise InputError("its samples are not real numbers")
 
         self._is_palette = self._tags.photometric == PHOTOMETRIC.PALETTE
-        self.is_lossy = self._tags.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)
+        self.is_lossy = self._tags.compression in LOSSY
         self.is_min_white = self._tags.photometric == PHOTOMETRIC.MINISWHITE
-        directory = self._page.directory(0)
-        self.gdal_prefix = f"GTIFF_DIR:off:{directory.offset}:" if any(directory.treeindex) else ""
+        self.gdal_prefix = gdal_prefix_of(self._page.directory(0))
         has_mask = any(series.keyframe.is_mask for series in tiff.series)
-        self.has_map_tags = has_mask or any(tag in self._full_size_tags.tags for tag in MAP_TAGS)
+        self.has_map_tags = has_mask or has_map_tags(self._full_size_tags)
 
     @property
     def header(self) -> Header:

@@ -4,15 +4,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import numpy as np
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFile
 
-from glscluster.errors import InputError
 from glscluster.image.formats.base import OpenFile, OpenImage
 from glscluster.image.formats.sidecars import has_map_sidecar
 from glscluster.image.formats.tiff import segments
 from glscluster.image.formats.tiff.colours import JPEG2000, declared_profile
-from glscluster.image.formats.tiff.file import MAP_TAGS, TiffImage
+from glscluster.image.formats.tiff.file import LOSSY, TiffImage, gdal_prefix_of, has_map_tags
 from glscluster.image.options import ReadingOptions
 
 # tifffile's marks that a plain TIFF may have. Any other is that of an instrument or a program.
@@ -76,8 +74,7 @@ def _pages_for_gdal(tiff: Any, file: OpenFile) -> list[Any]:
         has_mask |= page.is_mask
         if page.index and not (page.is_reduced or page.is_mask):
             return []  # GDAL gives later pages no masks or overviews, and knows no channels.
-    has_map_tags = any(tag in first.tags for tag in MAP_TAGS)
-    is_map = has_map_tags or has_mask or (file.path and has_map_sidecar(file.path))
+    is_map = has_map_tags(first) or has_mask or (file.path and has_map_sidecar(file.path))
     return [first] if is_map else []
 
 
@@ -100,17 +97,16 @@ def _open_with_gdal(file: OpenFile, reading: ReadingOptions, pages: list[Any]) -
     from glscluster.image.formats.maps import FormatTraits, MapImage
 
     page = pages[min(reading.page or 1, len(pages)) - 1]  # `MapImage` refuses one past the last.
-    if np.add(page.dataoffsets, page.databytecounts).max() > page.parent.filehandle.size:
-        raise InputError("the file is truncated")
+    segments.check_is_complete(page)
     traits = FormatTraits(
         "GTiff",
-        prefix=f"GTIFF_DIR:off:{page.offset}:" if page.index else "",
+        prefix=gdal_prefix_of(page),
         pages=len(pages),
         is_rgb=page.photometric in COLOURS,
         has_palette=page.photometric == PHOTOMETRIC.PALETTE,
         is_min_white=page.photometric == PHOTOMETRIC.MINISWHITE,
         is_premultiplied=EXTRASAMPLE.ASSOCALPHA in page.extrasamples,
-        is_lossy=page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG),
+        is_lossy=page.compression in LOSSY,
         profile=declared_profile(page),
         orientation=page.tags.valueof("Orientation"),
     )

@@ -64,10 +64,7 @@ class Page:
     def check_is_complete(self, level: int) -> None:
         """Refuse a file that ends before the samples of `level` do."""
         for channel in range(len(self.positions)):
-            directory = self.directory(level, channel)
-            end = np.add(directory.dataoffsets, directory.databytecounts).max()
-            if end > directory.parent.filehandle.size:
-                raise InputError("the file is truncated")
+            segments.check_is_complete(self.directory(level, channel))
 
     def read(self, level: int, threads: int) -> ndarray:
         """Return all of `level` as (height, width, bands), decoded on so many `threads`."""

@@ -20,6 +20,13 @@ def segment_shape(directory: Any) -> Shape:
     return _stored_shape(directory)
 
 
+def check_is_complete(directory: Any) -> None:
+    """Refuse a file that ends before the segments of `directory` do."""
+    end = np.add(directory.dataoffsets, directory.databytecounts).max()
+    if end > directory.parent.filehandle.size:
+        raise InputError("the file is truncated")
+
+
 def read_window(directory: Any, window: Window, out: ndarray) -> None:
     """Decode a window into `out`, (rows, columns, samples). Threads may do so at once."""
     tags = directory.keyframe
