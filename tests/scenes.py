@@ -166,6 +166,26 @@ def spots(side, count, background, peak, dtype, seed=0):
     return rng.poisson(background + peak * light).astype(dtype), light > 0.25
 
 
+def map_scene(seed):
+    """Four stripes of flat colour, and a smooth disc of a fifth on 0.06% of the picture."""
+    rng = np.random.default_rng(seed)
+    *colours, rare = distinct_colours(rng, 5, gap=80).astype(np.uint8)
+    picture = Image.fromarray(np.tile(np.repeat(colours, 450, axis=0), (1200, 1, 1)))
+    left, top = rng.integers(50, 1100, 2).tolist()
+    ImageDraw.Draw(picture).ellipse((left, top, left + 40, top + 40), tuple(rare.tolist()))
+    return np.asarray(picture.reduce(3)), 5
+
+
+def lit_wall(seed):
+    """One colour in 16 bits, under light that changes by up to a tenth, along a line or a curve."""
+    rng = np.random.default_rng(seed)
+    y, x = np.mgrid[-1:1:200j, -1:1:200j]
+    angle = rng.uniform(0, 2 * np.pi)
+    change = np.cos(angle) * x + np.sin(angle) * y if seed % 2 else 1 - x * x - y * y
+    light = 1 + rng.uniform(0.02, 0.1) * change
+    return (rng.uniform(10_000, 50_000, 3) * light[..., None]).astype(np.uint16), 1
+
+
 def with_sticker(pixels, colour):
     """The picture with a square of this colour on 0.1% of it, and the square's mask."""
     mask = np.zeros(pixels.shape[:2], bool)

@@ -20,8 +20,7 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.core.budget import EFFORTS, budget_for
-from glscluster.core.choosing_k.choice import NO_CONVERSION, Choice, Conversion, choose_k
-from glscluster.core.choosing_k.survey import Survey
+from glscluster.core.choosing_k.choice import AutoK, Choice, choose_k
 from glscluster.core.cloud import MAX_LLOYD_STEPS, Cloud
 from glscluster.core.egpc import StoneGuidance
 from glscluster.core.local_search import regrouped
@@ -52,14 +51,6 @@ MANY_VALUES_TOLERANCE = 2e-5
 # How many populations GLS remembers for the enhanced GPC. Under MSE its generations are long.
 EGPC_MEMORY = 3
 EGPC_MEMORY_MSE = 2
-
-
-class AutoK(NamedTuple):
-    """A request to choose k, in place of a number."""
-
-    survey: Survey  # What the layout of the pixels says about their colours.
-    max_k: int
-    conversion: Conversion = NO_CONVERSION  # Between the survey's coordinates and the cloud's.
 
 
 class Stop(NamedTuple):
@@ -111,7 +102,7 @@ def find_centres(
     """
     # 1. A Gaussian mixture predicts k. Steps two to four then run with that number.
     if isinstance(k, AutoK):
-        choice = choose_k(cloud, k.survey, k.max_k, k.conversion)
+        choice = choose_k(cloud, k)
         return find_chosen_centres(cloud, choice, box, options)
 
     pinned = len(cloud.pinned)

@@ -8,11 +8,12 @@ from sklearn.decomposition import PCA
 
 from glscluster.core import method
 from glscluster.core.budget import budget_for
+from glscluster.core.choosing_k.choice import AutoK
 from glscluster.core.choosing_k.survey import survey
 from glscluster.core.cloud import Cloud
 from glscluster.core.counting import count
 from glscluster.core.local_search import regrouped
-from glscluster.core.method import AutoK, Stop, find_centres
+from glscluster.core.method import Stop, find_centres
 from glscluster.core.options import SearchOptions
 from glscluster.core.pca import components_that_matter, principal_axes
 from glscluster.core.points import Points

@@ -45,10 +45,8 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_the_result_is_that_of_the_clean_image(case, k):
     pixels, place, value = CASES[case]
-    changed = with_samples(pixels, place, value)
-    is_unchanged = np.atleast_3d(changed == pixels).all(axis=2)
-    clean = glscluster.cluster(pixels, k, mask=is_unchanged)
-    result = glscluster.cluster(changed, k)
+    clean = glscluster.cluster(pixels, k)
+    result = glscluster.cluster(with_samples(pixels, place, value), k)
     assert (result.k, result.palette.scale) == (clean.k, clean.palette.scale)
     assert_allclose(result.centers, clean.centers, atol=0.01 * np.ptp(pixels))
 

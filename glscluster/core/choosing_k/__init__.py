@@ -1,6 +1,5 @@
 """The paper's first step: a Gaussian mixture chooses k, for `cluster` and for `classify`.
 
-`rules.py` has the constants, `selection.py` the model, and `mixture.py` its fit. For a palette,
-`survey.py` says what a picture's layout adds to its colours, and `choice.py` gives each class a
-centre.
+`selection.py` is the rule, `rules.py` its constants, and `mixture.py` the fit. For a palette,
+`survey.py` measures an image's edges, noise and texture, and `choice.py` applies the rule to it.
 """

@@ -1,4 +1,7 @@
-"""Choosing k for a palette, and seeing that each of the mixture's classes gets a centre.
+"""Choosing k for a picture's palette, and seeing that each of the mixture's classes gets a centre.
+
+A picture is *flat*, like a map or a page, or a photograph, or in between. In a flat one the danger
+is to count blends and uneven light as classes; in a photograph, to count shades and miss hues.
 
 Squared error spends centres on the shades of what is large, before anything that is small or that
 differs mostly in hue. A class that it would lose so has a centre held at its colour.
@@ -15,72 +18,42 @@ from glscluster.core.choosing_k.mixture import Mixture
 from glscluster.core.choosing_k.rules import FITTED, Constants, PictureRule
 from glscluster.core.choosing_k.selection import (
     MAX_AXES,
+    NOISE_MARGIN,
     Cells,
     Selection,
-    mean_by_cell,
     select_for_cells,
     summarise,
 )
-from glscluster.core.choosing_k.survey import SITES, Survey
+from glscluster.core.choosing_k.survey import Survey
 from glscluster.core.cloud import Cloud
 from glscluster.core.kernels.kmeans import NO_SHAKES
 
-CORE_POWER = 4  # A class's colour is the mean of its surest points: memberships to this power.
+MEMBERSHIP_POWER = 4  # A class's colour is the mean of its surest cells, weighted by this power.
 TRIAL_SWAPS = 24
 TRIAL_PASSES = 200
-PRIOR_SITES = 0.75  # What is assumed of a colour counts as so many sites.
-NEGLIGIBLE_FLATNESS = 0.02  # Below this, blends would be weighed down too little to matter.
+
+Conversion = Callable[[ndarray], ndarray]
 
 
-class Conversion(NamedTuple):
-    """Between the coordinates of a survey, where classes are judged, and those of a fit."""
+class AutoK(NamedTuple):
+    """A request to choose k, in place of a number."""
 
-    to_fit: Callable[[ndarray], ndarray]
-    to_survey: Callable[[ndarray], ndarray]
-
-
-NO_CONVERSION = Conversion(np.asarray, np.asarray)
-
-
-class Appearance(NamedTuple):
-    """Shade counts less than hue, and strong contrast and chroma count less than in proportion.
-
-    So a pale blue among browns is far from them, and the highlights of an orange coat are near it.
-    A distance r from the grey axis, or along it from `level`, becomes log(1 + bend * r) / bend.
-    """
-
-    level: float  # The mean of all the samples.
-    shade_weight: float
-    contrast_bend: float
-    chroma_bend: float
-
-    def inward(self, rows: ndarray) -> ndarray:
-        """Return these colours' coordinates, which are colours again."""
-        greys = rows.mean(axis=1, keepdims=True)
-        contrasts = greys - self.level
-        chromas = rows - greys
-        contrasts *= _shrinkage(self.contrast_bend * math.sqrt(rows.shape[1]) * abs(contrasts))
-        chromas *= _shrinkage(self.chroma_bend * np.linalg.norm(chromas, axis=1, keepdims=True))
-        return self.level + self.shade_weight * contrasts + chromas
-
-
-def _shrinkage(x: ndarray) -> ndarray:
-    """Return log(1 + x) / x, which is 1 at zero."""
-    return np.log1p(x + 1e-30) / (x + 1e-30)
+    survey: Survey  # What the layout of the pixels says about their colours.
+    max_k: int
+    # From the cloud's coordinates to the survey's, if they differ. Black must be at zero there.
+    to_survey: Conversion | None = None
 
 
 class Classes(NamedTuple):
-    """A mixture's classes, to be held against centres in the coordinates of a fit."""
+    """The components of the chosen mixture, against which a palette's centres can be checked."""
 
     mixture: Mixture
-    appearance: Appearance  # The mixture's coordinates.
-    conversion: Conversion
-    max_deviations: float
+    to_mixture: Conversion  # From the coordinates of centres.
+    max_deviations: float  # A class is lost if no centre is so near, by its own covariance.
 
     def most_lost(self, centres: ndarray, among: list[int]) -> int | None:
         """Return the class `among` these that is furthest from having a centre, if any is lost."""
-        seen = self.appearance.inward(self.conversion.to_survey(centres))
-        gaps = self.mixture.squared_distances(seen)[among].min(axis=1)
+        gaps = self.mixture.squared_distances(self.to_mixture(centres))[among].min(axis=1)
         return among[gaps.argmax()] if gaps.max() > self.max_deviations**2 else None
 
 
@@ -97,26 +70,128 @@ class Choice(NamedTuple):
         return self.classes.most_lost(centres, list(range(len(self.classes.mixture)))) is None
 
 
-def choose_k(
-    cloud: Cloud,
-    survey: Survey,
-    max_k: int,
-    conversion: Conversion = NO_CONVERSION,
-    constants: Constants = FITTED,
-) -> Choice:
+def choose_k(cloud: Cloud, request: AutoK, constants: Constants = FITTED) -> Choice:
     """Choose k for the pixels in `cloud`, and the classes whose centres the search must keep."""
+    survey, max_k, to_survey = request
     summary = summarise(cloud, max_k)
-    cells = Cells.of(summary)
-    if conversion is not NO_CONVERSION:
-        cells = cells.converted(conversion.to_survey)
-    selection, appearance = select_for_picture(cells, survey, max_k, constants)
-    classes = Classes(selection.mixture, appearance, conversion, constants.picture.max_deviations)
+    cells = Cells(summary.rows, summary.weights, summary.variances)
+    if to_survey:
+        cells = cells.converted(to_survey)
+    flatness = measure_flatness(cells, survey, constants.picture)
+    compress = _compression(cells, 1 - flatness, constants.picture)
+    selection = _select(cells, compress, survey, flatness, max_k, constants)
 
-    memberships = selection.mixture.memberships(appearance.inward(cells.rows))
-    cores = memberships**CORE_POWER * selection.weights + np.finfo(float).tiny
-    colours = cores @ summary.rows / cores.sum(axis=1, keepdims=True)
+    def to_mixture(rows: ndarray) -> ndarray:
+        return compress(to_survey(rows) if to_survey else rows)
+
+    classes = Classes(selection.mixture, to_mixture, constants.picture.max_deviations)
+    memberships = selection.mixture.memberships(compress(cells.rows))
+    weights = memberships**MEMBERSHIP_POWER * selection.pure_weights + np.finfo(float).tiny
+    colours = weights @ summary.rows / weights.sum(axis=1, keepdims=True)
     kept = _lost_in_trials(summary, classes, colours)
     return Choice(selection.k, kept, selection.scores, classes)
+
+
+def measure_flatness(cells: Cells, survey: Survey, constants: PictureRule) -> float:
+    """Return 1 for a picture of flat colours, 0 for a photograph, or a share in between."""
+    max_flat_drift = constants.texture * cells.spread
+    # Unbounded, the allowance for light would cover all the texture of a faint photograph.
+    light = min(constants.light * math.hypot(*cells.mean), 2 * max_flat_drift)
+    rounding = constants.rounding * survey.step
+    drift = math.sqrt(max(survey.texture**2 - light**2 - rounding**2, 0))
+    return 1.0 if drift <= max_flat_drift else max(2 - drift / (max_flat_drift or drift), 0.0)
+
+
+def _compression(cells: Cells, strength: float, constants: PictureRule) -> Conversion:
+    """Return a map of colours in which they differ about as much as a photograph's materials do.
+
+    Shade counts less than hue, and strong contrast and chroma count as their logarithms. So a pale
+    blue among browns is far from them, and the highlights of an orange coat are near it. At a
+    `strength` of 0, colours stay as they are.
+    """
+    if not strength:
+        return np.asarray
+    mean_grey = cells.mean.mean()
+    shade_weight = 1 - strength * (1 - constants.shade_weight)
+    knee = constants.knee * cells.spread / strength
+
+    def shrinkage(lengths: ndarray) -> ndarray:
+        ratios = lengths / knee + 1e-30
+        return np.log1p(ratios) / ratios
+
+    def compress(rows: ndarray) -> ndarray:
+        greys = rows.mean(axis=1, keepdims=True)
+        contrasts = greys - mean_grey
+        chromas = rows - greys
+        contrasts *= shrinkage(math.sqrt(rows.shape[1]) * abs(contrasts))
+        chromas *= shrinkage(np.linalg.norm(chromas, axis=1, keepdims=True))
+        return mean_grey + shade_weight * contrasts + chromas
+
+    return compress
+
+
+def _select(
+    cells: Cells,
+    compress: Conversion,
+    survey: Survey,
+    flatness: float,
+    max_k: int,
+    constants: Constants,
+) -> Selection:
+    """Apply the rule to the compressed cells, between its two columns as `flatness` says."""
+    flat, photograph, picture = constants
+    min_blur = picture.rounding * survey.step
+    compressed = cells.converted(compress)
+    # More bands than three share the spread among more axes, so each axis is blurred less.
+    axes = min(max(cells.rows.shape[1], 3), MAX_AXES)
+    photograph = photograph._replace(blur=photograph.blur * 3 / axes)
+    if not flatness:  # What differs from pixel to pixel is texture here, and no noise.
+        return select_for_cells(compressed, 0.0, max_k, photograph, min_blur=min_blur)
+
+    relative_spread = cells.spread / (math.hypot(cells.spread, *cells.mean) or 1)
+    flat = flat._replace(
+        # A flat surface may be unevenly lit, so its width is judged against its brightness.
+        width_charge=flat.width_charge * relative_spread**2,
+        min_share=picture.min_pixels / survey.sites.total,
+        # Noise scatters a small thing's colours, and they must not be taken for so many specks.
+        min_reach=math.hypot(flat.min_reach, survey.noise / (cells.spread or 1)),
+    )
+    off_blends, off_edges = _shares_off_edges(cells, survey, picture)
+    noise = flatness * survey.noise / math.sqrt(cells.rows.shape[1])
+    shading = _shading(compressed, noise, flatness * picture.shade_blur)
+    # A thin stroke is mixed with its ground in any proportion.
+    edge_blurs = flatness * picture.edge_blur * (1 - off_edges)
+    fading = edge_blurs[:, None] * (compressed.rows - compressed.mean)
+    return select_for_cells(
+        compressed,
+        noise,
+        max_k,
+        photograph.towards(flat, flatness),
+        purity=off_blends ** (flatness * picture.purity_power),
+        min_blur=min_blur,
+        smears=[shading, fading],
+    )
+
+
+def _shading(cells: Cells, noise: float, shade_blur: float) -> ndarray:
+    """Return, for each cell, how far uneven light may move it along the line to black.
+
+    Light is a factor, so a dark colour moves less. `noise` has blurred it that way in part already.
+    """
+    brightness = np.linalg.norm(cells.rows, axis=1, keepdims=True) + np.finfo(np.float32).tiny
+    lengths = shade_blur * cells.spread * brightness / (brightness + cells.spread)
+    variances = np.maximum(lengths**2 - NOISE_MARGIN * noise**2, 0)
+    return np.sqrt(variances) * cells.rows / brightness
+
+
+def _shares_off_edges(cells: Cells, survey: Survey, constants: PictureRule) -> ndarray:
+    """Return two shares of each cell's sites: that are no blends, and that lie beside no edge.
+
+    A site counts as half where its depth, or its contrast, is just that of an edge.
+    """
+    edge = constants.edge * cells.spread + constants.noise_edge * survey.noise or 1
+    shares = [1 / (1 + (distances / edge) ** 2) for distances in (survey.depths, survey.contrasts)]
+    return cells.average(survey.sites, shares)
 
 
 def _lost_in_trials(summary: Cloud, classes: Classes, colours: ndarray) -> ndarray:
@@ -134,79 +209,3 @@ def _lost_in_trials(summary: Cloud, classes: Classes, colours: ndarray) -> ndarr
         free.remove(lost)
         kept.append(lost)
     return colours[kept]
-
-
-def select_for_picture(
-    cells: Cells, survey: Survey, max_k: int, columns: Constants
-) -> tuple[Selection, Appearance]:
-    """Choose the number of classes among a picture's `cells`, which have black at zero.
-
-    The constants lie between the flat and the photographic `columns`, as the texture says. The
-    mixtures are in the coordinates of the `Appearance` that is returned with them.
-    """
-    flat, photograph, constants = columns
-    flatness = _flatness(cells, survey, constants)
-
-    # A flat surface may be unevenly lit, so its width is judged against its brightness.
-    extent = math.hypot(cells.spread, *cells.mean)
-    flat = flat._replace(
-        width_charge=flat.width_charge * (cells.spread / (extent or 1)) ** 2,
-        min_share=max(flat.min_share, constants.min_pixels / survey.sites.total),
-    )
-    # More bands share the spread among more axes, so each axis is blurred less.
-    axes = min(max(cells.rows.shape[1], 3), MAX_AXES)
-    photograph = photograph._replace(blur=photograph.blur * 3 / axes)
-
-    purity = on_edges = None
-    if flatness > NEGLIGIBLE_FLATNESS:
-        purity, on_edges = _purity_and_edges(cells, survey, constants)
-    appearance = _appearance(cells, 1 - flatness, constants)
-    selection = select_for_cells(
-        cells.converted(appearance.inward),
-        # In a photograph, what differs from pixel to pixel is mostly texture.
-        flatness * survey.noise / math.sqrt(cells.rows.shape[1]),
-        max_k,
-        photograph.towards(flat, flatness),
-        purity=purity,
-        on_edges=on_edges,
-        min_blur=constants.min_levels * survey.step,
-    )
-    return selection, appearance
-
-
-def _appearance(cells: Cells, strength: float, constants: PictureRule) -> Appearance:
-    """Return a photograph's coordinates at a `strength` of 1, and the colours' own at 0."""
-    per_spread = strength / (cells.spread or 1)
-    return Appearance(
-        level=float(cells.mean.mean()),
-        shade_weight=1 - strength * (1 - constants.shade_weight),
-        contrast_bend=per_spread / constants.contrast_knee,
-        chroma_bend=per_spread / constants.chroma_knee,
-    )
-
-
-def _flatness(cells: Cells, survey: Survey, constants: PictureRule) -> float:
-    """Return 1 for a picture of flat colours, falling smoothly to 0 for a photograph."""
-    shading = min(constants.light * math.hypot(*cells.mean), constants.max_light * cells.spread)
-    rounding = constants.rounding * survey.step
-    drift = survey.texture**2 - shading**2 - cells.rows.shape[1] * rounding**2
-    if drift <= 0 or not cells.spread:
-        return 1.0
-    return 1 / (1 + (drift / (constants.texture * cells.spread) ** 2) ** 5)
-
-
-def _purity_and_edges(cells: Cells, survey: Survey, constants: PictureRule) -> ndarray:
-    """Return, for each cell, the share of its sites that are no blends and the share on edges."""
-    noise = constants.noise_edge * survey.noise
-    blend_depth = constants.blend_depth * cells.spread + noise or 1
-    edge_contrast = constants.edge_contrast * cells.spread + noise or 1
-
-    def purity(depths: ndarray) -> ndarray:
-        return 1 / (1 + (depths / blend_depth) ** 2) ** 2
-
-    on_edges = 1 - 1 / (1 + (survey.contrasts / edge_contrast) ** 2)
-    values = np.array([purity(survey.depths), on_edges])
-    # A colour that the sites missed is suspect, unless the picture has no room for blends.
-    unseen = max(constants.unseen_purity, float(purity(np.array(cells.spread))))
-    prior = np.array([[unseen], [0.5]])
-    return mean_by_cell(cells, survey.sites, values, prior=prior, prior_weight=PRIOR_SITES / SITES)

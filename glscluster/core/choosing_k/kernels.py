@@ -3,6 +3,9 @@
 A point is extended by a leading 1, and given as its *terms*: the products of every two of its
 coordinates. A component is its *moments*, the weighted sums of those, as a symmetric matrix. So two
 components merge by addition, and a log-density is a weighted sum of a point's terms.
+
+An image is `places`, which holds each pixel's index into `rows`; a place past the last row is
+excluded. Empty `places` mean that the rows are the pixels.
 """
 
 from typing import NamedTuple
@@ -24,7 +27,6 @@ SAVED_ENTROPY = 0.6
 DOWN = (0, 1, 2, 2)
 ACROSS = (1, 0, 2, -2)
 NEXT_PAIRS = 2
-DEPTH, CONTRAST, ROUGHNESS = 0, 1, 2  # The rows of `probe_sites`' result.
 
 
 class Problem(NamedTuple):
@@ -39,7 +41,7 @@ class Problem(NamedTuple):
     tolerance: float  # Times k squared: large mixtures are slow, and seldom decide anything.
 
 
-class Room(NamedTuple):
+class Workspace(NamedTuple):
     """Scratch arrays, since kernels allocate nothing."""
 
     inverse: ndarray  # [i, j]
@@ -96,9 +98,9 @@ def _invert(moments: ndarray, one: int, other: int, inverse: ndarray) -> float:
 
 
 @inlined
-def _set_coefficients(problem: Problem, moments: ndarray, c: int, room: Room) -> None:
+def _set_coefficients(problem: Problem, moments: ndarray, c: int, workspace: Workspace) -> None:
     """Work out what each term adds to a point's cost in component `c`, over the temperature."""
-    form = room.inverse
+    form = workspace.inverse
     log_determinant = _invert(moments, c, c, form)
     # The quadratic form of an extended point is its squared Mahalanobis distance plus one.
     form[0, 0] += log_determinant - 1 - 2 * np.log(moments[c, 0, 0])
@@ -111,52 +113,56 @@ def _set_coefficients(problem: Problem, moments: ndarray, c: int, room: Room) ->
     term = 0
     for i in range(len(form)):
         for j in range(i, len(form)):
-            room.coefficients[c, term] = form[i, j] * (0.5 if i == j else 1.0) / problem.temperature
+            workspace.coefficients[c, term] = (
+                form[i, j] * (0.5 if i == j else 1.0) / problem.temperature
+            )
             term += 1
 
 
 @inlined
-def _expect(problem: Problem, k: int, room: Room) -> float:
+def _expect(problem: Problem, k: int, workspace: Workspace) -> float:
     """Share the points among k components, add their terms up, and return the misfit."""
     terms = problem.terms
     misfit = 0.0
-    clear(room.sums[:k])
+    clear(workspace.sums[:k])
     for block in range(len(terms)):
         background = row(problem.background_costs, block) * (1 / problem.temperature)
         lowest = background
         for c in range(k):
             costs = repeated(lowest, 0.0)
             for term in range(terms.shape[1]):
-                costs += row(terms, block, term) * room.coefficients[c, term]
-            store(room.memberships, costs, c)
+                costs += row(terms, block, term) * workspace.coefficients[c, term]
+            store(workspace.memberships, costs, c)
             lowest = minimum(costs, lowest)
         whole = exponential(lowest - background)
         for c in range(k):
-            store(room.memberships, exponential(lowest - row(room.memberships, c)), c)
-            whole += row(room.memberships, c)
+            store(workspace.memberships, exponential(lowest - row(workspace.memberships, c)), c)
+            whole += row(workspace.memberships, c)
         scale = row(problem.weights, block) / whole
         for c in range(k):
-            share = row(room.memberships, c) * scale
+            share = row(workspace.memberships, c) * scale
             for term in range(terms.shape[1]):
-                add_to(room.sums, c, term, share * row(terms, block, term))
+                add_to(workspace.sums, c, term, share * row(terms, block, term))
         misfit += total(row(problem.weights, block) * (lowest - logarithm(whole)))
     return problem.temperature * misfit
 
 
 @inlined
-def _expect_and_maximise(problem: Problem, moments: ndarray, steps: int, room: Room) -> float:
+def _expect_and_maximise(
+    problem: Problem, moments: ndarray, steps: int, workspace: Workspace
+) -> float:
     """Run EM in place, and return the misfit at its last E-step."""
     misfit = np.inf
     for _ in range(steps):
         for c in range(len(moments)):
-            _set_coefficients(problem, moments, c, room)
+            _set_coefficients(problem, moments, c, workspace)
         previous = misfit
-        misfit = _expect(problem, len(moments), room)
+        misfit = _expect(problem, len(moments), workspace)
         for c in range(len(moments)):
             term = 0
             for i in range(moments.shape[1]):
                 for j in range(i, moments.shape[1]):
-                    moments[c, i, j] = moments[c, j, i] = total(group(room.sums, c, term))
+                    moments[c, i, j] = moments[c, j, i] = total(group(workspace.sums, c, term))
                     term += 1
         if previous - misfit < problem.tolerance * len(moments) ** 2:
             break
@@ -164,28 +170,30 @@ def _expect_and_maximise(problem: Problem, moments: ndarray, steps: int, room: R
 
 
 @inlined
-def _joint_cost(problem: Problem, moments: ndarray, one: int, other: int, room: Room) -> float:
+def _joint_cost(
+    problem: Problem, moments: ndarray, one: int, other: int, workspace: Workspace
+) -> float:
     """Return the cost of two components as one, less a part that no merger changes."""
     half = 0.5 if one == other else 1.0
     weight = (moments[one, 0, 0] + moments[other, 0, 0]) * half
     explained = 0.0
     for i in range(1, moments.shape[1]):
         explained += ((moments[one, 0, i] + moments[other, 0, i]) * half) ** 2 / weight
-    entropy = _invert(moments, one, other, room.inverse) / 2 - SAVED_ENTROPY * np.log(weight)
+    entropy = _invert(moments, one, other, workspace.inverse) / 2 - SAVED_ENTROPY * np.log(weight)
     return weight * entropy - problem.width_charge * explained
 
 
 @inlined
-def _merge_closest(problem: Problem, moments: ndarray, room: Room) -> None:
-    """Merge the two components that add least to the misfit so. The last is then spare."""
+def _merge_closest(problem: Problem, moments: ndarray, workspace: Workspace) -> None:
+    """Merge the two components that add least to the misfit. The last entry is then unused."""
     kept = 0
     dropped = 1
     smallest = np.inf
     for one in range(len(moments)):
-        room.costs[one] = _joint_cost(problem, moments, one, one, room)
+        workspace.costs[one] = _joint_cost(problem, moments, one, one, workspace)
         for other in range(one):
-            apart = room.costs[one] + room.costs[other]
-            loss = _joint_cost(problem, moments, one, other, room) - apart
+            apart = workspace.costs[one] + workspace.costs[other]
+            loss = _joint_cost(problem, moments, one, other, workspace) - apart
             if loss < smallest:
                 kept = other
                 dropped = one
@@ -198,17 +206,17 @@ def _merge_closest(problem: Problem, moments: ndarray, room: Room) -> None:
 
 @kernel
 def descend(
-    problem: Problem, moments: ndarray, room: Room, mixtures: ndarray, misfits: ndarray
+    problem: Problem, moments: ndarray, workspace: Workspace, mixtures: ndarray, misfits: ndarray
 ) -> None:
     """Fit the mixture of these `moments`, merge two components, and so on down to one.
 
-    For each k that they have room for, `mixtures[k - 1, :k]` get the moments and `misfits[k - 1]`
+    For each k that they have space for, `mixtures[k - 1, :k]` get the moments and `misfits[k - 1]`
     the misfit.
     """
     for k in range(len(moments), 0, -1):
         is_wanted = k <= len(misfits)
         steps = problem.max_steps if is_wanted else WARM_UP_STEPS
-        misfit = _expect_and_maximise(problem, moments[:k], steps, room)
+        misfit = _expect_and_maximise(problem, moments[:k], steps, workspace)
         if is_wanted:
             misfits[k - 1] = misfit
             for c in range(k):
@@ -216,17 +224,17 @@ def descend(
                     for j in range(moments.shape[1]):
                         mixtures[k - 1, c, i, j] = moments[c, i, j]
         if k > 1:
-            _merge_closest(problem, moments[:k], room)
+            _merge_closest(problem, moments[:k], workspace)
 
 
 @kernel
 def group_by_farthest(
     rows: ndarray, weights: ndarray, max_groups: int, errors: ndarray, labels: ndarray
 ) -> int:
-    """Label the rows by k-means++ without chance, and return the number of groups.
+    """Label the rows by a deterministic k-means++, and return the number of groups.
 
     The first seed is the heaviest row, and each next one the row of most weighted squared error.
-    `errors` is room, full of infinities.
+    `errors` is scratch space, full of infinities.
     """
     seed = 0
     for i in range(len(rows)):
@@ -269,6 +277,7 @@ def estimate_density(values: ndarray, weights: ndarray, rows: ndarray, densities
 
 @inlined
 def _place(places: ndarray, pixel: int) -> np.uint64:
+    """Return the index of a pixel's row."""
     return np.uint64(places[np.uint64(pixel)] if len(places) else pixel)
 
 
@@ -285,7 +294,10 @@ def _neighbour(
 
 @inlined
 def _squared_depth(one_squared: float, other_squared: float, product: float) -> float:
-    """Return how far the shorter of two offsets runs against the longer, from their products."""
+    """Return the square of how far the shorter of two offsets runs against the longer.
+
+    The arguments are their squared lengths and dot product. It is negative if they agree.
+    """
     return -product * abs(product) / max(one_squared, other_squared, 1e-30)
 
 
@@ -349,9 +361,9 @@ def probe_sites(
             for axis in range(width):
                 roughness += (values[line, column, axis] / 4) ** 2
                 values[line, column, axis] = rows[here, axis]
-            found[DEPTH, line, column] = depth
-            found[CONTRAST, line, column] = contrast
-            found[ROUGHNESS, line, column] = roughness
+            found[0, line, column] = depth
+            found[1, line, column] = contrast
+            found[2, line, column] = roughness
 
 
 @kernel

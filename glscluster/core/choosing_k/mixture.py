@@ -1,7 +1,7 @@
 """Gaussian mixtures with full covariances, on weighted points that are each a little blurred."""
 
 import functools
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
@@ -11,13 +11,13 @@ from glscluster.core.kernels.blocks import aligned
 from glscluster.jit.lanes import BLOCK, GROUP
 
 SPARE_COMPONENTS = 8  # The first mixture has these beyond the largest k, to find small classes.
-MIN_START_COMPONENTS = 20
+MIN_START_COMPONENTS = 20  # A lower `max_k` only cuts the same sequence of mixtures short.
 MAX_EM_STEPS = 50
 EM_TOLERANCE = 4e-6
+NO_WEIGHT = 1e-300  # Its logarithm is finite.
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """The few coordinates in which a mixture sees rows: centred, turned and scaled."""
 
     origin: ndarray
@@ -28,41 +28,19 @@ class View:
         """Return the coordinates of these rows."""
         return (rows - self.origin) @ self.axes.T / self.unit
 
-    def outward(self, coordinates: ndarray) -> ndarray:
-        """Return the rows that have these coordinates."""
-        return self.origin + self.unit * coordinates @ self.axes
 
-
-@dataclass(frozen=True)
 class Mixture:
-    """A fitted mixture. Its properties and methods are in the units of the rows that it was given.
+    """A fitted mixture. Its methods take rows in the units that it was given.
 
     `moments[c]` holds component c's weighted sums of the products of 1 and the view's coordinates.
     """
 
-    moments: ndarray
-    view: View
+    def __init__(self, moments: ndarray, view: View) -> None:
+        self.moments = moments
+        self.view = view
 
     def __len__(self) -> int:
         return len(self.moments)
-
-    @property
-    def shares(self) -> ndarray:
-        """The components' shares of the tempered weights."""
-        return self.moments[:, 0, 0] / self.moments[:, 0, 0].sum()
-
-    @functools.cached_property
-    def means(self) -> ndarray:
-        """The components' means, as rows."""
-        return self.view.outward(self.moments[:, 0, 1:] / self.moments[:, 0, :1])
-
-    @property
-    def covariances(self) -> ndarray:
-        """The components' covariances, with the blur. They are zero outside the view's axes."""
-        products = self.moments / self.moments[:, :1, :1]
-        inner = products[:, 1:, 1:] - products[:, 1:, :1] * products[:, :1, 1:]
-        basis = self.view.unit * self.view.axes
-        return basis.T @ inner @ basis
 
     def squared_distances(self, rows: ndarray) -> ndarray:
         """Return the squared Mahalanobis distances, by component and row."""
@@ -71,9 +49,9 @@ class Mixture:
         return np.einsum("cni,ni->cn", extended @ forms, extended) - 1
 
     def memberships(self, rows: ndarray) -> ndarray:
-        """Return each component's chance of each row, by component and row."""
+        """Return each component's probability for each row, by component and row."""
         log_determinants = np.linalg.slogdet(self.moments / self.moments[:, :1, :1])[1]
-        constants = log_determinants - 2 * np.log(self.shares)
+        constants = log_determinants - 2 * np.log(self.moments[:, 0, 0])
         costs = (self.squared_distances(rows) + constants[:, None]) / 2
         odds = np.exp(costs.min(axis=0) - costs)
         return odds / odds.sum(axis=0)
@@ -109,7 +87,7 @@ def fit_mixtures(
     max_k : int
         The largest mixture. It is smaller if there are fewer distinct points.
     background : ndarray of shape (n,)
-        For each point, the weight of one more Gaussian, which is that of all the points.
+        For each point, the weight (or 0) of one more Gaussian, which is that of all the points.
     background_blur : float
         Widens that Gaussian in every direction, by this deviation.
     temperature : float
@@ -128,12 +106,14 @@ def fit_mixtures(
     extended = np.column_stack([np.ones(len(rows)), rows])
     products = extended[:, :, None] * extended[:, None, :]
     products[:, 1:, 1:] += blurs
-    start = _start(rows, weights, products, max(max_k + SPARE_COMPONENTS, MIN_START_COMPONENTS))
+    start = _initial_moments(
+        rows, weights, products, max(max_k + SPARE_COMPONENTS, MIN_START_COMPONENTS)
+    )
 
     size = extended.shape[1]
     overall = start.sum(axis=0)
     overall[1:, 1:] += background_blur**2 * np.eye(size - 1)
-    costs = _costs_in(overall, products, width_charge) - np.log(background)
+    costs = _costs_in(overall, products, width_charge) - np.log(background + NO_WEIGHT)
     terms = products[:, *_upper_triangle(size)]
     problem = kernels.Problem(
         in_blocks(terms),
@@ -144,7 +124,7 @@ def fit_mixtures(
         MAX_EM_STEPS,
         EM_TOLERANCE,
     )
-    room = kernels.Room(
+    workspace = kernels.Workspace(
         np.empty((size, size)),
         np.empty((len(start), terms.shape[1])),
         aligned((len(start), BLOCK), np.float32),
@@ -154,7 +134,7 @@ def fit_mixtures(
     largest = min(max_k, len(start))
     mixtures = np.empty((largest, largest, size, size))
     misfits = np.empty(largest)
-    kernels.descend(problem, start, room, mixtures, misfits)
+    kernels.descend(problem, start, workspace, mixtures, misfits)
     return [mixtures[k, : k + 1] for k in range(largest)], misfits
 
 
@@ -168,7 +148,9 @@ def in_blocks(values: ndarray) -> ndarray:
     return blocks
 
 
-def _start(rows: ndarray, weights: ndarray, products: ndarray, max_groups: int) -> ndarray:
+def _initial_moments(
+    rows: ndarray, weights: ndarray, products: ndarray, max_groups: int
+) -> ndarray:
     """Return the moments of some compact groups of the points."""
     labels = np.empty(len(rows), np.int64)
     errors = np.full(len(rows), np.inf)
@@ -186,4 +168,5 @@ def _costs_in(moments: ndarray, products: ndarray, width_charge: float) -> ndarr
 
 @functools.cache
 def _upper_triangle(size: int) -> tuple[ndarray, ...]:
+    """Return `np.triu_indices(size)`, which is slow enough to be worth remembering."""
     return np.triu_indices(size)

@@ -1,4 +1,4 @@
-"""The constants of the rule for k. `python -m benchmarks.fit_k` fits them to labelled pictures.
+"""The constants of the rule for k, as `benchmarks/fit_k.py` and `materials.py` fit them.
 
 The *spread* of points is their root mean square distance from their mean. Scores are in nats.
 """
@@ -9,27 +9,21 @@ from typing import NamedTuple
 class Rule(NamedTuple):
     """One column of the table of constants."""
 
-    # Each point is blurred, so that smaller differences are no evidence of classes:
-    blur: float  # in all directions, by this share of the spread,
-    noise_blur: float  # and by this multiple of the noise;
-    shade_blur: float  # towards black, by this share of the spread;
-    edge_blur: float  # and if it lies on edges, by this share of its way to the mean.
+    # Each point is blurred, so that smaller differences are no evidence of classes,
+    blur: float  # by this share of the spread
+    noise_blur: float  # and this multiple of the noise.
 
-    # A colour's purity is the share of its pixels that are no blends, to this power.
-    purity_power: float
-    # Impure points may belong to a broad background of this weight, which is no class.
-    background: float
-    background_blur: (
-        float  # It has the covariance of all the points, plus this share of the spread.
-    )
+    # Blends and specks may belong to one more Gaussian, that of all the points, which is no class.
+    background: float  # Its weight.
+    background_blur: float  # It is widened by this share of the spread.
 
     # A point's weight is multiplied by (1 + rare_share / density) ** tempering, which fades back
     # to 1 for a density below `min_share`: a speck is no class.
     rare_share: float
     min_share: float
     tempering: float
-    # The density is the share of the points within about this many deviations in each direction,
-    reach: float
+    # The density is the share of the points within about one blur,
+    reach: float  # plus this many of the points' own deviations in each direction,
     min_reach: float  # plus this share of the spread.
 
     temperature: float  # Below 1, the difference is a charge for the overlap of classes.
@@ -40,28 +34,26 @@ class Rule(NamedTuple):
     def towards(self, other: "Rule", share: float) -> "Rule":
         """Return the rule that lies this `share` of the way to the `other`."""
         pairs = zip(self, other, strict=True)
-        return Rule(*(own + share * (theirs - own) for own, theirs in pairs))
+        return Rule(*((1 - share) * own + share * theirs for own, theirs in pairs))
 
 
+# A term is switched off by 0, and `tempering`, `temperature` and `discount` are plain at 1.
 # fmt: off
 _TABLE = {
     #                    Flat     Photograph  Materials
-    "blur":             (0.051,   0.2,        0.03),
-    "noise_blur":       (0.37,    0.35,       0.95),
-    "shade_blur":       (0.163,   0.165,      0.0),
-    "edge_blur":        (0.36,    0.0,        0.0),
-    "purity_power":     (3.1,     0.0,        1.0),
-    "background":       (0.5,     0.005,      0.15),
-    "background_blur":  (0.12,    0.0,        0.0),
-    "rare_share":       (0.7,     0.145,      0.03),
-    "min_share":        (1.6e-05, 0.0006,     0.001),
-    "tempering":        (0.78,    0.9,        0.75),
-    "reach":            (0.3,     0.25,       0.6),
-    "min_reach":        (0.44,    0.043,      0.09),
-    "temperature":      (0.33,    0.92,       0.65),
-    "width_charge":     (1.6,     1.33,       9.0),
-    "price":            (0.135,   0.052,      0.11),
-    "discount":         (0.86,    0.0,        0.85),
+    "blur":             (0.047,   0.22,       0.03),
+    "noise_blur":       (0.44,    0.0,        0.95),
+    "background":       (1.5,     0.0,        0.15),
+    "background_blur":  (0.2,     0.0,        0.0),
+    "rare_share":       (1.0,     0.16,       0.03),
+    "min_share":        (0.0,     0.0006,     0.001),
+    "tempering":        (0.61,    1.0,        0.75),
+    "reach":            (0.0,     0.0,        0.6),
+    "min_reach":        (0.078,   0.0,        0.09),
+    "temperature":      (0.65,    1.0,        0.65),
+    "width_charge":     (2.0,     1.3,        9.0),
+    "price":            (0.18,    0.052,      0.11),
+    "discount":         (1.0,     0.0,        0.85),
 }
 # fmt: on
 
@@ -71,28 +63,25 @@ FLAT, PHOTOGRAPH, MATERIALS = (
 
 
 class PictureRule(NamedTuple):
-    """How the survey of a picture is read."""
+    """The constants that only a palette needs. `classify` prepares its own points."""
 
-    # Between the flat column and the photographic one:
-    texture: float = 0.09  # a drift of this share of the spread is halfway,
-    light: float = 0.011  # but this share of the brightness may be uneven light,
-    max_light: float = 0.15  # up to this share of the spread,
-    rounding: float = 1.3  # and so many 8-bit levels of each band may be rounding and JPEG.
+    # In any picture:
+    rounding: float = 1.7  # a difference of so many 8-bit levels may be rounding or JPEG,
+    light: float = 0.007  # and a drift of this share of the brightness may be uneven light.
+    texture: float = 0.06  # Flat up to a drift of this share of the spread; a photograph at twice.
+    max_deviations: float = 1.6  # A class is lost if no centre is so near, by its own covariance.
+
+    # In a flat picture, an edge is a step of
+    edge: float = 0.25  # this share of the spread
+    noise_edge: float = 5.6  # plus this multiple of the noise.
+    purity_power: float = 6.0  # The higher, the less a blend weighs.
+    edge_blur: float = 0.13  # A colour on edges is blurred by this share of its way to the mean,
+    shade_blur: float = 0.14  # and any colour towards black, by up to this share of the spread.
+    min_pixels: float = 21.0  # `min_share` is at least this many pixels.
 
     # In a photograph:
     shade_weight: float = 0.73  # what brightness counts, where chroma counts 1.
-    contrast_knee: float = 0.75  # Past this share of the spread, contrast counts as its logarithm,
-    chroma_knee: float = 0.69  # and past this, chroma does.
-
-    # In a flat picture, where the first two are shares of the spread:
-    blend_depth: float = 0.085  # a pixel so far between its neighbours is a blend,
-    edge_contrast: float = 0.22  # and one so far from a neighbour lies on an edge.
-    noise_edge: float = 7.0  # This multiple of the noise is added to both.
-    unseen_purity: float = 0.3  # Of a colour that the survey missed.
-    min_pixels: float = 45.0  # `min_share` is at least this many pixels.
-
-    min_levels: float = 1.95  # The blur is at least this many 8-bit levels.
-    max_deviations: float = 1.6  # A class is lost if no centre is so near, by its own covariance.
+    knee: float = 0.7  # Past this share of the spread, either counts as its logarithm.
 
 
 class Constants(NamedTuple):

@@ -9,9 +9,7 @@ shades that has no gaps. `rules.py` says how much each counts.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,42 +24,45 @@ from glscluster.core.points import Points
 
 MAX_AXES = 5  # Of points with more features, the mixture sees this many principal components.
 MAX_BLURS_FROM_MEAN = 200  # Any further, and float32 would lose a class's own variance.
-DARK_IN_SPREADS = 2  # Light is a factor, so a point this near black is shaded by half as much.
-MIN_PURITY = 1e-3
+MIN_PURITY = 1e-3  # Every cell keeps some weight.
 MIN_BACKGROUND = 0.05  # The share of the background's weight that is open to pure points too.
 NOISE_MARGIN = 2.0  # Noise may have this many times the variance that was measured.
 SCORE_UNITS_PER_NAT = 1000
 
 
-@dataclass(frozen=True)
 class Cells:
-    """A few hundred small boxes that hold all the points, each as its mean, share and variance."""
+    """A few hundred small boxes that hold all the points, each as its mean, share and variance.
 
-    rows: ndarray
-    weights: ndarray
-    variances: ndarray
+    `mean` is that of all the points, and `spread` their root mean square distance from it.
+    """
 
-    @classmethod
-    def of(cls, summary: Cloud) -> "Cells":
-        """Describe the points of a cloud that `summarise` returned."""
-        variances = np.zeros(len(summary)) if summary.variances is None else summary.variances
-        return cls(summary.rows, summary.weights / summary.weights.sum(), variances)
-
-    @cached_property
-    def mean(self) -> ndarray:
-        """The mean of all the points."""
-        return self.weights @ self.rows
-
-    @cached_property
-    def spread(self) -> float:
-        """The points' root mean square distance from their mean."""
-        return math.sqrt(self.weights @ (np.square(self.rows - self.mean).sum(1) + self.variances))
+    def __init__(self, rows: ndarray, weights: ndarray, variances: ndarray | None) -> None:
+        self.rows = rows
+        self.weights = weights / weights.sum()
+        self.variances = np.zeros(len(rows)) if variances is None else variances
+        self.mean = self.weights @ rows
+        self.spread = math.sqrt(
+            self.weights @ (np.square(rows - self.mean).sum(1) + self.variances)
+        )
 
     def converted(self, convert: Callable[[ndarray], ndarray]) -> "Cells":
         """Return the cells in other coordinates. Their sizes change as the whole does."""
-        means = Cells(convert(self.rows), self.weights, np.zeros_like(self.variances))
+        means = Cells(convert(self.rows), self.weights, None)
         stretch = means.spread / (self.spread or 1)
         return Cells(means.rows, self.weights, stretch**2 * self.variances)
+
+    def average(self, points: Points, values: Sequence[ndarray]) -> ndarray:
+        """Average each array of `values` over the `points` that are nearest to each cell.
+
+        A cell that is nearest to none gets the mean of the other cells.
+        """
+        labels, _ = nearest_in(blocks_of(points.rows), len(points), self.rows)
+        weights = points.all_weights()
+        sizes = np.bincount(labels, weights, len(self.rows))
+        sums = np.array([np.bincount(labels, weights * each, len(sizes)) for each in values])
+        is_seen = sizes > 0
+        means = sums / np.where(is_seen, sizes, 1)
+        return np.where(is_seen, means, means.sum(axis=1, keepdims=True) / is_seen.sum())
 
 
 class Selection(NamedTuple):
@@ -69,7 +70,7 @@ class Selection(NamedTuple):
 
     mixtures: dict[int, Mixture]
     scores: dict[int, float]
-    weights: ndarray  # Of the cells, as the mixtures saw them.
+    pure_weights: ndarray  # Of the cells, with the blends weighed down.
 
     @property
     def k(self) -> int:
@@ -95,42 +96,17 @@ def select_mixture(
     purity: ndarray | None = None,
     rule: Rule = MATERIALS,
 ) -> Selection:
-    """Choose the number of classes among weighted points.
+    """Fit and score mixtures of up to `max_k` components, on points of any number and width.
 
-    Parameters
-    ----------
-    points : Points
-        Of any number and width, in coordinates where the noise is alike on every axis.
-    noise : float
-        Its deviation on one axis.
-    max_k : int
-        The most classes.
-    purity : ndarray of shape (n_points,), optional
-        From 0 for a blend on an edge to 1. Blends must be weighed down by this and not by their
-        weights, or they would be taken for rare, and weighed up again.
-    rule : Rule
-        The constants.
+    `noise` is its deviation on each axis. A point's `purity` is from 0, for a blend on an edge, to
+    1. Blends must be weighed down by that and not by their weights, or they would be taken for
+    rare, and weighed up again.
     """
-    cloud = Cloud.of(points)
-    summary = summarise(cloud, max_k)
-    cells = Cells.of(summary)
+    summary = summarise(Cloud.of(points), max_k)
+    cells = Cells(summary.rows, summary.weights, summary.variances)
     if purity is not None:
-        purity = mean_by_cell(cells, points, purity[None], prior=0.5, prior_weight=1e-9)[0]
+        purity = cells.average(points, [purity])[0]
     return select_for_cells(cells, noise, max_k, rule, purity=purity)
-
-
-def mean_by_cell(
-    cells: Cells, points: Points, values: ndarray, *, prior: ndarray | float, prior_weight: float
-) -> ndarray:
-    """Average each row of `values` over the points that are nearest to each cell.
-
-    The `prior` counts in every cell as a point with the share `prior_weight` of all the weight.
-    """
-    labels, _ = nearest_in(blocks_of(points.rows), len(points), cells.rows)
-    weights = points.all_weights() / points.total
-    sums = np.array([np.bincount(labels, weights * each, len(cells.rows)) for each in values])
-    sizes = np.bincount(labels, weights, len(cells.rows))
-    return (sums + prior * prior_weight) / (sizes + prior_weight)
 
 
 def select_for_cells(
@@ -140,38 +116,44 @@ def select_for_cells(
     rule: Rule,
     *,
     purity: ndarray | None = None,
-    on_edges: ndarray | None = None,
     min_blur: float = 0.0,
+    smears: Sequence[ndarray] = (),
 ) -> Selection:
-    """Fit and score the mixtures of points that are summarised already.
+    """Do as `select_mixture` does, for points that are summarised already.
 
-    The parameters are those of `select_mixture`, with `purity` for each cell. `on_edges` is the
-    share of each cell's pixels that differ much from a neighbour, and `min_blur` a difference that
-    means nothing however clean the points are.
+    `min_blur` is a difference that means nothing, however clean the points are. Each of the
+    `smears` has a vector for each cell, along which that cell is blurred further.
     """
     blur = math.hypot(rule.blur * cells.spread, rule.noise_blur * noise, min_blur)
     view = _view_of(cells, blur or 1.0)
-    rows = view.inward(cells.rows).clip(-MAX_BLURS_FROM_MEAN, MAX_BLURS_FROM_MEAN)
+    limits = -MAX_BLURS_FROM_MEAN, MAX_BLURS_FROM_MEAN
+    rows = view.inward(cells.rows).clip(*limits)
     spread = cells.spread / view.unit
 
+    own_variances = cells.variances / (cells.rows.shape[1] * view.unit**2)
+    covariances = (1 + own_variances)[:, None, None] * np.eye(rows.shape[1])
+    for smear in smears:
+        vectors = (smear @ view.axes.T / view.unit).clip(*limits)
+        covariances += vectors[:, :, None] * vectors[:, None]
+
     purity = np.ones(len(rows)) if purity is None else purity
-    weights = cells.weights * _rarity(rows, cells.weights, spread, rule)
-    weights *= purity**rule.purity_power + MIN_PURITY
+    pure_weights = cells.weights * (purity + MIN_PURITY)
+    weights = pure_weights * _rarity(rows, cells.weights, spread, rule)
     moments, misfits = fit_mixtures(
         rows,
         weights / weights.sum(),
-        _blurs(cells, view, rows, on_edges, rule),
+        covariances,
         max_k,
         background=rule.background * (1 - purity + MIN_BACKGROUND),
         background_blur=rule.background_blur * spread,
         temperature=rule.temperature,
-        width_charge=rule.width_charge * _structure(cells, noise) / max(spread**2, 1),
+        width_charge=rule.width_charge * _signal_share(cells, noise) / max(spread**2, 1),
     )
 
     prices = np.cumsum(rule.price / np.arange(1, len(misfits) + 1) ** rule.discount)
     scores = SCORE_UNITS_PER_NAT * (misfits + prices)
     mixtures = {len(each): Mixture(each, view) for each in moments}
-    return Selection(mixtures, dict(enumerate(scores.tolist(), 1)), weights)
+    return Selection(mixtures, dict(enumerate(scores.tolist(), 1)), pure_weights)
 
 
 def _view_of(cells: Cells, blur: float) -> View:
@@ -183,16 +165,17 @@ def _view_of(cells: Cells, blur: float) -> View:
     return View(cells.mean, axes, blur)
 
 
-def _structure(cells: Cells, noise: float) -> float:
+def _signal_share(cells: Cells, noise: float) -> float:
     """Return the share of the variance that is clearly more than noise."""
-    unexplained = cells.spread**2 - NOISE_MARGIN * cells.rows.shape[1] * noise**2
-    return unexplained / cells.spread**2 if unexplained > 0 else 0.0
+    signal = cells.spread**2 - NOISE_MARGIN * cells.rows.shape[1] * noise**2
+    return signal / cells.spread**2 if signal > 0 else 0.0
 
 
 def _rarity(rows: ndarray, weights: ndarray, spread: float, rule: Rule) -> ndarray:
     """Return a factor for each weight: about 1 among many points, and large far from most.
 
-    Nearness is judged by the points' own covariance. Shade varies most, so a hue is rare sooner.
+    The `rows` are about their mean, in blurs. Nearness is judged partly by their own covariance:
+    shade varies most, so a hue is rare sooner.
     """
     min_variance = (rule.min_reach * spread) ** 2 + 1
     bandwidth = rule.reach**2 * (rows.T * weights) @ rows + min_variance * np.eye(rows.shape[1])
@@ -201,22 +184,3 @@ def _rarity(rows: ndarray, weights: ndarray, spread: float, rule: Rule) -> ndarr
     estimate_density(in_blocks(whitened), in_blocks(weights), whitened, densities)
     rarities = densities / (densities**2 + rule.min_share**2)
     return (1 + rule.rare_share * rarities) ** rule.tempering
-
-
-def _blurs(
-    cells: Cells, view: View, rows: ndarray, on_edges: ndarray | None, rule: Rule
-) -> ndarray:
-    """Return each cell's covariance in the view, where `rows` are the cells' means."""
-    own = cells.variances / (cells.rows.shape[1] * view.unit**2)
-    blurs = (1 + own)[:, None, None] * np.eye(rows.shape[1])
-
-    from_black = cells.rows @ view.axes.T / view.unit
-    brightness = np.linalg.norm(cells.rows, axis=1, keepdims=True)
-    darkness = DARK_IN_SPREADS * cells.spread + view.unit
-    shades = from_black * (rule.shade_blur * cells.spread / (brightness + darkness))
-    blurs += shades[:, :, None] * shades[:, None]
-
-    if on_edges is not None:  # A thin stroke is mixed with its ground in any proportion.
-        fading = rows * (rule.edge_blur * on_edges[:, None])
-        blurs += fading[:, :, None] * fading[:, None]
-    return blurs

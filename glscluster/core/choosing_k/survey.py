@@ -1,25 +1,16 @@
-"""What the layout of a picture says about its colours.
+"""Measuring what an image's colours alone cannot show: its edges, its noise and its texture.
 
-The mixture is fitted to the colours of all the pixels, which no flip or turn changes. A survey adds
-what they cannot show: which colours are blends on edges, how much is noise, and whether surfaces
-are flat, as in a map, or textured, as in a photograph.
+They are measured at *sites*: pixels on a lattice, which are compared with their neighbours.
 """
 
-import dataclasses
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
-from glscluster.core.choosing_k.kernels import (
-    CONTRAST,
-    DEPTH,
-    ROUGHNESS,
-    measure_drift,
-    probe_sites,
-)
+from glscluster.core.choosing_k.kernels import measure_drift, probe_sites
 from glscluster.core.counting import Counted
 from glscluster.core.kernels.blocks import axes_for
 from glscluster.core.points import Points
@@ -27,36 +18,30 @@ from glscluster.core.points import Points
 SITES = 96**2
 MAX_LATTICE_POINTS = 16 * SITES  # The lattice is finer where most of the image is excluded.
 SIDE_PER_REACH = 400  # Neighbours lie a pixel away for each this many along the image's side.
-NOISE_QUANTILES = 0.4, 0.6
-# Texture is the drift over this many sites, less the drift to the next site.
-DRIFT_QUANTILES = 0.54, 0.7
-DRIFT_LAG = 4
-# That is grain, give or take this factor, as far as it is within this many variances of the noise.
-GRAIN_MARGIN = 1.25
-MAX_GRAIN_IN_NOISES = 20
+DRIFT_LAG = 3  # In sites, which makes it a 32nd of the picture.
+DRIFT_QUANTILE = 0.62  # A plain sky may cover half of a photograph.
+GRAIN_MARGIN = 1.25  # Grain may cause this many times the squared drift at a lag of one site.
 
 
-@dataclass(frozen=True)
-class Survey:
-    """Pixels on a lattice, each compared with its neighbours. All the measures are distances."""
+class Survey(NamedTuple):
+    """An image's sites, and what was measured at them. All the measures are distances."""
 
     sites: Points  # Their weights sum to the number of pixels.
     depths: ndarray  # How far each lies between two opposite neighbours: a blend is deep.
     contrasts: ndarray  # How far each is from its most different next neighbour.
     noise: float  # How far a typical pixel is from its true colour.
-    texture: float  # How far the colour typically drifts over a 24th of the picture.
+    texture: float  # How far the colour typically drifts within a surface, apart from grain.
     step: float  # Between 8-bit levels; 0 for deeper samples.
 
     def converted(self, convert: Callable[[ndarray], ndarray], factor: float) -> "Survey":
         """Return the survey in other coordinates, where distances are `factor` times as long."""
-        return dataclasses.replace(
-            self,
-            sites=Points(convert(self.sites.rows), self.sites.weights),
-            depths=self.depths * factor,
-            contrasts=self.contrasts * factor,
-            noise=self.noise * factor,
-            texture=self.texture * factor,
-            step=self.step * factor,
+        return Survey(
+            Points(convert(self.sites.rows), self.sites.weights),
+            depths=factor * self.depths,
+            contrasts=factor * self.contrasts,
+            noise=factor * self.noise,
+            texture=factor * self.texture,
+            step=factor * self.step,
         )
 
 
@@ -83,15 +68,16 @@ def survey(counted: Counted, shape: tuple[int, int], step: float) -> Survey:
         rows = rows[is_included]
         found = found[:, is_included]
 
+    squared_depths, squared_contrasts, squared_roughness = found
     # A pixel differs from the mean of four others by 1 + 1/4 times the variance of the noise.
-    noise_variance = _trimmed_mean(found[ROUGHNESS], *NOISE_QUANTILES) / 1.25
-    grain = min(GRAIN_MARGIN * _drift(values, 1), MAX_GRAIN_IN_NOISES * noise_variance)
+    noise_variance = _smooth_quantile(squared_roughness, 0.5) / 1.25
+    squared_texture = _squared_drift(values, DRIFT_LAG) - GRAIN_MARGIN * _squared_drift(values, 1)
     return Survey(
         Points(rows, np.full(len(rows), points.total / len(rows))),
-        np.sqrt(found[DEPTH]),
-        np.sqrt(found[CONTRAST]),
+        np.sqrt(squared_depths),
+        np.sqrt(squared_contrasts),
         noise=math.sqrt(noise_variance),
-        texture=math.sqrt(max(_drift(values, DRIFT_LAG) - grain, 0)),
+        texture=math.sqrt(max(squared_texture, 0)),
         step=step,
     )
 
@@ -105,15 +91,16 @@ def _symmetric_steps(length: int, spacing: float) -> ndarray:
     return np.flatnonzero(is_taken | is_taken[::-1])
 
 
-def _drift(values: ndarray, lag: int) -> float:
+def _squared_drift(values: ndarray, lag: int) -> float:
     """Return the typical squared distance between sites of one surface, this `lag` apart."""
     drifts = np.empty(values.shape[:2])
     measure_drift(values, axes_for(values.shape[2]), lag, drifts)
     known = drifts[drifts < np.inf]
-    return _trimmed_mean(known, *DRIFT_QUANTILES) if len(known) else 0.0
+    return _smooth_quantile(known, DRIFT_QUANTILE) if len(known) else 0.0
 
 
-def _trimmed_mean(values: ndarray, low: float, high: float) -> float:
-    """Return the mean of the values between two quantiles. Unlike one, it is smooth on integers."""
-    ordered = np.sort(values)
-    return float(ordered[int(low * len(values)) : int(high * len(values)) + 1].mean())
+def _smooth_quantile(values: ndarray, quantile: float) -> float:
+    """Return the mean of the fifth of the values around a quantile, which is smooth on integers."""
+    first = int((quantile - 0.1) * len(values))
+    last = int((quantile + 0.1) * len(values))
+    return float(np.sort(values)[first : last + 1].mean())

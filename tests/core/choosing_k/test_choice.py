@@ -24,7 +24,7 @@ def resized(pixels, scale):
 @pytest.mark.parametrize(
     "make, count, least",
     [
-        (scenes.scene, 40, 37),
+        (scenes.scene, 40, 38),
         (scenes.drawing, 16, 15),
         (scenes.patch_scene, 8, 8),
         (scenes.pale_scene, 6, 6),

@@ -27,7 +27,7 @@ def gaussians(width, k, gap, size=60):
     return rows, rng.integers(1, 6, len(labels)), labels
 
 
-def fitted(rows, repeats, k, blur=0.1, background=1e-30, **settings):
+def fitted(rows, repeats, k, blur=0.1, background=0.0, **settings):
     """The mixtures of up to k components, and their misfits."""
     identity = np.eye(rows.shape[1])
     blurs = blur * np.tile(identity, (len(rows), 1, 1))
@@ -38,17 +38,26 @@ def fitted(rows, repeats, k, blur=0.1, background=1e-30, **settings):
     return [Mixture(each, View(0 * rows[0], identity, 1.0)) for each in moments], misfits
 
 
+def parameters(mixture):
+    """The components' weights, means and covariances."""
+    weights = mixture.moments[:, 0, 0]
+    products = mixture.moments / weights[:, None, None]
+    means = products[:, 0, 1:]
+    return weights, means, products[:, 1:, 1:] - means[:, :, None] * means[:, None]
+
+
 def test_weighted_em_ends_where_scikit_learn_does_on_repeated_points(monkeypatch, width):
     monkeypatch.setattr(fitting, "EM_TOLERANCE", -1.0)
     monkeypatch.setattr(fitting, "MAX_EM_STEPS", 300)
     rows, repeats, _ = gaussians(width, 3, gap=4)
     ours = fitted(rows, repeats, 3, blur=1e-3)[0][-1]
-    theirs = GaussianMixture(3, reg_covar=1e-3, tol=1e-10, means_init=ours.means, random_state=0)
-    theirs.set_params(weights_init=ours.shares, precisions_init=np.linalg.inv(ours.covariances))
+    shares, means, covariances = parameters(ours)
+    theirs = GaussianMixture(3, reg_covar=1e-3, tol=1e-10, means_init=means, random_state=0)
+    theirs.set_params(weights_init=shares, precisions_init=np.linalg.inv(covariances))
     theirs.fit(rows.repeat(repeats, axis=0))
-    assert_allclose(ours.shares, theirs.weights_, atol=2e-3)
-    assert_allclose(ours.means, theirs.means_, atol=1e-2)
-    assert_allclose(ours.covariances, theirs.covariances_, atol=2e-2)
+    assert_allclose(shares, theirs.weights_, atol=2e-3)
+    assert_allclose(means, theirs.means_, atol=1e-2)
+    assert_allclose(covariances, theirs.covariances_, atol=2e-2)
     assert (ours.labels(rows) == theirs.predict(rows)).all()
 
 
@@ -64,8 +73,7 @@ def test_the_misfit_is_the_stated_one(width):
 
     overall = np.atleast_2d(np.cov(rows.T, fweights=repeats, bias=True)) + 4.1 * np.eye(width)
     found = [costs(0.2, np.average(rows, 0, repeats), overall) + 0.05 * overall.trace()]
-    last = mixtures[-1]
-    for each in zip(last.moments[:, 0, 0], last.means, last.covariances, strict=True):
+    for each in zip(*parameters(mixtures[-1]), strict=True):
         found.append(costs(*each) + 0.05 * (np.square(rows - each[1]).sum(axis=1) + 0.1 * width))
     expected = -0.6 * logsumexp(-np.array(found) / 0.6, axis=0)
     assert misfits[-1] == pytest.approx(np.average(expected, weights=repeats), abs=1e-3)
@@ -75,9 +83,10 @@ def test_the_closest_two_components_merge(width):
     rows, repeats, labels = gaussians(width, 6, gap=20)
     rows += np.array([0, 0, 0, -8, 0, 3])[labels, None] / width**0.5
     *_, five, six = fitted(rows, repeats, 6)[0]
-    pair = naive.cheapest_merger(six.shares, six.means, six.covariances, SAVED_ENTROPY)
-    assert len(set(five.labels(six.means))) == 5
-    assert len(set(five.labels(six.means[list(pair)]))) == 1
+    shares, means, covariances = parameters(six)
+    pair = naive.cheapest_merger(shares, means, covariances, SAVED_ENTROPY)
+    assert len(set(five.labels(means))) == 5
+    assert len(set(five.labels(means[list(pair)]))) == 1
 
 
 def test_the_density_is_a_sum_over_all_the_points(width):
