@@ -14,9 +14,23 @@ from glscluster.core.kernels.kmeans import (
     draw_point,
     lloyd,
 )
-from glscluster.core.kernels.nearest import NO_LABEL, place, squared_distances
+from glscluster.core.kernels.nearest import NO_LABEL, Centres, place, squared_distances
 from glscluster.jit.compiling import inlined, kernel
-from glscluster.jit.lanes import BLOCK, lowest_bit, repeated, row, store, total, where
+from glscluster.jit.lanes import (
+    BLOCK,
+    GROUP,
+    Lanes,
+    bits,
+    group,
+    least,
+    lowest_bit,
+    minimum,
+    repeated,
+    row,
+    store,
+    total,
+    where,
+)
 
 NEIGHBOURS = 24  # How many clusters settle again after a swap.
 MAX_STEPS = 40  # Lloyd's steps after a swap.
@@ -24,6 +38,8 @@ TOLERANCE = 3e-4  # The relative gain at which those stop.
 MIN_GAIN = 1e-6  # A swap must save this share of its neighbourhood's error. Less may be rounding.
 
 _ONE = np.uint64(1)
+_WORD = np.uint64(64)  # In bits.
+_FAR = 1e38  # A gap that has overflowed still comes before padding, and before those taken.
 
 
 class Neighbourhood(NamedTuple):
@@ -31,7 +47,7 @@ class Neighbourhood(NamedTuple):
 
     clusters: Clusters
     members: ndarray  # Their numbers among all the clusters; first the target, then the one moved.
-    gaps: ndarray  # Each member's squared distance from the nearer end.
+    sizes: ndarray  # The weights of all the clusters, in the blocks' type, padded to whole groups.
     visited: ndarray  # The blocks that hold the members' points.
     ceilings: ndarray  # Zero for the other clusters' points, which so join none of these.
     owners: ndarray  # [block, word]: a bit for each cluster with a point there. The last: members.
@@ -46,7 +62,7 @@ def empty_neighbourhood(clusters: Clusters, blocks: Blocks) -> Neighbourhood:
     return Neighbourhood(
         near,
         np.empty(len(near.means), np.int64),
-        np.empty(len(near.means)),
+        np.zeros_like(clusters.centres.gaps),
         np.empty(count, np.int64),
         aligned((count, BLOCK), blocks.values.dtype),
         np.empty((count + 1, math.ceil(len(clusters.means) / 64)), np.uint64),
@@ -56,39 +72,54 @@ def empty_neighbourhood(clusters: Clusters, blocks: Blocks) -> Neighbourhood:
 
 
 @inlined
-def _squared_gap(blocks: Blocks, means: ndarray, one: int, other: int) -> float:
-    """Return the squared distance between two clusters' means."""
-    squared = 0.0
+def _refresh(clusters: Clusters, near: Neighbourhood) -> None:
+    """Copy all the clusters' means and weights to where lanes can read them."""
+    place(clusters.means, clusters.centres)
+    for cluster in range(len(clusters.weights)):
+        near.sizes[cluster] = clusters.weights[cluster]
+
+
+@inlined
+def _squared_gaps(blocks: Blocks, places: ndarray, centre: int, first: int) -> Lanes:
+    """Return the squared distances from a centre to the group of centres from `first` on."""
+    squared = repeated(group(places, 0, 0), 0.0)
     for axis in range(width_of(blocks)):
-        offset = means[one, axis] - means[other, axis]
+        offset = group(places, axis, first) - places[axis, centre]
         squared += offset * offset
     return squared
 
 
 @inlined
-def _choose_ends(blocks: Blocks, clusters: Clusters, draws: ndarray, swap: int) -> tuple[int, int]:
+def _merge_cost(blocks: Blocks, places: ndarray, sizes: ndarray, cluster: int) -> float:
+    """Return the least error that merging a cluster into another would add (Ward's cost)."""
+    lowest = repeated(group(sizes, 0), np.inf)
+    for first in range(0, len(sizes), GROUP):
+        others = group(sizes, first)
+        costs = _squared_gaps(blocks, places, cluster, first) * others / (others + sizes[cluster])
+        lowest = minimum(where(costs > 0, costs, np.inf), lowest)  # Not itself, or an empty one.
+    return least(lowest) * sizes[cluster] if sizes[cluster] > 0 else 0.0
+
+
+@inlined
+def _choose_ends(
+    blocks: Blocks, clusters: Clusters, sizes: ndarray, draws: ndarray
+) -> tuple[int, int]:
     """Return the cluster whose centre moves, and the target that it moves into.
 
-    Each wins a tournament among clusters picked by `draws[swap, 1:]`: the first is the cheapest to
-    merge into another (Ward's cost), and the second has the most error.
+    Each wins a tournament among clusters picked by `draws[1:]`: the first is the cheapest to merge
+    into another, and the second has the most error.
     """
-    weights = clusters.weights
     k = len(clusters.means)
     moved = target = 0
     lowest = np.inf
     highest = -np.inf
-    for entrant in range(1, draws.shape[1], 2):
-        one = int(draws[swap, entrant] * k)
-        cost = np.inf if weights[one] > 0 else 0.0
-        for other in range(k):
-            if other != one and weights[other] > 0:
-                joint_weight = weights[one] * weights[other] / (weights[one] + weights[other])
-                merge_cost = joint_weight * _squared_gap(blocks, clusters.means, one, other)
-                cost = merge_cost if merge_cost < cost else cost
+    for entrant in range(1, len(draws), 2):
+        one = int(draws[entrant] * k)
+        cost = _merge_cost(blocks, clusters.centres.places, sizes, one)
         if cost < lowest:
             moved = one
             lowest = cost
-        one = int(draws[swap, entrant + 1] * k)
+        one = int(draws[entrant + 1] * k)
         if clusters.errors[one] > highest:
             target = one
             highest = clusters.errors[one]
@@ -96,39 +127,51 @@ def _choose_ends(blocks: Blocks, clusters: Clusters, draws: ndarray, swap: int) 
 
 
 @inlined
-def _list_members(
-    blocks: Blocks, means: ndarray, moved: int, target: int, near: Neighbourhood
-) -> None:
-    """Fill `near.members` with the clusters nearest to either end, by an insertion sort."""
-    members = near.members
-    gaps = near.gaps
-    last = len(near.members) - 1
-    for cluster in range(len(means)):
-        to_moved = _squared_gap(blocks, means, cluster, moved)
-        to_target = _squared_gap(blocks, means, cluster, target)
-        gap = to_moved if to_moved < to_target else to_target
-        if cluster == target:  # The two ends sort first.
-            gap = -2.0
-        elif cluster == moved:
-            gap = -1.0
-        if cluster <= last or gap < gaps[last]:
-            slot = cluster if cluster < last else last
-            while slot and gaps[slot - 1] > gap:
-                members[slot] = members[slot - 1]
-                gaps[slot] = gaps[slot - 1]
-                slot -= 1
-            members[slot] = cluster
-            gaps[slot] = gap
+def _argmin(values: ndarray) -> int:
+    """Return the position of the first smallest of the `values`, which come in whole groups."""
+    smallest = group(values, 0)
+    for first in range(GROUP, len(values), GROUP):
+        smallest = minimum(group(values, first), smallest)
+    lowest = least(smallest)
+    position = 0
+    for first in range(len(values) - GROUP, -1, -GROUP):
+        found = bits(group(values, first) == lowest)
+        position = first + lowest_bit(found) if found else position
+    return position
 
 
 @inlined
-def _set_owner_bits(owners: ndarray, line: int, clusters: ndarray) -> None:
-    """Set the bit of each of these clusters in `owners[line]`, and clear the others."""
+def _list_members(
+    blocks: Blocks, centres: Centres, moved: int, target: int, members: ndarray
+) -> None:
+    """Fill `members` with the target, the cluster that moves, and those nearest to either."""
+    places, gaps, _ = centres
+    for first in range(0, len(gaps), GROUP):
+        to_moved = _squared_gaps(blocks, places, moved, first)
+        to_either = minimum(_squared_gaps(blocks, places, target, first), to_moved)
+        store(gaps, minimum(to_either, _FAR), first)
+    gaps[moved] = -1
+    gaps[target] = -2
+    for slot in range(len(members)):
+        members[slot] = _argmin(gaps)
+        gaps[members[slot]] = np.inf
+
+
+@inlined
+def _set_owner_bit(owners: ndarray, line: int, cluster: int) -> None:
+    owners[line, np.uint64(cluster) // _WORD] |= _ONE << np.uint64(cluster) % _WORD
+
+
+@inlined
+def _note_owners(labels: ndarray, block: int, owners: ndarray) -> None:
+    """Set the bit of each cluster that has a point in this block, and clear the others."""
     for word in range(owners.shape[1]):
-        owners[line, word] = 0
-    for i in range(len(clusters)):
-        if clusters[i] != NO_LABEL:
-            owners[line, clusters[i] // 64] |= _ONE << np.uint64(clusters[i] % 64)
+        owners[block, word] = 0
+    unseen = bits(row(labels, block) != NO_LABEL)
+    while unseen:
+        cluster = labels[block, lowest_bit(unseen)]
+        _set_owner_bit(owners, block, cluster)
+        unseen &= bits(row(labels, block) != cluster)
 
 
 @inlined
@@ -138,6 +181,10 @@ def _select_member_points(labels: ndarray, ceilings: ndarray, near: Neighbourhoo
     All other points there get a ceiling of zero, so that they join no member.
     """
     owners = near.owners
+    for word in range(owners.shape[1]):
+        owners[len(labels), word] = 0
+    for slot in range(len(near.members)):
+        _set_owner_bit(owners, len(labels), near.members[slot])
     count = 0
     for block in range(len(labels)):
         member_ceilings = repeated(row(ceilings, block), 0.0)
@@ -165,6 +212,16 @@ def _copy_cluster(source: Clusters, one: int, destination: Clusters, other: int)
         destination.means[other, axis] = source.means[one, axis]
 
 
+@inlined
+def _relabel(labels: ndarray, block: int, near: Neighbourhood) -> None:
+    """Give the members' points in a block the labels that they have in the neighbourhood."""
+    new = where(row(near.ceilings, block) > 0, NO_LABEL, row(labels, block))
+    for slot in range(len(near.members)):
+        new = where(row(near.clusters.labels, block) == slot, near.members[slot], new)
+    store(labels, new, block)
+    _note_owners(labels, block, near.owners)
+
+
 @kernel
 def try_swaps(
     blocks: Blocks,
@@ -184,15 +241,16 @@ def try_swaps(
     members = near.members
     local = near.clusters
     for block in range(len(labels)):
-        _set_owner_bits(near.owners, block, labels[block])
+        _note_owners(labels, block, near.owners)
+    _refresh(clusters, near)
     passes = 0.0
     for swap in range(len(draws)):
         if max_passes - passes < 1:
             break
-        moved, target = _choose_ends(blocks, clusters, draws, swap)
+        moved, target = _choose_ends(blocks, clusters, near.sizes, draws[swap])
         if clusters.errors[target] <= 0:
             continue
-        _list_members(blocks, clusters.means, moved, target, near)
+        _list_members(blocks, clusters.centres, moved, target, members)
         error = 0.0
         for slot in range(len(members)):
             _copy_cluster(clusters, members[slot], local, slot)
@@ -212,7 +270,6 @@ def try_swaps(
             local.means[int(moved != target), axis] = blocks.values[block, axis, i]
 
         # The neighbourhood settles, and is kept only if its error has fallen.
-        _set_owner_bits(near.owners, len(labels), members)
         visited = near.visited[: _select_member_points(labels, ceilings, near)]
         max_steps = int(max_passes - passes) if max_passes - passes < MAX_STEPS else MAX_STEPS
         steps, new_error = lloyd(
@@ -230,11 +287,7 @@ def try_swaps(
         if new_error < error * (1 - MIN_GAIN):
             for slot in range(len(members)):
                 _copy_cluster(local, slot, clusters, members[slot])
+            _refresh(clusters, near)
             for position in range(len(visited)):
-                block = visited[position]
-                for i in range(BLOCK):
-                    if near.ceilings[block, i] > 0:
-                        slot = local.labels[block, i]
-                        labels[block, i] = NO_LABEL if slot == NO_LABEL else members[slot]
-                _set_owner_bits(near.owners, block, labels[block])
+                _relabel(labels, visited[position], near)
     return passes
