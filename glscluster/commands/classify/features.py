@@ -19,13 +19,13 @@ SEARCH_NOISE = 0.3  # The share of that which the search allows for.
 # Images' hues are put down to their casts where they differ by this many times their own variance.
 CAST_RATIO = 2.5
 CAST_DISCOUNT = 9.0  # This many times the excess is then of no account.
-EVENING = 0.15  # In the search, this share of each axis's own spread is of no account.
+SEARCH_SPREAD_FLOOR = 0.15  # The share of each axis's own spread that the search ignores.
 EDGE_SHARE = 0.1  # Of the differences between neighbours, the largest are edges and not noise.
 MAX_AXES = 10
 MAX_COORDINATE = 300  # Any further out, and float32 would lose a class's own variance.
 # In labelling, brightness counts the first of these that keeps classes so many deviations apart.
 BRIGHTNESSES = (0.07, 0.15, 0.4, 1.0)
-FAR_ENOUGH = 5.0
+MIN_CLASS_GAP = 5.0
 
 
 def logarithm_for(sample: Sample, *, is_colour: bool) -> Logarithm:
@@ -151,7 +151,7 @@ class Features:
         # With the casts out, the mixture must see all hues, or it might find nothing to count.
         covariance = self._resolution + light + self._casts * (self._has_casts or for_search)
         if for_search:
-            covariance += EVENING**2 * self._spread - (1 - SEARCH_NOISE) * self._noise
+            covariance += SEARCH_SPREAD_FLOOR**2 * self._spread - (1 - SEARCH_NOISE) * self._noise
         axes = self._leading_axes(covariance)
         return ((self.means - self._middle) @ axes).clip(-MAX_COORDINATE, MAX_COORDINATE)
 
@@ -164,7 +164,7 @@ class Features:
         tried = BRIGHTNESSES if self._brightness is None else [self._brightness]
         whitenings = [_whitening(within + self._shade(each)) for each in tried]
         gaps = [least_gap(means @ whitening) for whitening in whitenings]
-        enough = min(FAR_ENOUGH, 0.8 * gaps[-1])
+        enough = min(MIN_CLASS_GAP, 0.8 * gaps[-1])
         whitening = next(each for each, gap in zip(whitenings, gaps, strict=True) if gap >= enough)
         places = (means - self._middle) @ whitening
         weights = places @ whitening.T

@@ -116,7 +116,7 @@ class Classes:
         return dataclasses.replace(self, members=members)
 
     def with_examples(self, examples: Sequence[ndarray]) -> "Classes":
-        """Return them with some of their own labels, from which to read any scale they lack."""
+        """Return them with `examples` of their labels, from which to read any scale they lack."""
         known = self.scales.known.items() if self.scales else ()
         scales = ObjectScales({g: s for g, s in known if s}, examples, self.merged_as.tolist())
         return dataclasses.replace(self, scales=scales)

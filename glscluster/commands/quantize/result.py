@@ -139,11 +139,11 @@ class Quantized:
         save_picture(self, Path(path), suffixes=tuple(FORMATS), force=force, plain=True)
 
     def record(self, provenance: Provenance) -> Record:
-        """Return what a folder keeps of this result, for `--resume`."""
+        """Return what a folder keeps for `--resume`: the `provenance`, and the summary."""
         return Record(provenance, result=self.summary())
 
     def encode(self, suffix: str, record: Record) -> Content:
-        """Return the file for this suffix. For another format, the source is quantized afresh."""
+        """Return the file for `suffix`, with no `record`. Another format is quantized afresh."""
         if FORMATS[suffix] == self.request.format:
             return self.content
         from glscluster.commands.quantize.task import quantize_image
@@ -152,7 +152,7 @@ class Quantized:
         return quantize_image(request).content
 
     def sidecars(self, suffixes: Set[str], record: Record) -> dict[str, Content]:
-        """Return the files that go beside the picture: none."""
+        """Return no files, whatever the `suffixes` and the `record`: the picture stands alone."""
         return {}
 
     def previews(self) -> tuple[str, str]:
