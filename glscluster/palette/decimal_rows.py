@@ -13,6 +13,7 @@ from glscluster.options import parse_hex
 
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
 BAND_NAME = re.compile(r"[bB]\d\d")  # Such as B04, which is a hex colour too.
+CHANNEL_NAME = re.compile(r"\b(?:red|green|blue|[rgb])\b")
 # The start of a header whose first column numbers the rows. pandas gives that one no title.
 INDEX_HEADER = re.compile(r"""["']*([,;]|(index|cluster|class|label|id)\b)""", re.IGNORECASE)
 TWO_READINGS = (
@@ -67,6 +68,7 @@ def parse_decimal_rows(lines: Iterable[tuple[int, str]]) -> DecimalRows | None:
         if not (others and INDEX_HEADER.match(others[-1].text)):
             raise _error(first, "may start with the row's number; delete those, or add .0 to them")
         rows = [row._replace(values=row.values[1:]) for row in rows]
+    _check_channel_order(others)
     _check_decimal_commas(rows)
     values = np.array([[float(value.replace(",", ".")) for value in row.values] for row in rows])
     if not np.isfinite(values).all():
@@ -136,6 +138,14 @@ def _starts_with_row_numbers(rows: list[_Line]) -> bool:
         return False
     column = [row.values[0] for row in rows]
     return any(column == [str(start + step) for step in range(len(rows))] for start in (0, 1))
+
+
+def _check_channel_order(headers: list[_Line]) -> None:
+    """Refuse a header that has red, green and blue in another order, such as OpenCV's."""
+    for line in headers:
+        initials = [word[0] for word in CHANNEL_NAME.findall(line.text.lower())]
+        if sorted(initials) == ["b", "g", "r"] and initials != ["r", "g", "b"]:
+            raise _error(line, "must have red, green and blue in that order, or be deleted")
 
 
 def _check_decimal_commas(rows: list[_Line]) -> None:

@@ -78,6 +78,7 @@ def test_hex_colours_of_digits_alone_stay_hex(write, text):
         ("1,234;2,500\n3,100;4", "1234 or 1.234"),
         ("class 1,120,85,56\nclass 2,200,210,220", "row's number"),
         ("0,1,2\n120,85,56", "header"),
+        ("B,G,R,name\n56,85,120,sand", "line 1.*in that order"),
         ("120,85,56\n200,21", "line 2"),
         ("120,85,56\n200,2l0,220", "line 2"),
         ("120,85,56\n1.0e999,0,0", "line 2.*out of range"),
