@@ -144,6 +144,7 @@ class Ditherer:
         colours = table_of(codes)
         points = self.space.to_points(colours)
         labels = nearest(Points(points), self._centres, IDENTITY_FRAME).astype(np.uint8)
+        is_undithered = np.isin(codes, self._undithered, kind="sort")
         if self._has_transparent:
             (cleared,) = (labels == 0).nonzero()
             solid = cleared[colours[cleared, 3] >= NEARLY_OPAQUE]
@@ -151,7 +152,7 @@ class Ditherer:
                 visible_centres = self._centres[1:]
                 labels[solid] = 1 + nearest(Points(points[solid]), visible_centres, IDENTITY_FRAME)
             labels[codes == 0] = 0
-        is_undithered = np.isin(codes, self._undithered, kind="sort")
+            is_undithered |= labels == 0  # Or a shadow would end in a fringe of dots.
         return ColourLookup(points, labels, is_undithered, tuple(range(points.shape[1])))
 
     @cached_property

@@ -146,6 +146,14 @@ def test_dithering_takes_no_colour_much_farther_than_the_nearest(k, dither):
     assert (errors(dither) - errors(0)).max() < 60
 
 
+def test_a_shadow_ends_in_no_fringe_of_dots():
+    shadow = np.zeros((40, 60, 4), np.uint8)
+    shadow[..., 3] = np.arange(60)
+    alpha = glscluster.quantize(shadow, palette="0000003c,000000ff").picture[..., 3]
+    assert not alpha[:, :30].any()
+    assert alpha[:, 31:].mean() > 40
+
+
 def test_two_colours_can_still_be_mixed_in_any_proportion():
     ramp = np.full((100, 256), 255, np.uint8)
     ramp[40:] = np.arange(256)
