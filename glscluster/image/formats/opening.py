@@ -53,8 +53,9 @@ ADVICE = {
     ".vrt .img .nc .hdf .h5 .grib .grb .asc .grd .ecw .sid .ntf .rst .sdat": (
         "gdal_translate can make a GeoTIFF of it"
     ),
-    ".shp .gpkg .kml .fgb": "ogr2ogr can make GeoJSON of shapes, and gdal_translate a GeoTIFF",
-    ".geojson": "gdal_rasterize can make a GeoTIFF of its shapes",
+    ".gpkg": "gdal_translate can make a GeoTIFF of its pixels",
+    ".shp .gpkg .kml .fgb .geojson": "gdal_rasterize can make a GeoTIFF of its shapes",
+    ".shp .gpkg .kml .fgb": "for marks, ogr2ogr can make GeoJSON",
     ".hdr": "if it is the header of a raw scene, give the file of samples beside it",
 }
 

@@ -99,7 +99,12 @@ def test_pages_and_frames(suffix):
 
 @pytest.mark.parametrize(
     "name, advice",
-    [("a.NC", "gdal_translate"), ("a.shp", "ogr2ogr"), ("a.hdr", "beside it"), ("a.txt", "reads$")],
+    [
+        ("a.NC", "gdal_translate"),
+        ("a.shp", "gdal_rasterize.*ogr2ogr"),
+        ("a.hdr", "beside it"),
+        ("a.txt", "reads$"),
+    ],
 )
 def test_a_map_in_another_format_gets_advice(name, advice):
     with pytest.raises(InputError, match=f"not an image.*{advice}"):
