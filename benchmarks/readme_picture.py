@@ -13,10 +13,10 @@ def main():
     cat, coffee, tissue = (SAMPLES / f"{name}.png" for name in ("cat", "coffee", "tissue"))
     rocket = SAMPLES / "rocket.jpg"
     panels = [
-        ("cluster -k 16", coffee, glscluster.cluster(coffee, 16).picture),
+        ("cluster -k 16", rocket, glscluster.cluster(rocket, 16, icc=False).picture),
         ("classify -k 5", tissue, glscluster.classify(tissue, 5).picture),
-        ("segment --overlay", rocket, glscluster.segment(rocket, icc=False).overlay),
-        ("quantize -k 128", cat, glscluster.quantize(cat, 128).picture),
+        ("segment", coffee, glscluster.segment(coffee).picture),
+        ("quantize -k 64", cat, glscluster.quantize(cat, 64).picture),
     ]
     figure = Figure(figsize=(12, 4.3), layout="constrained")
     for axes, (title, source, result) in zip(figure.subplots(2, 4).T, panels, strict=True):
