@@ -213,18 +213,9 @@ def check_target(
     *,
     force: bool,
 ) -> None:
-    """Raise `OutputError` if a file exists and must be kept.
+    """Raise `OutputError` if the file at `path`, which is about to be written, must be kept.
 
-    Parameters
-    ----------
-    path
-        The file that is about to be written.
-    is_ours
-        Tells whether glscluster wrote it.
-    inputs
-        The `identity` of each input. These are always kept.
-    force
-        Whether to replace a file that is not ours.
+    One whose `identity` is among the `inputs` always is. Any other needs `is_ours` or `force`.
     """
     if not os.path.lexists(path):
         return

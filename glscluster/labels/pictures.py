@@ -14,15 +14,12 @@ from glscluster.image.colour.scale import Scale
 from glscluster.image.image import Image
 from glscluster.labels import png
 from glscluster.labels.label_map import LabelMap
-from glscluster.palette.palette import Palette
+from glscluster.palette.palette import LUMA, Palette
 
 if TYPE_CHECKING:
     from glscluster.labels.objects.table import Objects
 
-from glscluster.palette.palette import LUMA
-
 PREVIEW_SIDE = 480
-
 SIDE_FOR_A_PIXEL = 1600  # Lines thicken with the image, so that they show when it fits a screen.
 DARK_INK_SHARE = 0.15  # Of its colour at full strength.
 MIN_BRIGHT_INK_LUMA = 170

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from glscluster.errors import OptionError, printable
+from glscluster.files import reason
 from glscluster.optimizers.catalogue import GUIDED
 from glscluster.options import listed
 
@@ -111,7 +112,7 @@ def _user_code(place: str) -> "UserCode":
         try:
             return UserCode(path.name, path.parent, path.read_bytes())
         except OSError as error:
-            raise OptionError(f"{printable(place)}: {str(error.strerror).lower()}") from error
+            raise OptionError(f"{printable(place)}: {reason(error)}") from error
     if re.fullmatch(r"\w+(\.\w+)*", place):
         return UserCode(place, Path.cwd(), text=None)
     raise OptionError(f"{place!r} is neither a .py file nor a module, as in mine.py:search")

@@ -22,18 +22,10 @@ TWO_READINGS = (
 
 
 class DecimalRows(NamedTuple):
-    """Centres in no particular units.
+    """Centres in no particular units."""
 
-    Attributes
-    ----------
-    values
-        (k, values in a row).
-    names
-        One for each row, "" where it has none.
-    """
-
-    values: ndarray
-    names: list[str]
+    values: ndarray  # A row a centre.
+    names: list[str]  # One for each row, "" where it has none.
 
 
 class _Line(NamedTuple):

@@ -62,21 +62,15 @@ class Palette:
         return f"Palette({', '.join(codes)})"
 
     @classmethod
-    def of_rows(cls, rows: ndarray, space: Space, **details: Any) -> "Palette":
-        """Make a palette from centres that are laid out as an image's points.
+    def of_rows(cls, rows: ndarray, space: Space, colors: ndarray | None = None) -> "Palette":
+        """Make a palette of `rows` that were fitted in `space`, to be shown in any `colors`.
 
-        Parameters
-        ----------
-        rows
-            A centre each, ending in its opacity if `space` has alpha.
-        space
-            The colour space and scale in which they were fitted.
-        **details
-            Other attributes, such as `names`.
+        They are laid out as an image's points, and so end in an opacity if the space has alpha.
         """
         if not space.has_alpha:
-            return cls(rows, space.scale, space.name, **details)
-        return cls(rows[:, :3], space.scale, space.name, alpha=translucent(rows[:, 3]), **details)
+            return cls(rows, space.scale, space.name, colors=colors)
+        alpha = translucent(rows[:, 3])
+        return cls(rows[:, :3], space.scale, space.name, alpha=alpha, colors=colors)
 
     def rows(self, *, with_alpha: bool) -> ndarray:
         """Return the centres as an image's points, which end in an opacity if `with_alpha`."""
@@ -120,16 +114,9 @@ class Palette:
         return printable(self.names[index]) if self.names else ""
 
     def rescaled_to_image(self, scale: Scale, width: int, *, range_given: bool) -> "Palette":
-        """Return the same centres in an image's units, which must be clear.
+        """Return the same centres in the units of an image of this `scale`, which must be clear.
 
-        Parameters
-        ----------
-        scale
-            The image's.
-        width
-            The number of the image's columns, not counting alpha.
-        range_given
-            Whether the user set the image's black and white.
+        `width` is its number of columns, less alpha. `range_given` says that the user set `scale`.
         """
         if width != self.centers.shape[1]:
             raise InputError(

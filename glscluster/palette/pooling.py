@@ -31,50 +31,20 @@ NOT_RESCALED = "and its samples count as they are"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PixelSet:
-    """The pixels to fit, with no memory of where they lay.
-
-    Attributes
-    ----------
-    points
-        Their values and weights.
-    layout
-        What the columns are.
-    extent
-        The lowest and highest values.
-    scale
-        The values that are black and white.
-    has_excluded
-        Whether pictures will need an entry for excluded pixels.
-    survey
-        What choosing k needs to know of the images.
-    notices
-        Notes for the user.
-    factor
-        The pixels that each of these stands for, where they are a sample of a scene.
-    """
+    """The pixels to fit, with no memory of where they lay."""
 
     points: Points
     layout: Layout
     extent: Extent
     scale: Scale
-    has_excluded: bool
-    survey: Survey | None = None
+    has_excluded: bool  # Whether pictures will need an entry for excluded pixels.
+    survey: Survey | None = None  # What choosing k needs to know of the images.
     notices: list[str] = field(default_factory=list)
-    factor: float = 1.0
+    factor: float = 1.0  # The pixels that each of these stands for, in a sample of a scene.
 
     @classmethod
     def of(cls, image: Image, *, surveyed: bool, with_outliers: bool = False) -> "PixelSet":
-        """Return the pixels of one image.
-
-        Parameters
-        ----------
-        image
-            The image.
-        surveyed
-            Whether k is to be chosen.
-        with_outliers
-            Whether to keep the outliers.
-        """
+        """Return the pixels of one image. They must be `surveyed` if k is to be chosen."""
         fitted = image if with_outliers else image.without_outliers
         found = survey(fitted.counted, image.shape, image.scale.step) if surveyed else None
         has_excluded = image.excluded_pixels > 0
@@ -90,14 +60,9 @@ class PixelSet:
 class PointSum:
     """The sum of any sets of points of one width, whatever their types.
 
-    8-bit colours are added exactly. So are other points, until there are too many. Then each
+    8-bit colours are added exactly. So are other points, up to `max_values` values. Then each
     stays with a chance that follows its weight (priority sampling: Duffield, Lund and Thorup,
     2007). Its random number is a hash of its own values and its image's, and not of its turn.
-
-    Parameters
-    ----------
-    max_values
-        How many values, of points that are not 8-bit colours, may be kept.
     """
 
     def __init__(self, max_values: int = MAX_VALUES) -> None:
@@ -256,12 +221,7 @@ class PixelPool:
 
     Images of one depth share their units. Shallower ones are rescaled to those, if it is clear
     what white is in both. The pool takes the units and the number of bands that suit the most
-    images, and rejects the others.
-
-    Parameters
-    ----------
-    given_range
-        The user's black and white, which hold for every image.
+    images, and rejects the others. A `given_range` is the black and white of every image.
     """
 
     def __init__(self, given_range: Sequence[float] | None) -> None:
@@ -272,17 +232,7 @@ class PixelPool:
         return bool(self._groups)
 
     def add(self, name: str, pixels: PixelSet, *, weight_by: str = "pixel") -> None:
-        """Add an image.
-
-        Parameters
-        ----------
-        name
-            What messages call it.
-        pixels
-            Its pixels, or a sample of them.
-        weight_by
-            "pixel", or "image" for all images to count alike.
-        """
+        """Add the `pixels` of the image of this `name`. By "image", all images weigh alike."""
         factor = pixels.factor if weight_by == "pixel" else IMAGE_WEIGHT / pixels.points.total
         self._groups.setdefault(_Kind.of(pixels), _Group(pixels)).add(name, pixels, factor)
 
@@ -303,7 +253,7 @@ class PixelPool:
         units = self._majority()
         parts = [units.convert(group, group.points.total()) for group in units.groups]
         return PixelSet(
-            _joined(parts),
+            parts[0] if len(parts) == 1 else merged(parts),
             units.layout,
             units.extent,
             units.scale,
@@ -365,11 +315,6 @@ def _why_rejected(group: _Group, units: _Units) -> str:
         f"it is {group.scale.depth} and the fit {units.scale.depth}, and their scales may differ; "
         "run it apart"
     )
-
-
-def _joined(parts: Sequence[Points]) -> Points:
-    """Return the points of several groups as one set."""
-    return parts[0] if len(parts) == 1 else merged(parts)
 
 
 def _joint_survey(units: _Units) -> Survey:

@@ -79,9 +79,8 @@ def area_format(clusters: Sequence[Cluster]) -> tuple[str, Callable[[Cluster], s
     """Return a unit that suits all these `clusters`, and a function that spells an area in it."""
     areas = [cluster["area"] for cluster in clusters]
     units = AREA_UNITS[clusters[0]["area_unit"]]
-    unit = [name for name in units if sum(areas) >= MIN_TOTAL_IN_UNIT.get(name, 0) * units[name]][
-        -1
-    ]
+    total = sum(areas)
+    *_, unit = (name for name in units if total >= MIN_TOTAL_IN_UNIT.get(name, 0) * units[name])
     largest = max(areas) / units[unit]
     smallest = min(filter(None, areas), default=0) / units[unit]
     decimals = max(_decimals_for(largest, digits=4), _decimals_for(smallest, digits=1))

@@ -30,21 +30,11 @@ MIN_SAMPLED_RUN = 20
 
 
 class ObjectScale(NamedTuple):
-    """The usual object of a class. Where there are several kinds, it is the smallest kind's.
+    """The usual object of a class. Where there are several kinds, it is the smallest kind's."""
 
-    Attributes
-    ----------
-    radius
-        Half its width, in pixels.
-    pixels
-        Its area.
-    is_round
-        Whether the class is mostly made of round objects.
-    """
-
-    radius: float
-    pixels: float
-    is_round: bool
+    radius: float  # Half its width, in pixels.
+    pixels: float  # Its area.
+    is_round: bool  # Whether the class is mostly made of round objects.
 
     def is_debris(self, pixels: ndarray, touches_edge: ndarray) -> ndarray:
         """Return which objects are far smaller than the usual one."""

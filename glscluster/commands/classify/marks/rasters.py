@@ -10,6 +10,7 @@ from glscluster.commands.classify.marks.strokes import SAME_PAINT, Paint, Stroke
 from glscluster.commands.classify.options import MAX_CLASSES
 from glscluster.core.points import spread_over
 from glscluster.errors import InputError
+from glscluster.image.colour.scale import as_bytes
 from glscluster.image.decoded import Decoded
 from glscluster.measures.tally import entropy
 
@@ -51,7 +52,7 @@ def read_raster(
     if decoded.is_premultiplied:
         samples = decoded.unmultiplied(samples)
 
-    colours = _as_bytes(samples, decoded.white)
+    colours = _as_rgb(samples, decoded.white)
     is_layer = alpha is not None and (_subsample(alpha) == 0).mean() > MIN_CLEAR_SHARE
     image = None if is_layer else read_image()
     if image is not None and (strokes := _on_deep_grey(samples, image)):
@@ -77,7 +78,7 @@ def read_raster(
 
 def _unpainted(colours: ndarray, alpha: ndarray | None, image: Decoded) -> ndarray | None:
     """Return the image as it was before it was painted on, or `None` if the file is no copy."""
-    shown = _as_bytes(image.take(image.bands_in_use(None)), image.white)
+    shown = _as_rgb(image.take(image.bands_in_use(None)), image.white)
     sampled = _subsample(colours)
     before = _subsample(shown)
     # A plain ground, such as black, may be alike in the image and in any form of marks.
@@ -142,10 +143,10 @@ def _on_a_layer(colours: ndarray, alpha: ndarray) -> Strokes:
     # Some programs fade a stroke's colour along with its opacity, to that of the clear pixels.
     clear = colours[np.divmod(alpha.argmin(), alpha.shape[1])].astype(float)
     unfaded = clear + (colours[place] - clear) * (255 / opacity[kept, None])
-    is_possible = np.abs(unfaded - _rounded(unfaded)).max(initial=0) <= SAME_PAINT
-    if is_possible and _is_simpler(_rounded(unfaded), colours[place]):
+    is_possible = np.abs(unfaded - as_bytes(unfaded)).max(initial=0) <= SAME_PAINT
+    if is_possible and _is_simpler(as_bytes(unfaded), colours[place]):
         colours = colours.copy()
-        colours[place] = _rounded(unfaded)
+        colours[place] = as_bytes(unfaded)
     return _strokes_by_paint(colours, None, *place, pieces[kept])
 
 
@@ -162,10 +163,10 @@ def _painted_on(colours: ndarray, ground: ndarray, alpha: ndarray | None) -> Str
         change = colours[place] - under
         room = np.where(change > 0, 255 - under, under)
         opacity = (np.abs(change) / (room + 1)).max(axis=1, keepdims=True)
-        pure = _rounded(under + change / opacity)
+        pure = as_bytes(under + change / opacity)
         if _is_simpler(pure, colours[place]):
             layer = np.zeros((*is_changed.shape, 4), np.uint8)
-            layer[place] = np.hstack([pure, _rounded(255 * opacity)])
+            layer[place] = np.hstack([pure, as_bytes(255 * opacity)])
             return _on_a_layer(layer[..., :3], layer[..., 3])
     return _strokes_by_paint(colours, ground, rows, columns, pieces)
 
@@ -257,16 +258,11 @@ def _shows_through(ground: ndarray, colours: ndarray) -> bool:
     return (offsets * colours).sum() > MAX_TRANSLUCENCY * variation > ROUNDING**2 * BLEND_PIXELS
 
 
-def _as_bytes(samples: ndarray, white: int | None) -> ndarray:
+def _as_rgb(samples: ndarray, white: int | None) -> ndarray:
     """Return one band or three as (height, width, 3) uint8."""
     if samples.dtype != np.uint8:
-        samples = _rounded(np.nan_to_num(samples * np.float32(255 / (white or 1))))
+        samples = as_bytes(np.nan_to_num(samples * np.float32(255 / (white or 1))))
     return np.broadcast_to(samples, (*samples.shape[:2], 3))
-
-
-def _rounded(values: ndarray) -> ndarray:
-    """Return the nearest uint8 to each of some `values`."""
-    return np.rint(values.clip(0, 255)).astype(np.uint8)
 
 
 def _subsample(pixels: ndarray) -> ndarray:
