@@ -17,12 +17,15 @@ from glscluster.jit.lanes import (
     least,
     lowest_bit,
     minimum,
+    prefetch,
     repeated,
     row,
     store,
     total,
     where,
 )
+
+ROWS_AHEAD = 4  # Scattered rows are asked for so early, since memory is slow to answer.
 
 
 @inlined
@@ -194,6 +197,9 @@ def move_rows(
     """
     gain = 0.0
     for position in range(len(visited)):
+        coming = visited[min(position + ROWS_AHEAD, len(visited) - 1)]
+        for axis in range(0, rows.shape[1], GROUP):
+            prefetch(rows, coming, axis)
         i = visited[position]
         own = labels[i]
         weight = weights[i]
