@@ -141,7 +141,7 @@ def find_chosen_centres(
     if options.ends_at_means:
         moved, steps = refine(cloud, solution.centres[: choice.k], options)
         moved = cloud.with_pinned(moved)
-        if choice.holds_for(moved):
+        if choice.serves_every_class(moved):
             return solution._replace(centres=moved, pinned=len(cloud.pinned), steps=steps)
     return solution
 

@@ -22,7 +22,7 @@ MEDIAN_SAMPLE = 255  # Rows.
 RGB_CUBE = np.array([[0.0] * 3, [255.0] * 3])
 
 
-class Fit(NamedTuple):
+class FramedFit(NamedTuple):
     """Centres in the points' units, and a frame that is fine enough to tell them apart."""
 
     centres: ndarray
@@ -32,19 +32,19 @@ class Fit(NamedTuple):
 
 def fit(
     points: Points, k: int, options: SearchOptions, stop: Stop, start: ndarray | None = None
-) -> Fit:
+) -> FramedFit:
     """Fit at most k centres: by the paper's steps or, from a `start`, by k-means alone.
 
     The fit is made in float32, and again in float64 if that turns out too coarse.
     """
     frame = _frame_around(points)
     if len(points) <= k and start is None:
-        return Fit(points.rows.astype(float), _in_float64(frame))
+        return FramedFit(points.rows.astype(float), _in_float64(frame))
     sample = points.sample(sample_size(options.effort, k))
     if start is not None:
         start, _, _ = without_empty_clusters(sample, start, _in_float64(frame))
 
-    def fit_in(frame: Frame, *, exact: bool = False) -> tuple[Fit, float]:
+    def fit_in(frame: Frame, *, exact: bool = False) -> tuple[FramedFit, float]:
         """Return the fit in this frame, and the cloud's extent in typical cluster radii."""
         cloud = Cloud.of(sample, frame)
         if start is not None:
@@ -58,13 +58,13 @@ def fit(
         radius = math.sqrt(np.average(squared, weights=cloud.weights))
         # A cloud far smaller than its frame is a constant feature beside others that underflow.
         ratio = max(np.abs(cloud.bounds).max(), 1e-9) / max(radius, 1e-300)
-        return Fit(frame.outward(centres), frame, steps), ratio
+        return FramedFit(frame.outward(centres), frame, steps), ratio
 
     found, ratio = fit_in(frame)
     if points.codes is None and ratio > MAX_RATIO_FOR_FLOAT32:
         found, _ = fit_in(_in_float64(frame), exact=ratio > MAX_RATIO_FOR_CELLS)
     centres = at_exact_means(sample, found.centres, found.frame, 0)
-    return Fit(centres, found.frame, found.steps + 1)
+    return FramedFit(centres, found.frame, found.steps + 1)
 
 
 def predict(points: Points, centres: ndarray, frame: Frame) -> ndarray:

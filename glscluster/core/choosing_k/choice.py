@@ -44,7 +44,7 @@ class AutoK(NamedTuple):
     to_survey: Conversion | None = None
 
 
-class Classes(NamedTuple):
+class Components(NamedTuple):
     """The components of the chosen mixture, against which a palette's centres can be checked."""
 
     mixture: Mixture
@@ -63,10 +63,10 @@ class Choice(NamedTuple):
     k: int
     kept: ndarray  # The colours of the classes that least error would lose.
     scores: dict[int, float]  # For each number of classes. The lowest is that of k.
-    classes: Classes
+    classes: Components
 
-    def holds_for(self, centres: ndarray) -> bool:
-        """Return whether these centres leave no class lost."""
+    def serves_every_class(self, centres: ndarray) -> bool:
+        """Return whether every class has one of these centres near, by its own covariance."""
         return self.classes.most_lost(centres, list(range(len(self.classes.mixture)))) is None
 
 
@@ -84,7 +84,7 @@ def choose_k(cloud: Cloud, request: AutoK, constants: Constants = FITTED) -> Cho
     def to_mixture(rows: ndarray) -> ndarray:
         return compress(to_survey(rows) if to_survey else rows)
 
-    classes = Classes(selection.mixture, to_mixture, constants.picture.max_deviations)
+    classes = Components(selection.mixture, to_mixture, constants.picture.max_deviations)
     memberships = selection.mixture.memberships(compress(cells.rows))
     weights = memberships**MEMBERSHIP_POWER * selection.pure_weights + np.finfo(float).tiny
     colours = weights @ summary.rows / weights.sum(axis=1, keepdims=True)
@@ -194,7 +194,7 @@ def _shares_off_edges(cells: Cells, survey: Survey, constants: PictureRule) -> n
     return cells.average(survey.sites, shares)
 
 
-def _lost_in_trials(summary: Cloud, classes: Classes, colours: ndarray) -> ndarray:
+def _lost_in_trials(summary: Cloud, classes: Components, colours: ndarray) -> ndarray:
     """Return the `colours` of the classes that short searches lose, with earlier ones kept."""
     free = list(range(len(colours)))
     kept: list[int] = []

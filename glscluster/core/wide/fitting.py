@@ -109,7 +109,7 @@ PLANS = {
 }
 
 
-class Fit(NamedTuple):
+class WideFit(NamedTuple):
     """Centres in the rows' floating-point type, and how they serve the rows."""
 
     centres: ndarray
@@ -131,7 +131,7 @@ def fit(
     stop: Stop,
     start: ndarray | None,
     finish: Callable[[ndarray], ndarray],
-) -> Fit | None:
+) -> WideFit | None:
     """Fit k centres: by the paper's steps or, from a `start`, by k-means alone.
 
     Weights may be zero. `finish` gives the centres their final type and order. Returns `None` if
@@ -147,12 +147,13 @@ def fit(
     if len(sample) <= k:
         return None
 
-    def settled(partition: Partition, discounts: Iterator[float]) -> Fit:
+    def settled(partition: Partition, discounts: Iterator[float]) -> WideFit:
+        """Run k-means to its end, with a round of swaps for each discount, and label all rows."""
         steps = partition.settle(stop.steps, plan.tolerance, plan.sweeps, discounts)
         centres = finish(partition.means)
-        return Fit(centres, *nearest(points.rows, centres), steps + 1)
+        return WideFit(centres, *nearest(points.rows, centres), steps + 1)
 
-    def fit_in(dtype: type) -> Fit | None:
+    def fit_in(dtype: type) -> WideFit | None:
         """Return the fit, or `None` if this type is too small or too coarse for it."""
         fitted = _as_type(sample, dtype)
         if not _is_safe(fitted.rows, dtype):
@@ -242,7 +243,7 @@ def _robust_axes(offsets: ndarray, count: int) -> tuple[ndarray, float]:
     return axes, radius
 
 
-def _worst_is_worth_splitting(points: Points, found: Fit, min_gain: float) -> bool:
+def _worst_is_worth_splitting(points: Points, found: WideFit, min_gain: float) -> bool:
     """Return whether a split of the cluster with the farthest row would save `min_gain`."""
     worst = found.errors.argmax()
     if found.errors[worst] > min_gain:
