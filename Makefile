@@ -24,7 +24,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.error_and_speed $(IMAGES) -k $(K) --plot error-and-time.png
 
 bench-all: bench
-	for name in commands cores features study_run guidance choosing_k any_width quantizing; do \
+	for name in commands wide features cores guidance; do \
 		$(BIN)/python -m benchmarks.$$name $(IMAGES) || exit; \
 	done
 	$(BIN)/python -m benchmarks.scenes
@@ -38,8 +38,6 @@ $(VENV)/.dev: $(VENV)/.installed
 	$(BIN)/pip install -q -e ".[dev]"
 	touch $@
 
-# mealpy's own requirements would hold NumPy back, and its DE needs none of them.
 $(VENV)/.bench: $(VENV)/.dev
 	$(BIN)/pip install -q -e ".[bench]"
-	$(BIN)/pip install -q --no-deps mealpy
 	touch $@

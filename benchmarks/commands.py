@@ -1,10 +1,8 @@
-"""The whole command beside OpenCV and scikit-learn scripts; large images; growth and memory."""
+"""The whole command beside OpenCV and scikit-learn scripts; growth and memory."""
 
 import compileall
 import itertools
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -83,7 +81,7 @@ def one_photo(work, photo):
         "Importing NumPy, Pillow, click and rich": (sys.executable, "-c", IMPORTS),
         "A script of cv2.kmeans at k = 8": (sys.executable, "-c", OPENCV_SCRIPT, photo),
     }
-    times = in_turns(ours | peers, work, 9)
+    times = in_turns(ours | peers, work, 15)
     rows = [
         [name, f"{seconds:.3f}", *(f"{seconds / times[peer]:.2f}" for peer in peers)]
         for name, seconds in times.items()
@@ -93,37 +91,12 @@ def one_photo(work, photo):
 
 def beside_the_script(work, cases):
     rows = []
-    for name, sources, k in cases:
-        ours = in_turns({name: (*PROGRAM, *sources, "-k", k, "-o")}, work, 5)[name]
+    for name, sources in cases.items():
+        run_command(*PROGRAM, sources[0], "-o", tempfile.mkdtemp(dir=work))  # Compiles.
+        ours = in_turns({name: (*PROGRAM, *sources, "-o")}, work, 5)[name]
         theirs, _ = timed(lambda: run_command(*SCRIPT, work, *sources), seconds=3)
         rows.append([name, f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}"])
     show("Beside the KMeans script", ["", "glscluster, s", "Script, s", "Times faster"], rows)
-
-
-def megapixels_of(path):
-    with Image.open(path) as image:
-        return f"{image.width * image.height / 1e6:.0f} megapixels"
-
-
-def beside_decoding(large):
-    rows = []
-    for path in large:
-        pixels = load(path)
-        decoding, _ = timed(lambda: Image.open(path).load(), seconds=2)
-        few, many = (
-            timed(lambda: glscluster.cluster(pixels, k).labels, seconds=2)[0] for k in (8, 256)
-        )
-        rows.append(
-            [
-                megapixels_of(path),
-                *(f"{1000 * time:.0f}" for time in (few, many, decoding)),
-            ]
-        )
-    show(
-        "Array to labels, in ms",
-        ["", "k = 8", "k = 256", "Pillow decoding the JPEG"],
-        rows,
-    )
 
 
 def growth(work, paths, small, large):
@@ -132,36 +105,26 @@ def growth(work, paths, small, large):
     )
     rows = []
     for name, *words in (
-        ("200 small photos, -k auto", small),
+        ("200 small photos", small),
         ("The same, --resume with nothing to do", small, "--resume"),
         ("200 thumbnails", few),
         ("2,000 thumbnails", many),
         ("200 thumbnails, --shared-palette", few, "--shared-palette"),
         ("2,000 thumbnails, --shared-palette", many, "--shared-palette"),
-        ("16 megapixels, -k 8", enlarged(large[0], work / "16.jpg", 16), "-k", 8),
-        ("160 megapixels, -k 8", enlarged(large[0], work / "160.jpg", 160), "-k", 8),
+        ("16 megapixels, -k 8", enlarged(large, work / "16.jpg", 16), "-k", 8),
+        ("160 megapixels, -k 8", enlarged(large, work / "160.jpg", 160), "-k", 8),
     ):
         seconds, peak = time_and_peak(*PROGRAM, *words, "-o", work / f"{words[0].stem}-out")
         rows.append([name, f"{seconds:.2f}", f"{peak:.0f}"])
-    started = time.perf_counter()
-    cold = os.environ | {"NUMBA_CACHE_DIR": str(work / "cache")}
-    subprocess.run(
-        [*PROGRAM, photo_paths(small)[0], "-o", work / "first"],
-        env=cold,
-        check=True,
-        capture_output=True,
-    )
-    rows.append(["The first run, which compiles", f"{time.perf_counter() - started:.2f}", ""])
+    cold = ("env", f"NUMBA_CACHE_DIR={work / 'cache'}")
+    seconds, peak = time_and_peak(*cold, *PROGRAM, photo_paths(small)[0], "-o", work / "first")
+    rows.append(["The first run, which compiles", f"{seconds:.2f}", f"{peak:.0f}"])
     show("Growth", ["", "Seconds", "Peak MB"], rows)
 
 
 def main():
     parser = parser_for(__doc__)
-    parser.add_argument(
-        "--large",
-        type=Path,
-        help="a folder of JPEGs of 12 to 16 megapixels; by default a photo is enlarged",
-    )
+    parser.add_argument("--large", type=Path, help="a large photo; by default one is enlarged")
     parser.add_argument("--quick", action="store_true", help="only small photos, in under a minute")
     arguments = parser.parse_args()
     paths = photo_paths(arguments.images)
@@ -171,23 +134,12 @@ def main():
         small = small_photos(paths, work / "small", 200)
         photos = photo_paths(small)
         one_photo(work, photos[0])
-        beside_the_script(
-            work,
-            [
-                ("One small photo, -k auto", photos[:1], "auto"),
-                ("200 small photos, -k auto", photos, "auto"),
-            ],
-        )
+        cases = {"One small photo": photos[:1], "200 small photos": photos}
         if arguments.quick:
+            beside_the_script(work, cases)
             return
-        large = (
-            photo_paths(arguments.large)
-            if arguments.large
-            else [enlarged(paths[0], work / "12.jpg", 12)]
-        )
-        run_command(*PROGRAM, large[0], "-o", work / "warm")
-        beside_the_script(work, [(f"{megapixels_of(path)}, -k 8", [path], 8) for path in large])
-        beside_decoding(large)
+        large = arguments.large or paths[0]
+        beside_the_script(work, cases | {"12 megapixels": [enlarged(large, work / "12.jpg", 12)]})
         growth(work, paths, small, large)
 
 

@@ -13,13 +13,9 @@ PROGRAM = (sys.executable, "-m", "glscluster")
 
 
 def cases(paths, work):
-    many, ten = (small_photos(paths, work / str(count), count) for count in (2000, 10))
-    yield "`cluster`, 2,000 small photos", "cluster", many
-    yield "The same, `-k 8`", "cluster", many, "-k", 8
-    yield "`cluster`, ten of them", "cluster", ten
-    yield "`quantize`, 400 of them", "quantize", small_photos(paths, work / "400", 400)
-    yield "`classify`, 48 megapixels", "classify", enlarged(paths[0], work / "48.jpg", 48)
-    yield "`compare`, three photos", "compare", *photo_paths(ten)[:3]
+    yield "cluster, 1,000 small photos", "cluster", small_photos(paths, work / "1000", 1000)
+    yield "quantize, 200 of them", "quantize", small_photos(paths, work / "200", 200)
+    yield "classify, 48 megapixels", "classify", enlarged(paths[0], work / "48.jpg", 48)
 
 
 def main():
@@ -39,12 +35,11 @@ def main():
 
         for name, *words in cases(photo_paths(arguments.images), Path(work)):
             first = photo_paths(words[1])[0] if words[1].is_dir() else words[1]
-            briefly = ["--runs", 1] if words[0] == "compare" else []
-            run(words[0], first, *briefly)  # To compile.
+            run(words[0], first)  # To compile.
             one, *more = (timed(lambda: run(*words, cores=j), seconds=3)[0] for j in arguments.j)
             rows.append([name, f"{one:.2f}", *(f"{one / each:.2f}" for each in more)])
     headers = ["", "One core, s", *(f"Times faster on {j}" for j in arguments.j[1:])]
-    show("The whole command", headers, rows)
+    show("More cores", headers, rows)
 
 
 if __name__ == "__main__":

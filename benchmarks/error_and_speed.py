@@ -1,6 +1,7 @@
 """Error and time, array to labels, beside every peer in one run."""
 
 from pathlib import Path
+from statistics import geometric_mean
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from benchmarks.common import (
     show,
     timed,
 )
+
+# Each peer, and the effort of ours that it is held against.
+RIVALRIES = {peers.REFERENCE: "normal", "OpenCV": "normal", "faiss": "fast"}
 
 
 def measure(contestants, photos, k):
@@ -29,22 +33,31 @@ def measure(contestants, photos, k):
     return {name: (np.array(seconds[name]), np.array(errors[name]) / best) for name in contestants}
 
 
-def report(k, results):
-    normal = results["glscluster normal"][0]
-    fast = results["glscluster fast"][0]
-    rows = [
-        [
-            name,
-            f"{errors.mean():.5f}",
-            f"{errors.max():.4f}",
-            f"{1000 * seconds.mean():.1f}",
-            f"{seconds.sum() / normal.sum():.1f} ({(seconds / normal).min():.1f})",
-            f"{seconds.sum() / fast.sum():.1f}",
-        ]
-        for name, (seconds, errors) in results.items()
-    ]
-    headers = ["", "Mean error", "Worst error", "ms", "Time over normal's (least)", "Over fast's"]
-    show(f"k = {k}", headers, rows)
+def report(results_by_k):
+    """Print the tables of speed beside the peers, of error and of time."""
+    headers = ["", *(f"k = {k}" for k in results_by_k)]
+    seconds = {}
+    errors = {}
+    for results in results_by_k.values():
+        for name, (its_seconds, its_errors) in results.items():
+            seconds.setdefault(name, []).append(its_seconds.mean())
+            errors.setdefault(name, []).append(100 * (its_errors.mean() - 1))
+
+    rows = []
+    for peer, effort in RIVALRIES.items():
+        if peer in seconds:
+            ratios = np.divide(seconds[peer], seconds[f"glscluster {effort}"])
+            cells = map(rounded, [*ratios, geometric_mean(ratios)])
+            rows.append([f"Effort {effort}, beside {peer}", *cells])
+    show("Times faster", [*headers, "Geometric mean"], rows)
+    rows = [[name, *(f"{each:+z.2f}" for each in values)] for name, values in errors.items()]
+    show("Error, in per cent", headers, rows)
+    rows = [[name, *(rounded(1000 * each) for each in values)] for name, values in seconds.items()]
+    show("Time, in milliseconds", headers, rows)
+
+
+def rounded(value):
+    return f"{value:.1f}" if value < 20 else f"{value:,.0f}"
 
 
 def plot(results_by_k, path):
@@ -93,13 +106,13 @@ def main():
         kept = ("glscluster", peers.REFERENCE, *filter(None, arguments.only.split(",")))
         contestants = {name: each for name, each in contestants.items() if name.startswith(kept)}
     photos = [load(path) for path in photo_paths(arguments.images)]
-    for prepare in contestants.values():
+    for name, prepare in contestants.items():
         prepare(photos[0][:120, :120], 8)()
+        if name.startswith("glscluster"):
+            prepare(photos[0], max(arguments.k))()  # Compiles what only a larger fit needs.
     print(f"{len(photos)} photos. Not installed: {', '.join(missing) or 'none'}.\n")
-    results_by_k = {}
-    for k in arguments.k:
-        results_by_k[k] = measure(contestants, photos, k)
-        report(k, results_by_k[k])
+    results_by_k = {k: measure(contestants, photos, k) for k in arguments.k}
+    report(results_by_k)
     if arguments.plot:
         plot(results_by_k, arguments.plot)
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import tifffile
 from PIL import Image, ImageOps
-from sklearn.cluster import KMeans
 
 import glscluster
 from benchmarks.common import load, parser_for, photo_paths, run_command, show, timed
@@ -18,8 +17,7 @@ OPTIONS = {
     "-k auto": {"k": "auto"},
     "-k 256": {"k": 256},
     "--objective cf2": {"objective": "cf2"},
-    "--keep": {"keep": "fff,f80"},
-    **{f"--method {name}": {"method": name} for name in ("gls-gpc", "abc", "kmeans", "fcm")},
+    **{f"--method {name}": {"method": name} for name in ("gls-gpc", "kmeans", "fcm")},
     "--palette": {"k": "auto", "palette": "000,f00,0f0,00f,ff0,f0f,0ff,fff"},
     "--ignore-color": {"ignore_color": "fff:30"},
     "--color-space oklab": {"color_space": "oklab"},
@@ -50,7 +48,6 @@ def make_files(pixels, folder):
     )
     alpha = np.linspace(0, 255, picture.width).astype(np.uint8)
     Image.fromarray(np.insert(pixels, 3, alpha, axis=2)).save(folder / "translucent.tif")
-    picture.resize((16, 16)).save(folder / "icon of 16x16.png")
 
 
 def cases(folder):
@@ -118,29 +115,6 @@ def time_case(function, words, work):
     return [f"{1000 * timed(function)[0]:.0f}" if function else "", f"{timed(command)[0]:.2f}"]
 
 
-def time_estimator(pixels):
-    rows = []
-    function, _ = timed(lambda: glscluster.cluster(pixels, 8).labels)
-    flat = pixels.reshape(-1, 3)
-    for name, colours in (
-        ("uint8", flat),
-        ("0-255 float32", flat.astype("f4")),
-        ("0-255 float64", flat.astype(float)),
-        ("0-1 float64", flat / 255),
-    ):
-        glscluster.GLSKMeans(8, 0).fit(colours)
-        ours, theirs = (
-            timed(lambda: model.fit(colours))[0]
-            for model in (glscluster.GLSKMeans(8, 0), KMeans(8, n_init=10))
-        )
-        rows.append([name, f"{1000 * ours:.1f}", f"{ours / function:.2f}", f"{theirs / ours:.0f}"])
-    show(
-        "GLSKMeans(8).fit",
-        ["Input", "ms", "Time over the function's", "Times faster than KMeans, 10 starts"],
-        rows,
-    )
-
-
 def main():
     parser = parser_for(__doc__)
     parser.add_argument("--large", type=Path, help="a large photo; by default one is enlarged")
@@ -148,8 +122,6 @@ def main():
     first = photo_paths(arguments.images)[0]
     small = np.asarray(ImageOps.fit(Image.fromarray(load(first)), (481, 321)))
     large = np.asarray(ImageOps.fit(Image.fromarray(load(arguments.large or first)), (4000, 3000)))
-    glscluster.cluster(small, 8).labels  # noqa: B018
-    time_estimator(small)
     rows = {}
     with tempfile.TemporaryDirectory() as work:
         for size, pixels in (("small", small), ("large", large)):
@@ -157,7 +129,7 @@ def main():
             for name, function, words in cases(Path(work, size)):
                 rows.setdefault(name, [name]).extend(time_case(function, words, work))
     headers = ["", "481x321: Python, ms", "Command, s", "4000x3000: Python, ms", "Command, s"]
-    show("From the file, at k = 8", headers, rows.values())
+    show("Every feature", headers, rows.values())
 
 
 if __name__ == "__main__":

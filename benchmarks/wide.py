@@ -1,9 +1,15 @@
 """`GLSKMeans` beside one start of `KMeans` and faiss, on embeddings and descriptors.
 
+Times are wall times with all cores allowed, so run it on an idle machine. The peak is that of a
+fresh process which loads the rows and fits them at both efforts.
+
 faiss brings its own OpenBLAS, which may not know a new processor and then runs at a third of its
 speed. The kernels in use are printed; `OPENBLAS_CORETYPE` chooses them.
 """
 
+import sys
+import tempfile
+from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
@@ -12,10 +18,17 @@ from threadpoolctl import threadpool_info
 
 import glscluster
 from benchmarks import peers
+from benchmarks.commands import time_and_peak
 from benchmarks.common import load, numbers, parser_for, photo_paths, show, timed
 
 PATCH = 16
 PAIRS = {"normal": "KMeans", "fast": "faiss"}
+FIT_FILE = """
+import sys, numpy, glscluster
+rows = numpy.load(sys.argv[1])
+for effort in ("normal", "fast"):
+    glscluster.GLSKMeans(int(sys.argv[2]), 0, effort=effort).fit(rows)
+"""
 
 
 def embeddings(count, width, rng):
@@ -85,39 +98,50 @@ def contestants(rows, k):
 
 def measure(fit, rows):
     """Return the seconds from the array to its labels, and the inertia."""
-    seconds, (centres, labels) = timed(fit, seconds=0.2)
+    seconds, (centres, labels) = timed(fit)
     return seconds, float(np.square(rows - centres[np.ravel(labels)]).sum(dtype=float))
+
+
+def peak_megabytes(rows, k):
+    """Return the most memory that a process holds while it loads the rows and fits them."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "rows.npy"
+        np.save(path, rows)
+        return time_and_peak(sys.executable, "-c", FIT_FILE, path, k)[1]
 
 
 def main():
     parser = parser_for(__doc__)
     parser.add_argument("-k", type=numbers, default=[10, 100, 1000])
-    parser.add_argument("--quick", action="store_true", help="only the first three data sets")
+    parser.add_argument("--quick", action="store_true", help="the last k on two data sets only")
     parser.add_argument("--seed", type=int, default=0, help="of the data")
     arguments = parser.parse_args()
 
     for fit in contestants(embeddings(5000, 128, np.random.default_rng(0)), 20).values():
-        fit()  # Compiles.
+        fit()  # Loads each one's libraries.
     kernels = [pool["architecture"] for pool in threadpool_info() if "architecture" in pool]
     print(f"BLAS kernels: {', '.join(kernels)}\n")
     table = []
     speedups = []
-    for name, make in list(data_sets(arguments.images).items())[: 3 if arguments.quick else None]:
+    for position, (name, make) in enumerate(data_sets(arguments.images).items()):
         rows = make(np.random.default_rng(arguments.seed))
-        for k in arguments.k:
-            results = {who: measure(fit, rows) for who, fit in contestants(rows, k).items()}
-            line = [name, k]
+        for k in arguments.k[:-1] if arguments.quick and position >= 2 else arguments.k:
+            fits = contestants(rows, k)
+            for ours in PAIRS:
+                fits[ours]()  # Compiles whatever is missing.
+            results = {who: measure(fit, rows) for who, fit in fits.items()}
+            line = [name, f"{k:,}"]
             for ours, peer in PAIRS.items():
                 time, inertia = np.divide(results[ours], results[peer])
                 line += [f"{results[ours][0]:.3f}", f"{1 / time:.1f}", f"{inertia:.4f}"]
                 speedups.append(1 / time)
-            table.append(line)
+            table.append([*line, f"{peak_megabytes(rows, k):.0f}"])
     normal, fast = (f"{geometric_mean(speedups[start::2]):.1f}" for start in (0, 1))
-    table.append(["Geometric mean", "", "", normal, "", "", fast, ""])
+    table.append(["Geometric mean", "", "", normal, "", "", fast, "", ""])
     headers = ["Data", "k"]
     for ours, peer in PAIRS.items():
         headers += [f"{ours}, s", f"Times faster than {peer}", "Inertia over its"]
-    show("From the array to its labels", headers, table)
+    show("Wide data", [*headers, "Peak MB"], table)
 
 
 if __name__ == "__main__":
