@@ -8,7 +8,7 @@ from numpy import ndarray
 
 from glscluster.core.kernels import counting
 from glscluster.core.kernels.blocks import axes_for
-from glscluster.core.kernels.rows import number_rows
+from glscluster.core.kernels.rows import keep_rows, number_rows
 from glscluster.core.points import Points, for_kernels, spread_over
 from glscluster.parallel.threads import allowed_threads, slices, thread_map
 
@@ -66,11 +66,14 @@ class Counted:
 
     def only(self, kept: ndarray) -> "Counted":
         """Return these rows with all excluded but those whose points are `kept`, a boolean mask."""
-        chosen = np.flatnonzero(kept)
-        numbers = np.full(len(kept), len(chosen), np.uint32)
-        numbers[chosen] = np.arange(len(chosen), dtype=np.uint32)
-        places = self.spread(numbers, len(chosen), np.uint32)
-        return Counted(self.points.take(chosen), places, self.is_distinct)
+        points = self.points
+        rows = np.empty((np.count_nonzero(kept), points.width), points.rows.dtype)
+        numbers = np.empty(len(points), np.uint32)
+        keep_rows(points.rows, np.array(kept, bool), rows, numbers)
+        weights = None if points.weights is None else points.weights[kept]
+        codes = None if points.codes is None else points.codes[kept]
+        places = numbers if self.places is None else self.spread(numbers, len(rows), np.uint32)
+        return Counted(Points(rows, weights, codes), places, self.is_distinct)
 
 
 def count(
@@ -183,6 +186,8 @@ def _count_rows(rows: ndarray) -> Counted | None:
     """
     max_distinct = min(len(rows), MAX_DISTINCT)
     width = rows.shape[1]
+    if width == 1 and rows.dtype == np.uint16:
+        return _count_levels(rows)
     if len(rows) > MAX_ROWS_WITHOUT_PROBE:
         # Among this many, some 32 pairs would be equal if there were few enough distinct rows.
         probed = rows.take(spread_over(len(rows), PROBED_ROWS), axis=0)
@@ -203,6 +208,19 @@ def _count_rows(rows: ndarray) -> Counted | None:
     ranks[order] = np.arange(found)
     places = Counted(points, numbers).spread(ranks, 0, np.uint32)
     return Counted(points, places, is_distinct=True)
+
+
+def _count_levels(rows: ndarray) -> Counted:
+    """Count rows of one 16-bit value each, which need no hashing."""
+    levels = rows.ravel()
+    counts = np.zeros(1 << 16, int)
+    for part in Points(rows).chunks():  # `bincount` widens all that it is given to 64 bits.
+        counts += np.bincount(levels[part], minlength=len(counts))
+    (found,) = counts.nonzero()
+    ranks = np.empty(len(counts), np.uint32)
+    ranks[found] = np.arange(len(found))
+    points = Points(found.astype(np.uint16)[:, None], counts[found].astype(float))
+    return Counted(points, looked_up(ranks, levels), is_distinct=True)
 
 
 @functools.cache

@@ -59,6 +59,23 @@ def test_grey_counts_as_three_equal_channels(dtype):
     assert_counts(count_as_three(grey, included), grey.repeat(3, axis=1), included)
 
 
+def test_16_bit_levels_come_in_the_order_that_hashing_gives():
+    levels = np.random.default_rng(0).integers(1 << 16, size=(300_000, 1), dtype=np.uint16)
+    assert_counts(count(levels), levels)
+    assert_array_equal(count(levels).points.rows, count(levels.astype(float)).points.rows)
+
+
+@pytest.mark.parametrize("rows", [PIXELS, blobs(5, 20_000)])
+def test_rows_whose_points_are_left_out_are_excluded(rows):
+    counted = count(rows)
+    is_kept = counted.points.rows[:, 0] > np.median(rows[:, 0])
+    fewer = counted.only(is_kept)
+    places = fewer.spread(np.arange(len(fewer.points)), -1, np.int32)
+    assert_array_equal(places >= 0, rows[:, 0] > np.median(rows[:, 0]))
+    assert_array_equal(fewer.points.rows[places[places >= 0]], rows[places >= 0])
+    assert fewer.points.total == np.count_nonzero(places >= 0)
+
+
 def test_counting_in_parts_equals_counting_whole(monkeypatch):
     monkeypatch.setattr(counting, "ROWS_PER_THREAD", 100)
     with thread_limit(5):

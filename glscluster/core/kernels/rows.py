@@ -66,6 +66,18 @@ def number_rows(
 
 
 @kernel
+def keep_rows(rows: ndarray, is_kept: ndarray, kept: ndarray, numbers: ndarray) -> None:
+    """Copy the flagged rows to `kept`, and number each by its place there, or else `len(kept)`."""
+    found = np.uint64(0)
+    for i in range(len(rows)):
+        numbers[i] = found if is_kept[i] else np.uint64(len(kept))
+        if is_kept[i]:
+            for axis in range(rows.shape[1]):
+                kept[found, axis] = rows[i, axis]
+            found += np.uint64(1)
+
+
+@kernel
 def flag_outside(values: ndarray, low: ndarray, high: ndarray, flags: ndarray) -> None:
     """Flag each of the flat `values` that is not within its bounds, which repeat."""
     for first in range(0, len(values), len(low)):
