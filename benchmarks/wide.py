@@ -14,7 +14,7 @@ from statistics import geometric_mean
 
 import numpy as np
 from sklearn.cluster import KMeans
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import glscluster
 from benchmarks import peers
@@ -22,6 +22,7 @@ from benchmarks.commands import time_and_peak
 from benchmarks.common import load, numbers, parser_for, photo_paths, show, timed
 
 PATCH = 16
+BRIEF_SECONDS = 0.5  # Threads may cost a peer more than they save it in so short a fit.
 PAIRS = {"normal": "KMeans", "fast": "faiss"}
 FIT_FILE = """
 import sys, numpy, glscluster
@@ -102,6 +103,15 @@ def measure(fit, rows):
     return seconds, float(np.square(rows - centres[np.ravel(labels)]).sum(dtype=float))
 
 
+def measure_at_best(fit, rows):
+    """Measure on all cores and, if that is brief, on one as well; return the quicker."""
+    result = measure(fit, rows)
+    if result[0] > BRIEF_SECONDS:
+        return result
+    with threadpool_limits(1):
+        return min(result, measure(fit, rows))
+
+
 def peak_megabytes(rows, k):
     """Return the most memory that a process holds while it loads the rows and fits them."""
     with tempfile.TemporaryDirectory() as folder:
@@ -127,13 +137,12 @@ def main():
         rows = make(np.random.default_rng(arguments.seed))
         for k in arguments.k[:-1] if arguments.quick and position >= 2 else arguments.k:
             fits = contestants(rows, k)
-            for ours in PAIRS:
-                fits[ours]()  # Compiles whatever is missing.
-            results = {who: measure(fit, rows) for who, fit in fits.items()}
             line = [name, f"{k:,}"]
             for ours, peer in PAIRS.items():
-                time, inertia = np.divide(results[ours], results[peer])
-                line += [f"{results[ours][0]:.3f}", f"{1 / time:.1f}", f"{inertia:.4f}"]
+                fits[ours]()  # Compiles whatever is missing.
+                result = measure(fits[ours], rows)
+                time, inertia = np.divide(result, measure_at_best(fits[peer], rows))
+                line += [f"{result[0]:.3f}", f"{1 / time:.1f}", f"{inertia:.4f}"]
                 speedups.append(1 / time)
             table.append([*line, f"{peak_megabytes(rows, k):.0f}"])
     normal, fast = (f"{geometric_mean(speedups[start::2]):.1f}" for start in (0, 1))
