@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from glscluster.core.counting import count
 from glscluster.core.points import Points, spread_over
 from glscluster.palette import pooling
-from glscluster.palette.pooling import Totals
+from glscluster.palette.pooling import PointSum
 from tests.clouds import WIDTHS, blobs
 from tests.samples import photo
 
@@ -40,7 +40,7 @@ def test_of_too_many_outlying_points_a_sample_keeps_the_farthest():
 
 
 def added(parts, *limit):
-    together = Totals(*limit)
+    together = PointSum(*limit)
     for part in parts:
         together.add(count(part).points)
     return together.total()
