@@ -31,7 +31,7 @@ from glscluster.options import (
 if TYPE_CHECKING:
     from glscluster.optimizers.plugins import Plugin
 
-EFFORTS = ("fast", "normal", "best")
+EFFORT_NAMES = ("fast", "normal", "best")
 STARTS = ("uniform", "kmeans++")
 
 # The paper's 50 iterations, with our choice of population.
@@ -73,7 +73,7 @@ class SearchOptions(Options):
 
     section = "Searching"
 
-    effort: str = option("normal", choice(EFFORTS), "How long to search.")
+    effort: str = option("normal", choice(EFFORT_NAMES), "How long to search.")
     seed: int = option(0, integer(0, MAX_SEED), "The same seed gives the same result.")
     method: Any = option("gls-egpc", Kind("NAME", completions=METHODS), f"One of {METHOD_NAMES}.")
     objective: str = option("mse", choice(OBJECTIVES), "What the search minimises.")
