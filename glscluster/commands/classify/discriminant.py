@@ -5,10 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-CAST_STEPS = 3
-CAST_PRIOR = 50.0  # No cast counts as much as this many pixels of a sample.
-MAX_CAST = 0.15
-CAST_DEVIATIONS = 3.0  # A pixel that is farther from its class says little of the cast.
 MAX_ERROR = 20.0  # In deviations, so that a few specks do not make an image a misfit.
 
 
@@ -45,29 +41,6 @@ class Discriminant(NamedTuple):
     def labels(self, logs: ndarray) -> ndarray:
         """Return the class of each row."""
         return (logs @ self.weights[:, :-1].T + self.weights[:, -1]).argmax(axis=1)
-
-    def casts(self, logs: ndarray, purity: ndarray, images: ndarray) -> ndarray:
-        """Return [image, band]: by how much each image's logarithms exceed their classes' means.
-
-        That is its white balance, so the mean over the bands is left at 0.
-
-        Parameters
-        ----------
-        logs
-            Of one image or of several.
-        purity
-            How much each row counts, up to 1.
-        images
-            The number of each row's image.
-        """
-        casts = np.zeros((images.max() + 1, logs.shape[1]))
-        for _ in range(CAST_STEPS):
-            offsets = self._offsets(logs - casts.take(images, axis=0))
-            weights = purity / (1 + self._squares(offsets) / CAST_DEVIATIONS**2) ** 2
-            sums = np.column_stack([np.bincount(images, weights * band) for band in offsets.T])
-            casts += sums / (np.bincount(images, weights)[:, None] + CAST_PRIOR)
-            casts = (casts - casts.mean(axis=1, keepdims=True)).clip(-MAX_CAST, MAX_CAST)
-        return casts
 
     def errors(self, logs: ndarray, weights: ndarray, images: ndarray) -> ndarray:
         """Return, for each image, the root mean square distance of its rows from their classes.

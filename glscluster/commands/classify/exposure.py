@@ -1,12 +1,11 @@
 """Exposure: the gain and black level under which an image's histogram matches a folder's.
 
-Only the places of the peaks have to match, not their heights, so an image may hold any amount of
-each material. Where several exposures match, as in an image of one material, the usual one wins.
+The places of the peaks have to match, while their heights count little, so an image may hold any
+amount of each material. A coarse search decides which peak is which, and favours the usual light.
+A short descent then matches the contrast, and cannot jump to another peak.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,35 +13,36 @@ from numpy import ndarray
 
 from glscluster.core.points import spread_over
 
+TABLE_SIZE = 2048
+TAIL = 0.002  # The darkest and the brightest share of an image, which do not set its range.
+
 BINS = 64
 MARGIN = 0.2  # The histogram reaches this share of its range past either end.
-TAIL = 0.002
 OFFSET = 0.15  # Of white: the bins are even in the logarithm of the brightness plus this.
 BLUR = 1.2  # In bins.
-SHARE_BLUR = 6.0  # Peaks this many bins apart may differ in height,
-SHARE_FREEDOM = 0.8  # by this power of what the image would like.
-VALLEY = 0.75  # Between two peaks, a histogram falls below this share of the lower one.
+SHARE_BLUR = 6.0  # Peaks this many bins apart may differ in height.
+VALLEY = 0.88  # Between two peaks, a histogram falls below this share of the lower one.
+SINGLE_PEAK = 0.15  # One material has less `peak_entropy` than about this.
+
 MAX_GAIN = 3.0
-# The costs of an exposure, where a full mismatch of the histograms costs 1.
-BLACK_PRICE = 1.5  # For a shift of black by all of white.
-GAIN_PRICE = 0.01  # For the squared log of a change of contrast.
-
-# What chooses among the minima of those costs. A change is the log of a ratio of levels.
-LEVEL_PRICE = 0.05  # For a change.
-USUAL_CHANGE = 0.5
-FAR_PRICE = 3.0  # For the square of what a change has over the usual.
-DOUBT_PRICE = 0.6  # For a change of an image of one material,
-MAX_DOUBT = 0.1  # up to this much.
-SHARE_PRICE = 0.5  # For a mismatch in the heights of the peaks, where an image has several.
-UNSEEN_PRICE = 2.0  # For the share of such an image that lies where the folder has nothing,
-MAX_UNSEEN = 0.05  # up to this much. Any more is a material of its own.
-
-SINGLE_PEAK = 0.15  # One material has less `peak_entropy` than about this,
-SKEWED = 0.9  # and less skewness than about this.
-MUCH_MISSING = 0.3  # An image that lacks this share of the peaks is matched by their places alone.
-MAX_BLACK_SHIFT = 0.3
+MAX_BLACK_SHIFT = 0.3  # Of white.
 MAX_REFERENCE_IMAGES = 16
-TABLE_SIZE = 4096
+
+# The coarse search. Prices are added to a mismatch that runs from 0 to 1.
+COARSE_GAINS = MAX_GAIN ** np.linspace(-1, 1, 15)
+COARSE_FREEDOM = 0.8  # How far a peak's height follows the image's, from 0 to 1.
+BLACK_PRICE = 1.5  # For a shift of black by all of white.
+LEVEL_PRICE = 0.7  # For the logarithm of a change of the median.
+SHARE_PRICE = 1.5  # For a mismatch in the heights of the peaks, where an image has several.
+# One peak may be any material. By this power, it pays only for being one that the folder has a mere
+# trace of, such as a scale bar.
+TRACE_POWER = 8
+
+# The descent. At a step of 1, the median moves by a bin and the gain by `GAIN_STEP`.
+STEPS = (1 / 2, 1 / 2, 1 / 2, 1 / 6, 1 / 18)
+GAIN_STEP = 0.04
+FINE_FREEDOM = 0.3
+FINE_BLACK_PRICE = 0.1  # For the square of a shift.
 
 
 class Exposure(NamedTuple):
@@ -53,203 +53,150 @@ class Exposure(NamedTuple):
 
 
 class Levels(NamedTuple):
-    """How bright one image is.
+    """How bright one image is."""
 
-    Attributes
-    ----------
-    start, step
-        The first of many evenly spaced levels, and the distance to the next.
-    below
-        The share of the image that is darker than each of those.
-    low, median, high
-        The darkest level but for a few, the middle one, and the brightest but for a few.
-    """
-
-    start: float
-    step: float
-    below: ndarray
     low: float
     median: float
     high: float
+    darker: ndarray  # The share of the image below each of many even steps from `low` to `high`.
 
     @classmethod
     def of(cls, brightness: ndarray) -> "Levels":
         """Return those of an image that has this `brightness` at many places."""
-        ordered = np.sort(brightness)
-        few = int(TAIL * len(ordered))
-        low, median, high = ordered[[few, len(ordered) // 2, -1 - few]].tolist()
-        step = (high - low or abs(low) or 1.0) / (TABLE_SIZE - 4)
-        start = low - 1.5 * step
-        steps = ((ordered - start) / step).clip(0, TABLE_SIZE - 2).astype(np.int64)
-        below = np.bincount(steps + 1, minlength=TABLE_SIZE).cumsum() / len(ordered)
-        return cls(start, step, below.astype(np.float32), low, median, high)
+        few = int(TAIL * len(brightness))
+        low, median, high = np.sort(brightness)[[few, len(brightness) // 2, -1 - few]].tolist()
+        high = max(high, low + (abs(low) or 1.0) * 1e-6)
+        counts = np.bincount(_table_places(brightness, low, high) + 1, minlength=TABLE_SIZE + 1)
+        return cls(low, median, high, (counts.cumsum() / len(brightness)).astype(np.float32))
 
     def scaled(self, gain: float, bias: float) -> "Levels":
         """Return them as they would be with all brightness multiplied by `gain`, plus `bias`."""
-        start, low, median, high = (
-            each * gain + bias for each in (self.start, self.low, self.median, self.high)
-        )
-        return Levels(start, self.step * gain, self.below, low, median, high)
+        low, median, high = (each * gain + bias for each in (self.low, self.median, self.high))
+        return Levels(low, median, high, self.darker)
 
     def undoing(self, exposure: Exposure) -> "Levels":
         """Return them as they would be at the folder's exposure, if theirs is `exposure`."""
         return self.scaled(1 / exposure.gain, -exposure.black / exposure.gain)
 
     def shares(self, edges: ndarray) -> ndarray:
-        """Return the share in each bin, for each row of `edges`. The end bins are open."""
-        steps = ((edges - self.start) / self.step).clip(0, TABLE_SIZE - 1)
-        below = self.below.take(steps.astype(np.int64))
-        below[:, 0] = 0
-        below[:, -1] = 1
-        return below[:, 1:] - below[:, :-1]
+        """Return the blurred share in each bin, for each row of `edges`. The end bins are open."""
+        darker = self.darker.take(_table_places(edges, self.low, self.high))
+        darker[:, 0] = 0
+        darker[:, -1] = 1
+        return _blurred(darker[:, 1:] - darker[:, :-1], _BLURRING)
 
 
-def _blurring(deviation: float) -> ndarray:
-    """Return the matrix that blurs a histogram by a Gaussian of this `deviation` in bins."""
-    distances = np.subtract.outer(np.arange(BINS), np.arange(BINS)) / deviation
-    kernel = np.exp(-0.5 * distances**2) * (np.abs(distances) < 4)
-    return (kernel / kernel[BINS // 2].sum()).astype(np.float32)
+def _table_places(brightness: ndarray, low: float, high: float) -> ndarray:
+    """Return the step of `Levels.darker` in which each `brightness` lies."""
+    steps = (brightness - low) * ((TABLE_SIZE - 4) / (high - low or 1.0)) + 1.5
+    return steps.clip(0, TABLE_SIZE - 1).astype(np.int64)
 
 
-_LOG_GAINS = np.linspace(-1, 1, 15) * np.log(MAX_GAIN)
-_BLURRING = _blurring(BLUR)
-_SHARE_BLURRING = _blurring(SHARE_BLUR)
-
-
-@dataclass(frozen=True, eq=False)
-class Histogram:
-    """How bright some images are, once their light is evened.
-
-    Attributes
-    ----------
-    low
-        The darkest brightness but for a few.
-    white
-        The brightest but for a few.
-    heights
-        The square root of each bin's share, which lets small peaks count. They sum to 1.
-    """
+class Histogram(NamedTuple):
+    """How bright some images are, once their light is evened."""
 
     low: float
     white: float
-    heights: ndarray
+    heights: ndarray  # The square root of each bin's share, so that small peaks count.
 
     @classmethod
     def of(cls, images: Sequence[Levels], spanning: Sequence[Levels] = ()) -> "Histogram":
         """Return that of the levels of some `images`, with room for those of others too."""
-        every = [*images, *spanning]
-        low = min(levels.low for levels in every)
-        white = max(levels.high for levels in every)
-        white = max(white, low + (abs(low) or 1.0) / 200)
-        edges = cls(low, white, np.empty(0))._edges
-        shares = np.sum([levels.shares(edges[None]) for levels in images], axis=0)
-        return cls(low, white, _heights(shares)[0].astype(float))
+        low = min(levels.low for levels in (*images, *spanning))
+        white = max(levels.high for levels in (*images, *spanning))
+        empty = cls(low, max(white, low + (abs(low) or 1.0) / 200), np.empty(0))
+        edges = empty.edges[None]
+        (heights,) = _normalised(np.sqrt(sum(levels.shares(edges) for levels in images)))
+        return empty._replace(heights=heights.astype(float))
 
-    @cached_property
-    def _span(self) -> float:
+    @property
+    def span(self) -> float:
+        """The distance from black to white."""
         return self.white - min(self.low, 0)
 
-    @cached_property
-    def _offset(self) -> float:
-        return OFFSET * self._span - min(self.low, 0)
+    @property
+    def offset(self) -> float:
+        """What is added to a brightness before it is divided by another, or its log is taken."""
+        return OFFSET * self.span - min(self.low, 0)
 
-    @cached_property
-    def _edges(self) -> ndarray:
-        first, last = np.log(np.array([self.low, self.white]) + self._offset)
-        margin = MARGIN * (last - first)
-        return np.exp(np.linspace(first - margin, last + margin, BINS + 1)) - self._offset
+    @property
+    def edges(self) -> ndarray:
+        """The brightness at which each bin starts, and at which the last ends."""
+        ratio = (self.white + self.offset) / (self.low + self.offset)
+        return (self.low + self.offset) * ratio**_EDGE_POWERS - self.offset
+
+    def share_spanned(self, levels: Levels) -> float:
+        """Return the share of the bins from `low` to `white` that an image's `levels` span."""
+        first, last = np.interp((levels.low, levels.high), self.edges, _EDGE_POWERS)
+        return float(last - first)
 
     def exposure_of(self, levels: Levels) -> Exposure:
-        """Return the exposure under which an image matches it best."""
-        median = levels.median
-        widths = np.diff(self._edges)
-        targets = self._edges[:-1] + widths / 2  # Where the image's median may belong.
-        costs, log_gains = self._costs(levels, targets, _LOG_GAINS, SHARE_FREEDOM)
+        """Return the exposure under which an image with these `levels` matches it best."""
+        edges = self.edges
+        widths = np.diff(edges)
+        targets = edges[:-1] + widths / 2  # Where the image's median may belong.
+        costs, gains = self._coarse_costs(levels, targets)
         if not np.isfinite(costs).any():
             return Exposure()
-        best, missing = self._likeliest_minimum(levels, targets, costs, log_gains)
+        best = self._likeliest_minimum(levels, targets, gains, costs)
+        return self._descend(levels, targets[best], gains[best], widths[best])
 
-        # An image that shows all that the folder does is placed more surely by heights as well.
-        freedom = SHARE_FREEDOM * min(1, missing / MUCH_MISSING)
-        # Where both are a single peak, its bulk says more than its tails.
-        power = 1 + _singleness(self.heights) * (1 - freedom / SHARE_FREEDOM)
-        width = widths[best]
-        for steps in np.linspace(-1, 1, 9) * 0.25 ** np.arange(3)[:, None]:
-            targets = targets[best] + 3 * width * steps
-            nearby = log_gains[best] + (_LOG_GAINS[1] - _LOG_GAINS[0]) * steps
-            costs, log_gains = self._costs(levels, targets, nearby, freedom, power)
-            best = int(costs.argmin())
-        gain = float(np.exp(log_gains[best]))
-        return Exposure(gain, median - gain * float(targets[best]))
+    def _coarse_costs(self, levels: Levels, targets: ndarray) -> tuple[ndarray, ndarray]:
+        """Return the least cost of putting the median at each target, and the gain for it."""
+        keeps_black = np.ones(BINS)  # The gain that needs no shift of black, if any.
+        np.divide(levels.median, targets, out=keeps_black, where=levels.median * targets > 0)
+        gains = np.column_stack([np.tile(COARSE_GAINS, (BINS, 1)), keeps_black])
+        gains = gains.clip(1 / MAX_GAIN, MAX_GAIN)
+        shifts = np.abs(levels.median / gains - targets[:, None]) / self.span
+        is_tried = shifts < MAX_BLACK_SHIFT
+        shares = self._shares_of(levels, targets[is_tried.nonzero()[0]], gains[is_tried])
+        costs = np.where(is_tried, BLACK_PRICE * shifts, np.inf)
+        costs[is_tried] += _mismatch(np.sqrt(shares), self.heights, COARSE_FREEDOM)
+        return costs.min(axis=1), gains[np.arange(BINS), costs.argmin(axis=1)]
 
     def _likeliest_minimum(
-        self, levels: Levels, targets: ndarray, costs: ndarray, log_gains: ndarray
-    ) -> tuple[int, float]:
-        """Return the index of a minimum of `_costs`, and the share of the peaks that it lacks.
+        self, levels: Levels, targets: ndarray, gains: ndarray, costs: ndarray
+    ) -> int:
+        """Return the index of a local minimum of the `costs`.
 
         The usual light is favoured only here. Within a minimum, it would drag the gain towards 1.
         """
-        median = levels.median
-        padded = np.pad(costs, 1, constant_values=np.inf)
+        padded = np.concatenate([[np.inf], costs, [np.inf]])
         (minima,) = ((costs <= padded[2:]) & (costs <= padded[:-2]) & np.isfinite(costs)).nonzero()
-        edges = (self._edges - targets[minima, None]) * np.exp(log_gains[minima, None]) + median
-        heights = _heights(levels.shares(edges))
-        unseen = heights @ (self.heights < self.heights.max() / 100)
+        heights = np.sqrt(self._shares_of(levels, targets[minima], gains[minima]))
+        has_peaks = 1 - np.exp(-peak_entropy(heights[costs[minima].argmin()]) / SINGLE_PEAK)
+        ratios = max(levels.median + self.offset, 1e-9 * self.span) / (targets + self.offset)
+        priors = LEVEL_PRICE * np.abs(np.log(ratios[minima]))
+        mismatches = _mismatch(heights, self.heights, freedom=0)
+        priors += SHARE_PRICE * (has_peaks * mismatches + (1 - has_peaks) * mismatches**TRACE_POWER)
+        return int(minima[(costs[minima] + priors).argmin()])
 
-        # An image that shows just one of the folder's peaks cannot tell which it is.
-        closest = heights[costs[minima].argmin()]
-        missing = max(0.0, 1 - (self.heights @ self.heights) / (closest @ closest))
-        is_single = _singleness(closest)
-        doubt = is_single * max(missing, (1 - _singleness(self.heights)) / 2)
-        ratios = max(median + self._offset, 1e-9 * self._span) / (targets[minima] + self._offset)
-        changes = np.abs(np.log(ratios))
-        priors = LEVEL_PRICE * changes + np.minimum(DOUBT_PRICE * doubt * changes, MAX_DOUBT)
-        priors += FAR_PRICE * (changes - USUAL_CHANGE).clip(0) ** 2
-        oddity = SHARE_PRICE * self._mismatch(heights, 0) + UNSEEN_PRICE * unseen.clip(
-            0, MAX_UNSEEN
-        )
-        priors += (1 - is_single) * oddity
-        return int(minima[(costs[minima] + priors).argmin()]), missing
+    def _descend(self, levels: Levels, target: float, gain: float, bin_width: float) -> Exposure:
+        """Return the best exposure near a `target` and a `gain`. Here large peaks count most."""
+        for step in STEPS:
+            targets = target + step * bin_width * _TARGET_MOVES
+            gains = (gain * np.exp(step * GAIN_STEP * _GAIN_MOVES)).clip(1 / MAX_GAIN, MAX_GAIN)
+            shifts = (levels.median / gains - targets) / self.span
+            shares = self._shares_of(levels, targets, gains)
+            costs = _mismatch(shares, self.heights**2, FINE_FREEDOM) + FINE_BLACK_PRICE * shifts**2
+            target = float(targets[costs.argmin()])
+            gain = float(gains[costs.argmin()])
+        return Exposure(gain, levels.median - gain * target)
 
-    def _costs(
-        self, levels: Levels, targets: ndarray, log_gains: ndarray, freedom: float, power: float = 1
-    ) -> tuple[ndarray, ndarray]:
-        """Return the least cost of putting the median at each target, and the log gain for it."""
-        median = levels.median
-        keeps_black = np.ones(len(targets))  # The gain that needs no shift of black, if any.
-        np.divide(median, targets, out=keeps_black, where=median * targets > 0)
-        tried = np.column_stack([np.tile(log_gains, (len(targets), 1)), np.log(keeps_black)])
-        tried = tried.clip(-np.log(MAX_GAIN), np.log(MAX_GAIN))
-        gains = np.exp(tried)
-        blacks = median - gains * targets[:, None]
-        shifts = np.abs(blacks / gains) / self._span
-        stretches = np.minimum(np.abs(tried), np.abs(tried - tried[:, -1:]))
-        is_near = shifts < MAX_BLACK_SHIFT
-        edges = self._edges * gains[is_near, None] + blacks[is_near, None]
-        costs = np.where(is_near, BLACK_PRICE * shifts + GAIN_PRICE * stretches**2, np.inf)
-        costs[is_near] += self._mismatch(_heights(levels.shares(edges)), freedom, power)
-        return costs.min(axis=1), tried[np.arange(len(targets)), costs.argmin(axis=1)]
-
-    def _mismatch(self, heights: ndarray, freedom: float, power: float = 1) -> ndarray:
-        """Return the squared Hellinger distance of each row from this, with its peaks resized.
-
-        `freedom` is as `SHARE_FREEDOM`. Both are first raised to this `power`.
-        """
-        own = self.heights.astype(np.float32)
-        if power != 1:
-            own = own**power
-            heights = heights**power
-            heights /= heights.sum(axis=1, keepdims=True)
-        ratios = (_blurred(heights, _SHARE_BLURRING) + 1e-4) / (own @ _SHARE_BLURRING + 1e-4)
-        resized = own * ratios**freedom
-        return 1 - np.sqrt(heights * resized).sum(axis=1) / np.sqrt(resized.sum(axis=1))
+    def _shares_of(self, levels: Levels, targets: ndarray, gains: ndarray) -> ndarray:
+        """Return an image's share in each bin, for each pair of a target for its median and gain."""
+        return levels.shares((self.edges - targets[:, None]) * gains[:, None] + levels.median)
 
 
-def _singleness(heights: ndarray) -> float:
-    """Return 1 for the histogram of one material, with one symmetric peak, and 0 for any other."""
-    offsets = np.arange(BINS) - heights @ np.arange(BINS)
-    skewness = heights @ offsets**3 / (heights @ offsets**2) ** 1.5
-    return float(np.exp(-peak_entropy(heights) / SINGLE_PEAK - (skewness / SKEWED) ** 4))
+def _mismatch(rows: ndarray, shared: ndarray, freedom: float) -> ndarray:
+    """Return the squared Hellinger distance of each histogram in `rows` from the `shared` one.
+
+    The shared one's peaks are first resized towards the row's, as far as `freedom` allows.
+    """
+    rows = _normalised(rows)
+    shared = _normalised(shared[None].astype(np.float32))
+    ratios = (_blurred(rows, _SHARE_BLURRING) + 1e-4) / (shared @ _SHARE_BLURRING + 1e-4)
+    return 1 - np.sqrt(rows * _normalised(shared * ratios**freedom)).sum(axis=1)
 
 
 def peak_entropy(heights: ndarray) -> float:
@@ -261,31 +208,16 @@ def peak_entropy(heights: ndarray) -> float:
     return float(-np.log(shares @ shares / shares.sum() ** 2))
 
 
-def _blurred(rows: ndarray, blurring: ndarray) -> ndarray:
-    """Return `rows @ blurring`, by rows, since BLAS loses time on threads for one large product."""
-    return (rows[:, None] @ blurring)[:, 0]
-
-
-def _heights(shares: ndarray) -> ndarray:
-    """Return `Histogram.heights` for each row of `shares`."""
-    roots = np.sqrt(_blurred(shares, _BLURRING))
-    return roots / roots.sum(axis=1, keepdims=True)
-
-
-def match_exposures(images: Sequence[Levels]) -> tuple[Histogram, list[Exposure]]:
-    """Return the histogram of a folder's `images`, and each one's exposure against it."""
-    if len(images) == 1:
-        return Histogram.of(images), [Exposure()]
+def common_histogram(images: Sequence[Levels]) -> Histogram:
+    """Return the histogram that a folder's `images` would have at their median exposure."""
     references = [images[index] for index in spread_over(len(images), MAX_REFERENCE_IMAGES)]
 
-    # Images of many materials show best where the peaks are. The very widest may be an oddity.
-    def plainness(levels: Levels) -> float:
-        (heights,) = _heights(levels.shares(edges))
-        return float(heights @ heights * (1 + 3 * _singleness(heights)))
+    # Images of many materials show best where the peaks are, so they go first.
+    def narrowness(levels: Levels) -> float:
+        heights = Histogram.of([levels], references).heights
+        return float(heights @ heights)
 
-    edges = Histogram.of(references)._edges[None]
-    references.sort(key=plainness)
-    references.insert(0, references.pop(len(references) // 8))
+    references = sorted(references, key=narrowness)
     exposures = [Exposure()]
     matched = references[:1]
     for levels in references[1:]:
@@ -297,14 +229,32 @@ def match_exposures(images: Sequence[Levels]) -> tuple[Histogram, list[Exposure]
         others = Histogram.of(matched[:index] + matched[index + 1 :], matched)
         exposures[index] = others.exposure_of(levels)
         matched[index] = levels.undoing(exposures[index])
-
-    histogram = Histogram.of(_at_median_exposure(references, exposures))
-    return histogram, [histogram.exposure_of(levels) for levels in images]
+    return Histogram.of(_at_median_exposure(references, exposures))
 
 
 def _at_median_exposure(images: Sequence[Levels], exposures: Sequence[Exposure]) -> list[Levels]:
-    """Return the levels of the images as they would be if all had the median exposure."""
-    gain = float(np.median([each.gain for each in exposures]))
-    black = float(np.median([each.black for each in exposures]))
+    gain, black = np.median(exposures, axis=0).tolist()
     pairs = zip(images, exposures, strict=True)
     return [levels.undoing(exposure).scaled(gain, black) for levels, exposure in pairs]
+
+
+def _normalised(rows: ndarray) -> ndarray:
+    return rows / rows.sum(axis=1, keepdims=True)
+
+
+def _blurred(rows: ndarray, blurring: ndarray) -> ndarray:
+    """Return `rows @ blurring`, by rows, since BLAS loses time on threads for one large product."""
+    return (rows[:, None] @ blurring)[:, 0]
+
+
+def _blurring(deviation: float) -> ndarray:
+    """Return the matrix that blurs a histogram by a Gaussian of this `deviation` in bins."""
+    distances = np.subtract.outer(np.arange(BINS), np.arange(BINS)) / deviation
+    kernel = np.exp(-0.5 * distances**2) * (np.abs(distances) < 4)
+    return (kernel / kernel[BINS // 2].sum()).astype(np.float32)
+
+
+_BLURRING = _blurring(BLUR)
+_SHARE_BLURRING = _blurring(SHARE_BLUR)
+_EDGE_POWERS = np.linspace(-MARGIN, 1 + MARGIN, BINS + 1)
+_TARGET_MOVES, _GAIN_MOVES = np.mgrid[-2:3, -2:3].reshape(2, -1)

@@ -3,28 +3,27 @@
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.classify.discriminant import MAX_CAST, Discriminant, Logarithm
+from glscluster.commands.classify.discriminant import Discriminant, Logarithm
 from glscluster.commands.classify.sampling import MIN_RIM_PURITY, Sample
 
 # Added before the logarithm, lest it magnify the dark: this share of a usual sample, or this many
 # times the noise.
-OFFSET_OF_USUAL = 0.7
+OFFSET_OF_USUAL = 0.55
 OFFSET_OF_NOISE = 2.0
 # Smaller differences mean little: in a colour's logarithms, and as a share of all bands' spread.
 COLOUR_RESOLUTION = 0.02
-BAND_RESOLUTION = 0.3
-SHADE = 0.1  # Of the spread of brightness, the share that is put down to light and shade.
-NOISE_IN_MEANS = 0.2  # The variance of a mean that is put down to noise, over that of a step.
-SEARCH_NOISE = 0.3  # The share of that which the search allows for.
-# Images' hues are put down to their casts where they differ by this many times their own variance.
-CAST_RATIO = 2.5
-CAST_DISCOUNT = 9.0  # This many times the excess is then of no account.
-SEARCH_SPREAD_FLOOR = 0.15  # The share of each axis's own spread that the search ignores.
+BAND_RESOLUTION = 0.17
+SHADE = 0.15  # Of the spread of brightness, the share that is put down to light and shade.
 EDGE_SHARE = 0.1  # Of the differences between neighbours, the largest are edges and not noise.
+NOISE_IN_MEANS = 0.08  # The variance that noise leaves in a mean, over that of such a difference.
+COUNTING_NOISE = 2.5  # The mixture allows for this many times that variance,
+COUNTING_TEXTURE = 9.5  # and for this many times the deviation that is in brightness alone.
+TEXTURE_MARGIN = 1.5  # Noise alone may vary this many times more in brightness than in a hue.
+SEARCH_SPREAD_FLOOR = 0.25  # The share of each axis's own spread that the search ignores.
 MAX_AXES = 10
 MAX_COORDINATE = 300  # Any further out, and float32 would lose a class's own variance.
 # In labelling, brightness counts the first of these that keeps classes so many deviations apart.
-BRIGHTNESSES = (0.07, 0.15, 0.4, 1.0)
+BRIGHTNESSES = (0.1, 0.3, 1.0)
 MIN_CLASS_GAP = 5.0
 
 
@@ -77,7 +76,8 @@ class Features:
         self.pixels = logarithm(sample.pixels)
         self.means = logarithm(sample.means)
         self._brightness = brightness
-        self._measure_spread()
+        self._middle = self.weights @ self.means
+        self._spread = _covariance(self.means - self._middle, self.weights)
 
         steps = self.pixels - logarithm(sample.neighbours)
         sizes = steps**2 @ (1 / np.maximum(self.weights @ steps**2, 1e-20))
@@ -88,79 +88,34 @@ class Features:
         if is_colour:
             finest[:] = min(COLOUR_RESOLUTION, finest.max())
         finest = np.maximum(finest, step * np.exp(-self._middle))
-        self._resolution = self._noise + np.diag(finest**2)
+        self._resolution = np.diag(finest**2)
         self._finest = float(np.median(finest))
         light = 1 - logarithm.offset * np.exp(-self._middle)  # It does not scale the offset.
         self._light = light / max(np.linalg.norm(light), 1e-9)
-        self._casts = np.zeros_like(self._spread)  # The covariance that is put down to casts.
-        self._has_casts = True
-        self._exposure_variance = 0.0
 
-    def _measure_spread(self) -> None:
-        """Set the mean and the covariance of the means."""
-        self._middle = self.weights @ self.means
-        self._spread = _covariance(self.means - self._middle, self.weights)
-
-    def allow_for_images(self, images: ndarray, gains: ndarray) -> None:
-        """Count little what may be a difference between the images and not between materials.
-
-        That is any hue in which they differ more from each other than within themselves, and
-        brightness as far as their exposures differ. `images` has the number of each row's image,
-        and `gains` each image's exposure.
-        """
-        hues = self.means - self._middle
-        hues -= np.outer(hues @ self._light, self._light)
-        weights = self.weights
-        for _ in range(4):  # Each image's ground says most, so other hues are weighed down.
-            sizes = np.bincount(images, weights) + 1e-30
-            sums = np.column_stack([np.bincount(images, weights * band) for band in hues.T])
-            grounds = (sums / sizes[:, None]).take(images, axis=0)
-            squares = np.einsum("nb,nb->n", hues - grounds, hues - grounds)
-            weights = self.weights / (1 + squares / (4 * np.median(squares[::8]) + 1e-12)) ** 2
-        between = _covariance(grounds - weights @ grounds / weights.sum(), weights)
-        within = _covariance(hues - grounds, weights)
-        excess, directions = np.linalg.eigh(between - CAST_RATIO * within)
-        # Images that differ by more than any cast hold different materials.
-        excess = excess.clip(0) * np.exp(-((between.trace() / (0.9 * MAX_CAST) ** 2) ** 2))
-        self._casts = CAST_DISCOUNT * directions * excess @ directions.T
-        self._exposure_variance = float(np.var(np.log(gains)))
-
-    def remove_casts(self, discriminant: Discriminant, images: ndarray) -> None:
-        """Take each image's cast out of its rows. `images` has the number of each row's image."""
-        casts = discriminant.casts(self.means, self.purity, images).take(images, axis=0)
-        self.pixels -= casts
-        self.means -= casts
-        self._has_casts = False
-        self._measure_spread()
-
-    def coordinates(self, *, for_search: bool = False, shade: float = 1) -> ndarray:
+    def for_counting(self) -> ndarray:
         """Return the means along their leading axes, where 1 is a difference of no account.
 
-        The search has its k already, so noise cannot mislead it as much. It would spend all its
-        centres on the widest axis, though, so `for_search` narrow axes count more. The deviation
-        of brightness that is put down to light is multiplied by `shade`.
+        Grain that is in brightness alone is a material's texture, which comes at all sizes.
         """
-        if self._brightness is not None:
-            light = self._shade(self._brightness)
-        else:
-            brightness = self._light @ self._spread @ self._light
-            variance = SHADE**2 * brightness + self._exposure_variance * for_search
-            # Where only brightness varies, discounting it would leave nothing to go by.
-            hues = max(0, self._spread.trace() - brightness)
-            light = shade * min(shade * variance, 4 * hues) * np.outer(self._light, self._light)
-        # With the casts out, the mixture must see all hues, or it might find nothing to count.
-        covariance = self._resolution + light + self._casts * (self._has_casts or for_search)
-        if for_search:
-            covariance += SEARCH_SPREAD_FLOOR**2 * self._spread - (1 - SEARCH_NOISE) * self._noise
-        axes = self._leading_axes(covariance)
-        return ((self.means - self._middle) @ axes).clip(-MAX_COORDINATE, MAX_COORDINATE)
+        in_light = self._light @ self._noise @ self._light
+        in_hue = (self._noise.trace() - in_light) / max(len(self._noise) - 1, 1)
+        texture = COUNTING_TEXTURE**2 * max(0, in_light - TEXTURE_MARGIN * in_hue)
+        return self._coordinates(COUNTING_NOISE * self._noise + self._light_and_shade(1, texture))
+
+    def for_search(self, shade: float) -> ndarray:
+        """Return the means in like coordinates, where light and `shade` vary so many times more.
+
+        The search would spend all its centres on the widest axis, so narrow axes count more.
+        """
+        floor = SEARCH_SPREAD_FLOOR**2 * self._spread
+        return self._coordinates(self._noise + self._light_and_shade(shade, texture=0) + floor)
 
     def discriminant(self, labels: ndarray) -> Discriminant:
         """Return the linear one for these labels. With no prior, it shrinks no rare class."""
         means = class_means(labels, self.areas, self.pixels)
-        within = (
-            _covariance(self.pixels - means[labels], self.areas) + self._resolution + self._casts
-        )
+        offsets = self.pixels - means[labels]
+        within = _covariance(offsets, self.areas) + self._resolution + COUNTING_NOISE * self._noise
         tried = BRIGHTNESSES if self._brightness is None else [self._brightness]
         whitenings = [_whitening(within + self._shade(each)) for each in tried]
         gaps = [least_gap(means @ whitening) for whitening in whitenings]
@@ -169,11 +124,42 @@ class Features:
         places = (means - self._middle) @ whitening
         weights = places @ whitening.T
         biases = -(places**2).sum(axis=1) / 2 - weights @ self._middle
+        if len(places) > 1:
+            # A border moves towards the narrower of its two classes.
+            biases += self._widths(labels, offsets @ whitening, places)
         return Discriminant(
             np.column_stack([weights, biases]),
             class_means(labels, self.weights, self.means),
             self._leading_axes(within),
         )
+
+    def _widths(self, labels: ndarray, offsets: ndarray, places: ndarray) -> ndarray:
+        """Return each class's variance along the line to the nearest other class.
+
+        The classes lie at `places`, and each row at one of the `offsets` from its own. The variance
+        is capped by the length of that line, so that a wide class cannot swallow its neighbour.
+        """
+        gaps = _gaps(places)
+        lengths = gaps.min(axis=1)
+        directions = (places[gaps.argmin(axis=1)] - places) / lengths[:, None].clip(1e-9)
+        along = np.einsum("nb,nb->n", offsets, directions[labels])
+        variances = np.bincount(labels, self.weights * along**2) / np.bincount(labels, self.weights)
+        return np.minimum(variances, lengths**2 / 8)
+
+    def _light_and_shade(self, shade: float, texture: float) -> ndarray:
+        """Return the covariance that is put down to `shade` times the usual, and to `texture`."""
+        if self._brightness is not None:
+            return self._shade(self._brightness)
+        in_light = self._light @ self._spread @ self._light
+        in_hues = max(0, self._spread.trace() - in_light)
+        # Where only brightness varies, discounting it would leave nothing to go by.
+        variance = shade * min(shade * SHADE**2 * in_light + texture, 4 * in_hues)
+        return variance * np.outer(self._light, self._light)
+
+    def _coordinates(self, ignored: ndarray) -> ndarray:
+        """Return the means, in deviations of the resolution plus an `ignored` covariance."""
+        axes = self._leading_axes(self._resolution + ignored)
+        return ((self.means - self._middle) @ axes).clip(-MAX_COORDINATE, MAX_COORDINATE)
 
     def _shade(self, brightness: float) -> ndarray:
         """Return the covariance of changes in the light, where they count this much."""
@@ -205,5 +191,11 @@ def _whitening(covariance: ndarray) -> ndarray:
 
 def least_gap(rows: ndarray) -> float:
     """Return the distance between the two nearest rows."""
+    return float(_gaps(rows).min())
+
+
+def _gaps(rows: ndarray) -> ndarray:
+    """Return the distance between each two rows, with infinity from a row to itself."""
     gaps = np.linalg.norm(rows[:, None] - rows, axis=2)
-    return float(gaps[np.triu_indices(len(gaps), 1)].min(initial=np.inf))
+    np.fill_diagonal(gaps, np.inf)
+    return gaps

@@ -16,6 +16,7 @@ from glscluster.commands.classify.marks.classifier import marking_from_json, mar
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import AUTO, MAX_CLASSES, ClassOptions
 from glscluster.commands.classify.scales import ObjectScales
+from glscluster.commands.classify.shared_light import HUE_LEVELS, SharedLight
 from glscluster.errors import InputError, OptionError, OutputError, printable
 from glscluster.files import about, check_target, check_version, marked, write_whole
 from glscluster.palette import json_format
@@ -115,7 +116,6 @@ def _has_other_names(earlier: Classes, classes: Classes) -> bool:
 
 def _as_json(classes: Classes) -> str:
     members = classes.members
-    histogram = classes.histogram
     heading = {
         "format": MARK,
         "version": VERSION,
@@ -132,8 +132,7 @@ def _as_json(classes: Classes) -> str:
         "fill": classes.fill,
         "usual_error": classes.usual_error,
         "whitening": classes.discriminant.whitening.tolist(),
-        "histogram": histogram
-        and {"low": histogram.low, "white": histogram.white, "heights": histogram.heights.tolist()},
+        "histogram": classes.shared_light and _light_to_json(classes.shared_light),
     }
     if classes.scales is not None:
         heading["objects"] = classes.scales.to_json(list(classes.groups.values()), classes.shares)
@@ -188,11 +187,9 @@ def _with_light_model(classes: Classes, stored: dict[str, Any]) -> Classes:
     k, width = classes.members.centers.shape
     means = _numbers([each["log_mean"] for each in stored["classes"]], k, width)
     whitening = _numbers(stored["whitening"], width, min(width, MAX_AXES))
-    histogram = stored["histogram"]
-    low, white, error = _numbers([histogram["low"], histogram["white"], stored["usual_error"]], 3)
-    heights = _numbers(histogram["heights"], BINS)
+    error = _numbers(stored["usual_error"])
     fill = stored["fill"]
-    if low >= white or error <= 0 or heights.min() < 0 or not heights.any():
+    if error <= 0:
         raise ValueError
     marking = None
     if any("marks" in each for each in (stored, *stored["classes"])):
@@ -202,10 +199,25 @@ def _with_light_model(classes: Classes, stored: dict[str, Any]) -> Classes:
         classes,
         marking=marking,
         discriminant=Discriminant(classes.weights, means, whitening),
-        histogram=Histogram(float(low), float(white), heights),
+        shared_light=_light_from_json(stored["histogram"], width),
         usual_error=float(error),
         fill=None if fill is None else range(k).index(fill),
     )
+
+
+def _light_to_json(light: SharedLight) -> dict[str, Any]:
+    hues = None if light.hues is None else light.hues.tolist()
+    low, white, heights = light.histogram
+    return {"low": low, "white": white, "heights": heights.tolist(), "hues": hues}
+
+
+def _light_from_json(stored: dict[str, Any], bands: int) -> SharedLight:
+    low, white = _numbers([stored["low"], stored["white"]], 2).tolist()
+    heights = _numbers(stored["heights"], BINS)
+    if low >= white or heights.min() < 0 or not heights.any():
+        raise ValueError
+    hues = None if stored.get("hues") is None else _numbers(stored["hues"], HUE_LEVELS, bands)
+    return SharedLight(Histogram(low, white, heights), hues)
 
 
 def _numbers(values: Any, *shape: int) -> ndarray:

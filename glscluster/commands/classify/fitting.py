@@ -12,7 +12,6 @@ from numpy import ndarray
 
 from glscluster.batch.sharing import Sharing
 from glscluster.commands.classify.discriminant import Discriminant, Logarithm
-from glscluster.commands.classify.exposure import Exposure, Histogram, Levels, match_exposures
 from glscluster.commands.classify.features import Features, class_means, least_gap, logarithm_for
 from glscluster.commands.classify.files import LABELLING_KEYS
 from glscluster.commands.classify.finding import count_classes, find_classes
@@ -21,6 +20,12 @@ from glscluster.commands.classify.light import conversion
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import AUTO, FIXED, ClassOptions
 from glscluster.commands.classify.sampling import Sample, sample_image, usual_range
+from glscluster.commands.classify.shared_light import (
+    Correction,
+    SharedLight,
+    Tones,
+    fit_shared_light,
+)
 from glscluster.core.choosing_k.selection import Selection
 from glscluster.core.points import Points
 from glscluster.image.colour.display import Composite, distinct_colours
@@ -33,7 +38,7 @@ from glscluster.palette.fitting import with_reading
 from glscluster.palette.palette import Palette, darkest_first
 from glscluster.palette.pooling import PixelPool, PixelSet
 
-SAMPLE = 24_000
+SAMPLE = 16_000
 SAMPLE_VALUES = 2_400_000
 MIN_IMAGE_SHARE = 1 / 160  # Of the sample. With more images than that, it is thinned once pooled.
 SHADING_ERROR = 0.04  # Of what was taken out.
@@ -52,9 +57,7 @@ class ImageSample(NamedTuple):
         Its layout and scale, with one pixel.
     sample
         With its shading taken out.
-    levels
-        See `GridSample`.
-    tint
+    tones
         See `GridSample`.
     fill
         See `GridSample`.
@@ -68,8 +71,7 @@ class ImageSample(NamedTuple):
 
     units: PixelSet
     sample: Sample
-    levels: Levels
-    tint: ndarray
+    tones: Tones
     fill: ndarray | None
     pixels: float
     is_fixed: bool
@@ -117,8 +119,7 @@ def sample_for_classes(
     return ImageSample(
         PixelSet(one_pixel, image.layout, image.extent, image.scale, has_excluded=False),
         evened,
-        grid.levels,
-        grid.tint,
+        grid.tones,
         grid.fill,
         pixels,
         is_light_fixed(image, options),
@@ -132,7 +133,7 @@ def _sample_size(bands: int) -> int:
 
 
 class _Pool(NamedTuple):
-    """The samples of all the images, in one set of units and at one exposure.
+    """The samples of all the images, in one set of units and in one light.
 
     Attributes
     ----------
@@ -140,12 +141,10 @@ class _Pool(NamedTuple):
         Its weights are shares of all the pixels.
     images
         The number of each row's image.
-    gains
-        Each image's exposure.
     step
         A difference that rounding or the rest of the shading may make.
-    histogram
-        What the exposures were matched to.
+    shared_light
+        What the images were matched to.
     fill
         The fill value that most pixels hold.
     fill_share
@@ -154,9 +153,8 @@ class _Pool(NamedTuple):
 
     sample: Sample
     images: ndarray
-    gains: ndarray
     step: float
-    histogram: Histogram
+    shared_light: SharedLight
     fill: ndarray | None = None
     fill_share: float = 0.0
 
@@ -170,39 +168,51 @@ class _Pool(NamedTuple):
         return self._replace(sample=sample.take(kept), images=self.images[kept])
 
 
+def units_conversion(own: PixelSet, shared: PixelSet) -> tuple[float, float]:
+    """Return the gain and the bias that take an image's `own` units to the `shared` ones."""
+    if own.scale.depth == shared.scale.depth:
+        return 1.0, 0.0
+    return conversion(own.scale.view, shared.scale.view)
+
+
+def match_light(
+    images: Sequence[tuple[Tones, PixelSet]], units: PixelSet, light: str
+) -> tuple[SharedLight, list[Correction]]:
+    """Return the light that some images share, and what brings each to it and to these `units`.
+
+    Each image is given as its tones and its own units.
+    """
+    conversions = [units_conversion(own, units) for _, own in images]
+    converted = [tones.scaled(*way) for (tones, _), way in zip(images, conversions, strict=True)]
+    shared_light, corrections = fit_shared_light(converted, is_fixed=light == FIXED)
+    return shared_light, [
+        Correction(factor * gain, shift * gain + bias)
+        for (factor, shift), (gain, bias) in zip(conversions, corrections, strict=True)
+    ]
+
+
 def _pooled(images: Sequence[ImageSample], units: PixelSet, weight_by: str, light: str) -> _Pool:
     """Return the pool of some images, whatever their order, in these `units`."""
-    images = sorted(images, key=lambda each: (each.levels.median, each.sample.pixels.sum()))
-    conversions = [
-        conversion(each.units.scale.view, units.scale.view)
-        if each.units.scale.depth != units.scale.depth
-        else (1.0, 0.0)
-        for each in images
-    ]
-    levels = [each.levels.scaled(*way) for each, way in zip(images, conversions, strict=True)]
-    if light == FIXED:
-        histogram = Histogram.of(levels)
-        exposures = [Exposure()] * len(images)
-    else:
-        histogram, exposures = match_exposures(levels)
-
+    images = sorted(images, key=lambda each: (each.tones.levels.median, each.sample.pixels.sum()))
+    shared_light, corrections = match_light(
+        [(each.tones, each.units) for each in images], units, light
+    )
     sizes = np.array([each.pixels if weight_by == "pixel" else 1.0 for each in images])
     parts = []
     fills: dict[tuple[float, ...], float] = {}
-    for image, (factor, shift), (gain, black), size in zip(
-        images, conversions, exposures, sizes / sizes.sum(), strict=True
-    ):
-        sample = image.sample.scaled(factor / gain, (shift - black * image.tint) / gain)
+    for image, (gain, bias), size in zip(images, corrections, sizes / sizes.sum(), strict=True):
+        sample = image.sample.scaled(gain, bias)
         parts.append(sample._replace(weights=sample.weights * size / image.pixels))
         if image.fill is not None:
+            factor, shift = units_conversion(image.units, units)
             value = tuple(image.fill.astype(float) * factor + shift)
             fills[value] = fills.get(value, 0) + max(size - parts[-1].weights.sum(), 1e-6)
     numbers = np.repeat(np.arange(len(parts)), [len(part.weights) for part in parts])
     sample, kept = Sample.joined(parts).thinned(_sample_size(units.layout.width))
-    gains = np.array([each.gain for each in exposures])
-    errors = [each.shading_error * way[0] for each, way in zip(images, conversions, strict=True)]
-    step = math.hypot(units.scale.step, np.mean(errors / gains))
-    pool = _Pool(sample, numbers[kept], gains, step, histogram)
+    errors = [
+        each.shading_error * own.gain.mean() for each, own in zip(images, corrections, strict=True)
+    ]
+    pool = _Pool(sample, numbers[kept], math.hypot(units.scale.step, np.mean(errors)), shared_light)
     if not fills:
         return pool
     fill = max(fills, key=fills.__getitem__)
@@ -253,9 +263,9 @@ def fit_classes_to(
     """
     light = FIXED if any(each.is_fixed for each in images) else AUTO
     pool = _pooled(images, units, options.weight_by, light)
-    found = _find(pool.without_specks(), units, options, light)
+    found = _find(pool.without_specks(), units, options)
     if found.selection.k == 1 and len(found.pool.images) < len(pool.images):
-        found = _find(pool, units, options, light)  # The specks are all that there is to find.
+        found = _find(pool, units, options)  # The specks are all that there is to find.
     pool, logarithm, features, labels, discriminant, selection, has_fill = found
     sample = pool.sample
     layout = units.layout
@@ -280,7 +290,7 @@ def fit_classes_to(
         layout.depth.is_colour,
         {name: getattr(options, name) for name in options.given & {*LABELLING_KEYS}},
         light,
-        pool.histogram,
+        pool.shared_light,
         float(np.median(errors)),
         int(order.argmax()) if has_fill else None,
     )
@@ -305,28 +315,20 @@ class _Found(NamedTuple):
     has_fill: bool
 
 
-def _find(pool: _Pool, units: PixelSet, options: ClassOptions, light: str) -> _Found:
-    """Find the classes; with several images, take out the casts that those show and find anew."""
+def _find(pool: _Pool, units: PixelSet, options: ClassOptions) -> _Found:
+    """Count the classes of a pool, find them, and fit what tells them apart."""
     is_colour = units.layout.depth.is_colour or units.layout.band_count == 1
     logarithm = logarithm_for(pool.sample, is_colour=is_colour)
     features = Features(pool.sample, logarithm, pool.step, options.brightness, is_colour=is_colour)
-
-    # One more than was asked for shows whether that is too few.
-    max_k = (
-        max(1, options.max_k - (pool.fill is not None)) if options.k == AUTO else options.most + 1
-    )
-
-    def find() -> _Found:
-        count = count_classes(features, max_k, is_given=options.k != AUTO)
-        k, has_fill = _number_of_classes(count.selection.k, pool, options)
-        labels = find_classes(features, count, k, options.seed)
-        discriminant = features.discriminant(labels)
-        return _Found(pool, logarithm, features, labels, discriminant, count.selection, has_fill)
-
-    if light == AUTO and len(pool.gains) > 1:
-        features.allow_for_images(pool.images, pool.gains)
-        features.remove_casts(find().discriminant, pool.images)
-    return find()
+    if options.k == AUTO:
+        max_k = max(1, options.max_k - (pool.fill is not None))
+    else:
+        max_k = options.most + 1  # One more than was asked for shows whether that is too few.
+    count = count_classes(features, max_k)
+    k, has_fill = _number_of_classes(count.selection.k, pool, options)
+    labels = find_classes(features, count, k, options.seed)
+    discriminant = features.discriminant(labels)
+    return _Found(pool, logarithm, features, labels, discriminant, count.selection, has_fill)
 
 
 def _number_of_classes(chosen: int, pool: _Pool, options: ClassOptions) -> tuple[int, bool]:

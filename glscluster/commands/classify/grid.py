@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from glscluster.commands.classify.exposure import Exposure, Levels
 from glscluster.commands.classify.light import Light
 from glscluster.commands.classify.sampling import Patches, Sample, around, sample_image
 from glscluster.commands.classify.shading import fit_shading
+from glscluster.commands.classify.shared_light import Tones, brightness_of
 from glscluster.core.points import spread_over
 from glscluster.image.image import Image
 from glscluster.image.source import sampled_lines
@@ -30,19 +30,16 @@ class GridSample(NamedTuple):
         The image there, as it is stored.
     fill
         The value of its padding or undeclared no-data, which the sample leaves out.
-    tint
-        Each band's part in a unit of its ground's brightness.
     shading
         The correction for its shading.
-    levels
-        The sample's brightness after that correction.
+    tones
+        The sample's brightness and colours after that correction.
     """
 
     sample: Sample
     fill: ndarray | None
-    tint: ndarray
     shading: Light
-    levels: Levels
+    tones: Tones
 
     @classmethod
     def of(cls, image: Image, *, with_shading: bool) -> "GridSample":
@@ -74,16 +71,11 @@ class GridSample(NamedTuple):
         if with_shading:
             is_valid = patches.is_included.reshape(len(rows), len(columns))
             brightness = np.zeros(is_valid.shape)
-            brightness[is_valid] = _brightness(sample.means)
+            brightness[is_valid] = brightness_of(sample.means)
             shading = fit_shading(brightness, is_valid, down, across, tint, image.scale.step)
         gains, biases = shading.at(sample.places)
-        levels = Levels.of(_brightness(sample.means * gains + biases))
-        return cls(sample, fill, tint, shading, levels)
-
-
-def exposed(shading: Light, tint: ndarray, exposure: Exposure) -> Light:
-    """Return the correction for an image's `shading` and then for its `exposure`."""
-    return shading.then(1 / exposure.gain, -exposure.black * tint / exposure.gain)
+        tones = Tones.of(sample.means * gains + biases, tint)
+        return cls(sample, fill, shading, tones)
 
 
 def _grid_lines(shape: tuple[int, int], places: int) -> list[ndarray]:
@@ -100,11 +92,6 @@ def _mirrored(side: int, count: int) -> ndarray:
     """Return about `count` numbers below `side`, which a flip leaves as they are."""
     half = spread_over((side + 1) // 2, (count + 1) // 2)
     return np.union1d(half, side - 1 - half)
-
-
-def _brightness(rows: ndarray) -> ndarray:
-    """Return the mean of each row."""
-    return np.einsum("nb->n", rows, dtype=float) / rows.shape[1]
 
 
 def _tint(rows: ndarray) -> ndarray:

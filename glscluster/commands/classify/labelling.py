@@ -7,7 +7,7 @@ from numpy import ndarray
 
 from glscluster.commands.classify import version_1
 from glscluster.commands.classify.discriminant import Logarithm
-from glscluster.commands.classify.grid import GridSample, exposed
+from glscluster.commands.classify.grid import GridSample
 from glscluster.commands.classify.kernels import (
     OWN,
     RIM,
@@ -83,7 +83,7 @@ class Labeller:
 
         weights = classes.weights.copy()
         is_fixed = (options.light or classes.light) == FIXED
-        if classes.histogram is None:
+        if classes.shared_light is None:
             self.light, self._logarithm = version_1.suited(classes, image, self._units, is_fixed)
             # It voted on the merged classes, kept its rims, and rounded evidence down.
             self._voted_as = classes.merged_as
@@ -91,8 +91,7 @@ class Labeller:
             self._top = float(OWN)
         else:
             grid = grid or GridSample.of(image, with_shading=not is_fixed)
-            self.light, cast, self.misfit = self._fit_light(grid, is_fixed)
-            weights[:, -1] -= weights[:, :-1] @ cast
+            self.light, self.misfit = self._fit_light(grid, is_fixed)
             self._top = OWN + 0.5
             self._voted_as = np.arange(len(classes))
             self._settles_rims = bool(options.smooth) and 2 < len(classes) <= MAX_RIM_CLASSES
@@ -111,21 +110,17 @@ class Labeller:
     def _fit_light(self, grid: GridSample, is_fixed: bool) -> tuple[Light, ndarray, float]:
         """Return the way to the classes' units and light, the image's cast, and its misfit."""
         classes = self._classes
-        assert classes.histogram is not None
+        assert classes.shared_light is not None
         assert classes.usual_error is not None
         sample = grid.sample
         light = grid.shading.then(*self._units)
         if not is_fixed:
-            exposure = classes.histogram.exposure_of(grid.levels.scaled(*self._units))
-            light = exposed(light, grid.tint, exposure)
+            light = light.then(*classes.shared_light.correction(grid.tones.scaled(*self._units)))
         gains, biases = light.at(sample.places)
         logs = classes.logarithm(sample.means * gains + biases)
         images = np.zeros(len(logs), np.int64)
-        cast = np.zeros(logs.shape[1])
-        if not is_fixed:
-            (cast,) = classes.discriminant.casts(logs, sample.purity, images)
-        (error,) = classes.discriminant.errors(logs - cast, sample.purity, images)
-        return light, cast, float(error / classes.usual_error)
+        (error,) = classes.discriminant.errors(logs, sample.purity, images)
+        return light, float(error / classes.usual_error)
 
     def labels(self, image: Image, whole: Shape) -> ndarray:
         """Return (height, width) uint8, with k for an excluded pixel.

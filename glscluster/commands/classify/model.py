@@ -12,10 +12,10 @@ import numpy as np
 from numpy import ndarray
 
 from glscluster.commands.classify.discriminant import Discriminant, Logarithm
-from glscluster.commands.classify.exposure import Histogram
 from glscluster.commands.classify.marks.classifier import Marking
 from glscluster.commands.classify.options import AUTO, OFF
 from glscluster.commands.classify.scales import Group, ObjectScales
+from glscluster.commands.classify.shared_light import SharedLight
 from glscluster.errors import OptionError, printable
 from glscluster.labels.objects.scale import ObjectScale
 from glscluster.options import folded, parse_hex
@@ -47,8 +47,8 @@ class Classes:
         The options that were saved with them, such as `smooth`.
     light
         "auto" if each image's light is fitted and taken out, or else "fixed".
-    histogram
-        What an image's exposure is matched to; `None` if they are of version 1.
+    shared_light
+        What an image's exposure and cast are matched to; `None` if they are of version 1.
     usual_error
         The median of `discriminant.errors` over the images that they were fitted to.
     fill
@@ -66,7 +66,7 @@ class Classes:
     is_colour: bool
     labelling: Mapping[str, Any] = field(default_factory=dict)
     light: str = AUTO
-    histogram: Histogram | None = None
+    shared_light: SharedLight | None = None
     usual_error: float | None = None
     fill: int | None = None
     scales: ObjectScales | None = field(default_factory=ObjectScales)

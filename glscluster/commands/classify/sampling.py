@@ -35,6 +35,7 @@ MAX_SCANNED_VALUES = 800_000  # In the search for rare values.
 RARE_SHARE = 0.002
 RARE_MARGIN = 0.25
 MAX_FILL_CONTACT = 0.2  # Of the other pixels, the share that may lie beside a fill.
+MIN_FILL_STEPS = 3  # At its edge, the samples jump by more than this many of their smallest steps.
 
 
 class Sample(NamedTuple):
@@ -158,7 +159,9 @@ class Patches(NamedTuple):
             meets = is_equal.any(axis=0) & ~is_equal.all(axis=0)
             nearest = np.where(is_equal, np.inf, distances)[:, meets].min(axis=0)
             usual = np.quantile(distances[CENTRE, others], 0.25)
-            if meets.any() and np.median(nearest) > usual / 3:
+            steps = np.abs(values[ADJACENT] - values[CENTRE])
+            finest = steps[steps > 0].min(initial=np.inf)  # A step of rounding is no edge.
+            if meets.any() and np.median(nearest) > max(usual / 3, MIN_FILL_STEPS * finest):
                 return value
         return None
 

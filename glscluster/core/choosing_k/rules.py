@@ -41,19 +41,19 @@ class Rule(NamedTuple):
 # fmt: off
 _TABLE = {
     #                    Flat     Photograph  Materials
-    "blur":             (0.047,   0.22,       0.03),
-    "noise_blur":       (0.44,    0.0,        0.95),
-    "background":       (1.5,     0.0,        0.15),
+    "blur":             (0.047,   0.22,       0.028),
+    "noise_blur":       (0.44,    0.0,        0.73),
+    "background":       (1.5,     0.0,        0.66),
     "background_blur":  (0.2,     0.0,        0.0),
-    "rare_share":       (1.0,     0.16,       0.03),
-    "min_share":        (0.0,     0.0006,     0.001),
-    "tempering":        (0.61,    1.0,        0.75),
-    "reach":            (0.0,     0.0,        0.6),
-    "min_reach":        (0.078,   0.0,        0.09),
-    "temperature":      (0.65,    1.0,        0.65),
-    "width_charge":     (2.0,     1.3,        9.0),
-    "price":            (0.18,    0.052,      0.11),
-    "discount":         (1.0,     0.0,        0.85),
+    "rare_share":       (1.0,     0.16,       0.01),
+    "min_share":        (0.0,     0.0006,     0.0014),
+    "tempering":        (0.61,    1.0,        0.67),
+    "reach":            (0.0,     0.0,        0.74),
+    "min_reach":        (0.078,   0.0,        0.044),
+    "temperature":      (0.65,    1.0,        0.95),
+    "width_charge":     (2.0,     1.3,        7.0),
+    "price":            (0.18,    0.052,      0.089),
+    "discount":         (1.0,     0.0,        1.3),
 }
 # fmt: on
 

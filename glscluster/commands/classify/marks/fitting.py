@@ -12,12 +12,14 @@ from numpy import ndarray
 from glscluster.batch.inputs import Input
 from glscluster.batch.sharing import Sharing
 from glscluster.commands.classify.discriminant import Discriminant, Logarithm
-from glscluster.commands.classify.exposure import Exposure, Histogram, match_exposures
 from glscluster.commands.classify.features import MAX_AXES, class_means, logarithm_for
 from glscluster.commands.classify.files import LABELLING_KEYS
-from glscluster.commands.classify.fitting import ClassFit, members_for
-from glscluster.commands.classify.grid import exposed
-from glscluster.commands.classify.light import conversion
+from glscluster.commands.classify.fitting import (
+    ClassFit,
+    match_light,
+    members_for,
+    units_conversion,
+)
 from glscluster.commands.classify.marks.classifier import Channels, Marking, median_and_range
 from glscluster.commands.classify.marks.labelling import PyramidBuilder
 from glscluster.commands.classify.marks.pyramid import REACH, plane_names
@@ -35,6 +37,7 @@ from glscluster.commands.classify.marks.training import Examples, Training, trai
 from glscluster.commands.classify.model import Classes
 from glscluster.commands.classify.options import AUTO, FIXED, ClassOptions
 from glscluster.commands.classify.sampling import Sample
+from glscluster.commands.classify.shared_light import SharedLight
 from glscluster.core.points import spread_over
 from glscluster.core.wide.distances import serial_blas
 from glscluster.errors import GlsclusterError, InputError, OptionError
@@ -84,10 +87,10 @@ class PixelFeatures(NamedTuple):
 
 
 class _Lighting(NamedTuple):
-    """The images of a fit at one exposure. The first three fields go into their `Classes`."""
+    """The images of a fit in one light. The first three fields go into their `Classes`."""
 
     light: str
-    histogram: Histogram
+    shared_light: SharedLight
     logarithm: Logarithm
     channels: Channels
     builders: list[PyramidBuilder]
@@ -144,22 +147,10 @@ def fit_marked_classes(
 def _even_light(seen: Sequence[FitImage], units: PixelSet) -> _Lighting:
     """Fit the light of the images that were `seen`, which share these `units`."""
     light = FIXED if any(each.is_fixed for each in seen) else AUTO
-    conversions = [
-        conversion(each.units.scale.view, units.scale.view)
-        if each.units.scale.depth != units.scale.depth
-        else (1.0, 0.0)
-        for each in seen
-    ]
-    levels = [each.grid.levels.scaled(*way) for each, way in zip(seen, conversions, strict=True)]
-    if light == FIXED:
-        histogram = Histogram.of(levels)
-        exposures = [Exposure()] * len(seen)
-    else:
-        histogram, exposures = match_exposures(levels)
-    lights = [
-        exposed(each.grid.shading.then(*own), each.grid.tint, exposure)
-        for each, own, exposure in zip(seen, conversions, exposures, strict=True)
-    ]
+    shared_light, corrections = match_light(
+        [(each.grid.tones, each.units) for each in seen], units, light
+    )
+    lights = [each.grid.shading.then(*own) for each, own in zip(seen, corrections, strict=True)]
     samples = []
     for each, own in zip(seen, lights, strict=True):
         sample = each.grid.sample.take(
@@ -171,10 +162,12 @@ def _even_light(seen: Sequence[FitImage], units: PixelSet) -> _Lighting:
     logarithm = logarithm._replace(offset=OFFSET_SHARE * logarithm.offset)
     channels = _channels([logarithm(sample.means) for sample in samples])
     builders = [
-        PyramidBuilder.of(each.grid.sample, own, factor, logarithm, channels)
-        for each, own, (factor, _) in zip(seen, lights, conversions, strict=True)
+        PyramidBuilder.of(
+            each.grid.sample, own, units_conversion(each.units, units)[0], logarithm, channels
+        )
+        for each, own in zip(seen, lights, strict=True)
     ]
-    return _Lighting(light, histogram, logarithm, channels, builders, samples)
+    return _Lighting(light, shared_light, logarithm, channels, builders, samples)
 
 
 def _channels(images: Sequence[ndarray]) -> Channels:
@@ -235,7 +228,7 @@ def _colour_classes(
         discriminant,
         units.layout.depth.is_colour,
         light=lighting.light,
-        histogram=lighting.histogram,
+        shared_light=lighting.shared_light,
         usual_error=_usual_error(discriminant, lighting),
     )
 
@@ -258,8 +251,6 @@ def _usual_error(discriminant: Discriminant, lighting: _Lighting) -> float:
     sizes = [len(each.weights) for each in lighting.samples]
     images = np.repeat(np.arange(len(sizes)), sizes)
     logs = lighting.logarithm(sample.means)
-    if lighting.light == AUTO:
-        logs = logs - discriminant.casts(logs, sample.purity, images)[images]
     return float(np.median(discriminant.errors(logs, sample.purity, images)))
 
 
