@@ -184,7 +184,7 @@ class Histogram(NamedTuple):
         return Exposure(gain, levels.median - gain * target)
 
     def _shares_of(self, levels: Levels, targets: ndarray, gains: ndarray) -> ndarray:
-        """Return an image's share in each bin, for each pair of a target for its median and gain."""
+        """Return an image's share in each bin, for each target of its median and its gain."""
         return levels.shares((self.edges - targets[:, None]) * gains[:, None] + levels.median)
 
 

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
+from scipy import ndimage
 
 import glscluster
 from tests import materials, scenes
@@ -79,6 +80,33 @@ def test_a_faint_blue_stain_has_a_class(k):
     assert red[0] > blue[0] + 40
     assert ((blue > red + 8) & (blue < 190)).any()
     assert min(red[-1], blue[-1]) > 205
+
+
+def test_three_classes_of_tissue_are_stain_nuclei_and_glass():
+    stain, nuclei, glass = glscluster.classify(photo("tissue.png", step=1), 3).centers
+    assert stain[0] > stain[2] + 40
+    assert np.ptp(nuclei) < 20
+    assert nuclei.max() < 180 < glass.min()
+
+
+def test_dim_cells_join_the_bright_ones_and_not_the_even_ground():
+    rng = np.random.default_rng(0)
+    cells = materials.discs(12, shape=(240, 240))
+    strengths = rng.uniform(35, 200, (6, 6)).repeat(40, axis=0).repeat(40, axis=1)
+    pixels = materials.as_bytes(10 + cells * strengths + rng.normal(0, 2, cells.shape))
+    labels = glscluster.classify(pixels, 2).labels
+    assert labels[cells].mean() > 0.88
+    assert not labels[~cells].any()
+
+
+def test_small_things_keep_a_class_beside_a_mottled_ground():
+    rng = np.random.default_rng(1)
+    things = materials.discs(4, shape=(240, 240))
+    mottle = ndimage.gaussian_filter(rng.normal(size=things.shape), 3)
+    pixels = np.where(things, 170, 110) + 12 * mottle / mottle.std()
+    pixels += rng.normal(0, 3, things.shape)
+    found = glscluster.classify(materials.as_bytes(pixels), 3).labels == 2
+    assert (found & things).sum() / (found | things).sum() > 0.7
 
 
 def test_smoothing_takes_specks_and_leaves_clean_lines():

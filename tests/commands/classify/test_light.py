@@ -10,6 +10,8 @@ from numpy.testing import assert_array_equal
 from scipy import ndimage
 
 import glscluster
+from glscluster.commands.classify.exposure import Histogram, Levels
+from glscluster.commands.classify.shared_light import Tones, fit_shared_light
 from glscluster.image import source
 from tests.maps import land, save_map
 from tests.materials import as_bytes, blobs, discs, lit, painted
@@ -85,6 +87,42 @@ def test_pages_of_unlike_tints_have_one_ink_and_one_paper(rng):
     assert covers(pages, 0) == (2, pytest.approx([ink.mean()] * 4, abs=0.002))
 
 
+def test_slides_of_unlike_stain_strength_share_their_classes(rng):
+    truth = np.maximum(blobs(rng, 0.6, size=12), 2 * discs(7, pitch=32))
+    colours = np.array([(240, 238, 240), (220, 160, 200), (130, 90, 170)]) / 255
+    strengths = (0.8, 1, 1.25, 0.9)
+    slides = [as_bytes(painted(rng, truth, 255 * colours**each, noise=3)) for each in strengths]
+    assert covers(slides, 0) == (3, pytest.approx([np.mean(truth == 2)] * 4, abs=0.01))
+
+
+def test_another_material_of_the_same_brightness_is_no_cast(rng):
+    truth = np.where(blobs(rng, 0.5), 1, 2 * discs(9))
+    warm, cool = (144, 130, 116), (116, 130, 144)
+    images = [painted(rng, truth, (PAPER, ink, (30,) * 3), 0, 2) for ink in (warm, warm, cool)]
+    centres = glscluster.fit_classes(map(as_bytes, images)).members.centers
+    assert len(centres) == 4
+    assert np.abs(centres - cool).max(axis=1).min() < 2
+
+
+def test_an_image_of_one_material_is_not_tinted_to_match_the_others(rng):
+    def tones(truth, colours):
+        return Tones.of(painted(rng, truth, colours).reshape(-1, 3), np.ones(3))
+
+    skies = [tones(blobs(rng, cover), ((60, 90, 150), (200,) * 3)) for cover in (0.4, 0.6)]
+    light, _ = fit_shared_light(skies, is_fixed=False)
+    gain, bias = light.correction(tones(np.zeros((160, 160)), [(190, 200, 210)]))
+    red, _, blue = np.array([190, 200, 210]) * gain + bias
+    assert blue - red > 15
+
+
+def test_a_dimmed_micrograph_is_not_matched_to_a_scale_bar(rng):
+    alloy = rng.normal(150, 6, 20_000)
+    scale_bar = rng.normal(90, 3.6, 100)
+    histogram = Histogram.of([Levels.of(np.append(alloy, scale_bar))])
+    gain, black = histogram.exposure_of(Levels.of(0.6 * alloy))
+    assert 150 * gain + black == pytest.approx(90, abs=1)
+
+
 @pytest.mark.parametrize("ramp", [0, 0.3])
 def test_a_material_that_fills_half_the_frame_is_no_shading(rng, ramp):
     truth = np.indices((200, 300))[1] < 180
@@ -129,11 +167,11 @@ def test_light_is_fixed_for_maps_and_is_saved(ok):
     save("dark.png", lit(photo(), 0.6))
     (first,) = ok("classify a.png -k 3 --light fixed --save-classes c.json")
     (fixed,) = ok("classify dark.png --classes c.json")
-    (fitted,) = ok("classify dark.png --classes c.json --light auto")
-    shares = [each["clusters"][0]["fraction"] for each in (first, fixed, fitted)]
-    assert shares[1] > shares[0] + 0.05
-    assert shares[2] == pytest.approx(shares[0], abs=0.03)
-    assert fitted["clusters"][2]["mean"][0] < 0.7 * first["clusters"][2]["mean"][0]
+    assert fixed["clusters"][0]["fraction"] > first["clusters"][0]["fraction"] + 0.05
+    usual, dark = ok("classify a.png dark.png --classes c.json --light auto -o evened")
+    shares = [each["clusters"][0]["fraction"] for each in (usual, dark)]
+    assert shares[1] == pytest.approx(shares[0], abs=0.03)
+    assert dark["clusters"][2]["mean"][0] < 0.7 * usual["clusters"][2]["mean"][0]
 
 
 def test_an_image_with_another_material_is_named(call, ok, rng):

@@ -37,6 +37,12 @@ def test_a_clipped_background_is_no_padding(rng):
     assert result.fractions[1] == pytest.approx(cells.mean(), abs=0.03)
 
 
+def test_the_zeros_of_a_dark_image_are_no_padding(rng):
+    cells = discs(30, pitch=160)
+    pixels = np.where(cells, 1 + rng.poisson(1.5, cells.shape), 0).astype("u1")
+    assert glscluster.classify(pixels).classes.fill is None
+
+
 @pytest.mark.parametrize("k", [2, "auto"])
 def test_saturated_specks_take_nothing_from_the_materials(rng, k):
     truth = blobs(rng, 0.5)
