@@ -9,6 +9,7 @@ from glscluster.jit.lanes import BLOCK, absolute, minimum, repeated, row, store,
 OWN = 100  # In `vote`, the most evidence that a pixel has of its own,
 SURE = 32  # and the lead past which a neighbour is sure.
 RIM = 3  # How far `settle_rims` looks.
+MAX_RIM_EQUALS = 3  # On a slope, only the neighbours along it are level with a pixel.
 
 
 @kernel
@@ -211,6 +212,17 @@ def _spread_extremes(lows: ndarray, highs: ndarray, step: int, room: ndarray) ->
         highs[i] = room[i]
 
 
+@inlined
+def _lead(logs: ndarray, weights: ndarray, pixel: int, low: int, high: int) -> float:
+    """Return how far a pixel's score for the class `high` is above that for `low`."""
+    block = np.uint64(pixel) // np.uint64(BLOCK)
+    place = np.uint64(pixel) % np.uint64(BLOCK)
+    lead = weights[high, -1] - weights[low, -1]
+    for band in range(logs.shape[1]):
+        lead += (weights[high, band] - weights[low, band]) * logs[block, band, place]
+    return lead
+
+
 @kernel
 def settle_rims(
     labels: ndarray,
@@ -219,12 +231,14 @@ def settle_rims(
     logs: ndarray,
     weights: ndarray,
     is_between: ndarray,
+    tolerances: ndarray,
     room: ndarray,
 ) -> None:
     """Give a pixel whose class is a blend of two that lie around it to the likelier of those.
 
     The two are the darkest and the lightest class within `RIM` pixels. Only pixels whose four
-    neighbours agree with them count, or a texture would be taken for a mass of rims.
+    neighbours agree with them count, or a texture would be taken for a mass of rims. A pixel that
+    is level with several of its neighbours is in a thin layer and not on a slope, so it stays.
 
     Parameters
     ----------
@@ -240,6 +254,8 @@ def settle_rims(
         As for `score_classes`.
     is_between
         [darker class, lighter class, class].
+    tolerances
+        [darker class, lighter class]: pixels are level if the one's lead differs by less.
     room
         Three arrays like `labels`.
     """
@@ -270,11 +286,14 @@ def settle_rims(
         is_middle[i] = (lows[i] < centres[i]) & (centres[i] < highs[i])
     for i in range(count):
         if is_middle[i] and is_between[lows[i], highs[i], centres[i]]:
-            pixel = np.uint64(i + RIM * width + RIM)
+            pixel = i + RIM * width + RIM
             low = lows[i]
             high = highs[i]
-            lead = weights[high, -1] - weights[low, -1]
-            for band in range(logs.shape[1]):
-                value = logs[pixel // np.uint64(BLOCK), band, pixel % np.uint64(BLOCK)]
-                lead += (weights[high, band] - weights[low, band]) * value
-            centres[i] = high if lead > 0 else low
+            lead = _lead(logs, weights, pixel, low, high)
+            equals = 0
+            for step in (1, width - 1, width, width + 1):
+                for neighbour in (pixel - step, pixel + step):
+                    difference = _lead(logs, weights, neighbour, low, high) - lead
+                    equals += abs(difference) < tolerances[low, high]
+            if equals <= MAX_RIM_EQUALS:
+                centres[i] = high if lead > 0 else low

@@ -1,6 +1,7 @@
 """Giving every pixel a class, by its own samples in even light and by its neighbours'."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
@@ -34,6 +35,7 @@ ROUNDS = 6
 TILE = 256
 MAX_TILE_VALUES = 1 << 21
 MAX_RIM_CLASSES = 32  # Among more, nearly every class is a blend of two others.
+LEVEL_SHARE = 0.06  # Of the contrast across it. A rim is steeper than this from pixel to pixel.
 
 
 class Labeller:
@@ -107,8 +109,8 @@ class Labeller:
         """The share of close calls among the pixels labelled so far, which only marks give."""
         return None
 
-    def _fit_light(self, grid: GridSample, is_fixed: bool) -> tuple[Light, ndarray, float]:
-        """Return the way to the classes' units and light, the image's cast, and its misfit."""
+    def _fit_light(self, grid: GridSample, is_fixed: bool) -> tuple[Light, float]:
+        """Return the way to the classes' units and light, and the image's misfit."""
         classes = self._classes
         assert classes.shared_light is not None
         assert classes.usual_error is not None
@@ -182,10 +184,18 @@ class Labeller:
         totals = np.empty((len(rivals), limits.size), np.uint8)
         vote(evidence, rivals, limits, width, rounds, totals, room[0], room[1], labels)
         if self._settles_rims and len(rivals) > 2:
-            settle_rims(labels, limits, width, logs, self._weights, self._classes.blends, room)
+            blends = self._classes.blends
+            settle_rims(labels, limits, width, logs, self._weights, blends, self._tolerances, room)
         if self.k < voted:
             labels = self._merged_as.take(labels)
         return labels.reshape(tile.shape)
+
+    @cached_property
+    def _tolerances(self) -> ndarray:
+        """[one class, another]: a small share of how the one's lead changes between the two."""
+        scores = self._weights[:, :-1] @ self._classes.discriminant.means.T
+        own = scores.diagonal()
+        return LEVEL_SHARE * (own[:, None] + own - scores - scores.T)
 
     def _is_fill(self, values: ndarray) -> ndarray | None:
         """Return which pixels hold the fill class's value, given [block, band, pixel]."""

@@ -21,6 +21,8 @@ REACH = 4
 CENTRE = 12
 NEIGHBOUR = 14  # Two columns away, since JPEG and demosaicing share noise between adjacent pixels.
 ADJACENT = [6, 7, 8, 11, 13, 16, 17, 18]
+# The squares of 3 x 3 that lie around the centre, above it, below it and on either side.
+SQUARES_AROUND = np.add.outer([0, -5, 5, -1, 1], [*ADJACENT, CENTRE])
 ONE_SIDE = [6, 7, 8, 11, 25, 26, 27, 28]
 OTHER_SIDE = [18, 17, 16, 13, 29, 30, 31, 32]
 
@@ -140,13 +142,16 @@ class Patches(NamedTuple):
         noisy, and which ends at a hard edge. A clipped background fades into its objects instead.
         """
         values = self.values if self.is_included.all() else self.values[..., self.is_included]
-        is_constant = (values[ADJACENT] == values[CENTRE]).all(axis=(0, 1))
-        if not is_constant.any():
+        is_same = (values[: len(_SQUARE)] == values[CENTRE]).all(axis=1)
+        is_constant = is_same[ADJACENT].all(axis=0)
+        # Patches repeat the image's last line, so even one line of padding fills a square.
+        has_square = is_same[SQUARES_AROUND].all(axis=1).any(axis=0)
+        if not has_square.any():
             return None
         for value in values[CENTRE].min(axis=1), values[CENTRE].max(axis=1):
             is_equal = (values == value[:, None]).all(axis=1)
             others = ~is_equal[CENTRE]
-            if not (others.any() and is_constant[~others].any()):
+            if not (others.any() and has_square[~others].any()):
                 continue
             is_beside = others & is_equal[ADJACENT].any(axis=0)
             if (

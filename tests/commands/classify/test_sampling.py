@@ -8,6 +8,7 @@ from scipy import ndimage
 import glscluster
 from tests import scenes
 from tests.materials import as_bytes, blobs, count_objects, discs, painted
+from tests.samples import photo
 
 
 @pytest.fixture
@@ -28,6 +29,13 @@ def test_padding_is_a_class_of_its_own(rng, k, fill):
     expected = np.pad(truth + is_first, ((0, 50), (0, 70)), constant_values=0 if is_first else 3)
     assert (result.labels == expected).mean() > 0.995
     assert f"exactly {fill}" in result.notices[-1]
+
+
+@pytest.mark.parametrize("sides", [((0, 1), (0, 0)), ((0, 0), (1, 0))])
+def test_one_line_of_padding_takes_no_class_from_the_materials(sides):
+    tissue = photo("tissue.png", step=1)
+    padded = glscluster.classify(np.pad(tissue, (*sides, (0, 0))), 3)
+    assert padded.fractions == pytest.approx(glscluster.classify(tissue, 3).fractions, abs=0.02)
 
 
 def test_a_clipped_background_is_no_padding(rng):
@@ -78,6 +86,13 @@ def test_the_rim_between_dark_and_light_is_not_grey(rng):
     assert labels.max() == 2
     assert (labels[:, :115] == 1).mean() < 0.002
     assert (labels[:, 125:] == 1).all()
+
+
+@pytest.mark.parametrize("noise", [0, 3])
+def test_a_thin_grey_layer_between_dark_and_light_is_no_rim(rng, noise):
+    truth = 1 * discs(14) + discs(11)
+    labels = glscluster.classify(as_bytes(painted(rng, truth, (50, 120, 210), 0, noise)), 3).labels
+    assert (labels[truth == 1] == 1).mean() > 0.95
 
 
 def test_three_small_cells_are_found_in_a_large_field(rng):
