@@ -83,7 +83,7 @@ def _colours_of(request: QuantizeRequest) -> Colours | GlsclusterError:
         with room_for(_memory_of(request)):
             return read_counted(request).colours
     except GlsclusterError as error:
-        return error.with_traceback(None)
+        return error.with_traceback(None)  # Its frames would keep the image in memory.
 
 
 def _memory_of(request: QuantizeRequest) -> int:

@@ -89,7 +89,7 @@ class Page:
         series = self.levels[level]
         tiff = series.parent
         tags = series.keyframe
-        if series.is_truncated:
+        if series.is_truncated:  # One directory stands for all planes, which follow each other.
             start = series.dataoffset + self.positions[channel] * tags.nbytes
             stored = tiff.filehandle.read_array(tiff.byteorder + tags.dtype.char, tags.size, start)
         else:
