@@ -54,14 +54,8 @@ class Discriminant(NamedTuple):
         images
             The number of each row's image.
         """
-        squares = self._squares(self._offsets(logs)).clip(0, MAX_ERROR**2)
+        offsets = (logs - self.means.take(self.labels(logs), axis=0)) @ self.whitening
+        squares = np.einsum("na,na->n", offsets, offsets).clip(0, MAX_ERROR**2)
         totals = np.bincount(images, weights)
         # The 1 is a class's own spread, without which clean images would differ wildly.
         return np.sqrt(1 + np.bincount(images, weights * squares)[totals > 0] / totals[totals > 0])
-
-    def _offsets(self, logs: ndarray) -> ndarray:
-        return logs - self.means.take(self.labels(logs), axis=0)
-
-    def _squares(self, offsets: ndarray) -> ndarray:
-        whitened = offsets @ self.whitening
-        return np.einsum("na,na->n", whitened, whitened)

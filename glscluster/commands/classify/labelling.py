@@ -83,7 +83,6 @@ class Labeller:
         self._logarithm = classes.logarithm
         self.misfit: float | None = None
 
-        weights = classes.weights.copy()
         is_fixed = (options.light or classes.light) == FIXED
         if classes.shared_light is None:
             self.light, self._logarithm = version_1.suited(classes, image, self._units, is_fixed)
@@ -98,7 +97,8 @@ class Labeller:
             self._voted_as = np.arange(len(classes))
             self._settles_rims = bool(options.smooth) and 2 < len(classes) <= MAX_RIM_CLASSES
         self._grid = grid
-        self._weights = (weights * SCORE_UNITS_PER_NAT / max(1, options.smooth)).astype(np.float32)
+        weights = classes.weights * SCORE_UNITS_PER_NAT / max(1, options.smooth)
+        self._weights = weights.astype(np.float32)
         self._merged_as = np.zeros(256, np.uint8)
         self._merged_as[self._voted_as] = classes.merged_as
         self._margin = self._rounds + RIM * self._settles_rims

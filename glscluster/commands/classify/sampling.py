@@ -143,9 +143,9 @@ class Patches(NamedTuple):
         """
         values = self.values if self.is_included.all() else self.values[..., self.is_included]
         is_same = (values[: len(_SQUARE)] == values[CENTRE]).all(axis=1)
-        is_constant = is_same[ADJACENT].all(axis=0)
         # Patches repeat the image's last line, so even one line of padding fills a square.
-        has_square = is_same[SQUARES_AROUND].all(axis=1).any(axis=0)
+        is_constant = is_same[SQUARES_AROUND].all(axis=1)  # [square, patch]
+        has_square = is_constant.any(axis=0)
         if not has_square.any():
             return None
         for value in values[CENTRE].min(axis=1), values[CENTRE].max(axis=1):
@@ -155,7 +155,7 @@ class Patches(NamedTuple):
                 continue
             is_beside = others & is_equal[ADJACENT].any(axis=0)
             if (
-                is_constant[others].mean() > 0.5
+                is_constant[0, others].mean() > 0.5
                 or is_beside.sum() > MAX_FILL_CONTACT * others.sum()
             ):
                 continue
